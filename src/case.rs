@@ -1,0 +1,62 @@
+//! A plan together with its verdict and its diagnosis: what the gate, the reports and the repairs work from.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::diagnosis::{self, Diagnosis};
+use crate::plan::{Action, Change, Plan};
+use crate::policy::verdict::{self, Finding, Overrides, Verdict};
+use crate::policy::{Policy, search};
+
+/// All that a plan is judged by.
+#[derive(Debug, Default)]
+pub struct Standard {
+    pub policy: Policy,
+    pub overrides: Overrides,
+    pub workspace: Option<String>,
+    pub destroy_requested: bool,
+}
+
+#[derive(Debug)]
+pub struct Case {
+    pub plan: Plan,
+    pub verdict: Verdict,
+    pub diagnosis: Diagnosis,
+    pub workspace: Option<String>,
+    /// For each change, its place in the verdict's findings.
+    findings: Vec<Option<usize>>,
+}
+
+impl Standard {
+    pub fn load(directory: &Path, workspace: Option<String>, destroy_requested: bool) -> Result<Self> {
+        let (policy, overrides) = search::load(directory)?;
+        Ok(Self { policy, overrides, workspace, destroy_requested })
+    }
+
+    pub fn judge(&self, plan: Plan) -> Case {
+        let verdict = verdict::judge(&plan, &self.policy, &self.overrides, self.workspace.as_deref());
+        // A fault in the diagnosis costs the explanation, but leaves the verdict and the ways through.
+        let diagnosis =
+            catch_unwind(AssertUnwindSafe(|| diagnosis::diagnose(&plan, self.destroy_requested))).unwrap_or_default();
+        let mut findings = vec![None; plan.changes.len()];
+        verdict.findings.iter().enumerate().for_each(|(place, finding)| findings[finding.change] = Some(place));
+        Case { plan, verdict, diagnosis, workspace: self.workspace.clone(), findings }
+    }
+}
+
+impl Case {
+    pub fn change(&self, finding: &Finding) -> &Change {
+        &self.plan.changes[finding.change]
+    }
+
+    pub fn finding(&self, change: usize) -> Option<&Finding> {
+        self.findings[change].map(|place| &self.verdict.findings[place])
+    }
+
+    /// Everything deleted or replaced, routine revisions included.
+    pub fn destroyed(&self) -> impl Iterator<Item = &Finding> {
+        self.verdict.findings.iter().filter(|finding| finding.action != Action::Forget)
+    }
+}

@@ -1,0 +1,98 @@
+//! `tfguard backup`: save the state, and with `--for` let one refused plan through.
+
+use std::env;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::roots::{Terraform, is_run_from};
+use crate::flow::backup;
+use crate::policy::search;
+use crate::policy::selector::is_plan_id;
+use crate::store::Store;
+use crate::store::backups::Occasion;
+use crate::store::log::{Entry, Event};
+use crate::store::permits::{Permit, Refusal};
+use crate::terminal::progress::while_showing;
+use crate::terminal::{note, print};
+use crate::terraform::{Root, discover};
+use crate::text::{printable, some_of};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Let this refused plan through: once, within an hour, while the state is unchanged
+    #[arg(long = "for", value_name = "PLAN_ID")]
+    plan_id: Option<String>,
+    #[command(flatten)]
+    terraform: Terraform,
+}
+
+pub fn run(arguments: &Arguments) -> Result<u8> {
+    let store = Store::open()?;
+    let plan_id = arguments.plan_id.as_deref().map(|id| id.trim_start_matches("plan:"));
+    let root = match plan_id {
+        Some(id) => Root::from_record(&refusal(&store, id, &arguments.terraform)?.root, arguments.terraform.flags()?)?,
+        None => arguments.terraform.current_root(&store)?,
+    };
+    let (policy, _) = search::load(&root.directory())?;
+    let location = root.location()?;
+    let state = while_showing("backing up the state", || root.pull())?
+        .with_context(|| format!("there is no state at {}", location.label))?;
+    let backup = backup::take(
+        &store,
+        &root,
+        &state,
+        &policy,
+        if plan_id.is_some() { Occasion::Permit } else { Occasion::Manual },
+        plan_id,
+    )?;
+    store.log(&Entry {
+        plan_id: backup.plan_id.clone(),
+        backup: Some(backup.id.clone()),
+        ..Entry::new(Event::Backup, &root)
+    })?;
+    print(&printable(&format!(
+        "Backed up {} (workspace {}, serial {}) as {}.",
+        location.label, location.workspace, backup.serial, backup.id
+    )))?;
+    backup::plain_text_warning(&store, &backup).into_iter().for_each(note);
+    if let Some(id) = plan_id {
+        store.grant(&Permit { plan_id: id.to_owned(), state_digest: state.digest, backup })?;
+        print(&format!(
+            "Plan {id} may now be applied: once, within an hour, while the state is\nunchanged. The backup holds the state, not the data."
+        ))?;
+    }
+    Ok(0)
+}
+
+/// Two states can give the same id, so the one that this directory means is taken, and never a guess.
+fn refusal(store: &Store, plan_id: &str, terraform: &Terraform) -> Result<Refusal> {
+    ensure!(is_plan_id(plan_id), "`{plan_id}` is not a plan id, which has 12 hexadecimal digits");
+    let mut refusals: Vec<Refusal> =
+        store.refusals().into_iter().filter(|refusal| refusal.plan_id == plan_id).collect();
+    let here = env::current_dir()?;
+    let current = discover::binary_for(&here, terraform.binary.as_deref())
+        .ok()
+        .and_then(|binary| Root::new(binary, &here, None, terraform.flags().unwrap_or_default()).ok()?.location().ok());
+    let closeness = |refusal: &Refusal| {
+        (
+            current.as_ref().is_some_and(|current| current.key == refusal.root.location.key),
+            is_run_from(&refusal.root, &here),
+        )
+    };
+    let closest = refusals.iter().map(closeness).max();
+    refusals.retain(|refusal| Some(closeness(refusal)) == closest);
+    if refusals.len() > 1 {
+        let places = refusals.iter().map(|refusal| {
+            format!("{} (workspace {})", refusal.root.directory().display(), refusal.root.location.workspace)
+        });
+        bail!(
+            "plan {plan_id} was refused for several states: {}. Run this in the directory and workspace that you mean",
+            some_of(places, 5)
+        );
+    }
+    let refusal = refusals.pop().with_context(|| {
+        format!("no apply with plan id {plan_id} has been refused on this machine; run the apply first")
+    })?;
+    ensure!(refusal.accepts_backup, "the policy does not accept a backup as consent for plan {plan_id}");
+    Ok(refusal)
+}

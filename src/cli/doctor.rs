@@ -1,0 +1,111 @@
+//! `tfguard doctor`: says whether applies really go through tfguard, and if not, why.
+
+use std::env;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::setup::profile::sh_line;
+use super::setup::{Installation, SHIM_NAMES};
+use crate::EXIT_ERROR;
+use crate::policy::{Mode, search};
+use crate::store::Store;
+use crate::terminal::print;
+use crate::terraform::binary::{is_tfguard, on_path, wrapped_path};
+use crate::terraform::{Binary, Flags, Root};
+use crate::text::{printable_lines, shell_word, some_of};
+
+pub fn run() -> Result<u8> {
+    let store = Store::open()?;
+    let installation = Installation::load(&store)?;
+    let names: Vec<&str> = SHIM_NAMES.into_iter().filter(|name| !on_path(name).is_empty()).collect();
+    let real: Vec<&str> = names.iter().copied().filter(|name| Binary::named(name).is_ok()).collect();
+    // Only where no real binary at all is found does a shim with nothing behind it count as a fault.
+    let names = if real.is_empty() && installation.wrapped.is_empty() { vec!["terraform"] } else { real };
+    let mut findings: Vec<Result<String>> = names.into_iter().map(|name| shim(name, &installation)).collect();
+    findings.extend(installation.wrapped.keys().map(|path| wrapped(path, &installation)));
+    findings.push(policy());
+    findings.push(store.scratch().map(|_| format!("backups and the log go to {}", store.home.display())));
+    for finding in &findings {
+        print(&printable_lines(
+            &finding.as_ref().map_or_else(|error| format!("PROBLEM  {error:#}"), |fine| format!("ok       {fine}")),
+        ))?;
+    }
+    Ok(if findings.iter().all(Result::is_ok) { 0 } else { EXIT_ERROR })
+}
+
+fn shim(name: &str, installation: &Installation) -> Result<String> {
+    let (binary, own, found) = (Binary::named(name)?, env::current_exe()?, on_path(name));
+    let is_guarded = |path: &Path| is_tfguard(path, &own) || installation.still_wraps(path);
+    let Some(first) = found.first() else { bail!("there is no {name} shim on PATH; run `tfguard install`") };
+    if !is_guarded(first) {
+        let on_path = found.iter().find(|path| is_guarded(path)).and_then(|path| path.parent());
+        let installed = installation.directories.iter().find(|directory| directory.join(name).exists());
+        match on_path.or(installed.map(|directory| directory.as_path())) {
+            Some(shims) => bail!(
+                "{name} is not guarded: {} comes first on PATH, not the shim. Run this, and put it last in your profile:\n  {}",
+                first.display(),
+                sh_line(shims)
+            ),
+            None => bail!(
+                "{name} is not guarded: {} is first on PATH, and there is no shim; run `tfguard install`",
+                first.display()
+            ),
+        }
+    }
+    let real = binary.path.clone();
+    let product = Root::new(binary, Path::new("."), None, Flags::default())?.release()?.product();
+    Ok(format!("{name} is guarded by {}, and runs {product} at {}", first.display(), real.display()))
+}
+
+fn wrapped(path: &Path, installation: &Installation) -> Result<String> {
+    let again = format!("tfguard install --wrap {}", shell_word(&path.to_string_lossy()));
+    ensure!(path.exists(), "{} was wrapped, but is gone; once it is back, run `{again}`", path.display());
+    ensure!(
+        installation.still_wraps(path),
+        "{} has been replaced by an unguarded binary; run `{again}`",
+        path.display()
+    );
+    ensure!(wrapped_path(path).exists(), "the real binary behind {} is gone", path.display());
+    // Callers such as Nebari keep each version in a directory of its own, so an upgrade appears beside the old one.
+    let versions = path.parent().filter(|parent| {
+        parent.file_name().is_some_and(|name| {
+            name.to_string_lossy().contains(|c: char| c.is_ascii_digit()) && name.to_string_lossy().contains('.')
+        })
+    });
+    let siblings = versions
+        .and_then(Path::parent)
+        .into_iter()
+        .flat_map(crate::terraform::discover::entries)
+        .filter_map(|version| Some(version.join(path.file_name()?)));
+    let unguarded: Vec<String> = siblings
+        .filter(|other| other.is_file() && !installation.still_wraps(other))
+        .map(|other| other.display().to_string())
+        .collect();
+    ensure!(
+        unguarded.is_empty(),
+        "another version beside {} is unguarded: {}; run `tfguard install --wrap` on it",
+        path.display(),
+        some_of(unguarded, 3)
+    );
+    Ok(format!("{} is guarded in place", path.display()))
+}
+
+fn policy() -> Result<String> {
+    ensure!(env::var_os("TFGUARD_OFF").is_none_or(|value| value != "1"), "TFGUARD_OFF=1 is set, so nothing is guarded");
+    let here = env::current_dir()?;
+    let (policy, overrides) = search::load(&here)?;
+    let files: Vec<String> = search::files(&here).iter().map(|file| file.display().to_string()).collect();
+    let source = if files.is_empty() {
+        "the default policy applies here".to_owned()
+    } else {
+        format!("the policy here comes from {}", files.join(", "))
+    };
+    let mode = if policy.mode == Mode::Warn { "; it only warns" } else { "" };
+    let standing = if overrides.allow.is_empty() {
+        String::new()
+    } else {
+        format!("; TFGUARD_ALLOW is set to {}", some_of(overrides.allow.iter().map(|selector| &selector.text), 5))
+    };
+    Ok(format!("{source}{mode}{standing}"))
+}

@@ -1,0 +1,54 @@
+//! `tfguard log`: who was refused or let through, when, where and how.
+
+use anyhow::Result;
+
+use crate::store::Store;
+use crate::store::log::{Entry, Event};
+use crate::terminal::{note, print};
+use crate::text::{printable, some_of};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only the last N entries
+    #[arg(long, short = 'n', value_name = "N")]
+    last: Option<usize>,
+    /// One JSON object a line, with every address
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<u8> {
+    let entries = Store::open()?.log_entries()?;
+    if entries.is_empty() && !arguments.json {
+        print("The log is empty.")?;
+    }
+    let older = arguments.last.map_or(0, |last| entries.len().saturating_sub(last));
+    for entry in entries.into_iter().skip(older) {
+        match entry {
+            Ok(entry) if arguments.json => print(&entry.to_json()?)?,
+            Ok(entry) => print(&describe(&entry))?,
+            Err(error) => note(error),
+        }
+    }
+    Ok(0)
+}
+
+fn describe(entry: &Entry) -> String {
+    let what = match entry.event {
+        Event::Refused => "refused".to_owned(),
+        Event::Allowed => format!("allowed by {}", some_of(entry.ways.iter().map(|way| way.name()), 3)),
+        Event::Warned => "allowed by mode = \"warn\"".to_owned(),
+        Event::Off => "unguarded, by TFGUARD_OFF".to_owned(),
+        Event::Backup => "backup".to_owned(),
+        Event::Restore => "restore".to_owned(),
+        Event::Repair => "repair".to_owned(),
+    };
+    let plan = entry.plan_id.as_ref().map(|id| format!(", plan {id}")).unwrap_or_default();
+    let lines = [
+        Some(format!("{}  {what}{plan}", entry.time.strftime("%Y-%m-%d %H:%M:%SZ"))),
+        Some(format!("    {}@{} in {} (workspace {})", entry.user, entry.host, entry.directory, entry.workspace)),
+        (!entry.objects.is_empty()).then(|| format!("    {}", some_of(&entry.objects, 3))),
+        entry.backup.as_ref().map(|id| format!("    backup {id}")),
+    ];
+    lines.iter().flatten().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,83 @@
+//! The binary under its own name: one file for each management command.
+
+mod backup;
+mod backups;
+mod check;
+mod doctor;
+mod fix;
+mod install;
+mod log;
+mod restore;
+mod roots;
+mod setup;
+mod uninstall;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+use crate::EXIT_ERROR;
+use crate::terminal::{note, print};
+
+/// Stands between a Terraform or OpenTofu plan that destroys something and its apply.
+///
+/// Installed as `terraform` and `tofu`, it forwards every command and guards `apply` and `destroy`.
+#[derive(Parser)]
+#[command(name = "tfguard", version, after_help = "Exit codes: 0 passes, 3 refused, 1 error.")]
+enum Command {
+    /// Judge a plan without applying it
+    Check(check::Arguments),
+    /// Rehearse and make the repairs for an accidental destruction
+    Fix(fix::Arguments),
+    /// Back up the state; with --for, let one refused plan through
+    Backup(backup::Arguments),
+    /// List the backups of this directory's state
+    Backups(backups::Arguments),
+    /// Put a backup of the state back
+    Restore(restore::Arguments),
+    /// Show who was refused or let through
+    Log(log::Arguments),
+    /// Set up the shims and PATH, or guard a binary in place
+    Install(install::Arguments),
+    /// Undo the installation
+    Uninstall(uninstall::Arguments),
+    /// Check that applies really go through tfguard
+    Doctor,
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn run(arguments: Vec<OsString>) -> u8 {
+    let command = match Command::try_parse_from([OsString::from("tfguard")].into_iter().chain(arguments)) {
+        Ok(command) => command,
+        Err(error) => {
+            error.print().ok();
+            // clap's own code is 2, which setup-terraform turns into success.
+            return if error.use_stderr() { EXIT_ERROR } else { 0 };
+        }
+    };
+    let result = match command {
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Fix(arguments) => fix::run(&arguments),
+        Command::Backup(arguments) => backup::run(&arguments),
+        Command::Backups(arguments) => backups::run(&arguments),
+        Command::Restore(arguments) => restore::run(&arguments),
+        Command::Log(arguments) => log::run(&arguments),
+        Command::Install(arguments) => install::run(&arguments),
+        Command::Uninstall(arguments) => uninstall::run(&arguments),
+        Command::Doctor => doctor::run(),
+        Command::Completions { shell } => completions(shell),
+    };
+    result.unwrap_or_else(|error| {
+        note(error);
+        EXIT_ERROR
+    })
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "tfguard", &mut script);
+    print(&String::from_utf8(script)?)?;
+    Ok(0)
+}

@@ -1,0 +1,170 @@
+//! Makes a rehearsed repair for real, plans again, and can take it back.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Consent, Ending, Patient, Session, error_text, path_text};
+use crate::flow::backup;
+use crate::repair::{self, Repair, edit};
+use crate::report::repair::{before_and_after, paragraph};
+use crate::store::backups::{Backup, Occasion};
+use crate::store::log::{Entry, Event};
+use crate::terminal::prompt::Person;
+use crate::terraform::{SavedPlan, State};
+use crate::text::shell_word;
+
+pub struct Treated {
+    pub ending: Ending,
+    pub text: String,
+    /// Set when the real plan did not bear the rehearsal out.
+    pub undo: Option<Made>,
+}
+
+/// What a repair has changed.
+#[derive(Default)]
+pub struct Made {
+    pushed: Option<(Backup, State)>,
+    file: Option<PathBuf>,
+}
+
+impl Treated {
+    pub fn failed(error: &anyhow::Error) -> Self {
+        Self { ending: Ending::Failed, text: error_text(error), undo: None }
+    }
+}
+
+impl Session<'_> {
+    pub(super) fn treat(&self, patient: &Patient, consent: Consent) -> Treated {
+        let before = &patient.proposal.before;
+        let untouched = |ending, text| Treated { ending, text, undo: None };
+        match patient.chosen(consent) {
+            Some(repair) if self.options.dry_run => {
+                untouched(Ending::of(repair.after.verdict.outcome(), false), "Dry run: nothing was changed.".into())
+            }
+            Some(repair) => self.make_and_confirm(patient, repair).unwrap_or_else(|error| Treated::failed(&error)),
+            None if patient.proposal.moved.is_some() || patient.proposal.adopted.is_some() => {
+                untouched(Ending::of(before.verdict.outcome(), false), "Nothing was changed.".into())
+            }
+            None => untouched(
+                Ending::of(before.verdict.outcome(), false),
+                self.remainder(patient, before, "Nothing to repair"),
+            ),
+        }
+    }
+
+    pub(super) fn offer_undo(&self, name: &str, patient: &Patient, made: &Made) -> Result<String> {
+        let person = Person::at_terminal();
+        if !person
+            .map_or(Ok(false), |person| person.agrees(&format!("Undo the repair of {}?", path_text(Path::new(name)))))?
+        {
+            let restore = made.pushed.iter().map(|(backup, _)| format!("\n  tfguard restore {}", backup.id));
+            let remove = made.file.iter().map(|file| format!("\n  rm {}", shell_word(&path_text(file))));
+            return Ok(format!("To undo the repair:{}", restore.chain(remove).collect::<String>()));
+        }
+        if let Some((backup, pushed)) = &made.pushed {
+            backup::restore(self.store, &patient.root, &patient.standard.policy, backup, Some(pushed))?;
+        }
+        made.file.iter().try_for_each(fs::remove_file)?;
+        Ok("The repair is undone.".into())
+    }
+
+    fn make_and_confirm(&self, patient: &Patient, repair: &Repair) -> Result<Treated> {
+        let made = self.make(patient, repair)?;
+        let mut lines = Vec::new();
+        if let Some((backup, _)) = &made.pushed {
+            lines.push(format!("Edited the state. Its backup is {}.", backup.id));
+            lines.extend(
+                backup::plain_text_warning(self.store, backup).map(|warning| paragraph(&format!("Warning: {warning}"))),
+            );
+        }
+        lines.extend(made.file.iter().map(|file| {
+            format!("Wrote {}; commit it with your change.", path_text(Path::new(file.file_name().unwrap_or_default())))
+        }));
+        let root = &patient.root;
+        let real =
+            SavedPlan::make_quietly(root).and_then(|saved| saved.show(root)).map(|plan| patient.standard.judge(plan));
+        let (ending, undo) = match &real {
+            Ok(real) if repair::agrees(&repair.after, real) => {
+                lines.push(self.remainder(patient, real, "Planned again, as rehearsed"));
+                (Ending::of(real.verdict.outcome(), true), None)
+            }
+            Ok(real) => {
+                let (expected, found) = (
+                    before_and_after(&patient.proposal.before, &repair.after),
+                    before_and_after(&patient.proposal.before, real),
+                );
+                lines.push(paragraph(&format!(
+                    "The real plan disagrees with the rehearsal. Rehearsed: {expected}. Real: {found}."
+                )));
+                (
+                    if self.options.at_gate { Ending::Failed } else { Ending::of(real.verdict.outcome(), true) },
+                    Some(made),
+                )
+            }
+            Err(error) => {
+                lines.push(format!("The repair was made, but could not be confirmed.\n{}", error_text(error)));
+                (Ending::Failed, Some(made))
+            }
+        };
+        Ok(Treated { ending, text: lines.join("\n"), undo })
+    }
+
+    fn make(&self, patient: &Patient, repair: &Repair) -> Result<Made> {
+        let (root, method) = (&patient.root, &patient.method);
+        let base = patient.proposal.base.as_ref().context("there is no state to repair")?;
+        let plan_id = &patient.proposal.before.verdict.plan_id;
+        let edits_state = !method.state_moves.is_empty() || !repair.adoptions.is_empty();
+        let edited = edits_state
+            .then(|| State::from_json(&edit::repaired(base.json()?, &method.state_moves, &repair.adoptions)?))
+            .transpose()?;
+        backup::ensure_unchanged(root, Some(base))?;
+        let saved = edits_state
+            .then(|| backup::take(self.store, root, base, &patient.standard.policy, Occasion::Repair, Some(plan_id)))
+            .transpose()?;
+
+        // Logged first, so that no repair goes unrecorded, even one that is killed half way.
+        let moves = repair.moves.iter().map(|step| format!("{} -> {}", step.from, step.to));
+        let objects = moves
+            .chain(
+                repair.adoptions.iter().map(|adoption| format!("{} adopts {}", adoption.address, adoption.attribute)),
+            )
+            .collect();
+        let backup_id = saved.as_ref().map(|backup| backup.id.clone());
+        self.store.log(&Entry {
+            plan_id: Some(plan_id.clone()),
+            objects,
+            backup: backup_id,
+            ..Entry::new(Event::Repair, root)
+        })?;
+
+        let mut made = Made::default();
+        if let Some((saved, edited)) = saved.zip(edited) {
+            made.pushed = Some((saved, backup::replace_state(root, Some(base), &edited)?));
+        }
+        if !method.blocks.is_empty() {
+            made.file = Some(
+                write_new_file(&root.directory(), &method.file_text())
+                    .context("cannot write the moved blocks; `tfguard fix --state` needs no file")?,
+            );
+        }
+        Ok(made)
+    }
+}
+
+/// Appears whole, and under a name that no file of the user's has.
+fn write_new_file(directory: &Path, text: &str) -> Result<PathBuf> {
+    let names = (1..)
+        .map(|number| if number == 1 { "tfguard-moved.tf".to_owned() } else { format!("tfguard-moved-{number}.tf") });
+    let path = names
+        .map(|name| directory.join(name))
+        .find(|path| path.symlink_metadata().is_err())
+        .context("no file name is free")?;
+    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(directory)?;
+    file.write_all(text.as_bytes())?;
+    file.persist_noclobber(&path)?;
+    Ok(path)
+}

@@ -1,0 +1,208 @@
+//! `fix` for any number of roots: rehearse, show, ask once, repair, and plan again.
+
+mod commit;
+mod remainder;
+
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+
+use super::Examined;
+use crate::case::Standard;
+use crate::policy::verdict::Outcome;
+use crate::repair::rehearsal::Stage;
+use crate::repair::{self, Method, Proposal, Repair, edit};
+use crate::report::repair::{paragraph, preview};
+use crate::store::Store;
+use crate::terminal::progress::in_parallel;
+use crate::terminal::prompt::Person;
+use crate::terraform::{Root, discover};
+use crate::text::{counted, printable, printable_lines, some_of};
+use crate::{EXIT_ERROR, EXIT_REFUSED, interrupt};
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub dry_run: bool,
+    pub yes: bool,
+    pub adopt_triggers: bool,
+    pub edit_state: bool,
+    /// At the gate, the apply that follows reports on what is left.
+    pub at_gate: bool,
+}
+
+/// One root with its rehearsed repair.
+pub struct Patient {
+    root: Root,
+    standard: Standard,
+    is_encrypted: bool,
+    proposal: Proposal,
+    method: Method,
+}
+
+pub struct Session<'a> {
+    pub store: &'a Store,
+    pub options: Options,
+    pub jobs: NonZeroUsize,
+    pub show: &'a (dyn Fn(&str) + Sync),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Repaired,
+    /// Needed no repair, or would pass after one in a dry run.
+    Passes,
+    RepairedInPart,
+    StillRefused,
+    Failed,
+}
+
+#[derive(Clone, Copy)]
+struct Consent {
+    moves: bool,
+    adoptions: bool,
+}
+
+impl Session<'_> {
+    pub fn rehearse(&self, examined: Examined) -> Result<Patient> {
+        let Examined { root, standard, case, planned_on, is_encrypted } = examined;
+        let is_encrypted = is_encrypted || discover::uses_encryption(&root.directory());
+        let stage = Stage { root: &root, standard: &standard, store: self.store, is_encrypted };
+        let proposal = repair::propose(&stage, case, planned_on.as_ref())?;
+        let method = match (&proposal.moved, &proposal.base) {
+            (Some(moved), _) if self.options.edit_state => Method::state_edit(&moved.moves, None),
+            (Some(moved), _) if discover::terragrunt_unit(&root.directory()).is_some() => {
+                Method::state_edit(&moved.moves, Some("Terragrunt regenerates this directory"))
+            }
+            (Some(moved), Some(base)) => {
+                Method::choose(&moved.moves, &proposal.before.plan, &edit::addresses(&base.json()?), root.release()?)
+            }
+            _ => Method::default(),
+        };
+        Ok(Patient { root, standard, is_encrypted, proposal, method })
+    }
+
+    /// Returns the worst ending.
+    pub fn run(&self, patients: &[(String, Result<Patient>)]) -> Result<Ending> {
+        interrupt::check()?;
+        let ready = || patients.iter().filter_map(|(name, patient)| Some((name.as_str(), patient.as_ref().ok()?)));
+        let is_fleet = patients.len() > 1;
+        self.show_grouped(is_fleet, ready().map(|(name, patient)| (name, patient.preview())));
+        let consent = self.ask(&ready().map(|(_, patient)| patient).collect::<Vec<_>>())?;
+
+        let treated = in_parallel("repairing", patients, self.jobs, |(_, patient)| match patient {
+            Ok(patient) => self.treat(patient, consent),
+            Err(error) => commit::Treated::failed(error),
+        });
+        self.show_grouped(
+            is_fleet,
+            patients.iter().zip(&treated).map(|((name, _), treated)| (name.as_str(), treated.text.clone())),
+        );
+        for ((name, patient), treated) in patients.iter().zip(&treated) {
+            if let (Ok(patient), Some(undo)) = (patient, &treated.undo) {
+                (self.show)(
+                    &self.offer_undo(name, patient, undo).unwrap_or_else(|error| commit::Treated::failed(&error).text),
+                );
+            }
+        }
+        if is_fleet {
+            let words = [
+                (Ending::Repaired, "repaired"),
+                (Ending::RepairedInPart, "repaired in part"),
+                (Ending::Passes, "would pass"),
+                (Ending::StillRefused, "still refused"),
+                (Ending::Failed, "failed"),
+            ];
+            let counts =
+                words.map(|(ending, word)| (treated.iter().filter(|treated| treated.ending == ending).count(), word));
+            let counts: Vec<String> =
+                counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+            (self.show)(&format!("\n{}: {}", counted(patients.len(), "root"), counts.join(", ")));
+        }
+        Ok(treated.iter().map(|treated| treated.ending).max().unwrap_or(Ending::Passes))
+    }
+
+    fn ask(&self, patients: &[&Patient]) -> Result<Consent> {
+        let Options { dry_run, yes, adopt_triggers, .. } = self.options;
+        let moved = patients.iter().filter(|patient| patient.proposal.moved.is_some()).count();
+        let can_adopt = patients.iter().any(|patient| patient.proposal.adopted.is_some());
+        let person = Person::at_terminal().filter(|_| !dry_run);
+        let agrees = |question: &str, flag: &str| match &person {
+            Some(person) => person.agrees(question),
+            None => {
+                (self.show)(&format!(
+                    "\n{question} To agree, run this again with {flag}{}.",
+                    if dry_run { "" } else { ", or in a terminal" }
+                ));
+                Ok(false)
+            }
+        };
+        let question =
+            if moved > 1 { format!("Make the moves in {moved} roots?") } else { "Make these moves?".to_owned() };
+        let moves = moved == 0 || yes || dry_run || agrees(&question, "--yes")?;
+        let is_open = can_adopt && (moves || person.is_none());
+        Ok(Consent {
+            moves,
+            adoptions: is_open && (adopt_triggers || agrees("Adopt the new values?", "--adopt-triggers")?),
+        })
+    }
+
+    /// Roots with the same text share it.
+    fn show_grouped<'a>(&self, is_fleet: bool, texts: impl Iterator<Item = (&'a str, String)>) {
+        let mut groups: Vec<(Vec<&str>, String)> = Vec::new();
+        for (name, text) in texts.filter(|(_, text)| !text.is_empty()) {
+            match groups.iter_mut().find(|(_, other)| *other == text) {
+                Some((names, _)) => names.push(name),
+                None => groups.push((vec![name], text)),
+            }
+        }
+        for (names, text) in groups {
+            let title =
+                if is_fleet { paragraph(&format!("== {}", some_of(names, usize::MAX))) + "\n" } else { String::new() };
+            (self.show)(&format!("\n{title}{text}"));
+        }
+    }
+}
+
+impl Patient {
+    fn preview(&self) -> String {
+        let locks = self.root.flags.switch("lock") != Some(false)
+            && self.root.backend().is_ok_and(|backend| backend.is_none_or(|backend| backend.locks()));
+        preview(&self.proposal, &self.method, locks)
+    }
+
+    fn chosen(&self, consent: Consent) -> Option<&Repair> {
+        let adopted = self.proposal.adopted.as_ref().filter(|_| consent.adoptions);
+        adopted.or(self.proposal.moved.as_ref()).filter(|repair| consent.moves || repair.moves.is_empty())
+    }
+
+    fn stage<'a>(&'a self, store: &'a Store) -> Stage<'a> {
+        Stage { root: &self.root, standard: &self.standard, store, is_encrypted: self.is_encrypted }
+    }
+}
+
+impl Ending {
+    fn of(outcome: Outcome, is_repaired: bool) -> Self {
+        match (outcome, is_repaired) {
+            (Outcome::Refused, true) => Self::RepairedInPart,
+            (Outcome::Refused, false) => Self::StillRefused,
+            (_, true) => Self::Repaired,
+            (_, false) => Self::Passes,
+        }
+    }
+
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Repaired | Self::Passes => 0,
+            Self::RepairedInPart | Self::StillRefused => EXIT_REFUSED,
+            Self::Failed => EXIT_ERROR,
+        }
+    }
+}
+
+fn error_text(error: &anyhow::Error) -> String {
+    format!("tfguard: {}", printable_lines(&format!("{error:#}")))
+}
+
+fn path_text(path: &std::path::Path) -> String {
+    printable(&path.to_string_lossy())
+}

@@ -1,0 +1,224 @@
+//! Which moves can be `moved` blocks, and the fewest blocks that make them.
+
+use std::collections::BTreeSet;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::diagnosis::Move;
+use crate::diagnosis::trail::has_literal_keys;
+use crate::plan::address::{Segment, module_path};
+use crate::plan::config::Block;
+use crate::plan::{Address, Key, Operation, Plan};
+use crate::terraform::Release;
+
+#[derive(Debug, Default)]
+pub struct Method {
+    pub blocks: Vec<(String, String)>,
+    pub state_moves: Vec<Move>,
+    pub why_state: Option<&'static str>,
+}
+
+struct Situation<'a> {
+    plan: &'a Plan,
+    stored: &'a BTreeSet<Address>,
+    declared: HashSet<&'a Address>,
+    deleted: HashSet<&'a Address>,
+    pending: HashSet<&'a Address>,
+    release: Release,
+}
+
+/// One way to write a block: the modules and, unless it moves them whole, the resource or instance.
+#[derive(PartialEq, Eq, Hash)]
+enum Scope {
+    Calls(Vec<Segment>, Vec<Segment>),
+    Modules(Vec<Segment>, Vec<Segment>),
+    Resource(Address, Address),
+}
+
+impl Method {
+    pub fn state_edit(moves: &[Move], why: Option<&'static str>) -> Self {
+        Self { blocks: Vec::new(), state_moves: moves.to_vec(), why_state: why.filter(|_| !moves.is_empty()) }
+    }
+
+    /// The moves of one cause stay together, so that a reviewer sees all of them or none.
+    pub fn choose(moves: &[Move], plan: &Plan, stored: &BTreeSet<Address>, release: Release) -> Self {
+        let (deleted, declared): (Vec<_>, Vec<_>) = plan
+            .changes
+            .iter()
+            .chain(&plan.neighbours)
+            .filter(|change| change.deposed.is_none())
+            .partition(|change| change.operation == Operation::Delete);
+        let situation = Situation {
+            plan,
+            stored,
+            declared: declared.into_iter().map(|change| &change.address).collect(),
+            deleted: deleted.into_iter().map(|change| &change.address).collect(),
+            pending: plan.pending_moves.iter().map(|(stored, _)| stored).collect(),
+            release,
+        };
+        let obstacles: HashMap<Option<usize>, &str> =
+            moves.iter().filter_map(|step| Some((step.cause, situation.obstacle(step)?))).collect();
+        let (state_moves, by_block): (Vec<Move>, Vec<Move>) =
+            moves.iter().cloned().partition(|step| obstacles.contains_key(&step.cause));
+        Self {
+            blocks: situation.fewest(&by_block, &state_moves),
+            why_state: state_moves.first().map(|step| obstacles[&step.cause]),
+            state_moves,
+        }
+    }
+
+    pub fn file_text(&self) -> String {
+        let blocks = self.blocks.iter().map(|(from, to)| format!("\nmoved {{\n  from = {from}\n  to   = {to}\n}}\n"));
+        ["# Written by `tfguard fix`. Keep these until every workspace has been applied.\n".to_owned()]
+            .into_iter()
+            .chain(blocks)
+            .collect()
+    }
+}
+
+impl Situation<'_> {
+    fn obstacle(&self, step: &Move) -> Option<&'static str> {
+        let (from, to) = (&step.from, &step.to);
+        // A block without keys means the whole resource, which is declared even with `count = 0`.
+        let names_declared_block = from.key.is_none() && to.key.is_none() && self.is_block_declared(from, to);
+        if !self.release.has_moved_blocks() {
+            Some("they need Terraform 1.1")
+        } else if !self.release.moves_across_modules() && from.modules.len() + to.modules.len() > 0 {
+            Some("moving across modules needs Terraform 1.3")
+        } else if step.makes_room || self.declared.contains(from) || self.stored.contains(to) || names_declared_block {
+            Some("Terraform rejects a move from an address that is still declared, or to one that is taken")
+        } else if self.pending.contains(from) {
+            Some("another move of the same object is still pending")
+        } else if from.name.starts_with(|c: char| c.is_ascii_digit()) {
+            Some("the old name is not valid in HCL")
+        } else if !self.new_keys_are_literal(from, to) {
+            Some("the new keys come from a variable, so in another workspace the same blocks could swap objects")
+        } else {
+            None
+        }
+    }
+
+    fn new_keys_are_literal(&self, from: &Address, to: &Address) -> bool {
+        let config = &self.plan.config;
+        let (old_keys, new_keys): (Vec<&Key>, Vec<&Key>) =
+            (from.keys().flatten().collect(), to.keys().flatten().collect());
+        let mut module = String::new();
+        let mut levels: Vec<(String, Option<&Block>)> = Vec::new();
+        for call in &to.modules {
+            levels.push((module.clone(), config.modules.get(&module).and_then(|parent| parent.calls.get(&call.name))));
+            module += &format!("module.{}.", call.name);
+        }
+        levels.push((module, config.block(to)));
+        // Gaining or losing a lone [0] maps nothing to anything.
+        let significant = |keys: &[&Key]| {
+            keys.iter().filter(|key| ***key != Key::Index(0)).map(|&key| key.clone()).collect::<Vec<_>>()
+        };
+        let is_kept = |key: &Key| {
+            old_keys.contains(&key) || *key == Key::Index(0) && significant(&old_keys) == significant(&new_keys)
+        };
+        let mut changed =
+            levels.iter().zip(to.keys()).filter(|(_, key)| key.is_some_and(|key| !is_kept(key))).peekable();
+        let loses_a_key = changed.peek().is_none() && significant(&old_keys) != significant(&new_keys);
+        !loses_a_key
+            && changed.all(|((module, block), _)| block.is_some_and(|block| has_literal_keys(config, module, block)))
+    }
+
+    fn is_block_declared(&self, from: &Address, to: &Address) -> bool {
+        let module_changed_key = from.modules != to.modules && from.module_block() == to.module_block();
+        self.plan.config.block(from).is_some() && !module_changed_key
+    }
+
+    fn fewest(&self, moves: &[Move], state_moves: &[Move]) -> Vec<(String, String)> {
+        let destinations: HashMap<&Address, &Address> = moves.iter().map(|step| (&step.from, &step.to)).collect();
+        let mut verdicts: HashMap<Scope, bool> = HashMap::default();
+        let mut blocks = BTreeSet::new();
+        for Move { from, to, .. } in moves {
+            let mut scopes = self.scopes(from, to).into_iter().filter_map(|scope| {
+                let ends = scope.ends();
+                (*verdicts.entry(scope).or_insert_with_key(|scope| self.serves(scope, &destinations, state_moves)))
+                    .then_some(ends)
+            });
+            blocks.insert(scopes.next().unwrap_or_else(|| (from.to_string(), to.to_string())));
+        }
+        blocks.into_iter().collect()
+    }
+
+    /// The widest first.
+    fn scopes(&self, from: &Address, to: &Address) -> Vec<Scope> {
+        let mut scopes = Vec::new();
+        let (old, new) = from.differing_modules(to);
+        if let (Some(old_call), Some(new_call), true) =
+            (old.last(), new.last(), from.local_name() == to.local_name() && from.key == to.key)
+        {
+            let without_key = |modules: &[Segment], call: &Segment| {
+                [&modules[..modules.len() - 1], &[Segment { key: None, ..call.clone() }]].concat()
+            };
+            let block: String = old.iter().map(|module| format!("module.{}.", module.name)).collect();
+            let is_same_call = old.len() == new.len() && old.iter().zip(new).all(|(a, b)| a.name == b.name);
+            let is_gone = !self.plan.config.modules.contains_key(&block);
+            if old_call.key == new_call.key && is_gone {
+                scopes.push(Scope::Calls(without_key(old, old_call), without_key(new, new_call)));
+            }
+            if is_gone || is_same_call {
+                scopes.push(Scope::Modules(old.to_vec(), new.to_vec()));
+            }
+        }
+        if from.key == to.key && !self.is_block_declared(from, to) {
+            scopes.push(Scope::Resource(from.without_key(), to.without_key()));
+        }
+        scopes
+    }
+
+    /// A wide block must take nothing along that was not matched, except what is deleted either way.
+    fn serves(&self, scope: &Scope, destinations: &HashMap<&Address, &Address>, state_moves: &[Move]) -> bool {
+        let reverse = scope.reversed();
+        let is_safe = |stored: &Address| match (scope.apply(stored), destinations.get(stored)) {
+            (Some(carried), Some(&matched)) => carried == *matched,
+            (Some(carried), None) => self.deleted.contains(stored) && !self.declared.contains(&carried),
+            (None, _) => reverse.apply(stored).is_none(),
+        };
+        let is_untouched = |address: &Address| scope.apply(address).is_none() && reverse.apply(address).is_none();
+        self.stored.iter().all(is_safe)
+            && self.declared.iter().all(|declared| scope.apply(declared).is_none())
+            && state_moves.iter().all(|step| is_untouched(&step.from) && is_untouched(&step.to))
+    }
+}
+
+impl Scope {
+    fn apply(&self, address: &Address) -> Option<Address> {
+        match self {
+            Self::Modules(from, to) => address.rebased(from, to),
+            Self::Calls(from, to) => {
+                let key = address.modules.get(from.len() - 1)?.key.clone();
+                let keyed = |modules: &[Segment]| {
+                    let mut modules = modules.to_vec();
+                    modules.last_mut().into_iter().for_each(|call| call.key = key.clone());
+                    modules
+                };
+                address.rebased(&keyed(from), &keyed(to))
+            }
+            Self::Resource(from, to) => {
+                let is_ours = address.name == from.name
+                    && address.resource_type == from.resource_type
+                    && address.modules == from.modules
+                    && !address.is_data;
+                is_ours.then(|| Address { key: address.key.clone(), ..to.clone() })
+            }
+        }
+    }
+
+    fn reversed(&self) -> Self {
+        match self {
+            Self::Calls(from, to) => Self::Calls(to.clone(), from.clone()),
+            Self::Modules(from, to) => Self::Modules(to.clone(), from.clone()),
+            Self::Resource(from, to) => Self::Resource(to.clone(), from.clone()),
+        }
+    }
+
+    fn ends(&self) -> (String, String) {
+        match self {
+            Self::Calls(from, to) | Self::Modules(from, to) => (module_path(from), module_path(to)),
+            Self::Resource(from, to) => (from.to_string(), to.to_string()),
+        }
+    }
+}

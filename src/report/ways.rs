@@ -1,0 +1,209 @@
+//! The end of a report: the repair, and the ways through the gate.
+
+use std::collections::BTreeSet;
+
+use super::Commands;
+use super::page::Page;
+use crate::case::Case;
+use crate::plan::Action;
+use crate::policy::verdict::{Finding, Outcome};
+use crate::policy::{Mode, Tier, Way};
+use crate::repair::adoption;
+use crate::text::{counted, shell_word, some_of};
+
+/// Types whose replacement usually only runs a script or rewrites a file.
+const CHURN: [&str; 6] =
+    ["null_resource", "terraform_data", "local_file", "local_sensitive_file", "time_sleep", "time_static"];
+
+/// After an apply was refused. `pending` is what nothing has covered.
+pub fn refusal(case: &Case, pending: &[&Finding], commands: &Commands, remarks: &[String]) -> String {
+    let mut page = Page::default();
+    if preamble(&mut page, case, pending, commands, remarks) {
+        let mut ways = Vec::new();
+        let covered = |way: Way| pending.iter().filter(|finding| finding.accept.contains(&way)).count();
+        let needs_several = Way::ALL.into_iter().all(|way| covered(way) < pending.len());
+        for way in
+            Way::ALL.into_iter().filter(|&way| covered(way) == pending.len() || needs_several && covered(way) > 0)
+        {
+            ways.push(match way {
+                Way::Confirm => "run the apply in a terminal, and type the confirmation".to_owned(),
+                Way::Env => format!("{} {}", assignments(case), commands.apply.as_deref().unwrap_or("terraform apply")),
+                Way::Backup => {
+                    format!("tfguard backup --for {}   # then apply again, within an hour", case.verdict.plan_id)
+                }
+            });
+        }
+        let how = if needs_several {
+            ", the policy needs a combination of these"
+        } else if ways.len() > 1 {
+            ", do one of these"
+        } else {
+            ""
+        };
+        page.prose(&format!(
+            "Nothing was changed. To destroy {} anyway{how}:",
+            if pending.len() == 1 { "it" } else { "them" }
+        ));
+        ways.iter().for_each(|way| page.verbatim("  ", way));
+    } else {
+        page.prose("Nothing was changed.");
+    }
+    data_warning(case).iter().for_each(|warning| page.prose(warning));
+    page.finish()
+}
+
+/// After `check`.
+pub fn forecast(case: &Case, commands: &Commands) -> String {
+    let mut page = Page::default();
+    let pending: Vec<&Finding> = case.verdict.pending().collect();
+    match case.verdict.outcome() {
+        Outcome::Clear => return String::new(),
+        Outcome::Allowed => page.prose(&format!("An apply would go on: {}.", allowance(case))),
+        Outcome::Refused if !preamble(&mut page, case, &pending, commands, &[]) => {
+            page.prose("An apply would be refused.")
+        }
+        Outcome::Refused if pending.iter().all(|finding| finding.accept.contains(&Way::Env)) => {
+            page.prose("An apply would be refused. To approve exactly this destruction:");
+            page.verbatim("  ", &assignments(case));
+        }
+        Outcome::Refused => page.prose("An apply would be refused, and the policy accepts no override for it."),
+    }
+    data_warning(case).iter().for_each(|warning| page.prose(warning));
+    page.finish()
+}
+
+/// What can be typed at the gate. `phrase` is absent where the policy accepts no confirmation.
+pub fn choices(case: &Case, phrase: Option<&str>, can_repair: bool) -> String {
+    let mut page = Page::default();
+    messages(&mut page, &case.verdict.pending().collect::<Vec<_>>());
+    data_warning(case).iter().for_each(|warning| page.prose(warning));
+    page.gap();
+    // Tools that drive a pty wait for these words. Their `yes` is turned down, where another prompt would hang them.
+    page.prose("Do you want to perform these actions? Here 'yes' is not enough. Type:");
+    if can_repair {
+        let offer = repair_offer(case).unwrap_or_default();
+        page.hanging(
+            "  fix     ",
+            "          ",
+            &format!("rehearse a repair; nothing changes until you agree. {offer}"),
+        );
+    }
+    page.verbatim("  Enter   ", "abort");
+    page.verbatim("  list    ", "number the objects; a number or an address shows its details");
+    if let Some(phrase) = phrase {
+        page.prose("or, to destroy:");
+        page.verbatim("  ", phrase);
+    }
+    page.finish()
+}
+
+pub fn allowance(case: &Case) -> &'static str {
+    let is_warned = case.verdict.mode == Mode::Warn && case.verdict.gated().any(|finding| !finding.overridden);
+    if is_warned { "the policy has mode = \"warn\"" } else { "an override covers it" }
+}
+
+pub fn data_warning(case: &Case) -> Option<&'static str> {
+    case.verdict.critical().next().map(|_| "A backup saves the state, not the data: what is lost above stays lost.")
+}
+
+/// The variables that open the `env` way for exactly this plan.
+pub fn assignments(case: &Case) -> String {
+    let needed: BTreeSet<_> = case
+        .verdict
+        .gated()
+        .filter(|finding| finding.accept.contains(&Way::Env))
+        .flat_map(|finding| &finding.override_envs)
+        .collect();
+    let words = needed.into_iter().map(|assignment| match assignment {
+        None => format!("TFGUARD_ALLOW=plan:{}", case.verdict.plan_id),
+        Some(own) => format!("{}={}", own.name, shell_word(&own.value)),
+    });
+    words.collect::<Vec<_>>().join(" ")
+}
+
+/// One sentence on what `fix` could do, if anything.
+pub fn repair_offer(case: &Case) -> Option<String> {
+    let kept = case.verdict.gated().filter(|finding| case.diagnosis.kept_by_moves.contains(&finding.change)).count();
+    let amount = match case.verdict.gated().count() {
+        1 => "it".to_owned(),
+        all if all == kept => format!("all {all}"),
+        all => format!("{kept} of the {all}"),
+    };
+    if kept > 0 {
+        return Some(format!("This looks like an accident: moves can keep {amount}."));
+    }
+    let attribute = &adoption::candidates(case).into_iter().next()?.attribute;
+    Some(format!("If nothing needs replacing, the state can adopt the new {attribute}."))
+}
+
+/// Returns whether there is any way through.
+fn preamble(page: &mut Page, case: &Case, pending: &[&Finding], commands: &Commands, remarks: &[String]) -> bool {
+    let names = |findings: &[&Finding]| some_of(findings.iter().map(|finding| case.change(finding).label()), 5);
+    let has_advice =
+        case.diagnosis.notes.values().any(|note| note.source.as_ref().is_some_and(|source| source.restoring.is_some()));
+    let offer =
+        repair_offer(case).or_else(|| has_advice.then(|| "The advice can be tried on a copy of the state.".to_owned()));
+    if let Some(offer) = offer {
+        page.prose(&format!("{offer} Run:"));
+        page.verbatim("  ", commands.fix.as_deref().unwrap_or("tfguard fix   # in the root's directory"));
+        page.gap();
+    }
+    messages(page, pending);
+    let gated = case.verdict.gated().count();
+    if pending.len() < gated {
+        page.prose(&format!(
+            "Consent covers {} of {}. Not covered: {}.",
+            gated - pending.len(),
+            counted(gated, "object"),
+            names(pending)
+        ));
+    }
+    for selector in &case.verdict.idle_selectors {
+        let why = if selector.starts_with("plan:") {
+            format!(", whose id is {}", case.verdict.plan_id)
+        } else {
+            String::new()
+        };
+        page.prose(&format!("TFGUARD_ALLOW: {selector} matches nothing in this plan{why}."));
+    }
+    for selector in &case.verdict.broad_selectors {
+        page.prose(&format!(
+            "TFGUARD_ALLOW: {selector} does not cover critical objects. Name them by type, address or plan id."
+        ));
+    }
+    remarks.iter().for_each(|remark| page.prose(remark));
+    churn_rule(page, case, pending);
+    let forbidden: Vec<&Finding> = pending.iter().copied().filter(|finding| finding.accept.is_empty()).collect();
+    if let Some(first) = forbidden.first() {
+        page.prose(&format!(
+            "The policy forbids destroying {}, by any way ({}).",
+            names(&forbidden),
+            first.rule_place.as_deref().unwrap_or_default()
+        ));
+    }
+    page.gap();
+    forbidden.is_empty()
+}
+
+fn messages(page: &mut Page, pending: &[&Finding]) {
+    let messages: BTreeSet<&str> = pending.iter().filter_map(|finding| finding.message.as_deref()).collect();
+    messages.into_iter().flat_map(str::lines).for_each(|line| page.hanging("Policy: ", "        ", line));
+}
+
+fn churn_rule(page: &mut Page, case: &Case, pending: &[&Finding]) {
+    let resource_type = |finding: &&Finding| case.change(finding).address.resource_type.clone();
+    let is_churn = |finding: &&Finding| {
+        finding.action == Action::Replace
+            && finding.tier == Tier::Guarded
+            && finding.rule_place.is_none()
+            && CHURN.contains(&&*resource_type(finding))
+    };
+    if pending.iter().all(is_churn) && case.diagnosis.moves.is_empty() {
+        let types: BTreeSet<String> = pending.iter().map(|finding| format!("\"{}\"", resource_type(finding))).collect();
+        page.prose("If such replacements are routine here, put this in .tfguard.toml:");
+        let selectors = format!("match = [{}]", types.into_iter().collect::<Vec<_>>().join(", "));
+        ["[[rule]]", &selectors, "actions = [\"replace\"]", "tier = \"routine\""]
+            .iter()
+            .for_each(|line| page.verbatim("  ", line));
+    }
+}

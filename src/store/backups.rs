@@ -1,0 +1,126 @@
+//! State backups: `backups/STATE_KEY/ID.tfstate`, which counts once its `ID.json` is there.
+
+use std::cmp::Reverse;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Store, json_files, lock, read_record, write_durably, write_record};
+use crate::terraform::State;
+use crate::terraform::discover::entries;
+use crate::terraform::root::RootRecord;
+use crate::text::sha256_hex;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Backup {
+    pub id: String,
+    pub time: Timestamp,
+    pub occasion: Occasion,
+    pub plan_id: Option<String>,
+    pub lineage: String,
+    pub serial: u64,
+    pub sha256: String,
+    pub root: RootRecord,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Occasion {
+    Apply,
+    Manual,
+    Permit,
+    Repair,
+    Restore,
+}
+
+impl Store {
+    pub fn save_backup(
+        &self,
+        state: &State,
+        root: RootRecord,
+        occasion: Occasion,
+        plan_id: Option<&str>,
+        keep: usize,
+    ) -> Result<Backup> {
+        let directory = self.directory(Path::new("backups").join(&root.location.key))?;
+        let _writing = lock(&directory)?;
+        let time = Timestamp::now();
+        let backup = Backup {
+            id: format!(
+                "{}-{}",
+                time.strftime("%Y%m%d-%H%M%S"),
+                &sha256_hex(format!("{time}{}", root.location.key))[..6]
+            ),
+            time,
+            occasion,
+            plan_id: plan_id.map(str::to_owned),
+            lineage: state.stamp.lineage.clone(),
+            serial: state.stamp.serial,
+            sha256: sha256_hex(&state.bytes),
+            root,
+        };
+        let path = self.backup_path(&backup);
+        write_durably(&path, &state.bytes)?;
+        self.read_backup(&backup)?;
+        write_record(&path.with_extension("json"), &backup)?;
+        self.prune(&directory, &backup, keep);
+        Ok(backup)
+    }
+
+    /// Newest first, and the errors of the records that cannot be read.
+    pub fn backups(&self) -> (Vec<Backup>, Vec<anyhow::Error>) {
+        read_all(entries(&self.home.join("backups")))
+    }
+
+    pub fn backup_path(&self, backup: &Backup) -> PathBuf {
+        self.home.join("backups").join(&backup.root.location.key).join(format!("{}.tfstate", backup.id))
+    }
+
+    pub fn read_backup(&self, backup: &Backup) -> Result<State> {
+        let path = self.backup_path(backup);
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(sha256_hex(&bytes) == backup.sha256, "{} is damaged: its checksum does not match", path.display());
+        State::parse(bytes)?.with_context(|| format!("{} holds no state", path.display()))
+    }
+
+    /// Best effort: the new backup is safe, and a leftover is tried again next time.
+    fn prune(&self, directory: &Path, newest: &Backup, keep: usize) {
+        let (backups, _) = read_all([directory.to_owned()]);
+        let older = backups.iter().filter(|backup| backup.id != newest.id && backup.lineage == newest.lineage);
+        // A restore must not push out the backup that it is about to bring back.
+        for surplus in older.skip(keep - usize::from(newest.occasion != Occasion::Restore)) {
+            fs::remove_file(self.backup_path(surplus).with_extension("json")).ok();
+        }
+        // This also clears what a killed backup left.
+        for path in entries(directory).filter(|path| !path.ends_with("lock") && !path.with_extension("json").exists()) {
+            fs::remove_file(path).ok();
+        }
+    }
+}
+
+impl Occasion {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Apply => "before apply",
+            Self::Manual => "on request",
+            Self::Permit => "for a plan",
+            Self::Repair => "before fix",
+            Self::Restore => "before restore",
+        }
+    }
+}
+
+fn read_all(directories: impl IntoIterator<Item = PathBuf>) -> (Vec<Backup>, Vec<anyhow::Error>) {
+    let (mut backups, mut errors) = (Vec::<Backup>::new(), Vec::new());
+    for path in directories.into_iter().flat_map(|directory| json_files(&directory)) {
+        match read_record(&path) {
+            Ok(backup) => backups.push(backup),
+            Err(error) => errors.push(error),
+        }
+    }
+    backups.sort_by_key(|backup| Reverse(backup.time));
+    (backups, errors)
+}

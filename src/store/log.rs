@@ -1,0 +1,96 @@
+//! Who was refused or let through, when, where and how: one JSON object a line, and no attribute values.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use nix::unistd::{Uid, User, gethostname};
+use serde::{Deserialize, Serialize};
+
+use super::{FORMAT_VERSION, Store, Versioned, parse_record};
+use crate::policy::Way;
+use crate::terraform::Root;
+
+pub(super) const FILE_NAME: &str = "log.jsonl";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub time: Timestamp,
+    pub user: String,
+    pub host: String,
+    pub directory: String,
+    pub workspace: String,
+    pub event: Event,
+    pub plan_id: Option<String>,
+    pub ways: Vec<Way>,
+    pub objects: Vec<String>,
+    pub backup: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Event {
+    Refused,
+    Allowed,
+    /// Let through by `mode = "warn"`.
+    Warned,
+    /// Forwarded unjudged under `TFGUARD_OFF`.
+    Off,
+    Backup,
+    Restore,
+    Repair,
+}
+
+impl Entry {
+    pub fn new(event: Event, root: &Root) -> Self {
+        let user =
+            User::from_uid(Uid::current()).ok().flatten().map_or_else(|| Uid::current().to_string(), |user| user.name);
+        Self {
+            time: Timestamp::now(),
+            user,
+            host: gethostname().unwrap_or_default().to_string_lossy().into_owned(),
+            directory: root.directory().display().to_string(),
+            workspace: root.workspace(),
+            event,
+            plan_id: None,
+            ways: Vec::new(),
+            objects: Vec::new(),
+            backup: None,
+        }
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        Ok(serde_json::to_string(&Versioned { format_version: FORMAT_VERSION, content: self })?)
+    }
+}
+
+impl Store {
+    pub fn log(&self, entry: &Entry) -> Result<()> {
+        let path = self.directory("")?.join(FILE_NAME);
+        let append = || -> Result<()> {
+            let mut file = File::options().create(true).read(true).append(true).mode(0o600).open(&path)?;
+            file.lock()?;
+            // A line that a crash cut short must not take this one with it.
+            let mut last = [b'\n'];
+            file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+            file.write_all(format!("{}{}\n", if last == [b'\n'] { "" } else { "\n" }, entry.to_json()?).as_bytes())?;
+            Ok(file.sync_data()?)
+        };
+        append().with_context(|| format!("cannot write the log {}", path.display()))
+    }
+
+    /// Oldest first; a line that cannot be read is an error of its own.
+    pub fn log_entries(&self) -> Result<Vec<Result<Entry>>> {
+        let path = self.home.join(FILE_NAME);
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        let lines = bytes.split(|&byte| byte == b'\n').zip(1..).filter(|(line, _)| !line.is_empty());
+        Ok(lines
+            .map(|(line, number)| parse_record(line).with_context(|| format!("{}:{number}", path.display())))
+            .collect())
+    }
+}

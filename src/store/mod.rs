@@ -1,0 +1,135 @@
+//! What tfguard keeps: backups, refusals and their permits, and the log. All of it is owner-only.
+
+pub mod backups;
+pub mod log;
+pub mod permits;
+
+use std::env;
+use std::fs::{self, DirBuilder, File};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::terraform::discover::entries;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug)]
+pub struct Store {
+    pub home: PathBuf,
+}
+
+/// A private working directory, removed on drop, or by a later run if this one is killed.
+pub struct Scratch {
+    directory: TempDir,
+    _in_use: File,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format_version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+impl Store {
+    pub fn open() -> Result<Self> {
+        let home = match env::var_os("TFGUARD_HOME").filter(|home| !home.is_empty()) {
+            Some(home) => std::path::absolute(home)?,
+            None => directories::BaseDirs::new()
+                .context("there is no home directory; set TFGUARD_HOME")?
+                .data_dir()
+                .join("tfguard"),
+        };
+        Ok(Self { home })
+    }
+
+    pub fn scratch(&self) -> Result<Scratch> {
+        let parent = self.directory("scratch")?;
+        let _sweeping = lock(&parent)?;
+        for stale in
+            entries(&parent).filter(|path| path.is_dir() && File::open(path).is_ok_and(|held| held.try_lock().is_ok()))
+        {
+            fs::remove_dir_all(stale).ok();
+        }
+        let directory =
+            tempfile::tempdir_in(&parent).with_context(|| format!("cannot write to {}", parent.display()))?;
+        let in_use = File::open(directory.path())?;
+        in_use.try_lock().ok();
+        Ok(Scratch { directory, _in_use: in_use })
+    }
+
+    /// Removes the stored data and nothing else, since `TFGUARD_HOME` may be a directory with other uses.
+    pub fn purge(&self) -> Result<()> {
+        for path in ["backups", "refusals", "permits", "scratch", log::FILE_NAME].map(|name| self.home.join(name)) {
+            if path.exists() {
+                let removed = if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+                removed.with_context(|| format!("cannot remove {}", path.display()))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn directory(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
+        let path = self.home.join(name);
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&path)
+            .with_context(|| format!("cannot create {}", path.display()))?;
+        Ok(path)
+    }
+}
+
+impl Scratch {
+    pub fn path(&self) -> &Path {
+        self.directory.path()
+    }
+}
+
+pub fn write_record(path: &Path, content: &impl Serialize) -> Result<()> {
+    write_durably(path, &serde_json::to_vec_pretty(&Versioned { format_version: FORMAT_VERSION, content })?)
+}
+
+pub fn read_record<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let read = || parse_record(&fs::read(path)?);
+    read().with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn parse_record<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Version {
+        format_version: u32,
+    }
+    let Version { format_version } = serde_json::from_slice(bytes)?;
+    ensure!(format_version <= FORMAT_VERSION, "it has format {format_version}, which needs a newer tfguard");
+    Ok(serde_json::from_slice(bytes)?)
+}
+
+/// The file appears whole or not at all, and is on the disk when this returns.
+fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> Result<()> {
+        let directory = path.parent().unwrap_or(path);
+        let mut file = NamedTempFile::new_in(directory)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(File::open(directory)?.sync_all()?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Held until the file is dropped or the process ends.
+fn lock(directory: &Path) -> Result<File> {
+    let file = File::options().create(true).append(true).mode(0o600).open(directory.join("lock"));
+    file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot write to {}", directory.display()))
+}
+
+fn json_files(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    entries(directory).filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+}

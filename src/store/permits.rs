@@ -1,0 +1,84 @@
+//! The `backup` way through: a refusal is recorded, and `backup --for` turns it into a permit.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::backups::Backup;
+use super::{Store, json_files, read_record, write_record};
+use crate::terraform::State;
+use crate::terraform::backend::Location;
+use crate::terraform::root::RootRecord;
+
+const PERMIT_LIFE: SignedDuration = SignedDuration::from_hours(1);
+const REFUSAL_LIFE: std::time::Duration = std::time::Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Refusal {
+    pub plan_id: String,
+    pub time: Timestamp,
+    /// Whether the policy lets a backup open anything in this plan.
+    pub accepts_backup: bool,
+    pub root: RootRecord,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Permit {
+    pub plan_id: String,
+    pub state_digest: String,
+    pub backup: Backup,
+}
+
+impl Permit {
+    /// Why it no longer opens the gate, if it does not.
+    pub fn lapse(&self, now: Timestamp, state: &State) -> Option<&'static str> {
+        if now.duration_since(self.backup.time).abs() > PERMIT_LIFE {
+            Some("is more than an hour old")
+        } else if state.digest != self.state_digest {
+            Some("was taken before the state last changed")
+        } else {
+            None
+        }
+    }
+}
+
+impl Store {
+    pub fn record_refusal(&self, refusal: &Refusal) -> Result<()> {
+        let is_old = |path: &PathBuf| Some(fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()? > REFUSAL_LIFE);
+        for old in json_files(&self.directory("refusals")?).filter(|path| is_old(path) == Some(true)) {
+            fs::remove_file(old).ok();
+        }
+        write_record(&self.plan_file("refusals", &refusal.plan_id, &refusal.root.location), refusal)
+    }
+
+    /// Newest first.
+    pub fn refusals(&self) -> Vec<Refusal> {
+        let mut found: Vec<Refusal> =
+            json_files(&self.home.join("refusals")).filter_map(|path| read_record(&path).ok()).collect();
+        found.sort_by_key(|refusal| std::cmp::Reverse(refusal.time));
+        found
+    }
+
+    pub fn grant(&self, permit: &Permit) -> Result<()> {
+        self.directory("permits")?;
+        write_record(&self.plan_file("permits", &permit.plan_id, &permit.backup.root.location), permit)
+    }
+
+    pub fn permit(&self, plan_id: &str, location: &Location) -> Option<Result<Permit>> {
+        let path = self.plan_file("permits", plan_id, location);
+        path.exists().then(|| read_record(&path))
+    }
+
+    /// Of two applies that race for one permit, only one can remove its file.
+    pub fn use_up(&self, permit: &Permit) -> Result<()> {
+        fs::remove_file(self.plan_file("permits", &permit.plan_id, &permit.backup.root.location))
+            .context("the backup's permit could not be used up")
+    }
+
+    fn plan_file(&self, kind: &str, plan_id: &str, location: &Location) -> PathBuf {
+        self.home.join(kind).join(format!("{plan_id}-{}.json", location.key))
+    }
+}

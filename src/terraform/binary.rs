@@ -1,0 +1,183 @@
+//! Finds the real binary, and recognises a version manager's call back into the shim.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fmt, fs};
+
+use anyhow::{Result, ensure};
+
+use crate::text::sha256_hex;
+
+/// Tells a shim further down which call we made, how deep it is, and which binaries have been tried for it.
+const HANDOFF: &str = "TFGUARD_HANDOFF";
+const MAX_DEPTH: u32 = 24;
+const WRAPPED_SUFFIX: &str = ".tfguard-real";
+
+#[derive(Debug, Clone)]
+pub struct Binary {
+    /// `terraform`, `tofu`, or whatever the shim was called as.
+    pub name: String,
+    pub path: PathBuf,
+    handoff: Handoff,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Handoff {
+    depth: u32,
+    tried: Vec<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct NotFound(String);
+
+impl Handoff {
+    /// Only the very same call counts as a call back. A provisioner's own `terraform apply` differs, so it is guarded.
+    pub fn received(arguments: &[OsString]) -> Result<Self> {
+        let Some(inherited) = env::var_os(HANDOFF) else { return Ok(Self::default()) };
+        let mut fields = env::split_paths(&inherited);
+        let (call, depth) = (fields.next(), fields.next().and_then(|depth| depth.to_str()?.parse().ok()).unwrap_or(0));
+        ensure!(
+            depth < MAX_DEPTH,
+            "the real binary keeps calling back into tfguard; set TFGUARD_REAL to its full path"
+        );
+        let is_same_call = call
+            .is_some_and(|call| call.as_os_str() == &*fingerprint(&env::current_dir().unwrap_or_default(), arguments));
+        Ok(Self { depth, tried: if is_same_call { fields.collect() } else { Vec::new() } })
+    }
+
+    pub fn is_call_back(&self) -> bool {
+        !self.tried.is_empty()
+    }
+}
+
+impl Binary {
+    /// `called_as` is a name, or the path that the shim was started by.
+    pub fn locate(called_as: &Path, mut handoff: Handoff) -> Result<Self, NotFound> {
+        let name = called_as.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let own = env::current_exe().unwrap_or_default();
+        let is_ours = |path: &Path| path == called_as || is_tfguard(path, &own);
+        let path = if let Some(real) = wrapped_original(&own) {
+            real
+        } else if let Some(real) = stated_real().filter(|real| !handoff.tried.contains(real)) {
+            let found = which::which(&real).ok().map(|path| wrapped_original(&path).unwrap_or(path));
+            let problem = || {
+                NotFound(format!("TFGUARD_REAL is {}, which is not an executable other than tfguard", real.display()))
+            };
+            handoff.tried.push(real.clone());
+            found.filter(|path| !is_ours(path)).ok_or_else(problem)?
+        } else {
+            let mut candidates = on_path(&name);
+            // What comes after us on PATH is preferred: what comes before may be the wrapper that called us.
+            let ahead = candidates.iter().position(|path| is_ours(path)).unwrap_or(0);
+            candidates.rotate_left(ahead);
+            let real = candidates.into_iter().find_map(|path| match is_ours(&path) {
+                true => wrapped_original(&path),
+                false => Some(path).filter(|path| !handoff.tried.contains(path)),
+            });
+            real.ok_or_else(|| {
+                NotFound(format!("no real {name} is on PATH. Install it, or set TFGUARD_REAL to its full path"))
+            })?
+        };
+        if handoff.is_call_back() && called_as.is_absolute() {
+            handoff.tried.push(called_as.to_owned());
+        }
+        handoff.tried.push(path.clone());
+        Ok(Self { name, path, handoff })
+    }
+
+    pub fn named(name: &str) -> Result<Self, NotFound> {
+        let path = Path::new(name);
+        match std::path::absolute(path) {
+            Ok(path) if name.contains('/') => {
+                Self::at(&path).ok_or_else(|| NotFound(format!("{name} is not an executable")))
+            }
+            _ => Self::locate(path, Handoff::default()),
+        }
+    }
+
+    pub fn at(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_string_lossy().trim_end_matches(WRAPPED_SUFFIX).to_owned();
+        let path = wrapped_original(path).or_else(|| which::which(path).ok())?;
+        Some(Self { name, handoff: Handoff { depth: 0, tried: vec![path.clone()] }, path })
+    }
+
+    pub fn looks_like_tofu(&self) -> bool {
+        let real = self.path.canonicalize().unwrap_or_default();
+        real.file_name().is_some_and(|name| name.to_string_lossy().contains("tofu")) || self.name.contains("tofu")
+    }
+
+    /// How a user would start the shim for this binary again.
+    pub fn shim_command(&self) -> String {
+        self.path.to_string_lossy().strip_suffix(WRAPPED_SUFFIX).unwrap_or(&self.name).to_owned()
+    }
+
+    pub fn command(&self, directory: &Path, arguments: &[OsString]) -> Command {
+        let mut command = Command::new(&self.path);
+        if let Some(original) = self.path.as_os_str().as_bytes().strip_suffix(WRAPPED_SUFFIX.as_bytes()) {
+            // Version managers tell their tools apart by this name.
+            command.arg0(OsStr::from_bytes(original));
+        }
+        let header = [fingerprint(directory, arguments), (self.handoff.depth + 1).to_string()].map(PathBuf::from);
+        let handoff = env::join_paths(header.iter().chain(&self.handoff.tried)).or_else(|_| env::join_paths(&header));
+        command.args(arguments).env(HANDOFF, handoff.unwrap_or_default());
+        command
+    }
+
+    /// The binary behind the wrapper of setup-terraform or setup-opentofu, which copies all output
+    /// into step outputs and turns exit code 2 into 0.
+    pub fn unwrapped(&self) -> Self {
+        let behind = [("TERRAFORM_CLI_PATH", "terraform"), ("TOFU_CLI_PATH", "tofu")].into_iter().find_map(
+            |(variable, name)| {
+                let directory = PathBuf::from(env::var_os(variable)?);
+                let is_wrapper = directory.join(name).canonicalize().ok()? == self.path.canonicalize().ok()?;
+                Some(directory.join(format!("{name}-bin"))).filter(|real| is_wrapper && real.is_file())
+            },
+        );
+        Self { path: behind.unwrap_or_else(|| self.path.clone()), ..self.clone() }
+    }
+}
+
+pub fn stated_real() -> Option<PathBuf> {
+    env::var_os("TFGUARD_REAL").filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+pub fn on_path(name: &str) -> Vec<PathBuf> {
+    let found = which::which_all(name).into_iter().flatten();
+    found.map(|path| std::path::absolute(&path).unwrap_or(path)).collect()
+}
+
+/// Where `install --wrap` keeps the binary whose place we took.
+pub fn wrapped_path(path: &Path) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(WRAPPED_SUFFIX);
+    name.into()
+}
+
+/// Whether a file is this program: by a link, by a copy, or as the launcher in a checkout.
+pub fn is_tfguard(path: &Path, own: &Path) -> bool {
+    let (Ok(theirs), Ok(ours)) = (fs::metadata(path), fs::metadata(own)) else { return false };
+    (theirs.dev(), theirs.ino()) == (ours.dev(), ours.ino())
+        || path.canonicalize().is_ok_and(|target| target.ends_with("tfguard") || target.ends_with("tfguard-launcher"))
+        || theirs.len() == ours.len() && fs::read(path).ok() == fs::read(own).ok()
+}
+
+fn wrapped_original(path: &Path) -> Option<PathBuf> {
+    Some(wrapped_path(&path.canonicalize().ok()?)).filter(|original| original.exists())
+}
+
+fn fingerprint(directory: &Path, arguments: &[OsString]) -> String {
+    let words = [directory.as_os_str()].into_iter().chain(arguments.iter().map(OsString::as_os_str));
+    sha256_hex(words.map(OsStr::as_bytes).collect::<Vec<_>>().join(&0))[..16].to_owned()
+}
+
+impl fmt::Display for NotFound {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NotFound {}

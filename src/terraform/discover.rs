@@ -1,0 +1,106 @@
+//! What can be told about a directory from the files in it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::binary::{NotFound, stated_real};
+use super::{Binary, Root};
+use crate::plan::sources::{ModuleRecord, SourceFile};
+use crate::text;
+
+pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
+
+/// `TFGUARD_REAL`, else the one asked for, else the one that the directory belongs to, else the one installed.
+pub fn binary_for(directory: &Path, asked_for: Option<&str>) -> Result<Binary, NotFound> {
+    match (stated_real(), asked_for.or_else(|| owner(directory))) {
+        (Some(real), _) => Binary::named(&real.file_name().unwrap_or_default().to_string_lossy()),
+        (None, Some(name)) => Binary::named(name),
+        // Terragrunt takes OpenTofu whenever it is there.
+        (None, None) if terragrunt_unit(directory).is_some() => {
+            Binary::named("tofu").or_else(|_| Binary::named("terraform"))
+        }
+        (None, None) => Binary::named("terraform").or_else(|missing| Binary::named("tofu").map_err(|_| missing)),
+    }
+}
+
+fn owner(directory: &Path) -> Option<&'static str> {
+    let lock = text::read_file(&directory.join(".terraform.lock.hcl")).unwrap_or_default();
+    if entries(directory).any(|path| path.extension().is_some_and(|extension| extension == "tofu"))
+        || lock.contains("\"tofu init\"")
+    {
+        Some("tofu")
+    } else if lock.contains("\"terraform init\"") {
+        Some("terraform")
+    } else {
+        [(".opentofu-version", "tofu"), (".terraform-version", "terraform")]
+            .into_iter()
+            .find(|(file, _)| directory.join(file).exists())
+            .map(|(_, name)| name)
+    }
+}
+
+/// The unit whose cache an absolute directory lies in.
+pub fn terragrunt_unit(directory: &Path) -> Option<&Path> {
+    directory.ancestors().filter(|path| path.ends_with(TERRAGRUNT_CACHE)).last()?.parent()
+}
+
+/// A unit's own directory, where Terraform would see neither the backend nor the inputs.
+pub fn is_terragrunt_unit(directory: &Path) -> bool {
+    directory.join("terragrunt.hcl").exists() && terragrunt_unit(directory).is_none() && !is_initialised(directory)
+}
+
+pub fn has_configuration(directory: &Path) -> bool {
+    entries(directory)
+        .any(|path| [".tf", ".tofu", ".tf.json", ".tofu.json"].iter().any(|end| path.to_string_lossy().ends_with(end)))
+}
+
+/// The initialised roots in and below `top`. Hidden directories hold caches and copies of modules, not roots.
+pub fn roots_under(top: &Path) -> Vec<PathBuf> {
+    let mut roots: Vec<PathBuf> =
+        Some(top.to_owned()).filter(|top| is_initialised(top) && has_configuration(top)).into_iter().collect();
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
+    let mut below: Vec<PathBuf> =
+        entries(top).filter(|path| path.is_dir() && !path.is_symlink() && !is_hidden(path)).collect();
+    below.sort();
+    roots.extend(below.iter().flat_map(|directory| roots_under(directory)));
+    roots
+}
+
+/// The sources on disk, for a plan whose own copy is encrypted.
+pub fn sources(root: &Root) -> Vec<SourceFile> {
+    let manifest = fs::read(root.data_directory().join("modules/modules.json")).unwrap_or_default();
+    let mut manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
+    let modules = manifest.get_mut("Modules").and_then(|modules| serde_json::from_value(modules.take()).ok());
+    let modules: Vec<ModuleRecord> =
+        modules.unwrap_or_else(|| vec![ModuleRecord { key: String::new(), dir: ".".into() }]);
+    let directory = root.directory();
+    let files = modules.iter().flat_map(|module| entries(&directory.join(&module.dir)).map(move |path| (module, path)));
+    files
+        .filter(|(_, path)| path.extension().is_some_and(|extension| extension == "tf" || extension == "tofu"))
+        .filter_map(|(module, path)| {
+            let shown = path.strip_prefix(&directory).unwrap_or(&path).display().to_string();
+            Some(SourceFile { module_key: module.key.clone(), text: text::read_file(&path).ok()?, path: shown })
+        })
+        .collect()
+}
+
+/// Whether OpenTofu encrypts this root's state, which `state pull` then gives in plain text.
+pub fn uses_encryption(directory: &Path) -> bool {
+    let declares_it = |text: String| {
+        let body = hcl_edit::parser::parse_body(&text).unwrap_or_default();
+        body.get_blocks("terraform").any(|block| block.body.has_blocks("encryption"))
+    };
+    let mut files = entries(directory)
+        .filter(|path| path.extension().is_some_and(|extension| extension == "tf" || extension == "tofu"));
+    std::env::var_os("TF_ENCRYPTION").is_some_and(|settings| !settings.is_empty())
+        || files.any(|path| text::read_file(&path).is_ok_and(declares_it))
+}
+
+/// A root that needs no provider and no backend has nothing to show for `init` but its state.
+pub fn is_initialised(directory: &Path) -> bool {
+    [".terraform", "terraform.tfstate", "terraform.tfstate.d"].iter().any(|name| directory.join(name).exists())
+}
+
+pub fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
+}

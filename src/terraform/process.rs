@@ -1,0 +1,82 @@
+//! Runs one step of the real binary to its end.
+
+use std::io::Read;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+
+use anyhow::{Context, Result, bail};
+
+use super::private_file::PrivateFile;
+use crate::interrupt;
+use crate::plan::json::MAX_BYTES;
+
+pub struct Finished {
+    pub code: u8,
+    /// Empty unless it was piped.
+    pub stdout: Vec<u8>,
+}
+
+pub fn run(mut command: Command) -> Result<Finished> {
+    interrupt::listen();
+    interrupt::check()?;
+    end_with_us(&mut command);
+    let mut child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let mut stdout = Vec::new();
+    let status = interrupt::supervising(child.id(), || {
+        // Closing the pipe at the limit stops a child that would print without end.
+        let read = child.stdout.take().map_or(Ok(0), |pipe| pipe.take(MAX_BYTES + 1).read_to_end(&mut stdout));
+        child.wait().and_then(|status| read.map(|_| status))
+    })?;
+    interrupt::check()?;
+    if stdout.len() as u64 > MAX_BYTES {
+        bail!("it printed more than 1 GiB, which is the limit");
+    }
+    Ok(Finished { code: exit_code(status), stdout })
+}
+
+/// For steps that the user did not ask for: the output is ours, and a failure carries Terraform's words.
+pub fn capture(mut command: Command) -> Result<Vec<u8>> {
+    let stderr = PrivateFile::holding(b"")?;
+    // tenv copies what it runs into this file, and a plan or a state holds secrets.
+    if std::env::var_os("GITHUB_OUTPUT").is_some() {
+        command.env("GITHUB_OUTPUT", "/dev/null");
+    }
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr.rewound()?);
+    let finished = run(command)?;
+    if finished.code != 0 {
+        bail!("exit code {}\n{}", finished.code, plain(&stderr.read()?));
+    }
+    Ok(finished.stdout)
+}
+
+/// For a write to the state, which no signal to us or to our group may cut short.
+pub fn run_shielded(mut command: Command, input: &[u8]) -> Result<()> {
+    interrupt::listen();
+    interrupt::check()?;
+    let (input, output) = (PrivateFile::holding(input)?, PrivateFile::holding(b"")?);
+    command.process_group(0).stdin(input.rewound()?).stdout(output.rewound()?).stderr(output.rewound()?);
+    let status = command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    if !status.success() {
+        bail!("exit code {}\n{}", exit_code(status), plain(&output.read()?));
+    }
+    Ok(())
+}
+
+pub fn plain(output: &[u8]) -> String {
+    console::strip_ansi_codes(&String::from_utf8_lossy(output)).trim().to_owned()
+}
+
+fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+/// If we are killed outright, the child still stops and releases its lock.
+#[cfg(target_os = "linux")]
+fn end_with_us(command: &mut Command) {
+    use nix::sys::{prctl, signal::Signal};
+    // SAFETY: prctl is safe to call between fork and exec.
+    unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn end_with_us(_: &mut Command) {}

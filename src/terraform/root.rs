@@ -1,0 +1,199 @@
+//! One root module as the user would run it: binary, directory, flags and state.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::backend::{self, Backend, Location};
+use super::flags::{Flag, Role};
+use super::{Binary, Flags, Release, State, env_args, process};
+
+#[derive(Debug, Clone)]
+pub struct Root {
+    pub binary: Binary,
+    /// Where the binary is started. It is kept apart from `chdir`, as `path.cwd` and version managers go by it.
+    pub cwd: PathBuf,
+    pub chdir: Option<PathBuf>,
+    pub flags: Flags,
+    /// Set instead of the environment's `TF_WORKSPACE` and `TF_DATA_DIR`.
+    pub workspace: Option<String>,
+    pub data_directory: Option<PathBuf>,
+    release: OnceLock<Release>,
+}
+
+/// What a later command needs to reach the same state. It is stored, so it holds no variable's value.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RootRecord {
+    pub binary_name: String,
+    pub binary_path: String,
+    pub cwd: String,
+    pub chdir: Option<String>,
+    pub data_directory: String,
+    pub state_file: Option<String>,
+    pub var_files: Vec<String>,
+    pub location: Location,
+}
+
+impl Root {
+    pub fn new(binary: Binary, cwd: &Path, chdir: Option<PathBuf>, flags: Flags) -> Result<Self> {
+        let cwd = cwd.canonicalize().with_context(|| format!("cannot enter {}", cwd.display()))?;
+        Ok(Self { binary, cwd, chdir, flags, workspace: None, data_directory: None, release: OnceLock::new() })
+    }
+
+    /// `flags` add what a record may not hold.
+    pub fn from_record(record: &RootRecord, mut flags: Flags) -> Result<Self> {
+        let binary = match Binary::at(Path::new(&record.binary_path)) {
+            Some(binary) => binary,
+            None => Binary::named(&record.binary_name)?,
+        };
+        let recorded = record.var_files.iter().map(|file| Flag::new("var-file", file));
+        flags.0.splice(0..0, recorded.chain(record.state_file.iter().map(|file| Flag::new("state", file))));
+        let mut root = Self::new(binary, Path::new(&record.cwd), record.chdir.clone().map(PathBuf::from), flags)?;
+        root.workspace = Some(record.location.workspace.clone());
+        root.data_directory = Some(record.data_directory.clone().into());
+        let (now, then) = (root.location()?, &record.location);
+        ensure!(
+            now.key == then.key,
+            "{} no longer points at the same state ({}); initialise it and set the backend's variables as they were",
+            root.directory().display(),
+            then.label
+        );
+        Ok(root)
+    }
+
+    pub fn record(&self) -> Result<RootRecord> {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let var_files = self
+            .flags
+            .named("var-file")
+            .filter(|flag| flag.file.is_none())
+            .filter_map(|flag| flag.value.as_deref())
+            .map(Path::new);
+        Ok(RootRecord {
+            binary_name: self.binary.name.clone(),
+            binary_path: text(&self.binary.path),
+            cwd: text(&self.cwd),
+            chdir: self.chdir.as_deref().map(text),
+            data_directory: text(&self.data_directory()),
+            state_file: self.state_file()?.as_deref().map(text),
+            var_files: var_files.map(text).collect(),
+            location: self.location()?,
+        })
+    }
+
+    pub fn directory(&self) -> PathBuf {
+        let path = self.cwd.join(self.chdir.as_deref().unwrap_or(Path::new("")));
+        path.canonicalize().unwrap_or(path)
+    }
+
+    pub fn data_directory(&self) -> PathBuf {
+        let stated = self.data_directory.clone().or_else(|| set_variable("TF_DATA_DIR").map(PathBuf::from));
+        self.directory().join(stated.unwrap_or_else(|| ".terraform".into()))
+    }
+
+    pub fn workspace(&self) -> String {
+        let stated = self.workspace.clone().or_else(|| set_variable("TF_WORKSPACE")?.into_string().ok());
+        let selected = || Some(fs::read_to_string(self.data_directory().join("environment")).ok()?.trim().to_owned());
+        stated.or_else(selected).filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into())
+    }
+
+    pub fn backend(&self) -> Result<Option<Backend>> {
+        Backend::recorded_in(&self.data_directory())
+    }
+
+    pub fn location(&self) -> Result<Location> {
+        let (backend, workspace) = (self.backend()?, self.workspace());
+        if let Some(remote) = backend.as_ref().filter(|backend| !backend.is_local()) {
+            return Ok(remote.location(&workspace));
+        }
+        let usual = || self.directory().join(backend::local_path(backend.as_ref(), &workspace));
+        Ok(Location::of_file(&self.state_file()?.unwrap_or_else(usual), &workspace))
+    }
+
+    /// Asks the binary, unless a plan has already told.
+    pub fn release(&self) -> Result<Release> {
+        if let Some(release) = self.release.get() {
+            return Ok(*release);
+        }
+        let mut command = self.command(&self.binary.unwrapped(), ["version".into()]);
+        command.env("CHECKPOINT_DISABLE", "1");
+        let banner = process::capture(command).context("`version` failed")?;
+        let release = Release::from_banner(&String::from_utf8_lossy(&banner));
+        let release =
+            release.with_context(|| format!("{} is neither Terraform nor OpenTofu", self.binary.path.display()))?;
+        Ok(self.learn_release(release))
+    }
+
+    pub fn pull(&self) -> Result<Option<State>> {
+        if let Some(file) = self.state_file()? {
+            return State::read_file(&file).with_context(|| format!("cannot read the state {}", file.display()));
+        }
+        let command = self.own_step(&["state", "pull"], [])?;
+        State::parse(process::capture(command).context("`state pull` failed")?)
+            .context("cannot read what `state pull` printed")
+    }
+
+    /// Writes `state` if the stored one is still `base`. Offering exactly the next serial makes Terraform check that under its lock.
+    pub fn push(&self, state: &State, base: Option<&State>) -> Result<()> {
+        let state = base.map_or(Ok(state.clone()), |base| state.with_serial(base.stamp.serial + 1))?;
+        if let Some(file) = self.state_file()? {
+            return state.replace_file(&file, base).with_context(|| format!("cannot write {}", file.display()));
+        }
+        let locking = self.flags.only(|flag| flag.name == "lock" || flag.name == "lock-timeout").all_words();
+        let command = self.own_step(&["state", "push"], locking.into_iter().chain(["-".into()]))?;
+        process::run_shielded(command, &state.bytes).context("`state push` failed")
+    }
+
+    /// `TF_CLI_ARGS*` have been expanded into the flags, and would mean something else to each step.
+    pub fn command(&self, binary: &Binary, words: impl IntoIterator<Item = OsString>) -> Command {
+        let chdir = self.chdir.iter().map(|directory| ["-chdir=".as_ref(), directory.as_os_str()].join("".as_ref()));
+        let mut command = binary.command(&self.cwd, &chdir.chain(words).collect::<Vec<_>>());
+        if env::current_dir().is_ok_and(|ours| ours != self.cwd) {
+            command.current_dir(&self.cwd);
+        }
+        for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with(env_args::PREFIX)) {
+            command.env_remove(name);
+        }
+        command.envs(self.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
+        command.envs(self.data_directory.iter().map(|path| ("TF_DATA_DIR", path)));
+        for file in self.flags.0.iter().filter_map(|flag| flag.file.as_ref()) {
+            let _ = file.rewound();
+        }
+        command
+    }
+
+    /// A step of our own, with the variables that state encryption and module sources can need.
+    pub(super) fn own_step(&self, subcommand: &[&str], rest: impl IntoIterator<Item = OsString>) -> Result<Command> {
+        let mut variables = self.flags.words(&[Role::Variable]);
+        if !variables.is_empty() && !self.release()?.takes_variables_everywhere() {
+            variables.clear();
+        }
+        Ok(self.command(&self.binary.unwrapped(), subcommand.iter().map(OsString::from).chain(variables).chain(rest)))
+    }
+
+    pub(super) fn learn_release(&self, release: Release) -> Release {
+        *self.release.get_or_init(|| release)
+    }
+
+    /// The file named by `-state`, where Terraform honours it: a remote backend silently does not.
+    fn state_file(&self) -> Result<Option<PathBuf>> {
+        let Some(file) = self.flags.value("state") else { return Ok(None) };
+        Ok(self.backend()?.is_none_or(|backend| backend.is_local()).then(|| self.directory().join(file)))
+    }
+}
+
+impl RootRecord {
+    pub fn directory(&self) -> PathBuf {
+        let path = Path::new(&self.cwd).join(self.chdir.as_deref().unwrap_or_default());
+        path.canonicalize().unwrap_or(path)
+    }
+}
+
+fn set_variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,196 @@
+//! A saved plan in a private file: making it, reading it, and the command that applies it.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::flags::Role;
+use super::private_file::PrivateFile;
+use super::{Release, Root, discover, process, variables};
+use crate::plan::Plan;
+use crate::plan::archive::{self, Archive, StateStamp, Summary};
+use crate::plan::json::{self, MAX_BYTES};
+
+/// How the `remote` and `cloud` backends say that they cannot take part in a split.
+const CANNOT_SAVE: &str = "Saving a generated plan is currently not supported";
+
+#[derive(Debug)]
+pub struct SavedPlan {
+    file: PrivateFile,
+    bytes: Vec<u8>,
+    summary: Option<Summary>,
+    pub release: Release,
+    /// Whether `plan -detailed-exitcode` gave 2, which is when Terraform would ask.
+    reported_changes: bool,
+    /// Set for the user's own file, whose flags were already meant for an apply.
+    is_users: bool,
+}
+
+pub enum Planned {
+    Saved(SavedPlan),
+    Failed {
+        code: u8,
+    },
+    /// Terraform's output has been held back, since a native apply may follow.
+    CannotSave {
+        stdout: Vec<u8>,
+        stderr: Vec<u8>,
+    },
+}
+
+impl SavedPlan {
+    /// Plans in front of the user, as the first half of their apply.
+    pub fn make(root: &Root, directory_argument: Option<&OsString>) -> Result<Planned> {
+        let file = PrivateFile::holding(b"")?;
+        // A wrapper that hides exit code 2 is only gone round when that code is needed.
+        let binary = if root.flags.is_approved() && file.path().starts_with("/proc") {
+            root.binary.clone()
+        } else {
+            root.binary.unwrapped()
+        };
+        let mut words = plan_words(&file);
+        words.extend((!root.flags.is_approved()).then(|| "-detailed-exitcode".into()));
+        words.extend(root.flags.words(&[Role::Plan, Role::Both, Role::Variable]));
+        words.extend(directory_argument.into_iter().flat_map(|directory| ["--".into(), directory.clone()]));
+        let mut command = root.command(&binary, words);
+        // This drops the "Saved the plan to" trailer.
+        command.env("TF_IN_AUTOMATION", "1");
+
+        let held = PrivateFile::holding(b"")?;
+        if root.backend().is_ok_and(|backend| backend.is_some_and(|backend| backend.may_run_remotely())) {
+            command.stderr(held.rewound()?).stdout(if root.flags.is_on("json") {
+                Stdio::piped()
+            } else {
+                Stdio::inherit()
+            });
+        }
+        let process::Finished { code, stdout } = process::run(command)?;
+        let stderr = held.read()?;
+        if code == 1 && [&stdout, &stderr].iter().any(|output| process::plain(output).contains(CANNOT_SAVE)) {
+            return Ok(Planned::CannotSave { stdout, stderr });
+        }
+        std::io::stdout().write_all(&stdout)?;
+        std::io::stderr().write_all(&stderr)?;
+        let bytes = file.read()?;
+        // Go also exits with 2 when it crashes, and then no plan is written.
+        if code != 0 && (code != 2 || bytes.is_empty()) {
+            return Ok(Planned::Failed { code });
+        }
+        ensure!(
+            !bytes.is_empty(),
+            "{} wrote no plan to {}; does it run in a container?",
+            root.binary.name,
+            file.path().display()
+        );
+        Ok(Planned::Saved(Self { reported_changes: code == 2, ..Self::new(root, file, bytes)? }))
+    }
+
+    /// Plans out of sight, and never asks for input.
+    pub fn make_quietly(root: &Root) -> Result<Self> {
+        let file = PrivateFile::holding(b"")?;
+        let flags = root.flags.only(|flag| flag.name != "json").words(&[Role::Plan, Role::Both, Role::Variable]);
+        let words = [plan_words(&file), flags, vec!["-input=false".into(), "-no-color".into()]].concat();
+        process::capture(root.command(&root.binary.unwrapped(), words)).context("`plan` failed")?;
+        let bytes = file.read()?;
+        Self::new(root, file, bytes)
+    }
+
+    /// Takes a private copy, so that what is applied is what was judged whatever becomes of the file.
+    pub fn copy_of(root: &Root, path: &Path) -> Result<Self> {
+        Self::read_from(root, File::open(path).with_context(|| format!("cannot read the plan {}", path.display()))?)
+    }
+
+    pub fn read_from(root: &Root, input: impl Read) -> Result<Self> {
+        let mut bytes = Vec::new();
+        input.take(MAX_BYTES + 1).read_to_end(&mut bytes).context("cannot read the plan")?;
+        ensure!(bytes.len() as u64 <= MAX_BYTES, "the saved plan is larger than 1 GiB, which is the limit");
+        Ok(Self { is_users: true, ..Self::new(root, PrivateFile::holding(&bytes)?, bytes)? })
+    }
+
+    fn new(root: &Root, file: PrivateFile, bytes: Vec<u8>) -> Result<Self> {
+        let summary = Archive::open(&bytes).and_then(|mut archive| archive.summary());
+        let release =
+            match summary.as_ref().and_then(|summary| Release::from_plan(summary, root.binary.looks_like_tofu())) {
+                Some(release) => root.learn_release(release),
+                None => root.release()?,
+            };
+        if summary.as_ref().is_some_and(|summary| summary.errored) {
+            bail!(
+                "this plan ended in an error, so it is incomplete and cannot be judged; fix the error and plan again"
+            );
+        }
+        Ok(Self { file, bytes, summary, release, reported_changes: false, is_users: false })
+    }
+
+    /// True only when the file itself shows beyond doubt that nothing is deleted, replaced or forgotten.
+    pub fn is_plainly_harmless(&self) -> bool {
+        self.release.has_known_plan_format() && self.summary.as_ref().is_some_and(|summary| summary.is_harmless)
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.reported_changes || self.summary.as_ref().is_some_and(|summary| summary.changes_objects)
+    }
+
+    pub fn is_users(&self) -> bool {
+        self.is_users
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        archive::is_encrypted(&self.bytes)
+    }
+
+    pub fn workspace(&self) -> Option<&str> {
+        self.summary.as_ref()?.workspace.as_deref()
+    }
+
+    pub fn state_stamp(&self) -> Option<StateStamp> {
+        Archive::open(&self.bytes)?.state_stamp()
+    }
+
+    /// The whole plan, by `show -json`.
+    pub fn show(&self, root: &Root) -> Result<Plan> {
+        self.file.rewound()?;
+        let command = root.own_step(&["show", "-json"], [self.file.path().into()])?;
+        let printed = process::capture(command).context("`show -json` failed")?;
+        let plan = std::str::from_utf8(&printed).map_err(anyhow::Error::from).and_then(json::parse);
+        let mut plan = plan.context("cannot read what `show -json` printed")?;
+        let is_contradicted =
+            plan.losses().next().is_none() && self.summary.as_ref().is_some_and(|summary| summary.deletes);
+        ensure!(!is_contradicted, "`show -json` lists no deletion, but the saved plan holds one");
+        if plan.destroyed().next().is_some() {
+            let packed = Archive::open(&self.bytes).map(|mut archive| archive.sources());
+            plan.config.add_sources(packed.unwrap_or_else(|| discover::sources(root)));
+        }
+        Ok(plan)
+    }
+
+    pub fn apply_command(&self, root: &Root) -> Result<Command> {
+        self.file.rewound()?;
+        let flags = match (self.is_users, self.release.repeats_variables_at_apply()) {
+            (true, _) => root.flags.all_words(),
+            (false, true) => root.flags.words(&[Role::Apply, Role::Both, Role::Variable]),
+            (false, false) => root.flags.words(&[Role::Apply, Role::Both]),
+        };
+        // After `--`, no flag that we do not know can take the plan as its value and leave a bare apply.
+        let words = [vec!["apply".into()], flags, vec!["--".into(), self.file.path().into()]].concat();
+        let binary = if self.file.path().starts_with("/proc") { root.binary.clone() } else { root.binary.unwrapped() };
+        let mut command = root.command(&binary, words);
+        if self.is_encrypted() && !self.is_users && !self.release.repeats_variables_at_apply() {
+            // These releases need the key again, but refuse the flags that carried it.
+            command.envs(
+                variables::given(&root.flags, &root.directory())
+                    .into_iter()
+                    .map(|(name, value)| (format!("TF_VAR_{name}"), value)),
+            );
+        }
+        Ok(command)
+    }
+}
+
+fn plan_words(file: &PrivateFile) -> Vec<OsString> {
+    vec!["plan".into(), format!("-out={}", file.path().display()).into()]
+}

@@ -1,0 +1,136 @@
+//! A state as bytes, checked to be one.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::plan::archive::StateStamp;
+use crate::plan::{Key, value};
+use crate::text::sha256_hex;
+
+#[derive(Debug, Clone)]
+pub struct State {
+    pub bytes: Vec<u8>,
+    pub stamp: StateStamp,
+    /// Covers the lineage, the serial and the objects, but not what each pull writes differently.
+    pub digest: String,
+}
+
+#[derive(Deserialize)]
+struct Header<'a> {
+    serial: u64,
+    lineage: String,
+    #[serde(borrow, alias = "modules", alias = "encrypted_data")]
+    resources: Option<&'a RawValue>,
+}
+
+impl State {
+    /// `None` where there is no state: a local backend prints nothing, and a remote one a state without lineage.
+    pub fn parse(bytes: Vec<u8>) -> Result<Option<Self>> {
+        if bytes.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let header: Header = serde_json::from_slice(&bytes)
+            .map_err(|error| anyhow!("this is not a state (at line {}, column {})", error.line(), error.column()))?;
+        if header.lineage.is_empty() {
+            return Ok(None);
+        }
+        let objects = header.resources.context("this is not a state: it has no resources")?.get();
+        let digest = sha256_hex(format!("{} {} {objects}", header.lineage, header.serial));
+        let stamp = StateStamp { lineage: header.lineage, serial: header.serial };
+        Ok(Some(Self { bytes, stamp, digest }))
+    }
+
+    pub fn read_file(path: &Path) -> Result<Option<Self>> {
+        match fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => Self::parse(read?),
+        }
+    }
+
+    pub fn from_json(json: &Value) -> Result<Self> {
+        Self::parse(serde_json::to_vec_pretty(json)?)?.context("the state has no lineage")
+    }
+
+    pub fn json(&self) -> Result<Value> {
+        value::parse(std::str::from_utf8(&self.bytes)?)
+    }
+
+    /// Fails if this is not the state that a plan was made from. Encrypted and remote plans do not say which that was.
+    pub fn check_planned_on(&self, stamp: Option<&StateStamp>) -> Result<()> {
+        let Some(planned) = stamp.filter(|planned| **planned != self.stamp) else { return Ok(()) };
+        ensure!(
+            planned.lineage == self.stamp.lineage,
+            "the plan was made from another state than the one here; plan again"
+        );
+        bail!(
+            "the saved plan is stale: the state went from serial {} to {} since it was made; plan again",
+            planned.serial,
+            self.stamp.serial
+        )
+    }
+
+    pub fn with_serial(&self, serial: u64) -> Result<Self> {
+        let mut json = self.json()?;
+        json["serial"] = serial.into();
+        Self::from_json(&json)
+    }
+
+    /// Each managed object's address, with its id where it has one.
+    pub fn objects(&self) -> Result<BTreeSet<(String, String)>> {
+        let json = self.json()?;
+        let managed =
+            json["resources"].as_array().into_iter().flatten().filter(|resource| resource["mode"] == "managed");
+        let objects = managed.flat_map(|resource| {
+            resource["instances"].as_array().into_iter().flatten().map(move |instance| {
+                let key = instance_key(instance).map(|key| key.to_string()).unwrap_or_default();
+                (resource_name(resource) + &key, instance["attributes"]["id"].as_str().unwrap_or_default().to_owned())
+            })
+        });
+        Ok(objects.collect())
+    }
+
+    /// Stands in for `state push`, which cannot reach a `-state=FILE`: Terraform's own lock, then one rename.
+    pub fn replace_file(&self, path: &Path, expected: Option<&Self>) -> Result<()> {
+        let mut file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+        // SAFETY: all zeroes is a valid flock, and means the whole file.
+        let mut whole: libc::flock = unsafe { std::mem::zeroed() };
+        whole.l_type = libc::F_WRLCK as _;
+        if fcntl(&file, FcntlArg::F_SETLK(&whole)).is_err() {
+            bail!("another process holds the state's lock");
+        }
+        let mut current = Vec::new();
+        file.read_to_end(&mut current)?;
+        let unchanged = Self::parse(current)?.map(|state| state.digest) == expected.map(|state| state.digest.clone());
+        ensure!(unchanged, "someone else wrote the state meanwhile");
+        let path = path.canonicalize()?;
+        let mut new = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+        new.write_all(&self.bytes)?;
+        new.as_file().set_permissions(file.metadata()?.permissions())?;
+        new.as_file().sync_all()?;
+        new.persist(&path)?;
+        Ok(())
+    }
+}
+
+/// The address of an entry in a state's `resources`.
+pub fn resource_name(resource: &Value) -> String {
+    let mode = (resource["mode"] == "data").then_some("data");
+    let parts = [resource["module"].as_str(), mode, resource["type"].as_str(), resource["name"].as_str()];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(".")
+}
+
+pub fn instance_key(instance: &Value) -> Option<Key> {
+    match &instance["index_key"] {
+        Value::String(name) => Some(Key::Name(name.clone())),
+        other => other.as_u64().map(Key::Index),
+    }
+}

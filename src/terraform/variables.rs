@@ -1,0 +1,55 @@
+//! Getting the user's variables to every step that needs them.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::flags::{Flag, Flags, Role};
+use super::private_file::PrivateFile;
+use crate::plan::value::to_hcl;
+use crate::plan::{Plan, sources};
+use crate::text;
+
+/// Several steps read the variable files, and a pipe such as `-var-file=<(…)` can be read only once.
+pub fn spool_pipes(mut flags: Flags, directory: &Path) -> Result<Flags> {
+    for flag in flags.0.iter_mut().filter(|flag| flag.name == "var-file") {
+        let path = directory.join(flag.value.as_deref().unwrap_or_default());
+        if fs::metadata(&path).is_ok_and(|file| !file.is_file() && !file.is_dir()) {
+            let is_json = path.extension().is_some_and(|extension| extension == "json");
+            ensure!(!is_json, "{} is a pipe, which has to hold HCL rather than JSON to be read twice", path.display());
+            *flag = private_var_file(&fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?)?;
+        }
+    }
+    Ok(flags)
+}
+
+/// A `-var-file` with the values that a plan was made with. It never touches the disk.
+pub fn as_in(plan: &Plan) -> Result<Flag> {
+    let set =
+        plan.variables.iter().filter(|(name, value)| !value.is_null() && plan.config.variable("", name).is_some());
+    private_var_file(set.map(|(name, value)| format!("{name} = {}\n", to_hcl(value))).collect::<String>().as_bytes())
+}
+
+/// The values that flags give, in order, as `TF_VAR_` variables would carry them.
+pub fn given(flags: &Flags, directory: &Path) -> Vec<(String, String)> {
+    let mut values = Vec::new();
+    for flag in flags.0.iter().filter(|flag| flag.role == Role::Variable) {
+        let given = flag.value.as_deref().unwrap_or_default();
+        if flag.name == "var" {
+            values.extend(
+                given.to_string_lossy().split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())),
+            );
+        } else if let Ok(text) = text::read_file(&directory.join(given)) {
+            values.extend(sources::variable_file_values(&text));
+        }
+    }
+    values
+}
+
+fn private_var_file(hcl: &[u8]) -> Result<Flag> {
+    let file = PrivateFile::holding(hcl)?;
+    let flag = Flag::new("var-file", file.path());
+    Ok(Flag { file: Some(Arc::new(file)), ..flag })
+}
