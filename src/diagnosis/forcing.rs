@@ -83,10 +83,17 @@ pub(super) fn source(objects: &Objects, object: usize) -> Option<Source> {
                 Some((input.clone(), restoring_value(input_value(plan, input)?, before, after)?))
             },
         );
+    // An input that the old value spells out as well is not what changed.
+    let is_in_both = |input: &Input| {
+        let text = input_value(plan, input).and_then(Value::as_str).filter(|text| !text.is_empty());
+        text.is_some_and(|text| {
+            [before, after].iter().all(|side| side.as_str().is_some_and(|side| side.contains(text)))
+        })
+    };
     Some(Source {
         // A default is the likeliest to have arrived with an upgrade, and the least likely to feed other names.
         restoring: restoring.min_by_key(|(input, _)| !matches!(input.setting, Setting::Default(_))),
-        inputs: trail.inputs.clone(),
+        inputs: trail.inputs.iter().filter(|input| !is_in_both(input)).cloned().collect(),
         data_sources: trail.links.iter().filter(|link| link.is_data).map(|link| link.resource.clone()).collect(),
         place: plan
             .config

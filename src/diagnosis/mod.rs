@@ -30,7 +30,7 @@ pub struct Diagnosis {
     pub takes_most_of_the_state: bool,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Cause {
     pub kind: Kind,
     pub roots: Vec<usize>,
@@ -39,6 +39,8 @@ pub struct Cause {
     pub attribute: Option<String>,
     /// Where it starts, if that is in something that is not itself destroyed.
     pub origin: Vec<String>,
+    /// Where the changed attribute gets its value.
+    pub source: Option<Source>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -74,7 +76,6 @@ pub struct Note {
     pub doubt: Option<Doubt>,
     /// The destroyed object whose value this one follows.
     pub upstream: Option<usize>,
-    pub source: Option<Source>,
 }
 
 pub fn diagnose(plan: &Plan, destroy_requested: bool) -> Diagnosis {
@@ -93,7 +94,9 @@ pub fn diagnose(plan: &Plan, destroy_requested: bool) -> Diagnosis {
     let mut diagnosis = Diagnosis::default();
     let mut cause_of: HashMap<usize, usize> = HashMap::default();
     let mut groups = BTreeMap::new();
-    for (&place, role) in roles.iter().filter(|(place, _)| depths[place].0 == **place) {
+    let mut roots: Vec<(&usize, &Role)> = roles.iter().filter(|(place, _)| depths[place].0 == **place).collect();
+    roots.sort_by_key(|(place, _)| &plan.changes[**place].address);
+    for (&place, role) in roots {
         let address = &plan.changes[place].address;
         let successor = matched.successor(place).map(|new| objects.address(new).clone());
         let (kind, attribute, origin) = match role {
@@ -101,21 +104,28 @@ pub fn diagnose(plan: &Plan, destroy_requested: bool) -> Diagnosis {
             Role::Follows(_) => (Kind::AttributeChange, forcing::main_attribute(&plan.changes[place]), Vec::new()),
         };
         let doubt = matched.doubts.get(&place).cloned();
-        let key = (
-            kind,
-            attribute.clone(),
-            grouping(kind, address, successor.as_ref(), &origin),
-            matches!(doubt, Some(Doubt::Ambiguous(_))),
-        );
+        let source = (kind == Kind::AttributeChange).then(|| forcing::source(&objects, place)).flatten();
+        // Roots that call for different advice are different causes.
+        let remedy = source
+            .as_ref()
+            .and_then(|source| source.restoring.as_ref())
+            .map(|(input, _)| input.module.clone() + &input.name);
+        let is_ambiguous = matches!(doubt, Some(Doubt::Ambiguous(_)));
+        let key = (kind, attribute.clone(), grouping(kind, address, successor.as_ref(), &origin), remedy, is_ambiguous);
         let cause = *groups.entry(key).or_insert(diagnosis.causes.len());
-        let mut source = None;
         if cause == diagnosis.causes.len() {
-            source = (kind == Kind::AttributeChange).then(|| forcing::source(&objects, place)).flatten();
-            diagnosis.causes.push(Cause { kind, roots: Vec::new(), consequences: Vec::new(), attribute, origin });
+            diagnosis.causes.push(Cause {
+                kind,
+                roots: Vec::new(),
+                consequences: Vec::new(),
+                attribute,
+                origin,
+                source,
+            });
         }
         diagnosis.causes[cause].roots.push(place);
         cause_of.insert(place, cause);
-        diagnosis.notes.insert(place, Note { successor, doubt, upstream: None, source });
+        diagnosis.notes.insert(place, Note { successor, doubt, upstream: None });
     }
 
     diagnosis.kept_by_moves = matched.pairs.keys().copied().filter(|place| roles.contains_key(place)).collect();
@@ -129,9 +139,6 @@ pub fn diagnose(plan: &Plan, destroy_requested: bool) -> Diagnosis {
         if upstream.iter().all(|other| diagnosis.kept_by_moves.contains(other)) {
             diagnosis.kept_by_moves.insert(place);
         }
-    }
-    for cause in &mut diagnosis.causes {
-        cause.roots.sort_by_key(|&place| &plan.changes[place].address);
     }
     diagnosis.moves = matched.moves(&objects, &cause_of);
 

@@ -28,12 +28,8 @@ pub struct Trial {
 /// Advice whose rehearsal fails simply stays unrehearsed, and is labelled so.
 pub fn of_advice(stage: &Stage, case: &Case) -> Vec<Trial> {
     let before = destroyed_objects(case, &[]);
-    let rehearsable = case
-        .diagnosis
-        .causes
-        .iter()
-        .enumerate()
-        .filter_map(|(number, cause)| Some((number, cause, variation(case, cause)?)));
+    let rehearsable =
+        case.diagnosis.causes.iter().enumerate().filter_map(|(number, cause)| Some((number, cause, variation(cause)?)));
     let trials = rehearsable.take(MOST_TRIALS).filter_map(|(number, cause, variation)| {
         let after = rehearse(stage, case, cause, variation).ok()?;
         let saved = before.difference(&destroyed_objects(&after, &[])).count();
@@ -91,12 +87,11 @@ pub fn first_stage(stage: &Stage, case: &Case) -> Option<Vec<Flag>> {
     (plan.losses().next().is_none() && new.is_subset(&created)).then_some(targets)
 }
 
-fn variation<'a>(case: &'a Case, cause: &Cause) -> Option<Variation<'a>> {
+fn variation(cause: &Cause) -> Option<Variation<'_>> {
     if cause.kind == Kind::Tainted {
         return Some(Variation::default());
     }
-    let (input, value) =
-        cause.roots.iter().find_map(|root| case.diagnosis.notes[root].source.as_ref())?.restoring.as_ref()?;
+    let (input, value) = cause.source.as_ref()?.restoring.as_ref()?;
     match input.setting {
         Setting::RootVariable => {
             let text = scalar_text(value).map_or_else(|| to_hcl(value), str::to_owned);

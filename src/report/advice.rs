@@ -36,7 +36,7 @@ pub fn for_cause(case: &Case, cause: &Cause, commands: &Commands) -> Option<Advi
             )
         }
         Kind::AttributeChange if cause.origin.is_empty() => {
-            let source = cause.roots.iter().find_map(|root| case.diagnosis.notes[root].source.as_ref());
+            let source = cause.source.as_ref();
             match source.and_then(|source| source.restoring.as_ref()) {
                 Some((input, value)) => {
                     let place = match input.setting {

@@ -17,7 +17,7 @@ pub fn headline(case: &Case, cause: &Cause) -> String {
     match (cause.kind, cause.origin.first()) {
         (Kind::Renamed, _) => rename_headline(case, cause),
         (Kind::IndexShift, _) => format!("The indexes of {} shifted", shifted(case, cause)),
-        (Kind::AttributeChange, _) => format!("{attribute} changes on {subject}"),
+        (Kind::AttributeChange, _) => format!("A change of {attribute} replaces {subject}"),
         (Kind::Drift, None) => format!("{attribute} of {subject} was changed outside Terraform"),
         (Kind::Drift, Some(origin)) => format!("{origin} was changed or deleted outside Terraform"),
         (Kind::DeferredRead, origin) => {
@@ -34,7 +34,7 @@ pub fn headline(case: &Case, cause: &Cause) -> String {
         }
         (Kind::Requested, _) => "A destroy was asked for".to_owned(),
         (Kind::Removed, _) if is_ambiguous(case, cause) => {
-            format!("{subject} {was} removed or renamed: which is ambiguous")
+            format!("Ambiguous: {subject} {was} removed, or renamed")
         }
         (Kind::Removed, _) => format!("{subject} {is} no longer in the configuration"),
     }
@@ -102,7 +102,7 @@ fn attribute_explanation(case: &Case, cause: &Cause) -> Option<String> {
         Slight::Order => "Only the order differs.",
         Slight::EmptyKeysAdded => "No key changes its value, and the new keys are empty.",
     });
-    let source = cause.roots.iter().find_map(|root| case.diagnosis.notes[root].source.as_ref());
+    let source = cause.source.as_ref();
     let from: Vec<String> = match source {
         _ if !cause.origin.is_empty() => {
             cause.origin.iter().map(|origin| format!("{origin} (known after apply)")).collect()

@@ -105,9 +105,9 @@ pub(super) fn doubt(case: &Case, finding: &Finding) -> Option<String> {
         Doubt::Ambiguous(alike) => {
             let shown: Vec<String> = alike.iter().take(2).map(near).collect();
             let others = if alike.len() > 2 { " or others" } else { "" };
-            format!("Ambiguous: it could be {}{others}, but nothing proves it.", shown.join(" or "))
+            format!("It could be {}{others}; an ambiguous match is never moved.", shown.join(" or "))
         }
-        Doubt::Differs { other, attribute } => format!("Not a rename: {} has another {attribute}.", near(other)),
+        Doubt::Differs { other, attribute } => format!("Not a rename: {} differs in {attribute}.", near(other)),
     })
 }
 

@@ -139,8 +139,11 @@ pub fn repair_offer(case: &Case) -> Option<String> {
 /// Returns whether there is any way through.
 fn preamble(page: &mut Page, case: &Case, pending: &[&Finding], commands: &Commands, remarks: &[String]) -> bool {
     let names = |findings: &[&Finding]| some_of(findings.iter().map(|finding| case.change(finding).label()), 5);
-    let has_advice =
-        case.diagnosis.notes.values().any(|note| note.source.as_ref().is_some_and(|source| source.restoring.is_some()));
+    let has_advice = case
+        .diagnosis
+        .causes
+        .iter()
+        .any(|cause| cause.source.as_ref().is_some_and(|source| source.restoring.is_some()));
     let offer =
         repair_offer(case).or_else(|| has_advice.then(|| "The advice can be tried on a copy of the state.".to_owned()));
     if let Some(offer) = offer {

@@ -51,6 +51,9 @@ impl Installation {
 pub fn copy_self_to(path: &Path) -> Result<String> {
     let copy = || -> Result<String> {
         let bytes = fs::read(std::env::current_exe()?)?;
+        if !path.is_symlink() && fs::read(path).is_ok_and(|there| there == bytes) {
+            return Ok(sha256_hex(bytes));
+        }
         let staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?.into_temp_path();
         fs::write(&staged, &bytes)?;
         fs::set_permissions(&staged, fs::Permissions::from_mode(0o755))?;

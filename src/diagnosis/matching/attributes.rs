@@ -12,7 +12,7 @@ pub enum Meaning {
     Ordinary,
 }
 
-const NAMES: [&str; 14] = [
+const NAMES: &[&str] = &[
     "bucket",
     "bucket_prefix",
     "cidr_block",
@@ -29,7 +29,7 @@ const NAMES: [&str; 14] = [
     "triggers_replace",
 ];
 
-const IDENTITIES: [&str; 33] = [
+const IDENTITIES: &[&str] = &[
     "ami",
     "availability_zone",
     "cidr_blocks",
@@ -43,6 +43,7 @@ const IDENTITIES: [&str; 33] = [
     "engine",
     "from_port",
     "group",
+    "hash_key",
     "instance",
     "ip_protocol",
     "ipv6_cidr_blocks",
@@ -55,6 +56,7 @@ const IDENTITIES: [&str; 33] = [
     "port",
     "project",
     "protocol",
+    "range_key",
     "region",
     "role",
     "rule_number",

@@ -1,0 +1,215 @@
+//! No spelling gets round the gate, and none applies that did not before.
+
+use std::ffi::OsString;
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+use tfguard::shim::invocation::{Invocation, read};
+
+use crate::support::*;
+
+#[test]
+fn every_spelling_that_applies_is_guarded() {
+    let lines = [
+        r#"$TF "" apply -auto-approve"#,
+        r#"$TF apply -auto-approve """#,
+        "$TF apply --auto-approve=T",
+        "$TF apply -- saved",
+        "$TF apply saved -no-color",
+        "$TF apply -destroy saved",
+        "$TF apply -parallelism -no-color 2 -auto-approve",
+        "COMP_LINE= $TF apply -auto-approve",
+        "TF_CLI_ARGS='apply -auto-approve' $TF",
+        "TF_CLI_ARGS_='destroy -auto-approve' $TF",
+        "TF_CLI_ARGS_apply=saved $TF apply",
+        "TF_CLI_ARGS_apply='-destroy -target=terraform_data.web' $TF apply -auto-approve",
+        "TF_CLI_ARGS='-auto-approve; -help' $TF apply",
+        "TF_CLI_ARGS='-input=false -lock=false -parallelism=2 -auto-approve' $TF apply",
+        "TF_CLI_ARGS_plan=-target=terraform_data.web TF_CLI_ARGS_show=-help $TF apply -auto-approve",
+    ];
+    for tool in BOTH {
+        let sandbox = Sandbox::about_to_destroy(tool);
+        sandbox.run("$TF plan -out=saved").ok();
+        lines.iter().for_each(|line| drop(sandbox.refused(line)));
+        if tool == TOFU {
+            sandbox.refused("$TF apply saved -concise");
+        }
+    }
+}
+
+#[test]
+fn every_spelling_that_does_not_apply_gets_terraforms_own_answer() {
+    let lines = [
+        "$TF apply -auto-approve -help",
+        "$TF -help apply -auto-approve",
+        "$TF apply -auto-approve -- -v",
+        "TF_CLI_ARGS=-version $TF apply -auto-approve",
+        "COMP_LINE='terraform app' $TF apply -auto-approve",
+        "$TF apply -auto-approve -out=x",
+        "$TF apply -auto-approve -detailed-exitcode",
+        "$TF apply -auto-approve=yes",
+        "$TF apply -auto-approve -state",
+        "$TF apply saved -auto-approve",
+        "$TF destroy -force",
+        "$TF destroy -destroy -auto-approve",
+        "$TF -auto-approve apply",
+        "$TF -- apply -auto-approve",
+        "$TF -chdir=. -chdir=. apply -auto-approve",
+        "TF_CLI_ARGS=-chdir=. $TF apply -auto-approve -help",
+    ];
+    for tool in BOTH {
+        let mut sandbox = Sandbox::about_to_destroy(tool);
+        sandbox.run("$TF plan -out=saved").ok();
+        sandbox.set("TFGUARD_ALLOW", "*");
+        for line in lines {
+            let native = sandbox.run(&line.replace("$TF", "$REAL"));
+            let wrapped = sandbox.stopped(native.code, line);
+            assert_eq!(wrapped.stderr, native.stderr, "{line}");
+        }
+        for line in [
+            "TF_CLI_ARGS='a(b' $TF apply",
+            "$TF destroy saved",
+            "$TF apply -auto-approve false",
+            "$TF apply -auto-approve --no-color",
+            "$TF apply -auto-approve .",
+        ] {
+            sandbox.stopped(1, line);
+        }
+    }
+}
+
+#[test]
+fn the_command_line_of_0_13_keeps_its_meaning() {
+    let sandbox = Sandbox::new(OLDEST);
+    sandbox.write("sub/main.tf", &[PROVIDERS, &null("a", "1")].concat());
+    sandbox.run("$TF init sub && $TF apply -auto-approve sub").ok();
+    sandbox.refused("$TF destroy -force sub");
+    sandbox.stopped(1, "TFGUARD_ALLOW='*' $TF apply -destroy -auto-approve");
+    sandbox.stopped(1, "TFGUARD_ALLOW='*' $TF apply -auto-approve ''");
+    sandbox.run("TFGUARD_ALLOW='*' $TF destroy -force sub").ok().says("1 destroyed");
+}
+
+#[test]
+fn each_flag_goes_to_its_step_and_one_never_seen_goes_to_both() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.write("main.tf", &data("a", "1"));
+    sandbox.intercept(r#"echo "$* $TF_CLI_ARGS" | sed 's,/proc/[^ ]*,PLAN,' >> calls; for word; do shift; [[ $word = *novel* ]] || set -- "$@" "$word"; done"#);
+    sandbox
+        .run("TF_CLI_ARGS=-lock=false $TF apply -novel -novel-too novel-value -auto-approve -refresh=false -backup=-")
+        .ok();
+    let calls = "plan -out=PLAN -lock=false -novel -novel-too novel-value -refresh=false \napply -lock=false -novel -novel-too novel-value -backup=- -- PLAN \n";
+    assert_eq!(sandbox.read("calls"), calls);
+}
+
+#[derive(Debug)]
+struct Spelling {
+    arguments: Vec<String>,
+    general: String,
+    specific: String,
+}
+
+fn spellings() -> impl Strategy<Value = Spelling> {
+    let usual = prop::sample::select(vec![
+        "-auto-approve",
+        "--auto-approve=1",
+        "-no-color",
+        "-lock=false",
+        "-parallelism 2",
+        "-input=false",
+        "-refresh=F",
+    ]);
+    let odd = prop::sample::select(vec![
+        "",
+        "--",
+        "saved",
+        "-help",
+        "-v",
+        "-out=x",
+        "-destroy",
+        "-auto-approve=false",
+        "-json",
+        "-lock-timeout",
+        "-lock=maybe",
+        "-compact-warnings",
+    ]);
+    let word = prop_oneof![3 => usual, 1 => odd];
+    let lead = prop::sample::select(vec![
+        "apply",
+        "apply",
+        "apply",
+        "destroy",
+        " apply",
+        "-chdir=. apply",
+        "-no-color apply",
+        "plan",
+    ]);
+    (lead, prop::collection::vec((word, 0..5), 0..5), 0..6).prop_map(|(lead, words, placing)| {
+        let placed = |place: fn(i32) -> bool| words.iter().filter(move |(_, at)| place(*at)).map(|(word, _)| *word);
+        let quoted = |word: &str| if word.is_empty() { "''".to_owned() } else { word.to_owned() };
+        let (typed, in_variable) =
+            if placing == 0 && !lead.contains(' ') { (None, Some(lead)) } else { (Some(lead), None) };
+        Spelling {
+            arguments: typed
+                .into_iter()
+                .chain(placed(|at| at > 1).filter(|_| typed.is_some()))
+                .flat_map(|words| words.split(' '))
+                .map(String::from)
+                .collect(),
+            general: in_variable.into_iter().chain(placed(|at| at == 0)).map(quoted).collect::<Vec<_>>().join(" "),
+            specific: placed(|at| at == 1).map(quoted).collect::<Vec<_>>().join(" "),
+        }
+    })
+}
+
+fn samples(count: usize) -> Vec<Spelling> {
+    let mut runner = TestRunner::deterministic();
+    (0..count).map(|_| spellings().new_tree(&mut runner).unwrap().current()).collect()
+}
+
+#[test]
+fn an_apply_is_never_forwarded_and_no_word_of_it_is_lost() {
+    for spelling in samples(5000) {
+        let arguments: Vec<OsString> = spelling.arguments.iter().map(OsString::from).collect();
+        let variable = |name: &str| (name == "TF_CLI_ARGS").then(|| spelling.general.clone().into());
+        let words: Vec<&str> =
+            spelling.arguments.iter().map(String::as_str).chain(spelling.general.split_whitespace()).collect();
+        match read(&arguments, variable, |path| path.ends_with("saved")).unwrap() {
+            Invocation::Forward => assert!(words.contains(&"plan"), "{spelling:?}"),
+            Invocation::Inert(replayed) => {
+                let is_harmless =
+                    |word: &OsString| word != "saved" && word != "-auto-approve" && word != "--auto-approve=1";
+                assert!(
+                    replayed.iter().any(|word| word == "-help" || word == "-v") || replayed.iter().all(is_harmless),
+                    "{spelling:?}"
+                );
+            }
+            Invocation::Apply(apply) => {
+                let kept: Vec<OsString> = apply.flags.all_words().into_iter().chain(apply.positional).collect();
+                let mut given =
+                    words.iter().filter(|word| !["apply", "destroy", "", "''", "--", "-chdir=."].contains(word));
+                assert!(given.all(|word| kept.contains(&word.into())), "{spelling:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_sample_of_spellings_is_refused_exactly_where_the_real_binary_destroys() {
+    let mut sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.run("$TF plan -out=saved").ok();
+    let (state, mut destroying) = (sandbox.read("terraform.tfstate"), 0);
+    for spelling in samples(120) {
+        sandbox.set("TF_CLI_ARGS", &spelling.general);
+        sandbox.set("TF_CLI_ARGS_apply", &spelling.specific);
+        let line = spelling.arguments.iter().map(|word| format!(" '{word}'")).collect::<String>();
+        let wrapped = sandbox.run(&format!("echo yes | $TF {line}"));
+        assert_eq!(sandbox.read("terraform.tfstate"), state, "{spelling:?}");
+        let native = sandbox.run(&format!("echo yes | $REAL {line}"));
+        let destroys = !sandbox.read("terraform.tfstate").contains("orders");
+        assert_eq!(wrapped.code, if destroys { 3 } else { native.code }, "{spelling:?}\n{wrapped:?}\n{native:?}");
+        destroying += usize::from(destroys);
+        sandbox.write("terraform.tfstate", &state);
+    }
+    assert!((30..110).contains(&destroying), "the sample is lopsided: {destroying}");
+}

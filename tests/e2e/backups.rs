@@ -1,0 +1,124 @@
+//! Backup, restore and the log.
+
+use crate::support::*;
+
+fn destroys_and_restores(sandbox: &Sandbox, delete_state: impl Fn()) {
+    let original = sandbox.ids();
+    sandbox.write("main.tf", &[data("web", "site"), data("new", "later")].concat());
+    let refusal = sandbox.run("$TF apply -auto-approve").exits(3);
+    sandbox.run(&format!("{}\n$TF apply -auto-approve", refusal.suggestion("backup --for"))).ok();
+    let after = sandbox.ids();
+    sandbox.run("tfguard restore").exits(3).says("would become untracked").says("terraform_data.new");
+    assert_eq!(sandbox.ids(), after);
+    sandbox.terminal("tfguard restore").expect("[y/N]").types("y").exits(0);
+    assert_eq!(sandbox.ids(), original);
+
+    // Again, the default is the same backup, and not the one that the restore made.
+    let again = sandbox.run("tfguard restore --yes").ok();
+    assert_eq!(sandbox.ids(), original, "{again:?}");
+    let listing = sandbox.run("tfguard backups").ok().stdout;
+    let safety =
+        listing.lines().rfind(|line| line.contains("before restore")).unwrap().split_whitespace().next().unwrap();
+    sandbox.run(&format!("tfguard restore --yes {safety}")).ok();
+    assert_eq!(sandbox.ids(), after);
+
+    delete_state();
+    sandbox.run("tfguard restore --yes").ok().says("no state there now");
+    assert_eq!(sandbox.ids(), original);
+}
+
+#[test]
+fn a_local_state_is_backed_up_and_restored() {
+    for tool in BOTH {
+        let sandbox = Sandbox::about_to_destroy(tool);
+        destroys_and_restores(&sandbox, || drop(sandbox.run("rm terraform.tfstate").ok()));
+        assert_eq!(sandbox.run("find $TFGUARD_HOME -perm /077").ok().stdout, "");
+    }
+}
+
+#[test]
+fn an_s3_state_is_backed_up_and_restored() {
+    let moto = Server::moto();
+    for tool in BOTH {
+        let mut sandbox = Sandbox::new(tool);
+        moto.back(&mut sandbox, tool.name(), true);
+        sandbox.deploy(&[data("db", "orders"), data("web", "site")].concat());
+        destroys_and_restores(&sandbox, || moto.request(&format!("DELETE /states/{}", tool.name())));
+        // A remote backend ignores -state, so the backup has to as well.
+        sandbox.run("TFGUARD_ALLOW='*' $TF destroy -auto-approve -state=elsewhere").ok().says("2 destroyed");
+    }
+}
+
+#[test]
+fn a_state_named_by_a_flag_is_the_one_backed_up_and_restored() {
+    for tool in [TERRAFORM, TOFU, OLDEST] {
+        let sandbox = Sandbox::new(tool);
+        sandbox.write("main.tf", &[PROVIDERS, &null("db", "orders")].concat());
+        sandbox.run("$REAL init && $TF apply -auto-approve -state=other.tfstate").ok();
+        let original = sandbox.read("other.tfstate");
+        let refusal = sandbox.run("$TF destroy -auto-approve -state=other.tfstate").exits(3);
+        sandbox
+            .run(&format!("{}\n$TF destroy -auto-approve -state=other.tfstate", refusal.suggestion("backup --for")))
+            .ok();
+        assert_eq!(sandbox.read(&sandbox.backup_files()[0]), original);
+        sandbox
+            .run("tfguard restore --yes && $REAL state list -state=other.tfstate && test ! -e terraform.tfstate")
+            .ok()
+            .says("null_resource.db");
+    }
+}
+
+#[test]
+fn workspaces_never_mix() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.run("tfguard backup && $TF workspace new prod && $TF apply -auto-approve").ok();
+    sandbox.run("tfguard restore --yes").exits(1).says("no backup of").says("workspace prod");
+    sandbox.run("tfguard backup && tfguard backups").ok().says("(workspace default)").says("(workspace prod)");
+}
+
+#[test]
+fn another_lineage_and_a_damaged_file_are_refused() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.run("tfguard backup && mv terraform.tfstate first && $TF apply -auto-approve").ok();
+    sandbox.stopped(1, "tfguard restore --yes").says("another lineage");
+    sandbox
+        .run(&format!("mv first terraform.tfstate && sed -i.old s/orders/ordurs/ {}", sandbox.backup_files()[0]))
+        .ok();
+    sandbox.stopped(1, "tfguard restore --yes").says("damaged");
+}
+
+#[test]
+fn the_policy_limits_backups_or_switches_them_off() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.write(".tfguard.toml", "[backup]\nkeep = 2\nautomatic = false");
+    sandbox.run("TFGUARD_ALLOW='*' $TF apply -auto-approve").ok();
+    assert_eq!(sandbox.backup_files().len(), 0);
+    sandbox.run("for _ in 1 2 3; do tfguard backup; done").ok();
+    assert_eq!(sandbox.backup_files().len(), 2);
+}
+
+#[test]
+fn what_format_1_stored_still_opens() {
+    let mut sandbox = Sandbox::new(TERRAFORM);
+    sandbox.run("cp -R $FIXTURES/stored-v1 $TFGUARD_HOME").ok();
+    assert_eq!(
+        sandbox.run("tfguard backups --all && tfguard log").ok().says("for a plan").says("refused, plan").stderr,
+        ""
+    );
+    let store = tfguard::store::Store { home: sandbox.top.join("store") };
+    let refusal = store.refusals().remove(0);
+    let permit = store.permit(&refusal.plan_id, &refusal.root.location).unwrap().unwrap();
+    let state = store.read_backup(&permit.backup).unwrap();
+    assert_eq!(permit.lapse(permit.backup.time, &state), None);
+    assert_eq!(
+        tfguard::terraform::backend::Location::of_file(refusal.root.location.label.as_ref(), "default"),
+        refusal.root.location
+    );
+
+    sandbox.set("LINE", r#"{"format_version":2}"#);
+    sandbox
+        .run("echo $LINE >> $TFGUARD_HOME/log.jsonl; tfguard log")
+        .ok()
+        .says("needs a newer tfguard")
+        .says("refused, plan");
+}

@@ -1,0 +1,210 @@
+//! Each fault stops the apply, and says why.
+
+use crate::support::*;
+
+const ALLOWED: &str = "TFGUARD_ALLOW='*' $TF apply -auto-approve";
+
+#[test]
+fn a_backup_or_log_that_cannot_be_written_stops_the_apply() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox
+        .stopped(1, &format!("touch file; TFGUARD_HOME=file/store {ALLOWED}"))
+        .says("could not be backed up")
+        .says("Not a directory");
+    sandbox.refused("TFGUARD_HOME=file/store $TF apply -auto-approve").says("was not recorded");
+    sandbox
+        .stopped(1, &format!("mkdir $TFGUARD_HOME; ln -s /dev/full $TFGUARD_HOME/log.jsonl; {ALLOWED}"))
+        .says("No space left");
+}
+
+#[test]
+fn a_disk_that_fills_up_during_the_backup_stops_the_apply() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.deploy(&format!(
+        "{}resource \"terraform_data\" \"big\" {{ input = format(\"%0200000d\", 0) }}",
+        data("db", "1")
+    ));
+    // The limit lets the compressed plan through, but not the state.
+    let line = "trap '' XFSZ; ulimit -f 100; TFGUARD_ALLOW='*' $TF destroy -auto-approve -target=terraform_data.db";
+    sandbox.stopped(1, line).says("could not be backed up").says("File too large");
+    assert_eq!(sandbox.run("find $TFGUARD_HOME -type f ! -name lock").stdout, "");
+}
+
+#[test]
+fn a_kill_in_the_middle_of_a_backup_leaves_no_half_backup() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.deploy(&format!(
+        "{}resource \"terraform_data\" \"big\" {{ input = format(\"%05000000d\", 0) }}",
+        data("db", "1")
+    ));
+    let line = "TFGUARD_ALLOW='*' $TF destroy -auto-approve -target=terraform_data.db";
+    let before = sandbox.read("terraform.tfstate");
+    let mut child = sandbox.command(&format!("exec env {line} >/dev/null 2>&1")).spawn().unwrap();
+    let backups = sandbox.top.join("store/backups");
+    let files = || {
+        std::fs::read_dir(&backups)
+            .into_iter()
+            .flatten()
+            .flat_map(|state| std::fs::read_dir(state.unwrap().path()).unwrap())
+            .count()
+    };
+    while files() < 2 {
+        assert!(child.try_wait().unwrap().is_none());
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(sandbox.read("terraform.tfstate"), before);
+    sandbox.run("tfguard backups").ok().says("no backups");
+    sandbox.run(line).ok();
+    assert_eq!(files(), 3, "the lock, and one backup with its record");
+}
+
+#[test]
+fn show_or_state_pull_failing_or_printing_rubbish_stops_the_apply() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    let faults = [
+        ("show", "echo broken provider >&2; exit 1", "broken provider"),
+        ("show", "echo rubbish; exit", "what `show -json` printed"),
+        ("show", "exit", "empty"),
+        ("show", r#"echo '{"format_version":"1.2","planned_values":{}}'; exit"#, "the saved plan holds one"),
+        ("state", "echo no credentials >&2; exit 1", "no credentials"),
+        ("state", "echo rubbish; exit", "what `state pull` printed"),
+        ("state", "echo '{}'; exit", "not a state"),
+        ("state", "exit", "it is empty"),
+        ("plan", "exit", "wrote no plan"),
+    ];
+    for (step, fault, cause) in faults {
+        sandbox.intercept(&format!("if [ $1 = {step} ]; then {fault}; fi"));
+        sandbox.stopped(1, ALLOWED).says(cause);
+    }
+    sandbox.intercept("exit 2");
+    sandbox.stopped(2, "echo yes | $TF apply");
+    assert_eq!(sandbox.backup_files(), [""; 0]);
+}
+
+#[test]
+fn a_policy_that_cannot_be_read_stops_even_a_harmless_apply() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.write(".tfguard.toml", "\n[[rule]]\nmatch = [\"*\"]\ntear = \"routine\"\n");
+    sandbox
+        .stopped(1, "$TF apply -auto-approve -target=terraform_data.web")
+        .says(".tfguard.toml:4: unknown field `tear`");
+}
+
+#[test]
+fn a_held_lock_ends_the_run_with_terraforms_error() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    let holder = sandbox.terminal("$REAL apply").expect("Enter a value");
+    sandbox.stopped(1, ALLOWED).says("Error acquiring the state lock");
+    holder.types("no").exits(1);
+}
+
+#[test]
+fn a_state_that_changes_after_the_plan_is_not_applied_to() {
+    for tool in MATRIX {
+        let sandbox = Sandbox::new(tool);
+        sandbox.write("main.tf", &[PROVIDERS, &null("a", "1"), &null("b", "1")].concat());
+        sandbox.run("$REAL init").ok();
+        let asked = sandbox.terminal("$TF apply").expect("Enter a value");
+        sandbox.run("$REAL apply -auto-approve").ok();
+        let theirs = sandbox.ids();
+        asked.types("yes").exits(1);
+        assert_eq!(sandbox.ids(), theirs, "{tool:?}");
+
+        let asked = sandbox.terminal("$TF destroy").expect("Your answer: ");
+        sandbox.run("$REAL state rm null_resource.b").ok();
+        assert!(asked.types("destroy 2").exits(1).contains("stale"));
+        assert_eq!(sandbox.ids().len(), 1);
+    }
+}
+
+#[test]
+fn a_workspace_that_changes_after_the_plan_is_not_applied_to() {
+    let sandbox = Sandbox::new(TOFU);
+    sandbox.write("main.tf", &data("a", "1"));
+    let asked = sandbox.terminal("$TF plan -out=saved && $TF apply").expect("Enter a value");
+    sandbox.run("$REAL workspace new other").ok();
+    assert!(asked.types("yes").exits(1).contains("made for workspace default"));
+    sandbox.run("$TF apply saved").exits(1).says("made for workspace default");
+    assert!(sandbox.ids().is_empty());
+}
+
+#[test]
+fn a_plan_file_swapped_after_it_was_judged_is_not_the_one_applied() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    let asked = sandbox.terminal("$TF plan -out=saved && $TF apply saved").expect("Your answer: ");
+    sandbox.run("$REAL plan -destroy -out=saved").ok();
+    asked.types("destroy 1").exits(0);
+    assert!(sandbox.ids().contains_key("terraform_data.web"));
+}
+
+#[test]
+fn twenty_applies_share_one_store_and_log() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    let each =
+        format!("for n in $(seq 20); do cp -R . ../$n; (cd ../$n && {ALLOWED} >/dev/null) & jobs=\"$jobs $!\"; done");
+    sandbox.run(&format!("{each}; for job in $jobs; do wait $job || exit; done")).ok();
+    let log = sandbox.log();
+    let backups: std::collections::BTreeSet<&str> = log.iter().map(|entry| entry["backup"].as_str().unwrap()).collect();
+    assert_eq!((log.len(), backups.len(), sandbox.backup_files().len()), (20, 20, 20));
+}
+
+#[test]
+fn a_backend_that_cannot_save_a_plan_is_refused_unless_the_policy_only_warns() {
+    let server = Server::remote_backend();
+    for (tool, block) in
+        [(TERRAFORM, "backend \"remote\""), (TOFU, "backend \"remote\""), (Tool("terraform-1.5.7"), "cloud")]
+    {
+        let mut sandbox = Sandbox::new(tool);
+        let api = format!("\"http://127.0.0.1:{}/api/v2/\"", server.port);
+        sandbox.write(
+            "cli.tfrc",
+            &format!("host \"localhost\" {{\n services = {{\n \"tfe.v2\" = {api}\n \"tfe.v2.1\" = {api}\n }}\n}}"),
+        );
+        sandbox.set("TF_CLI_CONFIG_FILE", sandbox.work.join("cli.tfrc").display());
+        let settings =
+            "hostname = \"localhost\"\norganization = \"acme\"\ntoken = \"testing\"\nworkspaces { name = \"app\" }";
+        sandbox.write("main.tf", &format!("terraform {{\n {block} {{\n{settings}\n }}\n}}"));
+        sandbox.run("$TF init").ok();
+        sandbox
+            .run("$TF apply -auto-approve -no-color")
+            .exits(3)
+            .says("Saving a generated plan is currently not supported")
+            .says("mode = \"warn\"");
+        sandbox.write(".tfguard.toml", "mode = \"warn\"");
+        sandbox
+            .run("$TF apply -auto-approve -no-color")
+            .says("not judged")
+            .says("a remote run was asked for")
+            .never_says("Saving a generated plan");
+        sandbox.write(".tfguard.toml", "mode = \"warn\"\n[[rule]]\nmatch = [\"aws_db_instance\"]\naccept = []");
+        sandbox.run("$TF apply -auto-approve").exits(3).says("holds in every mode");
+    }
+}
+
+#[test]
+fn deep_values_and_long_numbers_work_and_the_limits_are_stated() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    let value = |digit: &str| format!("{}{}{}", "{ a = ".repeat(200), digit.repeat(400), " }".repeat(200));
+    let configuration = |name: &str, digit: &str| {
+        format!("resource \"terraform_data\" \"{name}\" {{ triggers_replace = {} }}", value(digit))
+    };
+    sandbox.deploy(&configuration("old", "1"));
+    sandbox.write("main.tf", &configuration("new", "1"));
+    sandbox.run("tfguard fix --yes --state").ok();
+    sandbox.write("main.tf", &configuration("new", "2"));
+    sandbox.refused("$TF apply -auto-approve");
+
+    let plan = |depth: usize| {
+        let nested = "[".repeat(depth) + &"]".repeat(depth);
+        format!(
+            r#"{{"format_version":"1.2","resource_changes":[{{"address":"a.b","change":{{"actions":["delete"],"before":{{"x":{nested}}}}}}}]}}"#
+        )
+    };
+    sandbox.write("plan.json", &plan(999));
+    sandbox.run("tfguard check plan.json").exits(3);
+    sandbox.write("plan.json", &plan(1_000_000));
+    sandbox.run("tfguard check plan.json").exits(1).says("more than 1000 levels");
+    std::fs::File::create(sandbox.work.join("plan.json")).unwrap().set_len((1 << 30) + 1).unwrap();
+    sandbox.run("tfguard check plan.json").exits(1).says("larger than 1 GiB");
+}

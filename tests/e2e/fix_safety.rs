@@ -1,0 +1,145 @@
+//! What a repair must not do.
+
+use crate::fix::stage;
+use crate::support::*;
+
+const REAL_PUSH: &str = r#"[ "$1 $2" = "state push" ] && [ -z "$TF_DATA_DIR" ]"#;
+
+#[test]
+fn a_racing_writer_is_never_overwritten() {
+    let moto = Server::moto();
+    for (tool, is_remote) in BOTH.into_iter().flat_map(|tool| [(tool, false), (tool, true)]) {
+        for incident in ["list-insert", "keepers"] {
+            let mut sandbox = Sandbox::new(tool);
+            if is_remote {
+                moto.back(&mut sandbox, &format!("{}-{incident}", tool.name()), true);
+            }
+            stage(&sandbox, incident, "prod");
+            // The other writer gets in at the last moment: after our own check, just before the push.
+            sandbox.write("theirs.tf", &data("theirs", "1"));
+            sandbox.intercept(&format!("if {REAL_PUSH} && mkdir $TOP/raced; then $REAL apply -auto-approve -target=terraform_data.theirs </dev/null; fi"));
+            let mut expected = sandbox.ids();
+            sandbox.run("tfguard fix --yes --adopt-triggers").exits(1).says("someone else wrote the state meanwhile");
+            expected.insert("terraform_data.theirs".into(), sandbox.ids()["terraform_data.theirs"].clone());
+            assert_eq!(sandbox.ids(), expected);
+            sandbox.run("tfguard fix --yes --adopt-triggers").ok();
+            assert_eq!(sandbox.id_set(), expected.into_values().collect());
+        }
+    }
+}
+
+#[test]
+fn a_backend_that_does_not_lock_gets_a_warning() {
+    let (moto, mut sandbox) = (Server::moto(), Sandbox::new(TERRAFORM));
+    moto.back(&mut sandbox, "unlocked", false);
+    stage(&sandbox, "list-insert", "default");
+    sandbox.run("tfguard fix --dry-run").ok().says("does not lock");
+}
+
+#[test]
+fn blocks_are_not_written_if_the_state_changed_while_we_asked() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    stage(&sandbox, "volume-rename", "default");
+    let asked = sandbox.terminal("tfguard fix").expect("Make these moves?");
+    sandbox.run("$REAL state rm terraform_data.a-etcd-main").ok();
+    assert!(asked.types("y").exits(1).contains("someone else wrote"));
+    assert!(!sandbox.work.join("tfguard-moved.tf").exists());
+}
+
+#[test]
+fn a_kill_at_any_step_leaves_the_old_state_or_the_new_one() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    stage(&sandbox, "list-insert", "default");
+    let (original, old) = (sandbox.read("terraform.tfstate"), sandbox.ids());
+    sandbox.intercept("echo >> $TOP/calls; [ $(wc -l < $TOP/calls) != \"$KILL_AT\" ] || kill -KILL $PPID");
+    sandbox.run("tfguard fix --yes").ok();
+    let (new, steps) = (sandbox.ids(), sandbox.read("../calls").len());
+    for step in 1..=steps {
+        sandbox.write("terraform.tfstate", &original);
+        // Descriptor 9 is passed down, so the run only ends once the orphaned step has.
+        sandbox.run(&format!("rm $TOP/calls; KILL_AT={step} tfguard fix --yes 9>&1; exit")).exits(137);
+        assert!([&old, &new].contains(&&sandbox.ids()), "step {step}");
+    }
+    sandbox.write("terraform.tfstate", &original);
+    assert_eq!(sandbox.run("tfguard fix --yes >/dev/null && ls -A $TFGUARD_HOME/scratch").ok().stdout, "lock\n");
+}
+
+#[test]
+fn a_rehearsal_that_misses_its_state_proves_nothing() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    stage(&sandbox, "volume-rename", "default");
+    sandbox.intercept("[ $1 != plan ] || rm -f $TFGUARD_HOME/scratch/.*/scratch.tfstate");
+    sandbox.stopped(1, "tfguard fix --yes").says("did not read its copy of the state");
+}
+
+#[test]
+fn a_real_plan_that_disagrees_is_reported_and_can_be_undone() {
+    for (incident, how) in [("list-insert", "tfguard restore"), ("volume-rename", "rm /")] {
+        let sandbox = Sandbox::new(TERRAFORM);
+        sandbox.write("word", "a");
+        sandbox.write("fickle.tf", "resource \"terraform_data\" \"fickle\" { triggers_replace = file(\"word\") }");
+        stage(&sandbox, incident, "default");
+        let before = sandbox.ids();
+        let asked = sandbox.terminal("tfguard fix").expect("Make these moves?");
+        sandbox.write("word", "b");
+        asked.types("y").expect("disagrees with the rehearsal").expect("Undo the repair").types("y").exits(3);
+        assert!(sandbox.ids() == before && !sandbox.work.join("tfguard-moved.tf").exists());
+
+        sandbox.write("word", "a");
+        sandbox.intercept("[ ! -e $TFGUARD_HOME/log.jsonl ] || printf b > word");
+        sandbox.run("rm $TFGUARD_HOME/log.jsonl; tfguard fix --yes").exits(3).says("To undo the repair").says(how);
+    }
+}
+
+#[test]
+fn lookalikes_and_real_replacements_get_no_repair() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    let configuration = |name: &str, keys: &str, length: u8| {
+        let providers = PROVIDERS.replace("null", "random");
+        format!(
+            "{providers}resource \"terraform_data\" \"{name}\" {{\n for_each = toset({keys})\n input = {{ size = 50 }}\n}}\nresource \"random_id\" \"db\" {{ byte_length = {length} }}"
+        )
+    };
+    sandbox.deploy(&configuration("scratch", r#"["red", "blue"]"#, 4));
+    sandbox.write("main.tf", &configuration("ingest", r#"["oak", "elm"]"#, 8));
+    sandbox
+        .stopped(3, "tfguard fix --yes --adopt-triggers")
+        .says("Nothing to repair")
+        .says("Ambiguous")
+        .says("Advice (not rehearsed)");
+    assert!(!sandbox.work.join("tfguard-moved.tf").exists());
+}
+
+#[test]
+fn a_move_that_does_not_help_is_dropped_and_the_rest_is_kept() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.write("child/main.tf", &data("kept", "a"));
+    sandbox.deploy(&(data("old", "b") + "module \"old\" { source = \"./child\" }"));
+    sandbox.write("main.tf", &(data("new", "b") + "module \"new\" { source = \"./child\" }"));
+    sandbox.run("$REAL init && $REAL taint terraform_data.old").ok();
+    sandbox.run("tfguard fix --yes").exits(3).says("Dropped after its rehearsal");
+    assert_eq!(sandbox.doomed(""), ["terraform_data.old"]);
+}
+
+#[test]
+fn a_move_that_destroys_something_safe_is_dropped() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    let configuration = |names: &str| {
+        format!(
+            r#"locals {{ names = {names} }}
+            resource "terraform_data" "node" {{
+              count = length(local.names)
+              triggers_replace = local.names[count.index]
+            }}
+            resource "terraform_data" "disk" {{
+              count = length(local.names)
+              input = local.names[count.index]
+            }}
+            resource "terraform_data" "pinned" {{ triggers_replace = terraform_data.disk[0].id }}"#
+        )
+    };
+    sandbox.deploy(&configuration(r#"["a", "b"]"#));
+    sandbox.write("main.tf", &configuration(r#"["b", "a"]"#));
+    sandbox.run("tfguard fix --yes");
+    assert_eq!(sandbox.doomed(""), [""; 0]);
+}

@@ -1,0 +1,272 @@
+//! Refusals, and the three ways through.
+
+use serde_json::json;
+
+use crate::support::*;
+
+const CRITICAL_DB: &str = "[[rule]]\nmatch = [\"terraform_data.db\"]\ntier = \"critical\"\n";
+
+#[test]
+fn every_form_of_apply_is_refused_without_consent() {
+    for tool in BOTH {
+        let sandbox = Sandbox::about_to_destroy(tool);
+        sandbox.run("$TF plan -out=saved").ok();
+        for line in [
+            "$TF apply -auto-approve",
+            "echo yes | $TF apply",
+            "echo 'destroy 1' | $TF apply",
+            "$TF apply saved",
+            "$TF apply -destroy -auto-approve",
+            "$TF destroy -auto-approve",
+            "cd .. && $TF -chdir=work apply saved",
+        ] {
+            let ran = sandbox.refused(line).says("Nothing was changed");
+            assert!(
+                ran.stderr.contains("terraform_data.db")
+                    && !ran.stdout.contains("tfguard")
+                    && !ran.stderr.contains('\x1b'),
+                "{ran:?}"
+            );
+        }
+        assert!(sandbox.log().iter().all(|entry| entry["event"] == "refused"));
+        assert_eq!(sandbox.backup_files(), [""; 0]);
+    }
+}
+
+#[test]
+fn the_suggested_override_works_as_printed_on_every_release() {
+    for tool in MATRIX {
+        let sandbox = Sandbox::new(tool);
+        sandbox.deploy(&[PROVIDERS, &null("a", "1"), &null("b", "1")].concat());
+        sandbox.write("main.tf", &[PROVIDERS, &null("a", "2"), &null("b", "1")].concat());
+        for line in ["$TF apply -auto-approve", "$TF destroy -auto-approve"] {
+            let (before, refusal) = (sandbox.ids(), sandbox.refused(line));
+            sandbox.run(&refusal.suggestion("TFGUARD_ALLOW=")).ok();
+            assert_ne!(sandbox.ids().get("null_resource.a"), before.get("null_resource.a"), "{tool:?}");
+        }
+        assert_eq!(sandbox.backup_files().len(), 2);
+    }
+}
+
+#[test]
+fn the_typed_phrase_stands_in_for_yes() {
+    for tool in BOTH {
+        let sandbox = Sandbox::about_to_destroy(tool);
+        let before = sandbox.run("$REAL state pull").stdout;
+        let seen = sandbox.terminal("$TF apply").answer("destroy 1").exits(0);
+        assert!(!seen.contains("Enter a value"), "{seen}");
+        assert_eq!(sandbox.ids().len(), 1);
+        assert_eq!(sandbox.read(&sandbox.backup_files()[0]), before);
+        assert_eq!(sandbox.log()[0]["ways"], json!(["confirm"]));
+    }
+}
+
+#[test]
+fn anything_but_the_phrase_aborts_and_a_critical_object_has_to_be_named() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.write(".tfguard.toml", CRITICAL_DB);
+    let before = sandbox.read("terraform.tfstate");
+    for answer in ["", "yes", "destroy 1"] {
+        // The first words are what CDKTF waits for before it types `yes`.
+        sandbox
+            .terminal("$TF apply -auto-approve")
+            .expect("Do you want to perform these actions")
+            .answer(answer)
+            .exits(3);
+    }
+    assert_eq!(before, sandbox.read("terraform.tfstate"));
+    let id = &sandbox.ids()["terraform_data.db"];
+    let terminal = sandbox
+        .terminal("set -o pipefail; $TF apply 2>&1 | tee out")
+        .answer("list")
+        .expect("1  delete")
+        .answer("1")
+        .expect(id);
+    terminal.answer("destroy 1 including terraform_data.db").exits(0);
+    assert!(sandbox.read("out").contains("1 destroyed"));
+}
+
+#[test]
+fn a_terminal_is_not_asked_when_input_is_off_or_we_are_in_the_background() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    for line in [
+        "$TF apply -input=false",
+        "TF_INPUT=0 $TF apply",
+        "$TF apply -json -auto-approve",
+        "set -m; $TF apply & wait $!",
+    ] {
+        assert!(!sandbox.terminal(line).exits(3).contains("Your answer"));
+    }
+}
+
+#[test]
+fn colour_follows_no_color() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    let is_bold = |line| sandbox.terminal(line).exits(3).contains("\x1b[1mtfguard");
+    assert!(is_bold("$TF apply -input=false"));
+    assert!(!is_bold("NO_COLOR=1 $TF apply -input=false") && !is_bold("$TF apply -input=false -no-color"));
+}
+
+#[test]
+fn an_override_still_leaves_terraforms_own_question() {
+    for tool in BOTH {
+        let sandbox = Sandbox::about_to_destroy(tool);
+        sandbox.stopped(1, "echo no | TFGUARD_ALLOW=terraform_data $TF apply").says("Apply cancelled.");
+        sandbox
+            .stopped(1, "echo no | TFGUARD_ALLOW='*' $TF destroy")
+            .says("Do you really want to destroy all resources?")
+            .says("Destroy cancelled.");
+        sandbox.run("echo yes | TFGUARD_ALLOW=terraform_data $TF apply").ok().says("1 destroyed");
+        assert_eq!(sandbox.log().len(), 1);
+    }
+}
+
+#[test]
+fn a_partial_override_names_the_rest_and_what_matched_nothing() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox
+        .refused("TFGUARD_ALLOW=terraform_data.web,aws_vpc $TF destroy -auto-approve")
+        .says("Not covered: terraform_data.db.")
+        .says("aws_vpc matches nothing");
+    sandbox.stopped(1, "TFGUARD_ALLOW=1 $TF apply -auto-approve").says("tier:critical, or plan:PLAN_ID");
+    sandbox.write(".tfguard.toml", CRITICAL_DB);
+    sandbox
+        .refused("TFGUARD_ALLOW='*' $TF apply -auto-approve")
+        .says("does not cover critical objects")
+        .says("not the data");
+}
+
+#[test]
+fn a_backup_for_the_plan_opens_it_once() {
+    for tool in BOTH {
+        let sandbox = Sandbox::about_to_destroy(tool);
+        let original = sandbox.read("terraform.tfstate");
+        let refusal = sandbox.refused("$TF apply -auto-approve");
+        sandbox.run("tfguard backup").ok();
+        sandbox.refused("$TF apply -auto-approve");
+        sandbox.run(&refusal.suggestion("backup --for")).ok();
+        sandbox.refused("$TF destroy -auto-approve");
+        sandbox.stopped(1, "echo no | $TF apply");
+        sandbox.run("$TF apply -auto-approve").ok().says("1 destroyed");
+        assert_eq!(sandbox.log().last().unwrap()["ways"], json!(["backup"]));
+        sandbox.write("terraform.tfstate", &original);
+        sandbox.refused("$TF apply -auto-approve");
+    }
+}
+
+#[test]
+fn a_permit_lapses_with_time_and_with_the_state() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.run("tfguard backup --for 0123456789ab").exits(1).says("run the apply first");
+    let permit = sandbox.refused("$TF apply -auto-approve").suggestion("backup --for");
+    sandbox
+        .run(&format!(
+            r#"{permit}
+        sed -i.old 's/"time": "20../"time": "2001/' $TFGUARD_HOME/permits/*.json"#
+        ))
+        .ok();
+    sandbox.refused("$TF apply -auto-approve").says("more than an hour old");
+    sandbox.run(&format!("{permit}\n$REAL state rm terraform_data.web")).ok();
+    sandbox.refused("$TF apply -auto-approve").says("before the state last changed");
+}
+
+#[test]
+fn a_permit_for_one_state_does_not_open_a_copy_of_it() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.run("cp -R . ../copy").ok();
+    let id = sandbox.refused("$TF apply -auto-approve").plan_id();
+    assert_eq!(sandbox.run("cd ../copy && $TF apply -auto-approve").exits(3).plan_id(), id);
+    sandbox.run(&format!("cd .. && tfguard backup --for {id}")).exits(1).says("several states");
+    sandbox.run(&format!("cd ../copy && tfguard backup --for {id}")).ok();
+    sandbox.refused("$TF apply -auto-approve");
+}
+
+#[test]
+fn consents_combine_object_by_object() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    let own_variable = "[[rule]]\nmatch = [\"terraform_data.db\"]\naccept = [\"env\"]\noverride_env = \"ACME=db\"\nmessage = \"Read the notes.\"\n";
+    sandbox.write(".tfguard.toml", &format!("{own_variable}[[rule]]\nmatch = [\"*\"]\naccept = [\"backup\"]\n"));
+    let refusal = sandbox
+        .refused("TFGUARD_ALLOW=terraform_data $TF destroy -auto-approve")
+        .says("Read the notes.")
+        .says("ACME=db terraform destroy");
+    sandbox.run(&refusal.suggestion("backup --for")).ok();
+    sandbox.refused("$TF destroy -auto-approve").says("Not covered: terraform_data.db");
+    sandbox.run("ACME=db $TF destroy -auto-approve").ok();
+    assert_eq!(sandbox.log().last().unwrap()["ways"], json!(["env", "backup"]));
+}
+
+#[test]
+fn accept_nothing_holds_against_every_way_and_mode() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.write("../home/.config/tfguard/config.toml", "[[rule]]\nmatch = [\"terraform_data.db\"]\naccept = []\n");
+    let id = sandbox.run("tfguard check --format json").json()["plan_id"].as_str().unwrap().to_owned();
+    sandbox.write(
+        ".tfguard.toml",
+        &format!("mode = \"warn\"\napproved = [\"{id}\"]\n[[rule]]\nmatch = [\"*\"]\ntier = \"routine\"\n"),
+    );
+    sandbox.refused("TFGUARD_ALLOW=terraform_data.db $TF apply -auto-approve").says("by any way").says("config.toml:1");
+    assert!(!sandbox.terminal("$TF apply").exits(3).contains("Your answer"));
+    sandbox.run(&format!("tfguard backup --for {id}")).exits(1).says("does not accept a backup");
+}
+
+#[test]
+fn warn_mode_and_an_approved_id_let_it_through_with_a_backup() {
+    for is_warn in [true, false] {
+        let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+        let id = sandbox.run("tfguard check").exits(3).plan_id();
+        sandbox.write(
+            ".tfguard.toml",
+            &if is_warn { "mode = \"warn\"".to_owned() } else { format!("approved = [\"{id}\"]") },
+        );
+        sandbox.run("$TF apply -auto-approve").ok().says("this plan destroys 1 object").says("1 destroyed");
+        assert_eq!(sandbox.backup_files().len(), 1);
+        assert_eq!(sandbox.log()[0]["event"], if is_warn { "warned" } else { "allowed" });
+    }
+}
+
+#[test]
+fn the_rule_printed_for_churn_makes_it_routine() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.deploy(&data("script", "1"));
+    sandbox.write("main.tf", &data("script", "2"));
+    let refusal = sandbox
+        .refused("$TF apply -auto-approve")
+        .says(r#"triggers_replace: "1" → "2"; deleted before its replacement exists"#);
+    let rule: Vec<&str> = refusal.stderr.lines().skip_while(|line| !line.contains("[[rule]]")).take(4).collect();
+    sandbox.write(".tfguard.toml", &rule.join("\n"));
+    sandbox.run("$TF apply -auto-approve").ok().says("terraform_data.script routine");
+    assert_eq!(sandbox.backup_files(), [""; 0]);
+}
+
+#[test]
+fn forgetting_is_shown_but_needs_no_consent() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.write("removed.tf", "removed {\n from = terraform_data.db\n lifecycle { destroy = false }\n}");
+    sandbox.run("$TF apply -auto-approve").ok().says("forgets 1 object");
+}
+
+#[test]
+fn no_secret_reaches_a_report_a_suggestion_or_the_log() {
+    for tool in BOTH {
+        let sandbox = Sandbox::new(tool);
+        let configuration = |trigger: &str| {
+            format!(
+                r#"variable "word" {{ sensitive = true }}
+                resource "terraform_data" "holder" {{ input = var.word }}
+                resource "terraform_data" "copy" {{ triggers_replace = "{trigger}-${{nonsensitive(var.word)}}" }}"#
+            )
+        };
+        sandbox.write("main.tf", &configuration("a"));
+        sandbox.run("$REAL apply -auto-approve -var word=hunter2-old").ok();
+        sandbox.write("main.tf", &configuration("b"));
+        let refusal = sandbox
+            .refused("$TF apply -auto-approve -var word=hunter2-new >/dev/null")
+            .says("(sensitive)")
+            .never_says("hunter2");
+        sandbox.run("tfguard fix --dry-run -- -var word=hunter2-new").says("(sensitive)").never_says("hunter2");
+        sandbox.run("grep -r hunter2 $TFGUARD_HOME $TMPDIR").exits(1);
+        sandbox.run(&format!("export TF_VAR_word=hunter2-new; {}", refusal.suggestion("TFGUARD_ALLOW="))).ok();
+        sandbox.run("tfguard log").ok().never_says("hunter2");
+    }
+}

@@ -1,0 +1,16 @@
+//! The installed shim against real Terraform and OpenTofu. `scripts/tools test` fetches them.
+
+mod arguments;
+mod backups;
+mod callers;
+mod check;
+mod faults;
+mod fix;
+mod fix_safety;
+mod gate;
+mod install;
+mod parity;
+mod shim;
+mod signals;
+mod support;
+mod variables;

@@ -1,0 +1,175 @@
+//! The same harmless scenarios, bare and wrapped, must look the same. docs/compatibility.md lists what does not.
+
+use crate::support::*;
+
+const FAILING_APPLY: &str =
+    "resource \"null_resource\" \"bad\" {\n provisioner \"local-exec\" { command = \"exit 7\" }\n}\n";
+
+/// Each step: what to append to the configuration, and the line to run. They build on each other.
+fn steps(tool: Tool) -> Vec<(String, &'static str)> {
+    let updatable =
+        "variable \"note\" { default = \"a\" }\nresource \"terraform_data\" \"note\" { input = var.note }\n";
+    let mut steps = vec![
+        (null("a", "1"), "echo no | $TF apply"),
+        (String::new(), "echo YES | $TF apply -no-color"),
+        (String::new(), "$TF apply"),
+        (String::new(), "$TF apply -no-color -input=false"),
+        (String::new(), "printf 'yes \\r\\n' | $TF apply"),
+        (String::new(), "$TF apply"),
+        (null("b", "1"), "$TF apply -auto-approve"),
+        ("output \"x\" { value = 1 }\n".into(), "echo yes | $TF apply"),
+        (null("c", "1") + &null("d", "1"), "$TF apply -auto-approve -target=null_resource.c"),
+        (String::new(), "$TF plan -out=saved >/dev/null && $TF apply saved"),
+        (
+            String::new(),
+            "$TF apply -auto-approve -state=other.tfstate -target=null_resource.a && $TF state list -state=other.tfstate",
+        ),
+        (
+            String::new(),
+            "$TF workspace new prod && echo yes | $TF apply -target=null_resource.a; $TF workspace select default",
+        ),
+        (String::new(), "$TF apply -auto-approve -var missing=1"),
+        (String::new(), "$TF apply -auto-approve -never-seen"),
+        (String::new(), "$TF apply -auto-approve -out=x"),
+        (String::new(), "$TF apply -help"),
+    ];
+    if tool != OLDEST {
+        steps.push((String::new(), "echo yes | $TF apply -refresh-only"));
+        steps.push((
+            String::new(),
+            "$TF workspace select prod && echo yes | $TF apply -refresh-only; $TF workspace select default",
+        ));
+        steps.push((String::new(), "$TF workspace new empty && $TF apply -destroy; $TF workspace select default"));
+    }
+    if ![OLDEST, Tool("terraform-1.3.9")].contains(&tool) {
+        steps.push((updatable.into(), "$TF apply -auto-approve"));
+        steps.push((String::new(), "echo yes | $TF apply -var note=b"));
+    }
+    steps.push((
+        "variable \"asked\" {}\noutput \"asked\" { value = var.asked }\n".into(),
+        "echo typed | $TF apply -auto-approve",
+    ));
+    steps.push((FAILING_APPLY.into(), "$TF apply -auto-approve -var asked=typed"));
+    steps
+        .push(("output \"broken\" { value = file(\"missing\") }\n".into(), "$TF apply -auto-approve -var asked=typed"));
+    steps
+}
+
+/// Takes out what differs between any two runs: ids, durations, and the order of parallel refreshes.
+fn comparable(text: &str) -> Vec<String> {
+    let is_generated = |word: &str| {
+        word.chars().filter(char::is_ascii_digit).count() >= 10 || word.matches('-').count() == 4 && word.len() >= 36
+    };
+    let masked = |line: &str| {
+        let line = line.split(" after ").next().unwrap();
+        line.split(['"', '=', ']'])
+            .map(|word| if is_generated(word) && !word.contains('\x1b') { "ID" } else { word })
+            .collect::<Vec<_>>()
+            .join("·")
+    };
+    text.lines().filter(|line| !line.contains("Refreshing state...") && !line.contains("Still ")).map(masked).collect()
+}
+
+fn compare(tool: Tool) {
+    let (mut bare, wrapped) = (Sandbox::new(tool), Sandbox::new(tool));
+    bare.set("TF", tool.path().display());
+    let mut configuration = PROVIDERS.to_owned();
+    for (number, (addition, line)) in steps(tool).into_iter().enumerate() {
+        configuration += &addition;
+        let [(expected, expected_state), (found, found_state)] = [&bare, &wrapped].map(|sandbox| {
+            sandbox.write("main.tf", &configuration);
+            if number == 0 {
+                sandbox.run("$REAL init").ok();
+            }
+            let ran = sandbox.run(line);
+            (ran, (sandbox.ids().into_keys().collect::<Vec<_>>(), sandbox.run("$REAL output -json; ls").stdout))
+        });
+        assert_eq!((found.code, found_state), (expected.code, expected_state), "{line}\n{found:?}\n{expected:?}");
+        assert!(!found.stderr.contains("tfguard") && !found.stdout.contains("/proc/"), "{line}\n{found:?}");
+        // 0.13 words its plan and its apply differently; a misspelt flag is reported by `plan`; `-state` warns twice.
+        let is_stated_difference =
+            tool == OLDEST || line.contains("-never-seen") || line.contains("-state=") && tool == TERRAFORM;
+        if !is_stated_difference {
+            // Terraform holds a plan's warnings back until after an approved apply.
+            let tidy = |text: &str| {
+                let mut lines = comparable(text);
+                if text.contains("Warning: ") {
+                    lines.sort();
+                }
+                lines
+            };
+            assert_eq!(
+                (tidy(&found.stdout), tidy(&found.stderr)),
+                (tidy(&expected.stdout), tidy(&expected.stderr)),
+                "{line}\n{}\n{}",
+                found.stdout,
+                expected.stdout
+            );
+        }
+    }
+    assert!(!wrapped.top.join("store").exists(), "a harmless apply stores nothing");
+}
+
+macro_rules! on_each_release {
+    ($($name:ident: $place:expr,)*) => { $(#[test] fn $name() { compare(MATRIX[$place]) })* };
+}
+
+on_each_release! {
+    terraform_0_13: 0,
+    terraform_1_3: 1,
+    terraform_1_5: 2,
+    terraform_1_10: 3,
+    terraform_1_15: 4,
+    tofu_1_9: 5,
+    tofu_1_11: 6,
+}
+
+#[test]
+fn a_harmless_apply_starts_the_binary_exactly_twice() {
+    for tool in &MATRIX[1..] {
+        let sandbox = Sandbox::new(*tool);
+        sandbox.write("main.tf", &[PROVIDERS, "variable \"x\" {}\n", &null("a", "1")].concat());
+        sandbox.run("$REAL init").ok();
+        sandbox.intercept("echo $1 >> calls");
+        sandbox.run("$TF apply -auto-approve -var x=1").ok();
+        assert_eq!(sandbox.read("calls"), "plan\napply\n", "{tool:?}");
+    }
+}
+
+#[test]
+fn under_json_stdout_holds_only_json_and_a_refusal_is_a_diagnostic() {
+    for tool in &MATRIX[1..] {
+        let sandbox = Sandbox::new(*tool);
+        sandbox.write("main.tf", &[PROVIDERS, &null("a", "1")].concat());
+        sandbox.run("$REAL init").ok();
+        sandbox.run("$TF apply -json").exits(1).says("Plan file or auto-approve required").lines();
+        assert!(
+            sandbox
+                .run("$TF apply -json -auto-approve")
+                .ok()
+                .lines()
+                .iter()
+                .any(|line| line["type"] == "apply_complete")
+        );
+        for (line, code) in
+            [("$TF destroy -json -auto-approve", 3), ("TFGUARD_ALLOW=1 $TF destroy -json -auto-approve", 1)]
+        {
+            let last = sandbox.stopped(code, line).lines().pop().unwrap();
+            assert_eq!(
+                [&last["type"], &last["@level"], &last["diagnostic"]["severity"]],
+                ["diagnostic", "error", "error"]
+            );
+        }
+        sandbox.run("TFGUARD_ALLOW='*' $TF destroy -json -auto-approve").ok().lines();
+    }
+}
+
+#[test]
+fn a_plan_that_only_moves_still_asks() {
+    for tool in BOTH {
+        let sandbox = Sandbox::new(tool);
+        sandbox.deploy(&data("a", "1"));
+        sandbox.write("main.tf", &(data("b", "1") + "moved {\n from = terraform_data.a\n to = terraform_data.b\n}"));
+        sandbox.stopped(1, "echo no | $TF apply").says("Do you want to perform these actions?");
+    }
+}

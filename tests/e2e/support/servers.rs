@@ -1,0 +1,82 @@
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+
+use super::{Sandbox, Tool, repository, wait_for};
+
+/// A server on loopback that ends with the test.
+pub struct Server {
+    child: Child,
+    pub port: u16,
+}
+
+impl Server {
+    /// moto, with an empty bucket named `states`.
+    pub fn moto() -> Self {
+        let server = Self::start(|port| {
+            let mut command = Command::new(Tool("python-1").bin().join("moto_server"));
+            command.args(["-H", "127.0.0.1", "-p", port]);
+            command
+        });
+        server.request("PUT /states");
+        server
+    }
+
+    /// As much of HCP Terraform's API as it takes to be told that a plan cannot be saved.
+    pub fn remote_backend() -> Self {
+        Self::start(|port| {
+            let mut command = Command::new(Tool("python-1").bin().join("python"));
+            command.arg(repository().join("tests/e2e/support/remote_backend.py")).arg(port);
+            command
+        })
+    }
+
+    pub fn request(&self, line: &str) {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        let authorization = "AWS4-HMAC-SHA256 Credential=testing/20260101/us-east-1/s3/aws4_request";
+        write!(
+            stream,
+            "{line} HTTP/1.0\r\nHost: 127.0.0.1:{}\r\nAuthorization: {authorization}\r\nContent-Length: 0\r\n\r\n",
+            self.port
+        )
+        .unwrap();
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        assert!(response[9..].starts_with('2'), "{response}");
+    }
+
+    /// Gives the sandbox an `s3` backend on this moto.
+    pub fn back(&self, sandbox: &mut Sandbox, key: &str, locks: bool) {
+        sandbox.set("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{}", self.port));
+        sandbox.set("AWS_ACCESS_KEY_ID", "testing");
+        sandbox.set("AWS_SECRET_ACCESS_KEY", "testing");
+        let settings = format!(
+            r#"bucket = "states"
+            key = "{key}"
+            region = "us-east-1"
+            use_lockfile = {locks}
+            use_path_style = true
+            skip_credentials_validation = true
+            skip_metadata_api_check = true
+            skip_requesting_account_id = true"#
+        );
+        sandbox.write("backend.tf", &format!("terraform {{\n  backend \"s3\" {{\n{settings}\n  }}\n}}\n"));
+    }
+
+    fn start(command: impl Fn(&str) -> Command) -> Self {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let server = Self {
+            child: command(&port.to_string()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
+            port,
+        };
+        wait_for(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
+        server
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}

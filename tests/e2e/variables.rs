@@ -1,0 +1,91 @@
+//! Variables reach each step that needs them, on each release.
+
+use crate::support::*;
+
+const ENCRYPTED: &str = r#"
+variable "phrase" {}
+terraform {
+  encryption {
+    key_provider "pbkdf2" "key" {
+      passphrase = var.phrase
+      iterations = 200000
+    }
+    method "aes_gcm" "method" { keys = key_provider.pbkdf2.key }
+    state { method = method.aes_gcm.method }
+    plan { method = method.aes_gcm.method }
+  }
+}
+"#;
+
+#[test]
+fn a_flag_beats_files_and_the_environment_and_a_pipe_works() {
+    for tool in MATRIX {
+        let sandbox = Sandbox::new(tool);
+        sandbox.write(
+            "main.tf",
+            &[
+                PROVIDERS,
+                "variable \"x\" {}\nvariable \"y\" { type = set(string) }\noutput \"x\" { value = var.x }\n",
+                &null("a", "${var.x}"),
+            ]
+            .concat(),
+        );
+        sandbox.write("terraform.tfvars", "x = \"file\"");
+        sandbox
+            .run(r#"$REAL init && TF_VAR_x=env $TF apply -auto-approve -var x=flag -var 'y=["a"]'"#)
+            .ok()
+            .says("flag");
+        let piped = r#"$TF apply -auto-approve -var-file=<(printf 'x = "piped"\ny = []')"#;
+        sandbox.refused(piped);
+        sandbox.run(&format!("TFGUARD_ALLOW='*' {piped} >/dev/null && $TF output x")).ok().says("piped");
+    }
+}
+
+#[test]
+fn ephemeral_variables_reach_the_apply() {
+    for tool in [Tool("terraform-1.10.3"), TERRAFORM, TOFU] {
+        for source in ["-var word=given", r#"-var-file=<(echo 'word = "given"')"#] {
+            let sandbox = Sandbox::new(tool);
+            let user = "resource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"echo ${var.word} > seen\" }\n}";
+            sandbox.write(
+                "main.tf",
+                &format!("variable \"word\" {{\n ephemeral = true\n default = \"default\"\n}}\n{user}"),
+            );
+            sandbox.run(&format!("$TF apply -auto-approve {source}")).ok();
+            assert_eq!(sandbox.read("seen"), "given\n", "{tool:?}");
+            sandbox.refused(&format!("$TF destroy -auto-approve {source} >/dev/null")).never_says("given");
+        }
+    }
+}
+
+#[test]
+fn an_encrypted_state_is_guarded_backed_up_and_repaired() {
+    let ways = [(TOFU, "-var phrase=correct-horse-battery-staple"), (Tool("opentofu-1.9.1"), "-var-file=key.tfvars")];
+    for (tool, key) in ways {
+        let sandbox = Sandbox::new(tool);
+        sandbox.write("encryption.tf", ENCRYPTED);
+        sandbox.write("key.tfvars", "phrase = \"correct-horse-battery-staple\"");
+        sandbox.write("main.tf", &data("old", "orders"));
+        sandbox.run(&format!("$TF init {key} && $TF apply -auto-approve {key}")).ok();
+        sandbox.write("main.tf", &data("new", "orders"));
+        sandbox.refused(&format!("$TF apply -auto-approve {key}")).says("was renamed").never_says("horse");
+        sandbox.run(&format!("tfguard fix --yes --state -- {key}")).ok().says("plain text");
+        sandbox
+            .run(&format!("TFGUARD_ALLOW='*' $TF destroy -auto-approve {key}"))
+            .ok()
+            .says("its backup is plain text");
+        sandbox.run(&format!("tfguard restore --yes -- {key} && $TF state list {key}")).ok().says("terraform_data.new");
+        assert!(sandbox.read("terraform.tfstate").contains("encrypted_data"));
+    }
+}
+
+#[test]
+fn a_variable_in_a_module_source_reaches_show_and_state_pull() {
+    for (tool, setting) in [(TERRAFORM, "const = true"), (TOFU, "")] {
+        let sandbox = Sandbox::new(tool);
+        sandbox.write("child/main.tf", &data("a", "1"));
+        sandbox.write("main.tf", &format!("variable \"where\" {{\n type = string\n {setting}\n}}\nmodule \"m\" {{ source = \"./${{var.where}}\" }}"));
+        sandbox.run("$TF init -var where=child && $TF apply -auto-approve -var where=child").ok();
+        sandbox.run("TFGUARD_ALLOW=module.m $TF destroy -auto-approve -var where=child").ok().says("1 destroyed");
+    }
+}

@@ -1,0 +1,10 @@
+//! The pure parts, on stored and generated plans. No binary is started.
+
+mod causes;
+mod fixtures;
+mod generated;
+mod plans;
+mod policy;
+mod reports;
+mod state_edits;
+mod support;

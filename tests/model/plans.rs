@@ -1,0 +1,72 @@
+//! Reading actions, and the plan id.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn each_list_of_actions_has_its_meaning_and_an_unknown_one_needs_consent() {
+    let cases: [(&[&str], Option<(&str, &str)>); 10] = [
+        (&["open"], None),
+        (&["read"], None),
+        (&["update"], None),
+        (&["create", "delete"], Some(("replace", "guarded"))),
+        (&["forget"], Some(("forget", "routine"))),
+        (&["create", "forget"], Some(("forget", "routine"))),
+        (&["forget", "create"], Some(("forget", "routine"))),
+        (&["obliterate"], Some(("unknown", "guarded"))),
+        (&["create", "update"], Some(("unknown", "guarded"))),
+        (&[], Some(("unknown", "guarded"))),
+    ];
+    for (actions, expected) in cases {
+        let report = as_json(&judge(&plan([change("x_y.z", actions, json!({}), json!({}))])));
+        assert_eq!(
+            report["changes"][0]["action"].as_str().zip(report["changes"][0]["tier"].as_str()),
+            expected,
+            "{actions:?}"
+        );
+        assert_eq!(
+            report["verdict"],
+            if expected.is_some_and(|(_, tier)| tier == "guarded") { "refused" } else { "clear" }
+        );
+    }
+}
+
+#[test]
+fn an_import_or_an_odd_address_can_destroy_but_drift_cannot() {
+    let mut imported = replace("aws_vpc.main", json!({}), json!({}), &[]);
+    imported["change"]["importing"] = json!({"id": "vpc-1"});
+    let mut json = plan([imported, delete("what is this", json!({}))]);
+    json["resource_drift"] = json!([delete("aws_vpc.gone", json!({}))]);
+    assert_eq!(judge(&json).verdict.pending().count(), 2);
+}
+
+fn id_with(edit: impl Fn(&mut Value)) -> String {
+    let mut entry = replace(
+        "aws_db_instance.main",
+        json!({"id": "db", "arn": "arn:prod", "zone": "a", "password": "hunter2", "size": 1}),
+        json!({"zone": "b", "password": "hunter3"}),
+        &["password", "zone"],
+    );
+    entry["change"]["before_sensitive"] = json!({"password": true});
+    edit(&mut entry);
+    parse(&plan([entry])).id()
+}
+
+#[test]
+fn the_plan_id_follows_identity_and_forcing_values_and_nothing_else() {
+    let id = id_with(|_| ());
+    assert_ne!(id, id_with(|entry| entry["change"]["before"]["arn"] = "arn:staging".into()));
+    assert_ne!(id, id_with(|entry| entry["change"]["after"]["zone"] = "c".into()));
+    assert_ne!(id, id_with(|entry| entry["deposed"] = "00aa11bb".into()));
+    assert_ne!(id, id_with(|entry| entry["change"]["actions"] = json!(["delete"])));
+    assert_eq!(id, id_with(|entry| entry["change"]["after"]["password"] = "hunter4".into()));
+    assert_eq!(id, id_with(|entry| entry["change"]["before"]["size"] = 2.into()));
+    assert_eq!(id, id_with(|entry| entry["change"]["replace_paths"] = json!([["zone"], ["password"]])));
+}
+
+#[test]
+fn plan_ids_that_users_have_stored_stay_valid() {
+    assert_eq!(parse(&fixture("name-prefix")).id(), "6ce3e9b6bc06");
+    assert_eq!(parse(&fixture("keepers")).id(), "1591088d1d9d");
+}

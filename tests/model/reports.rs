@@ -1,0 +1,104 @@
+//! Size, escaping and secrets, in every format.
+
+use serde_json::{Value, json};
+use tfguard::case::Case;
+use tfguard::report::text::Style;
+use tfguard::report::{Commands, markdown, objects, text};
+
+use crate::support::*;
+
+fn as_markdown(case: Case) -> String {
+    markdown::render(&[(".", &Ok(case))])
+}
+
+fn every_format(plan: &Value) -> String {
+    let case = judge(plan);
+    let details: String = case.verdict.findings.iter().map(|finding| objects::details(&case, finding, false)).collect();
+    [as_text(&case), as_json(&case).to_string(), details, as_markdown(case)].join("\n")
+}
+
+fn databases(count: usize, resource_type: impl Fn(usize) -> String) -> Value {
+    plan((0..count).map(|index| {
+        replace(
+            &format!("{}.shard[{index}]", resource_type(index)),
+            json!({"zone": "a"}),
+            json!({"zone": "b"}),
+            &["zone"],
+        )
+    }))
+}
+
+#[test]
+fn five_hundred_objects_with_one_cause_are_a_few_lines_and_all_are_there_on_request() {
+    let case = judge(&databases(500, |_| "aws_db_instance".into()));
+    assert!(as_text(&case).lines().count() < 20, "{}", as_text(&case));
+    let full = text::render(&case, &Commands::default(), Style { full: true, colour: false });
+    assert_eq!(full.matches("CRITICAL").count(), 500);
+}
+
+#[test]
+fn five_hundred_causes_fit_one_screen_with_the_critical_one_first() {
+    let text = as_text(&judge(&databases(500, |index| {
+        if index == 321 { "aws_db_instance".into() } else { format!("x_type{index}") }
+    })));
+    assert!(text.lines().count() <= 36 && text.lines().nth(2).unwrap().contains("aws_db_instance"), "{text}");
+    assert!(text.contains("more causes"));
+}
+
+#[test]
+fn a_comment_fits_githubs_limit_and_keeps_the_override() {
+    let large = databases(5000, |_| "aws_db_instance".into());
+    let id = parse(&large).id();
+    let comment = as_markdown(judge(&large));
+    assert!(
+        comment.len() < 65_536
+            && comment.contains(&format!("TFGUARD_ALLOW=plan:{id}"))
+            && comment.contains("Critical objects (5000)")
+    );
+    let result = Ok(judge(&databases(50, |_| "aws_db_instance".into())));
+    let comment = markdown::render(&vec![("root", &result); 400]);
+    assert!(comment.len() < 65_536 && comment.contains("left out for size"));
+}
+
+#[test]
+fn hostile_addresses_and_values_stay_text() {
+    let hostile = "\u{1b}[2J\r\n```\n# @all <img src=x> \u{202e}";
+    let plan = plan([replace(
+        &format!("aws_db_instance.x[\"{hostile}\"]"),
+        json!({"name": hostile}),
+        json!({"name": "x".repeat(5000)}),
+        &["name"],
+    )]);
+    let text = as_text(&judge(&plan));
+    assert!(!text.contains(['\u{1b}', '\r', '\u{202e}']) && !text.contains(&"x".repeat(40)), "{text}");
+    let comment = as_markdown(judge(&plan));
+    let mut fence = None;
+    for line in comment.lines() {
+        match fence {
+            None if line.starts_with("```") => fence = line.strip_suffix("text"),
+            None => assert!(!line.contains("@all") && !line.contains("<img"), "{line}"),
+            Some(open) => fence = (!line.trim().starts_with(open)).then_some(open),
+        }
+    }
+    assert_eq!(fence, None);
+}
+
+#[test]
+fn the_password_of_a_replaced_database_is_never_shown() {
+    let mut plan = fixture("real-replacement");
+    assert!(!every_format(&plan).contains("hunter2"));
+    // The same, with the password copied into the attribute that forces the replacement.
+    let change = &mut plan["resource_changes"][0]["change"];
+    change["replace_paths"] = json!([["db_name"], ["tags"]]);
+    change["before"]["db_name"] = "x-hunter2-do-not-print".into();
+    change["after"]["tags"] = json!({"hunter2-do-not-print": "x"});
+    let shown = every_format(&plan);
+    assert!(shown.contains("(sensitive)") && !shown.contains("hunter2"), "{shown}");
+}
+
+#[test]
+fn a_plan_from_before_sensitivity_marks_shows_no_value() {
+    let entry = json!({"address": "aws_db_instance.x", "change": {"actions": ["delete", "create"], "before": {"password": "hunter2"}, "after": {"password": "hunter3"}}});
+    let shown = every_format(&json!({"format_version": "0.1", "resource_changes": [entry]}));
+    assert!(shown.contains("password: (hidden)") && !shown.contains("hunter"), "{shown}");
+}

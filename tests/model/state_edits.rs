@@ -1,0 +1,92 @@
+//! The state edit and the moved blocks, as pure functions.
+
+use serde_json::{Value, json};
+use tfguard::diagnosis::Move;
+use tfguard::plan::Address;
+use tfguard::repair::{Method, edit};
+use tfguard::terraform::Release;
+
+use crate::support::*;
+
+fn step(from: &str, to: &str) -> Move {
+    Move {
+        from: Address::parse(from).unwrap(),
+        to: Address::parse(to).unwrap(),
+        evidence: String::new(),
+        cause: None,
+        makes_room: false,
+    }
+}
+
+fn state() -> Value {
+    let instances = json!([{"index_key": 0, "attributes": {"id": "a"}}, {"index_key": 0, "deposed": "00aa", "attributes": {"id": "a-old"}}, {"index_key": 1, "attributes": {"id": "b"}, "novel": 1}]);
+    let dependent = json!({"mode": "managed", "type": "x", "name": "user", "instances": [{"attributes": {}, "dependencies": ["x.disk", "x.other"]}]});
+    let mut state = json!({"version": 4, "resources": [{"mode": "managed", "type": "x", "name": "disk", "provider": "p", "each": "list", "instances": instances}, dependent]});
+    state["novel"] = serde_json::from_str(&format!("[{}, 0.10]", "9".repeat(400))).unwrap();
+    state
+}
+
+#[test]
+fn a_swap_keeps_deposed_objects_unknown_fields_and_exact_numbers() {
+    let edited =
+        edit::repaired(state(), &[step("x.disk[0]", "x.disk[1]"), step("x.disk[1]", "x.disk[0]")], &[]).unwrap();
+    let instances = json!([{"index_key": 1, "attributes": {"id": "a"}}, {"index_key": 1, "deposed": "00aa", "attributes": {"id": "a-old"}}, {"index_key": 0, "attributes": {"id": "b"}, "novel": 1}]);
+    assert_eq!(edited["resources"][0]["instances"], instances);
+    assert!(edited.to_string().contains(&format!("[{},0.10]", "9".repeat(400))));
+}
+
+#[test]
+fn dependencies_follow_a_rename_and_keep_the_old_name_while_it_is_in_use() {
+    let into_module = step("x.disk[0]", r#"module.m["k"].x.new"#);
+    let partly = edit::repaired(state(), std::slice::from_ref(&into_module), &[]).unwrap();
+    assert_eq!(partly["resources"][1]["instances"][0]["dependencies"], json!(["module.m.x.new", "x.disk", "x.other"]));
+    assert_eq!([&partly["resources"][2]["module"], &partly["resources"][2]["provider"]], [r#"module.m["k"]"#, "p"]);
+    let wholly = edit::repaired(state(), &[into_module, step("x.disk[1]", r#"module.m["l"].x.new"#)], &[]).unwrap();
+    assert_eq!(wholly["resources"][0]["instances"][0]["dependencies"], json!(["module.m.x.new", "x.other"]));
+}
+
+#[test]
+fn an_edit_that_would_lose_or_invent_an_object_is_an_error() {
+    for bad in [step("x.disk[0]", "x.disk[1]"), step("x.disk[7]", "x.disk[8]"), step("x.disk[0]", "y.disk[0]")] {
+        assert!(edit::repaired(state(), &[bad], &[]).is_err());
+    }
+    assert!(edit::repaired(json!({"version": 3, "resources": []}), &[], &[]).is_err());
+}
+
+fn method(plan: &Value, version: &str) -> Method {
+    let case = judge(plan);
+    let stored = case.plan.destroyed().map(|change| change.address.clone()).collect();
+    Method::choose(
+        &case.diagnosis.moves,
+        &case.plan,
+        &stored,
+        Release::from_banner(&format!("Terraform v{version}")).unwrap(),
+    )
+}
+
+#[test]
+fn blocks_are_as_few_as_can_be_and_give_way_to_a_state_edit_where_they_cannot_serve() {
+    let counts = |name, version| {
+        let method = method(&fixture(name), version);
+        (method.blocks.len(), method.state_moves.len())
+    };
+    assert_eq!(counts("module-gains-count", "1.15.5"), (1, 0));
+    assert_eq!(counts("module-gains-count", "1.2.0"), (0, 6));
+    assert_eq!(counts("volume-rename", "1.1.0"), (6, 0));
+    assert_eq!(counts("volume-rename", "1.0.5"), (0, 6));
+    assert_eq!(counts("list-insert", "1.15.5"), (0, 3));
+}
+
+#[test]
+fn a_wide_block_never_takes_along_what_was_not_matched() {
+    let pair = |name: &str, old: &str, new: &str| {
+        [
+            delete(&format!("module.a.x_y.{name}"), json!({"name": old})),
+            create(&format!("module.b.x_y.{name}"), json!({"name": new})),
+        ]
+    };
+    let blocks =
+        |other_name| method(&plan([pair("one", "1", "1"), pair("two", "2", other_name)].concat()), "1.15.5").blocks;
+    assert_eq!(blocks("2"), [("module.a".into(), "module.b".into())]);
+    assert_eq!(blocks("3"), [("module.a.x_y.one".into(), "module.b.x_y.one".into())]);
+}

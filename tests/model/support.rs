@@ -1,0 +1,109 @@
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use tfguard::case::{Case, Standard};
+use tfguard::plan::{Plan, json};
+use tfguard::report::{self, Commands, text::Style};
+
+pub fn fixtures() -> Vec<PathBuf> {
+    let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let folders = ["incidents", "reported"].into_iter().flat_map(|kind| std::fs::read_dir(top.join(kind)).unwrap());
+    let mut found: Vec<PathBuf> = folders.map(|entry| entry.unwrap().path()).collect();
+    found.sort();
+    assert_eq!(found.len(), 14);
+    found
+}
+
+pub fn read_json(path: &Path) -> Value {
+    serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+pub fn fixture(name: &str) -> Value {
+    read_json(&fixtures().into_iter().find(|folder| folder.ends_with(name)).unwrap().join("plan.json"))
+}
+
+pub fn parse(plan: &Value) -> Plan {
+    json::parse(&plan.to_string()).unwrap()
+}
+
+pub fn judge(plan: &Value) -> Case {
+    Standard::default().judge(parse(plan))
+}
+
+pub fn as_json(case: &Case) -> Value {
+    serde_json::from_str(&report::json::render(".", case)).unwrap()
+}
+
+pub fn as_text(case: &Case) -> String {
+    let commands = Commands::default();
+    format!(
+        "{}\n\n{}",
+        report::text::render(case, &commands, Style::default()),
+        report::ways::forecast(case, &commands)
+    )
+}
+
+pub fn moves(case: &Case) -> BTreeSet<(String, String)> {
+    case.diagnosis.moves.iter().map(|step| (step.from.to_string(), step.to.to_string())).collect()
+}
+
+/// (address, kind, attribute, is a root) for each object.
+pub fn roles(causes: &Value) -> BTreeSet<(String, String, Option<String>, bool)> {
+    let mut roles = BTreeSet::new();
+    for cause in causes.as_array().unwrap() {
+        for (list, is_root) in [("roots", true), ("consequences", false)] {
+            let text = |value: &Value| value.as_str().map(String::from);
+            roles.extend(cause[list].as_array().unwrap().iter().map(|address| {
+                (text(address).unwrap(), text(&cause["kind"]).unwrap(), text(&cause["attribute"]), is_root)
+            }));
+        }
+    }
+    roles
+}
+
+pub fn plan(changes: impl IntoIterator<Item = Value>) -> Value {
+    json!({"format_version": "1.2", "resource_changes": changes.into_iter().collect::<Value>()})
+}
+
+/// In `after`, the string "?" stands for an unknown value.
+pub fn change(address: &str, actions: &[&str], before: Value, mut after: Value) -> Value {
+    let mut unknown = json!({});
+    if let Some(fields) = after.as_object_mut() {
+        fields.iter().filter(|(_, value)| *value == "?").for_each(|(name, _)| unknown[name] = true.into());
+        fields.retain(|_, value| value != "?");
+    }
+    json!({"address": address, "change": {"actions": actions, "before": before, "after": after, "after_unknown": unknown, "before_sensitive": {}, "after_sensitive": {}}})
+}
+
+pub fn delete(address: &str, before: Value) -> Value {
+    let mut entry = change(address, &["delete"], before, Value::Null);
+    entry["action_reason"] = "delete_because_no_resource_config".into();
+    entry
+}
+
+pub fn create(address: &str, after: Value) -> Value {
+    change(address, &["create"], Value::Null, after)
+}
+
+pub fn replace(address: &str, before: Value, after: Value, forced_by: &[&str]) -> Value {
+    let mut entry = change(address, &["delete", "create"], before, after);
+    entry["change"]["replace_paths"] = forced_by.iter().map(|name| json!([name])).collect();
+    entry
+}
+
+/// Gives a plan a root module in which each resource has these arguments, with these references.
+pub fn configured(mut plan: Value, resources: Value) -> Value {
+    let resource = |(address, arguments): (&String, &Value)| {
+        let expressions: Value = arguments
+            .as_object()
+            .unwrap()
+            .iter()
+            .map(|(name, references)| (name.clone(), json!({"references": references})))
+            .collect();
+        json!({"address": address, "expressions": expressions})
+    };
+    plan["configuration"] =
+        json!({"root_module": {"resources": resources.as_object().unwrap().iter().map(resource).collect::<Value>()}});
+    plan
+}
