@@ -40,6 +40,8 @@ pub struct Block {
 pub struct Variable {
     pub default: Option<Value>,
     pub sensitive: bool,
+    /// Only known from the sources. The plan then records the default, whatever value was given.
+    pub ephemeral: bool,
 }
 
 #[derive(Debug, Default)]
@@ -107,8 +109,10 @@ impl Config {
             module.resources.insert(resource["address"].as_str().unwrap_or_default().to_owned(), block(resource));
         }
         for (name, variable) in fields(&json["variables"]) {
-            let sensitive = variable["sensitive"] == true || variable["ephemeral"] == true;
-            module.variables.insert(name.clone(), Variable { default: variable.get("default").cloned(), sensitive });
+            let (sensitive, ephemeral) = (variable["sensitive"] == true, variable["ephemeral"] == true);
+            module
+                .variables
+                .insert(name.clone(), Variable { default: variable.get("default").cloned(), sensitive, ephemeral });
         }
         for (name, output) in fields(&json["outputs"]) {
             module.outputs.insert(name.clone(), expression(&output["expression"]));

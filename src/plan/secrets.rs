@@ -56,9 +56,12 @@ impl Plan {
     pub fn shows_variable(&self, name: &str, given: &str) -> bool {
         // Provider credentials reach no resource, so nothing but their name gives them away.
         let telling = ["pass", "secret", "token", "key", "credential", "auth"];
+        // What the plan does not record was not meant to be kept anywhere.
+        let is_recorded =
+            |value: &Value| !value.is_null() && value::scalars(value).iter().all(|part| given.contains(part));
         !self.is_early_format
-            && self.variables.get(name).is_some_and(|value| !value.is_null() && !self.secrets.appear_in(value))
-            && self.config.variable("", name).is_some_and(|variable| !variable.sensitive)
+            && self.variables.get(name).is_some_and(|value| is_recorded(value) && !self.secrets.appear_in(value))
+            && self.config.variable("", name).is_some_and(|variable| !variable.sensitive && !variable.ephemeral)
             && !self.secrets.appear_in_text(given)
             && !telling.iter().any(|word| name.to_lowercase().contains(word))
     }

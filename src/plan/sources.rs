@@ -72,6 +72,14 @@ impl Reader<'_> {
                         .extend(locals.map(|local| (local.key.as_str().to_owned(), self.expression(&local.value))));
                     None
                 }
+                "variable" => {
+                    if let Some((variable, setting)) =
+                        module.variables.get_mut(&name).zip(block.body.get_attribute("ephemeral"))
+                    {
+                        variable.ephemeral = setting.value.as_bool() != Some(false);
+                    }
+                    None
+                }
                 "output" => {
                     module
                         .outputs

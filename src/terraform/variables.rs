@@ -27,8 +27,9 @@ pub fn spool_pipes(mut flags: Flags, directory: &Path) -> Result<Flags> {
 
 /// A `-var-file` with the values that a plan was made with. It never touches the disk.
 pub fn as_in(plan: &Plan) -> Result<Flag> {
-    let set =
-        plan.variables.iter().filter(|(name, value)| !value.is_null() && plan.config.variable("", name).is_some());
+    let set = plan.variables.iter().filter(|(name, value)| {
+        !value.is_null() && plan.config.variable("", name).is_some_and(|variable| !variable.ephemeral)
+    });
     private_var_file(set.map(|(name, value)| format!("{name} = {}\n", to_hcl(value))).collect::<String>().as_bytes())
 }
 

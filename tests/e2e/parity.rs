@@ -87,23 +87,24 @@ fn compare(tool: Tool) {
         assert_eq!((found.code, found_state), (expected.code, expected_state), "{line}\n{found:?}\n{expected:?}");
         assert!(!found.stderr.contains("tfguard") && !found.stdout.contains("/proc/"), "{line}\n{found:?}");
         // 0.13 words its plan and its apply differently; a misspelt flag is reported by `plan`; `-state` warns twice.
-        let is_stated_difference =
-            tool == OLDEST || line.contains("-never-seen") || line.contains("-state=") && tool == TERRAFORM;
+        let is_stated_difference = tool == OLDEST
+            || line.contains("-never-seen")
+            || line.contains("-state=") && expected.stdout.contains("Deprecated flag");
         if !is_stated_difference {
             // Terraform holds a plan's warnings back until after an approved apply.
             let tidy = |text: &str| {
-                let mut lines = comparable(text);
-                if text.contains("Warning: ") {
-                    lines.sort();
+                if !text.contains("Warning: ") {
+                    return comparable(text);
                 }
+                let mut lines = comparable(&console::strip_ansi_codes(text));
+                lines.retain(|line| !line.is_empty());
+                lines.sort();
                 lines
             };
             assert_eq!(
                 (tidy(&found.stdout), tidy(&found.stderr)),
                 (tidy(&expected.stdout), tidy(&expected.stderr)),
-                "{line}\n{}\n{}",
-                found.stdout,
-                expected.stdout
+                "{line}"
             );
         }
     }
