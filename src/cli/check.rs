@@ -106,7 +106,7 @@ fn judge(arguments: &Arguments, target: &Path, flags: &Flags) -> Result<(Case, C
         let mut root = arguments.planning.root(target, flags)?;
         root.workspace = arguments.workspace.clone();
         let examined = flow::examine(root)?;
-        let call = Call { subcommand: "apply", plan_file: None, is_encrypted: examined.is_encrypted };
+        let call = Call { subcommand: "apply", plan_file: None };
         let commands = commands::suggest(&examined.root, &examined.case.plan, &call);
         return Ok((examined.case, commands));
     }

@@ -30,7 +30,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     let (wanted, current) = (store.read_backup(&backup)?, root.pull()?);
     let location = root.location()?;
     ensure!(
-        current.as_ref().is_none_or(|current| current.stamp.lineage == wanted.stamp.lineage),
+        current.as_ref().is_none_or(|current| current.stamp.lineage == wanted.stamp.lineage || current.holds_nothing()),
         "{} has another lineage than backup {}: it is a different state, and is left alone",
         location.label,
         backup.id
@@ -85,15 +85,10 @@ fn choose(store: &Store, arguments: &Arguments) -> Result<(Root, Backup)> {
 
 fn describe_effect(current: Option<&State>, wanted: &State) -> Result<()> {
     let Some(current) = current else { return Ok(print("There is no state there now.")?) };
-    let (now, then) = (current.objects()?, wanted.objects()?);
-    let resource_type = |address: &str| crate::plan::Address::parse(address).map(|address| address.resource_type);
-    let tracked: std::collections::HashSet<_> =
-        then.iter().filter(|(_, id)| !id.is_empty()).map(|(address, id)| (resource_type(address), id)).collect();
-    let untracked: Vec<&String> = now
-        .difference(&then)
-        .filter(|(address, id)| !tracked.contains(&(resource_type(address), id)))
-        .map(|(address, _)| address)
-        .collect();
+    if current.is_encrypted() {
+        return Ok(print("The state file is encrypted, so what would become untracked cannot be listed.")?);
+    }
+    let untracked = current.missing_from(wanted)?;
     if untracked.is_empty() {
         return Ok(print("No object would become untracked.")?);
     }
@@ -101,5 +96,5 @@ fn describe_effect(current: Option<&State>, wanted: &State) -> Result<()> {
         "{} would become untracked: still there, but unknown to Terraform.",
         counted(untracked.len(), "object")
     ))?;
-    Ok(untracked.into_iter().try_for_each(|address| print(&format!("  {}", printable(address))))?)
+    Ok(untracked.into_iter().try_for_each(|address| print(&format!("  {}", printable(&address))))?)
 }

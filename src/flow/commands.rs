@@ -3,6 +3,7 @@
 use std::env;
 use std::path::Path;
 
+use crate::diagnosis::trail::feeds_a_sensitive_input;
 use crate::plan::Plan;
 use crate::report::Commands;
 use crate::terraform::flags::{Flag, Role};
@@ -13,23 +14,20 @@ use crate::text::shell_word;
 pub struct Call<'a> {
     pub subcommand: &'a str,
     pub plan_file: Option<&'a Path>,
-    pub is_encrypted: bool,
 }
 
 struct Builder<'a> {
     root: &'a Root,
     plan: &'a Plan,
-    call: &'a Call<'a>,
 }
 
 pub fn suggest(root: &Root, plan: &Plan, call: &Call) -> Commands {
-    let builder = Builder { root, plan, call };
-    let planning = builder
-        .words(&root.flags.only(|flag| matches!(flag.role, Role::Plan | Role::Variable) || flag.name == "state"));
+    let builder = Builder { root, plan };
     let saved = call.plan_file.map(|file| quoted(&root.chdir.as_deref().unwrap_or(Path::new("")).join(file)));
-    // A saved plan ignores planning flags, and knows the variables itself.
-    let arguments =
-        if saved.is_some() { builder.words(&root.flags.only(|flag| flag.name == "state")) } else { planning };
+    // Beside a saved plan, planning flags were ignored.
+    let is_relevant =
+        |flag: &Flag| flag.role == Role::Variable || flag.name == "state" || flag.role == Role::Plan && saved.is_none();
+    let arguments = builder.words(&root.flags.only(is_relevant));
     let own = |words: Vec<String>| builder.own_command(words, &arguments);
     let vars_from = saved.iter().flat_map(|file| ["--vars-from".to_owned(), file.clone()]);
     Commands {
@@ -45,7 +43,7 @@ pub fn suggest(root: &Root, plan: &Plan, call: &Call) -> Commands {
 }
 
 pub fn apply_command(root: &Root, plan: &Plan, call: &Call, flags: &Flags) -> String {
-    let builder = Builder { root, plan, call };
+    let builder = Builder { root, plan };
     // `destroy` is planned with a flag that it does not itself take.
     let flags = builder.words(&flags.only(|flag| call.subcommand != "destroy" || flag.name != "destroy"));
     [vec![builder.program(), call.subcommand.to_owned()], flags, call.plan_file.map(quoted).into_iter().collect()]
@@ -105,7 +103,13 @@ impl Builder<'_> {
     fn flag_words(&self, flag: &Flag) -> Vec<String> {
         let value = flag.value.as_deref().unwrap_or_default().to_string_lossy();
         let (name, given) = value.split_once('=').unwrap_or_default();
-        if flag.name == "var" && (self.call.is_encrypted || !self.plan.shows_variable(name, given)) {
+        let may_be_secret = || {
+            // Any of them could be the key to an encrypted state.
+            discover::uses_encryption(&self.root.directory())
+                || !self.plan.shows_variable(name, given)
+                || feeds_a_sensitive_input(&self.plan.config, name)
+        };
+        if flag.name == "var" && may_be_secret() {
             let variable: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
             vec!["-var".into(), format!("{}\"${{TF_VAR_{variable}:?}}\"", shell_word(&format!("{name}=")))]
         } else if flag.file.is_some() {
@@ -116,9 +120,9 @@ impl Builder<'_> {
     }
 }
 
-/// These may have been set for the one command only, and they decide which state is meant.
+/// These may have been set for the one command only, and they decide which state and binary are meant.
 fn environment() -> String {
-    let set = ["TF_WORKSPACE", "TF_DATA_DIR"]
+    let set = ["TF_WORKSPACE", "TF_DATA_DIR", "TFGUARD_REAL"]
         .into_iter()
         .filter_map(|name| Some((name, env::var(name).ok().filter(|value| !value.is_empty())?)));
     set.map(|(name, value)| format!("{name}={} ", shell_word(&value))).collect()

@@ -59,8 +59,8 @@ impl Gate<'_> {
             return self.let_pass(saved);
         }
         let case = while_showing("reading the plan", || saved.show(self.root).map(|plan| self.standard.judge(plan)))?;
-        let call = Call { is_encrypted: saved.is_encrypted(), ..self.call };
-        let commands = commands::suggest(self.root, &case.plan, &call);
+
+        let commands = commands::suggest(self.root, &case.plan, &self.call);
         if !case.verdict.findings.is_empty() {
             say(&format!(
                 "\n{}",

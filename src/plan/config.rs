@@ -21,6 +21,8 @@ pub struct Module {
     pub outputs: BTreeMap<String, Expression>,
     /// Only known from the sources.
     pub locals: BTreeMap<String, Expression>,
+    /// The `from` and `to` of each `moved` block, without keys; only known from the sources.
+    pub moved: Vec<[String; 2]>,
 }
 
 #[derive(Debug, Default)]

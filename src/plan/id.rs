@@ -23,7 +23,8 @@ impl Plan {
             vec![value::Step::Name("metadata".into()), value::Step::Index(0), value::Step::Name("uid".into())];
         let identity: Vec<&Value> = (IDENTITY.iter().map(|name| attribute_path(name)).chain([nested_uid]))
             .map(|path| match value::at(&change.before, &path) {
-                found if change.is_sensitive_at(&path) || self.secrets.appear_in(found) => &Value::Null,
+                // Not `appear_in`: a sensitive "prod" must not make the ARNs of all environments count the same.
+                found if change.is_sensitive_at(&path) || self.secrets.include(found) => &Value::Null,
                 found => found,
             })
             .collect();

@@ -36,7 +36,8 @@ struct Document<'a> {
 
 #[derive(Deserialize)]
 struct Entry<'a> {
-    #[serde(borrow)]
+    /// Terraform 0.15 leaves it out of drift entries.
+    #[serde(borrow, default)]
     address: Cow<'a, str>,
     previous_address: Option<String>,
     #[serde(rename = "type")]

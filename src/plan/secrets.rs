@@ -27,6 +27,10 @@ impl Secrets {
         }
     }
 
+    pub fn include(&self, value: &Value) -> bool {
+        value::scalar_text(value).is_some_and(|text| self.0.contains(text))
+    }
+
     pub fn appear_in_text(&self, text: &str) -> bool {
         self.0.contains(text) || self.0.iter().any(|secret| secret.len() >= SHORTEST_EMBEDDED && text.contains(secret))
     }
@@ -55,7 +59,7 @@ impl Plan {
     /// Whether a root variable's value may be repeated in a suggested command.
     pub fn shows_variable(&self, name: &str, given: &str) -> bool {
         // Provider credentials reach no resource, so nothing but their name gives them away.
-        let telling = ["pass", "secret", "token", "key", "credential", "auth"];
+        let telling = ["pass", "pwd", "secret", "token", "key", "credential", "auth"];
         // What the plan does not record was not meant to be kept anywhere.
         let is_recorded =
             |value: &Value| !value.is_null() && value::scalars(value).iter().all(|part| given.contains(part));

@@ -72,6 +72,12 @@ impl Reader<'_> {
                         .extend(locals.map(|local| (local.key.as_str().to_owned(), self.expression(&local.value))));
                     None
                 }
+                "moved" => {
+                    let end =
+                        |name| references(&block.body.get_attribute(name)?.value).pop().map(|end| end.names.join("."));
+                    module.moved.extend(end("from").zip(end("to")).map(<[String; 2]>::from));
+                    None
+                }
                 "variable" => {
                     if let Some((variable, setting)) =
                         module.variables.get_mut(&name).zip(block.body.get_attribute("ephemeral"))

@@ -86,6 +86,11 @@ impl Rule {
         self.accept.as_ref().is_some_and(Vec::is_empty)
     }
 
+    fn tightens(&self) -> bool {
+        self.forbids()
+            || self.tier.map_or(self.accept.is_some() || self.override_env.is_some(), |tier| tier == Tier::Critical)
+    }
+
     fn may_apply_in(&self, workspace: Option<&str>) -> bool {
         self.workspace.as_deref().zip(workspace).is_none_or(|(pattern, name)| wildcard_match(pattern, name))
     }

@@ -31,9 +31,16 @@ enum Form {
 /// What a selector is tried against.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
-    pub change: &'a Change,
+    pub address: &'a str,
+    pub resource_type: &'a str,
     pub tier: Tier,
     pub plan_id: &'a str,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(change: &'a Change, tier: Tier, plan_id: &'a str) -> Self {
+        Self { address: &change.name, resource_type: &change.address.resource_type, tier, plan_id }
+    }
 }
 
 impl Selector {
@@ -50,17 +57,17 @@ impl Selector {
     }
 
     pub fn matches(&self, subject: Subject) -> bool {
-        let Subject { change, tier, plan_id } = subject;
+        let Subject { address, resource_type, tier, plan_id } = subject;
         match self.form {
-            Form::Type => self.text == change.address.resource_type,
-            Form::Resource | Form::Module => self.is_prefix_of(&change.name),
+            Form::Type => self.text == resource_type,
+            Form::Resource | Form::Module => self.is_prefix_of(address),
             Form::Critical => tier == Tier::Critical,
             Form::Plan => self.text.strip_prefix("plan:") == Some(plan_id),
             Form::Wildcard => {
-                wildcard_match(&self.text, &change.address.resource_type)
+                wildcard_match(&self.text, resource_type)
                     || ["", "[*", ".*"]
                         .iter()
-                        .any(|children| wildcard_match(&format!("{}{children}", self.text), &change.name))
+                        .any(|children| wildcard_match(&format!("{}{children}", self.text), address))
             }
         }
     }
@@ -70,7 +77,7 @@ impl Selector {
         let names_it = match self.form {
             Form::Module => false,
             // A key may hold a literal star, as wildcard DNS names do.
-            Form::Wildcard => self.text == subject.change.name,
+            Form::Wildcard => self.text == subject.address,
             _ => true,
         };
         self.matches(subject) && (names_it || subject.tier != Tier::Critical)

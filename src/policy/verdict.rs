@@ -53,11 +53,13 @@ pub enum Outcome {
 pub fn judge(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace: Option<&str>) -> Verdict {
     let plan_id = plan.id();
     let judge = Judge { policy, overrides, workspace, is_approved: policy.approved.contains(&plan_id) };
+    let stored = plan.stored_addresses();
     let mut findings: Vec<Finding> = (plan.changes.iter().enumerate())
         .filter_map(|(place, change)| {
             let action = change.action()?;
             let tier = catalog::default_tier(&change.address.resource_type, action);
-            Some(judge.finding(place, action, Subject { change, tier, plan_id: &plan_id }))
+            let stored_at = stored.get(&change.address).map(ToString::to_string);
+            Some(judge.finding(place, action, Subject::new(change, tier, &plan_id), stored_at.as_deref()))
         })
         .collect();
     findings.sort_by_key(|finding| {
@@ -66,11 +68,7 @@ pub fn judge(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace: Opt
 
     let (mut idle_selectors, mut broad_selectors) = (Vec::new(), Vec::new());
     for selector in &overrides.allow {
-        let subject = |finding: &Finding| Subject {
-            change: &plan.changes[finding.change],
-            tier: finding.tier,
-            plan_id: &plan_id,
-        };
+        let subject = |finding: &Finding| Subject::new(&plan.changes[finding.change], finding.tier, &plan_id);
         let mut matched = findings.iter().filter(|finding| selector.matches(subject(finding))).peekable();
         if matched.peek().is_none() {
             idle_selectors.push(selector.text.clone());
@@ -129,8 +127,15 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    fn finding(&self, change: usize, action: Action, subject: Subject) -> Finding {
-        let rules = self.possible_rules(action, subject);
+    /// `stored_at` is the object's address in the state, if the plan also moves it.
+    fn finding(&self, change: usize, action: Action, mut subject: Subject, stored_at: Option<&str>) -> Finding {
+        let mut rules = self.possible_rules(action, subject, stored_at);
+        if subject.tier != Tier::Critical && rules.iter().any(|rule| tier_under(*rule, subject.tier) == Tier::Critical)
+        {
+            // `tier:critical` also means what the policy itself makes critical.
+            subject.tier = Tier::Critical;
+            rules = self.possible_rules(action, subject, stored_at);
+        }
         let tier = rules.iter().map(|rule| tier_under(*rule, subject.tier)).max().unwrap_or(subject.tier);
         let binding: Vec<Option<&Rule>> =
             rules.iter().copied().filter(|rule| tier_under(*rule, subject.tier) != Tier::Routine).collect();
@@ -159,15 +164,20 @@ impl Judge<'_> {
 
     /// The rule that decides; `None` stands for the defaults. Where the workspace is unknown there may be
     /// several, and the object has to satisfy them all.
-    fn possible_rules(&self, action: Action, subject: Subject) -> Vec<Option<&Rule>> {
-        let matches = |rule: &Rule, subject: Subject| {
+    fn possible_rules(&self, action: Action, subject: Subject, stored_at: Option<&str>) -> Vec<Option<&Rule>> {
+        let matches = |rule: &&Rule| {
+            // A `moved` block must not carry an object out from under its protection.
+            let formerly = stored_at.filter(|_| rule.tightens()).map(|address| Subject { address, ..subject });
             // Forgetting destroys nothing, so a rule has to ask for it.
             rule.actions.as_ref().map_or(action != Action::Forget, |actions| actions.contains(&action))
                 && rule.may_apply_in(self.workspace)
-                && rule.selectors.iter().any(|selector| selector.matches(subject))
+                && rule
+                    .selectors
+                    .iter()
+                    .any(|selector| selector.matches(subject) || formerly.is_some_and(|was| selector.matches(was)))
         };
         let mut possible = Vec::new();
-        let mut matching = self.policy.rules.iter().filter(|rule| matches(rule, subject));
+        let mut matching = self.policy.rules.iter().filter(matches);
         loop {
             let rule = matching.next();
             possible.push(rule);
@@ -175,9 +185,8 @@ impl Judge<'_> {
                 break;
             }
         }
-        let raised = possible.iter().map(|rule| tier_under(*rule, subject.tier)).fold(subject.tier, Tier::max);
-        let forbidding =
-            self.policy.rules.iter().find(|rule| rule.forbids() && matches(rule, Subject { tier: raised, ..subject }));
+
+        let forbidding = self.policy.rules.iter().find(|rule| rule.forbids() && matches(rule));
         possible.splice(0..0, forbidding.map(Some));
         possible
     }

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::diagnosis::Move;
 use crate::diagnosis::trail::has_literal_keys;
-use crate::plan::address::{Segment, module_path};
+use crate::plan::address::{Segment, module_path, segments};
 use crate::plan::config::Block;
 use crate::plan::{Address, Key, Operation, Plan};
 use crate::terraform::Release;
@@ -60,11 +60,11 @@ impl Method {
             moves.iter().filter_map(|step| Some((step.cause, situation.obstacle(step)?))).collect();
         let (state_moves, by_block): (Vec<Move>, Vec<Move>) =
             moves.iter().cloned().partition(|step| obstacles.contains_key(&step.cause));
-        Self {
-            blocks: situation.fewest(&by_block, &state_moves),
-            why_state: state_moves.first().map(|step| obstacles[&step.cause]),
-            state_moves,
+        let blocks = situation.fewest(&by_block, &state_moves);
+        if blocks.iter().any(|(from, to)| situation.clashes([from, to])) {
+            return Self::state_edit(moves, Some("another moved block has the same source or destination"));
         }
+        Self { blocks, why_state: state_moves.first().map(|step| obstacles[&step.cause]), state_moves }
     }
 
     pub fn file_text(&self) -> String {
@@ -121,6 +121,22 @@ impl Situation<'_> {
         let loses_a_key = changed.peek().is_none() && significant(&old_keys) != significant(&new_keys);
         !loses_a_key
             && changed.all(|((module, block), _)| block.is_some_and(|block| has_literal_keys(config, module, block)))
+    }
+
+    /// Terraform rejects two blocks that share a `from` or a `to`.
+    fn clashes(&self, ends: [&String; 2]) -> bool {
+        let names = |end: &String| {
+            segments(end).unwrap_or_default().into_iter().map(|segment| segment.name).collect::<Vec<_>>().join(".")
+        };
+        let ends = ends.map(names);
+        let mut existing = self
+            .plan
+            .config
+            .modules
+            .iter()
+            .flat_map(|(path, module)| module.moved.iter().map(move |moved| (path, moved)));
+        existing
+            .any(|(path, moved)| ends.iter().zip(moved).any(|(ours, theirs)| ours.strip_prefix(path) == Some(theirs)))
     }
 
     fn is_block_declared(&self, from: &Address, to: &Address) -> bool {

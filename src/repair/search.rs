@@ -56,7 +56,7 @@ impl Search<'_> {
         for &cause in causes.iter().rev() {
             let trial = self.converge(&kept.iter().copied().chain([cause]).collect())?;
             match self.objection(&trial).or_else(|| self.is_futile(&trial, cause?)) {
-                Some(objection) => self.dropped.extend(cause.map(|_| objection)),
+                Some(objection) => self.dropped.extend((cause.is_some() || best.is_some()).then_some(objection)),
                 None => {
                     kept.insert(cause);
                     best = Some(trial);

@@ -26,11 +26,15 @@ pub fn refusal(case: &Case, pending: &[&Finding], commands: &Commands, remarks: 
             Way::ALL.into_iter().filter(|&way| covered(way) == pending.len() || needs_several && covered(way) > 0)
         {
             ways.push(match way {
-                Way::Confirm => "run the apply in a terminal, and type the confirmation".to_owned(),
-                Way::Env => format!("{} {}", assignments(case), commands.apply.as_deref().unwrap_or("terraform apply")),
-                Way::Backup => {
-                    format!("tfguard backup --for {}   # then apply again, within an hour", case.verdict.plan_id)
-                }
+                Way::Confirm => ("run the apply in a terminal, and type the confirmation", None),
+                Way::Env => (
+                    "override the guard for this plan:",
+                    Some(format!("{} {}", assignments(case), commands.apply.as_deref().unwrap_or("terraform apply"))),
+                ),
+                Way::Backup => (
+                    "back up the state, then apply again within an hour:",
+                    Some(format!("tfguard backup --for {}", case.verdict.plan_id)),
+                ),
             });
         }
         let how = if needs_several {
@@ -44,7 +48,10 @@ pub fn refusal(case: &Case, pending: &[&Finding], commands: &Commands, remarks: 
             "Nothing was changed. To destroy {} anyway{how}:",
             if pending.len() == 1 { "it" } else { "them" }
         ));
-        ways.iter().for_each(|way| page.verbatim("  ", way));
+        for (way, command) in ways {
+            page.verbatim("- ", way);
+            command.iter().for_each(|command| page.verbatim("    ", command));
+        }
     } else {
         page.prose("Nothing was changed.");
     }
@@ -147,8 +154,8 @@ fn preamble(page: &mut Page, case: &Case, pending: &[&Finding], commands: &Comma
     let offer =
         repair_offer(case).or_else(|| has_advice.then(|| "The advice can be tried on a copy of the state.".to_owned()));
     if let Some(offer) = offer {
-        page.prose(&format!("{offer} Run:"));
-        page.verbatim("  ", commands.fix.as_deref().unwrap_or("tfguard fix   # in the root's directory"));
+        page.prose(&format!("{offer} Run{}:", if commands.fix.is_some() { "" } else { ", in the root's directory" }));
+        page.verbatim("  ", commands.fix.as_deref().unwrap_or("tfguard fix"));
         page.gap();
     }
     messages(page, pending);

@@ -58,7 +58,7 @@ fn guard(mut root: Root, apply: &Apply) -> Result<u8> {
                 }
             },
         };
-        let call = Call { subcommand: apply.subcommand, plan_file, is_encrypted: false };
+        let call = Call { subcommand: apply.subcommand, plan_file };
         match (Gate { root: &root, standard: &standard, call, offers_repair }).decide(saved)? {
             Decision::Cleared(cleared) => match hand_over(cleared.command(&root)?)? {},
             Decision::Cancelled => return Ok(EXIT_ERROR),

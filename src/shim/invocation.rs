@@ -40,7 +40,9 @@ pub fn read(
         return Ok(Invocation::Forward);
     }
     let (chdir, mut words) = without_chdir(arguments);
-    let typed = subcommand_place(&words);
+    // Terraform sees no subcommand after `--`, nor in a word with a space; the environment may then supply one.
+    let typed = subcommand_place(&words)
+        .filter(|&place| !words[..place].contains(&"--".into()) && !words[place].as_bytes().contains(&b' '));
     let typed_name = typed.map(|place| words[place].to_string_lossy().into_owned()).unwrap_or_default();
     if !matches!(&*typed_name, "" | "apply" | "destroy") {
         return Ok(Invocation::Forward);

@@ -66,7 +66,10 @@ impl Store {
         write_durably(&path, &state.bytes)?;
         self.read_backup(&backup)?;
         write_record(&path.with_extension("json"), &backup)?;
-        self.prune(&directory, &backup, keep);
+        // A restore must not push out the backup that it is to bring back, however often it has to be tried.
+        if occasion != Occasion::Restore {
+            self.prune(&directory, &backup, keep);
+        }
         Ok(backup)
     }
 
@@ -90,8 +93,7 @@ impl Store {
     fn prune(&self, directory: &Path, newest: &Backup, keep: usize) {
         let (backups, _) = read_all([directory.to_owned()]);
         let older = backups.iter().filter(|backup| backup.id != newest.id && backup.lineage == newest.lineage);
-        // A restore must not push out the backup that it is about to bring back.
-        for surplus in older.skip(keep - usize::from(newest.occasion != Occasion::Restore)) {
+        for surplus in older.skip(keep - 1) {
             fs::remove_file(self.backup_path(surplus).with_extension("json")).ok();
         }
         // This also clears what a killed backup left.

@@ -13,7 +13,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::plan::archive::StateStamp;
-use crate::plan::{Key, value};
+use crate::plan::{Address, Key, value};
 use crate::text::sha256_hex;
 
 #[derive(Debug, Clone)]
@@ -78,7 +78,23 @@ impl State {
         )
     }
 
+    /// Only a `-state=FILE` is ever read without being decrypted.
+    pub fn is_encrypted(&self) -> bool {
+        self.json().is_ok_and(|json| json["encrypted_data"].is_string())
+    }
+
+    /// Some commands and backends write such a state, with a new lineage, where they find none.
+    pub fn holds_nothing(&self) -> bool {
+        self.json().is_ok_and(|json| {
+            json["resources"].as_array().is_some_and(Vec::is_empty) && value::is_unset(&json["outputs"])
+        })
+    }
+
+    /// An encrypted state repeats its serial inside the ciphertext, and so has to keep it.
     pub fn with_serial(&self, serial: u64) -> Result<Self> {
+        if self.is_encrypted() {
+            return Ok(self.clone());
+        }
         let mut json = self.json()?;
         json["serial"] = serial.into();
         Self::from_json(&json)
@@ -96,6 +112,20 @@ impl State {
             })
         });
         Ok(objects.collect())
+    }
+
+    /// The addresses of the objects that `other` does not hold. One that it holds at another address has only moved.
+    pub fn missing_from(&self, other: &Self) -> Result<Vec<String>> {
+        let (ours, theirs) = (self.objects()?, other.objects()?);
+        let identity = |(address, id): &(String, String)| {
+            (Address::parse(address).map(|address| address.resource_type), id.clone())
+        };
+        let mut elsewhere: Vec<_> = theirs.difference(&ours).filter(|(_, id)| !id.is_empty()).map(identity).collect();
+        let mut has_moved = |object| {
+            let wanted = identity(object);
+            elsewhere.iter().position(|found| *found == wanted).map(|place| elsewhere.swap_remove(place)).is_some()
+        };
+        Ok(ours.difference(&theirs).filter(|object| !has_moved(object)).map(|(address, _)| address.clone()).collect())
     }
 
     /// Stands in for `state push`, which cannot reach a `-state=FILE`: Terraform's own lock, then one rename.

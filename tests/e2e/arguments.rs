@@ -23,6 +23,8 @@ fn every_spelling_that_applies_is_guarded() {
         "TF_CLI_ARGS='apply -auto-approve' $TF",
         "TF_CLI_ARGS_='destroy -auto-approve' $TF",
         "TF_CLI_ARGS_apply=saved $TF apply",
+        "TF_CLI_ARGS=apply $TF -- saved",
+        "cp saved 'my plan' && TF_CLI_ARGS=apply $TF 'my plan'",
         "TF_CLI_ARGS_apply='-destroy -target=terraform_data.web' $TF apply -auto-approve",
         "TF_CLI_ARGS='-auto-approve; -help' $TF apply",
         "TF_CLI_ARGS='-input=false -lock=false -parallelism=2 -auto-approve' $TF apply",

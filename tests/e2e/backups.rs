@@ -122,3 +122,22 @@ fn what_format_1_stored_still_opens() {
         .says("needs a newer tfguard")
         .says("refused, plan");
 }
+
+#[test]
+fn a_restore_that_fails_keeps_its_backup_however_often_it_is_tried() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.write(".tfguard.toml", "[backup]\nkeep = 1");
+    sandbox.run("TFGUARD_ALLOW='*' $TF apply -auto-approve").ok();
+    let holder = sandbox.terminal("$REAL destroy").expect("Enter a value");
+    (0..3).for_each(|_| drop(sandbox.stopped(1, "tfguard restore --yes").says("lock")));
+    holder.types("no").exits(1);
+    sandbox.run("tfguard restore --yes").ok();
+    assert_eq!(sandbox.ids().len(), 2);
+}
+
+#[test]
+fn an_empty_state_that_took_a_deleted_ones_place_is_no_other_lineage() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.run("tfguard backup && rm terraform.tfstate && $REAL apply -refresh-only -auto-approve && test -s terraform.tfstate && tfguard restore --yes").ok();
+    assert_eq!(sandbox.ids().len(), 2);
+}

@@ -140,6 +140,15 @@ fn a_move_that_destroys_something_safe_is_dropped() {
     };
     sandbox.deploy(&configuration(r#"["a", "b"]"#));
     sandbox.write("main.tf", &configuration(r#"["b", "a"]"#));
-    sandbox.run("tfguard fix --yes");
+    sandbox.run("tfguard fix --yes").ok().says("a repair that would destroy terraform_data.pinned");
+    assert_eq!(sandbox.doomed(""), [""; 0]);
+}
+
+#[test]
+fn no_block_is_written_beside_one_with_the_same_destination() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.deploy(&data("a", "x"));
+    sandbox.write("main.tf", &(data("b", "x") + "moved {\n from = terraform_data.typo\n to = terraform_data.b\n}"));
+    sandbox.run("tfguard fix --yes").ok().says("another moved block");
     assert_eq!(sandbox.doomed(""), [""; 0]);
 }

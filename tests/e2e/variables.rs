@@ -89,3 +89,25 @@ fn a_variable_in_a_module_source_reaches_show_and_state_pull() {
         sandbox.run("TFGUARD_ALLOW=module.m $TF destroy -auto-approve -var where=child").ok().says("1 destroyed");
     }
 }
+
+#[test]
+fn an_encrypted_state_file_is_restored_as_it_was_and_its_key_is_never_suggested() {
+    let mut sandbox = Sandbox::new(TOFU);
+    sandbox.write(
+        "encryption.tf",
+        &ENCRYPTED.replace("phrase\"", "word\"").replace("var.phrase", "var.word").replace("plan {", "# plan {"),
+    );
+    sandbox.write("main.tf", &data("db", "orders"));
+    sandbox.set("FLAGS", "-state=other -var word=correct-horse-battery-staple");
+    sandbox.run("$TF apply -auto-approve $FLAGS").ok();
+    sandbox.run("$TF destroy -auto-approve $FLAGS").exits(3).never_says("horse");
+    sandbox.run("TFGUARD_ALLOW='*' $TF destroy -auto-approve $FLAGS && tfguard restore --yes && $TF plan -detailed-exitcode $FLAGS").ok();
+}
+
+#[test]
+fn a_variable_that_a_module_declares_sensitive_is_never_suggested() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.write("child/main.tf", "variable \"inner\" { sensitive = true }");
+    sandbox.write("call.tf", "variable \"word\" {}\nmodule \"m\" {\n source = \"./child\"\n inner = var.word\n}");
+    sandbox.refused("$TF init && $TF apply -auto-approve -var word=hunter2").never_says("hunter2");
+}

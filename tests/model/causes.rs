@@ -33,6 +33,20 @@ fn a_few_ordinary_changes_do_not_hide_a_move_but_another_identity_does() {
 }
 
 #[test]
+fn another_setting_is_the_same_object_but_another_parent_is_not() {
+    let moves = |attribute: &str| {
+        count_moves([
+            delete("x_y.old", json!({"name": "main", attribute: "a"})),
+            create("x_y.new", json!({"name": "main", attribute: "b"})),
+        ])
+    };
+    assert_eq!(
+        [moves("parameter_group_name"), moves("monitoring_role_arn"), moves("cluster_name"), moves("vpc_id")],
+        [1, 1, 0, 0]
+    );
+}
+
+#[test]
 fn unknown_values_alone_are_ambiguous() {
     let case = judge(&plan([
         delete("aws_eip.a", json!({"id": "eip-1", "public_ip": "192.0.2.1"})),

@@ -13,7 +13,7 @@ use crate::support::*;
 enum Keys {
     Count,
     ForEach,
-    OtherKeys,
+    Rekeyed,
 }
 
 #[derive(Debug)]
@@ -33,7 +33,7 @@ struct World {
 }
 
 fn worlds(tenants: usize) -> impl Strategy<Value = World> {
-    let keys = || prop::sample::select(vec![Keys::Count, Keys::Count, Keys::ForEach, Keys::OtherKeys]);
+    let keys = || prop::sample::select(vec![Keys::Count, Keys::Count, Keys::ForEach, Keys::Rekeyed]);
     let list = move || prop::sample::subsequence((0..tenants).collect::<Vec<_>>(), tenants * 2 / 3..=tenants);
     let after = prop_oneof![list(), list().prop_shuffle()];
     let twins = prop_oneof![Just(BTreeSet::new()), prop::collection::btree_set(0..tenants, 2..5)];
@@ -67,7 +67,7 @@ impl World {
             let key = match self.keys[usize::from(is_after)] {
                 Keys::Count => format!("[{index}]"),
                 Keys::ForEach => format!("[\"t{tenant}\"]"),
-                Keys::OtherKeys => format!("[\"{}x\"]", tenant * 7 % 101),
+                Keys::Rekeyed => format!("[\"{}x\"]", tenant * 7 % 101),
             };
             let mut disk = json!({"id": format!("disk-{tenant}"), "size": 20, "tags": {}});
             if !self.twins.contains(&tenant) {

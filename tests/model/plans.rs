@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[test]
 fn each_list_of_actions_has_its_meaning_and_an_unknown_one_needs_consent() {
-    let cases: [(&[&str], Option<(&str, &str)>); 10] = [
+    let cases: [(&[&str], _); 10] = [
         (&["open"], None),
         (&["read"], None),
         (&["update"], None),
@@ -69,4 +69,22 @@ fn the_plan_id_follows_identity_and_forcing_values_and_nothing_else() {
 fn plan_ids_that_users_have_stored_stay_valid() {
     assert_eq!(parse(&fixture("name-prefix")).id(), "6ce3e9b6bc06");
     assert_eq!(parse(&fixture("keepers")).id(), "1591088d1d9d");
+}
+
+#[test]
+fn a_secret_inside_an_arn_does_not_give_two_environments_one_id() {
+    let id = |environment: &str| {
+        let mut entry =
+            delete("aws_ssm_parameter.name", json!({"arn": format!("arn:{environment}"), "value": environment}));
+        entry["change"]["before_sensitive"] = json!({"value": true});
+        parse(&plan([entry])).id()
+    };
+    assert_ne!(id("staging"), id("production"));
+}
+
+#[test]
+fn drift_without_an_address_is_read() {
+    let mut json = plan([delete("aws_vpc.main", json!({}))]);
+    json["resource_drift"] = json!([{"type": "aws_vpc", "name": "main", "change": {"actions": ["update"]}}]);
+    assert_eq!(judge(&json).verdict.pending().count(), 1);
 }

@@ -91,3 +91,23 @@ fn a_mistake_in_a_policy_is_named_with_its_line() {
         assert!(error.starts_with(expected), "{error}");
     }
 }
+
+#[test]
+fn tier_critical_also_means_what_the_policy_makes_critical() {
+    let policy = "[[rule]]\nmatch = [\"tier:critical\"]\naccept = [\"confirm\"]\n[[rule]]\nmatch = [\"aws_iam_role\"]\ntier = \"critical\"";
+    let finding = verdict(ROLE, &[policy], "aws_iam_role", None).findings.remove(0);
+    assert_eq!((finding.tier, finding.accept, finding.overridden), (Tier::Critical, vec![Way::Confirm], false));
+}
+
+#[test]
+fn a_pending_move_keeps_an_objects_protection_but_not_its_exemption() {
+    let mut moved = delete("x_y.new", json!({}));
+    moved["previous_address"] = "x_y.old".into();
+    let outcome = |rest: &str, allow: &str| {
+        let policy =
+            file::merge(vec![file::parse("policy", &format!("[[rule]]\nmatch = [\"x_y.old\"]\n{rest}")).unwrap()]);
+        let overrides = Overrides { allow: Selector::parse_list(allow).unwrap(), assigned: Vec::new() };
+        judge(&parse(&plan([moved.clone()])), &policy, &overrides, None).outcome()
+    };
+    assert_eq!([outcome("accept = []", "*"), outcome("tier = \"routine\"", "")], [Outcome::Refused; 2]);
+}

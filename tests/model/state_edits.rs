@@ -90,3 +90,15 @@ fn a_wide_block_never_takes_along_what_was_not_matched() {
     assert_eq!(blocks("2"), [("module.a".into(), "module.b".into())]);
     assert_eq!(blocks("3"), [("module.a.x_y.one".into(), "module.b.x_y.one".into())]);
 }
+
+#[test]
+fn an_object_with_the_id_of_one_that_stays_would_still_become_untracked() {
+    let holding = |names: &[&str]| {
+        let resource =
+            |name| json!({"mode": "managed", "type": "x", "name": name, "instances": [{"attributes": {"id": "logs"}}]});
+        let resources: Value = names.iter().map(resource).collect();
+        tfguard::terraform::State::from_json(&json!({"serial": 1, "lineage": "l", "resources": resources})).unwrap()
+    };
+    assert_eq!(holding(&["a", "b"]).missing_from(&holding(&["a"])).unwrap(), ["x.b"]);
+    assert_eq!(holding(&["b"]).missing_from(&holding(&["a"])).unwrap(), [""; 0]);
+}

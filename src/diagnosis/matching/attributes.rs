@@ -67,6 +67,18 @@ const IDENTITIES: &[&str] = &[
     "zone",
 ];
 
+/// Endings of attributes that point at another object, but only as a setting: they do not say where this one lives.
+const SETTINGS: &[&str] = &[
+    "ca_cert_identifier",
+    "certificate_arn",
+    "final_snapshot_identifier",
+    "image_id",
+    "kms_master_key_id",
+    "option_group_name",
+    "parameter_group_name",
+    "role_arn",
+];
+
 pub fn meaning(resource_type: &str, path: &str) -> Meaning {
     let (attribute, nested) = path.split_once('.').unwrap_or((path, ""));
     // `function_name` names an aws_lambda_function, but only points at one from anywhere else.
@@ -81,6 +93,7 @@ pub fn meaning(resource_type: &str, path: &str) -> Meaning {
         _ if NAMES.contains(&attribute) || subject.is_some_and(|subject| resource_type.ends_with(subject)) => {
             Meaning::Name
         }
+        _ if SETTINGS.iter().any(|ending| attribute.ends_with(ending)) => Meaning::Ordinary,
         _ if IDENTITIES.contains(&attribute) || subject.is_some() || attribute.ends_with("_arn") || is_generated => {
             Meaning::Identity
         }

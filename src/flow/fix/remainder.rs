@@ -17,7 +17,7 @@ impl Session<'_> {
             return paragraph(&heading);
         }
         let (stage, root) = (patient.stage(self.store), &patient.root);
-        let call = Call { subcommand: "apply", plan_file: None, is_encrypted: patient.is_encrypted };
+        let call = Call { subcommand: "apply", plan_file: None };
         let report = text::render_with(
             case,
             &commands::suggest(root, &case.plan, &call),
