@@ -11,7 +11,7 @@ use crate::store::backups::{Backup, Occasion};
 use crate::terminal::prompt::Person;
 use crate::terminal::{note, print};
 use crate::terraform::{Root, State};
-use crate::text::{counted, printable};
+use crate::text::{counted, printable, some_of};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -87,6 +87,10 @@ fn describe_effect(current: Option<&State>, wanted: &State) -> Result<()> {
     let Some(current) = current else { return Ok(print("There is no state there now.")?) };
     if current.is_encrypted() {
         return Ok(print("The state file is encrypted, so what would become untracked cannot be listed.")?);
+    }
+    let returning = wanted.missing_from(current)?;
+    if !returning.is_empty() {
+        print(&printable(&format!("Tracked again, though what was destroyed stays gone: {}", some_of(returning, 10))))?;
     }
     let untracked = current.missing_from(wanted)?;
     if untracked.is_empty() {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use crate::store::Store;
+use crate::terminal::note;
 use crate::terraform::flags::{self, Role};
 use crate::terraform::root::RootRecord;
 use crate::terraform::{Flags, Root, discover, env_args, variables};
@@ -45,7 +46,7 @@ impl Planning {
         let mut found = Vec::new();
         for target in targets {
             let roots =
-                if self.recursive && target.is_dir() { discover::roots_under(target) } else { vec![target.clone()] };
+                if self.recursive && target.is_dir() { initialised_roots(target) } else { vec![target.clone()] };
             ensure!(!roots.is_empty(), "there is no initialised root in or below {}", target.display());
             found.extend(roots.into_iter().map(|root| {
                 root.strip_prefix(".")
@@ -141,6 +142,18 @@ impl Terraform {
 pub fn is_run_from(record: &RootRecord, here: &Path) -> bool {
     let directory = record.directory();
     directory == here || Path::new(&record.cwd) == here || discover::terragrunt_unit(&directory) == Some(here)
+}
+
+fn initialised_roots(top: &Path) -> Vec<PathBuf> {
+    let (ready, others): (Vec<PathBuf>, Vec<PathBuf>) =
+        discover::roots_under(top).into_iter().partition(|root| discover::is_initialised(root));
+    if !others.is_empty() {
+        note(format!(
+            "left out, as not initialised: {}",
+            some_of(others.iter().map(|root| root.to_string_lossy()), 10)
+        ));
+    }
+    ready
 }
 
 fn parse_flags(words: &[OsString]) -> Result<Flags> {

@@ -42,6 +42,7 @@ pub fn hold(person: &Person, case: &Case, pending: &[&Finding], can_repair: bool
             _ if answer == "list" => person.tell(&objects::list(case, colour)),
             Some(finding) => person.tell(&objects::details(case, finding, colour)),
             None if answer.is_empty() => return Ok(Answer::Abort),
+            None if answer.parse::<usize>().is_ok() => person.tell(&format!("There is no object {answer}.")),
             None => {
                 person.tell("That is not the confirmation.");
                 return Ok(Answer::Abort);

@@ -35,7 +35,7 @@ pub fn render(results: &[(&str, &Result<Case>)]) -> String {
 }
 
 fn section(target: &str, result: &Result<Case>, room: usize) -> String {
-    let target = code(target);
+    let target = if target == "." || target == "-" { "this plan".to_owned() } else { code(target) };
     let case = match result {
         Ok(case) => case,
         Err(error) => {

@@ -133,6 +133,7 @@ pub fn repair_offer(case: &Case) -> Option<String> {
     let kept = case.verdict.gated().filter(|finding| case.diagnosis.kept_by_moves.contains(&finding.change)).count();
     let amount = match case.verdict.gated().count() {
         1 => "it".to_owned(),
+        2 if kept == 2 => "both".to_owned(),
         all if all == kept => format!("all {all}"),
         all => format!("{kept} of the {all}"),
     };

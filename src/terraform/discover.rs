@@ -54,10 +54,12 @@ pub fn has_configuration(directory: &Path) -> bool {
         .any(|path| [".tf", ".tofu", ".tf.json", ".tofu.json"].iter().any(|end| path.to_string_lossy().ends_with(end)))
 }
 
-/// The initialised roots in and below `top`. Hidden directories hold caches and copies of modules, not roots.
+/// The roots in and below `top`; a lock file gives away one that is not initialised. Hidden directories hold only caches.
 pub fn roots_under(top: &Path) -> Vec<PathBuf> {
-    let mut roots: Vec<PathBuf> =
-        Some(top.to_owned()).filter(|top| is_initialised(top) && has_configuration(top)).into_iter().collect();
+    let mut roots: Vec<PathBuf> = Some(top.to_owned())
+        .filter(|top| (is_initialised(top) || top.join(".terraform.lock.hcl").exists()) && has_configuration(top))
+        .into_iter()
+        .collect();
     let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.'));
     let mut below: Vec<PathBuf> =
         entries(top).filter(|path| path.is_dir() && !path.is_symlink() && !is_hidden(path)).collect();

@@ -215,3 +215,22 @@ fn a_sample_of_spellings_is_refused_exactly_where_the_real_binary_destroys() {
     }
     assert!((30..110).contains(&destroying), "the sample is lopsided: {destroying}");
 }
+
+#[test]
+fn planning_flags_shape_the_plan_and_state_flags_reach_the_apply() {
+    let sandbox = Sandbox::about_to_destroy(TOFU);
+    sandbox.stopped(0, "$TF apply -auto-approve -exclude=terraform_data.db -state-out=out -backup=- && test -s out");
+    sandbox
+        .refused("$TF apply -auto-approve -exclude terraform_data.db -replace terraform_data.web")
+        .says("with -replace");
+}
+
+#[test]
+fn an_invoked_action_asks_terraforms_question_and_runs() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    let action = "action \"local_command\" \"touch\" {\n config {\n command = \"touch\"\n arguments = [\"ran\"]\n }\n}";
+    sandbox.deploy(&(PROVIDERS.replace("null", "local") + action));
+    let line = "echo no | $TF apply -invoke=action.local_command.touch";
+    assert_eq!(sandbox.run(line).exits(1), sandbox.run(&line.replace("$TF", "$REAL")));
+    sandbox.run(&format!("{} && test -e ran", line.replace("no", "yes"))).ok();
+}

@@ -8,7 +8,12 @@ fn destroys_and_restores(sandbox: &Sandbox, delete_state: impl Fn()) {
     let refusal = sandbox.run("$TF apply -auto-approve").exits(3);
     sandbox.run(&format!("{}\n$TF apply -auto-approve", refusal.suggestion("backup --for"))).ok();
     let after = sandbox.ids();
-    sandbox.run("tfguard restore").exits(3).says("would become untracked").says("terraform_data.new");
+    sandbox
+        .run("tfguard restore")
+        .exits(3)
+        .says("stays gone: terraform_data.db")
+        .says("would become untracked")
+        .says("terraform_data.new");
     assert_eq!(sandbox.ids(), after);
     sandbox.terminal("tfguard restore").expect("[y/N]").types("y").exits(0);
     assert_eq!(sandbox.ids(), original);

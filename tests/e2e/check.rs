@@ -113,10 +113,15 @@ fn a_fleet_goes_on_past_a_failure_and_groups_roots_by_cause() {
     }
     ["eu/a", "eu/b", "us"].iter().for_each(|name| sandbox.write(&format!("{name}/main.tf"), &data("new", "x")));
     sandbox.write("broken/main.tf", "resource {");
-    sandbox.write("modules/never-initialised/main.tf", "");
+    ["modules/shared/main.tf", "forgotten/main.tf", "forgotten/.terraform.lock.hcl"]
+        .iter()
+        .for_each(|name| sandbox.write(name, ""));
     let table =
         sandbox.run("tfguard check --recursive --jobs 2").exits(1).says("5 roots: 3 refused, 1 clear, 1 failed");
-    table.says("refused 3 3 0 terraform_data.old was renamed to terraform_data.new in eu/a, eu/b, us");
+    table
+        .says("not initialised: ./forgotten")
+        .never_says("modules")
+        .says("refused 3 3 0 terraform_data.old was renamed to terraform_data.new in eu/a, eu/b, us");
     let lines = sandbox.run("tfguard check --format json us fine").exits(3).lines();
     assert_eq!(lines.iter().map(|line| line["verdict"].as_str().unwrap()).collect::<Vec<_>>(), ["refused", "clear"]);
 }

@@ -80,6 +80,8 @@ fn anything_but_the_phrase_aborts_and_a_critical_object_has_to_be_named() {
         .terminal("set -o pipefail; $TF apply 2>&1 | tee out")
         .answer("list")
         .expect("1  delete")
+        .answer("9")
+        .expect("no object 9")
         .answer("1")
         .expect(id);
     terminal.answer("destroy 1 including terraform_data.db").exits(0);

@@ -162,3 +162,17 @@ fn a_new_version_of_a_type_is_a_rename_without_a_move() {
     assert_eq!(role(&plan, "kubernetes_namespace.data").0, "renamed");
     assert!(moves(&judge(&plan)).is_empty());
 }
+
+#[test]
+fn a_computed_value_beside_a_reference_in_one_block_is_no_difference() {
+    let mut listener = create("aws_lb_listener.new", json!({"port": 80, "action": [{}]}));
+    listener["change"]["after_unknown"] = json!({"action": [{"order": true, "group_arn": true}]});
+    let changes = [
+        delete("aws_lb_listener.old", json!({"port": 80, "action": [{"order": 1, "group_arn": "arn:web"}]})),
+        listener,
+        delete("aws_lb_target_group.old", json!({"name": "web", "arn": "arn:web"})),
+        create("aws_lb_target_group.new", json!({"name": "web", "arn": "?"})),
+    ];
+    let resources = json!({"aws_lb_listener.new": {"port": [], "action": ["aws_lb_target_group.new.arn"]}, "aws_lb_target_group.new": {"name": []}});
+    assert_eq!(moves(&judge(&configured(plan(changes), resources))).len(), 2);
+}

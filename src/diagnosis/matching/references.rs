@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::attributes::Meaning;
+use super::attributes::{Meaning, attribute};
 use super::candidates::{Candidates, Edge};
 use super::profile::Profile;
 use super::solver::Fate;
@@ -90,6 +90,11 @@ pub fn read(objects: &Objects, candidates: &Candidates, fates: &[Fate], edge: &E
                 reading.is_ruled_out |= identifies();
                 reading.differences.push(path.clone());
             }
+            // A trail belongs to a whole block, in which the provider computes some values by itself.
+            None if path.contains('.')
+                && !identifies()
+                && !["id", "ids", "arn"].iter().any(|ending| path.ends_with(ending))
+                && attribute(path) != "input" => {}
             // It used to be something else, or is derived in a way that cannot be checked.
             None if !trail.is_opaque && trail.links.iter().all(|link| !link.is_data) => {
                 reading.differences.push(path.clone())
