@@ -39,6 +39,10 @@ fn a_kill_in_the_middle_of_a_backup_leaves_no_half_backup() {
     ));
     let line = "TFGUARD_ALLOW='*' $TF destroy -auto-approve -target=terraform_data.db";
     let before = sandbox.read("terraform.tfstate");
+    // With the log locked, the apply cannot start however late the kill comes.
+    sandbox.write("../store/log.jsonl", "");
+    let log = std::fs::File::open(sandbox.top.join("store/log.jsonl")).unwrap();
+    log.lock().unwrap();
     let mut child = sandbox.command(&format!("exec env {line} >/dev/null 2>&1")).spawn().unwrap();
     let backups = sandbox.top.join("store/backups");
     let files = || {
@@ -54,9 +58,12 @@ fn a_kill_in_the_middle_of_a_backup_leaves_no_half_backup() {
     child.kill().unwrap();
     child.wait().unwrap();
     assert_eq!(sandbox.read("terraform.tfstate"), before);
-    sandbox.run("tfguard backups").ok().says("no backups");
+    log.unlock().unwrap();
+    let store = tfguard::store::Store { home: sandbox.top.join("store") };
+    let (finished, unreadable) = store.backups();
+    assert!(unreadable.is_empty() && finished.iter().all(|backup| store.read_backup(backup).is_ok()));
     sandbox.run(line).ok();
-    assert_eq!(files(), 3, "the lock, and one backup with its record");
+    assert_eq!(files(), 1 + 2 * (finished.len() + 1), "the lock, and each backup with its record");
 }
 
 #[test]

@@ -81,7 +81,9 @@ fn an_interrupt_while_planning_applies_nothing() {
         sandbox.run("rm pipe && touch pipe").ok();
         drop(writer);
         let is_killed = signal == Signal::SIGKILL;
-        Ran::from(child.wait_with_output().unwrap()).exits(if is_killed { -1 } else { 1 }).never_says("Two interrupts");
+        let ran = Ran::from(child.wait_with_output().unwrap()).exits(if is_killed { -1 } else { 1 });
+        // A plan that is slow to act on the group's signal gets ours as well.
+        assert!(to_group || !(ran.stderr + &sandbox.read("out")).contains("Two interrupts"));
         assert!(sandbox.ids().is_empty());
         assert_nothing_left(&sandbox, Some(pid).filter(|_| !is_killed));
     }
