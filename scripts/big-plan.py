@@ -9,6 +9,7 @@ from one another only in their tags. The rest are unchanged.
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 total, renamed = map(int, sys.argv[1:3])
 plan = json.loads((Path(__file__).parent.parent / "tests/fixtures/incidents/volume-rename/plan.json").read_text())
@@ -18,12 +19,12 @@ gone, new = (
 )
 
 
-def instance(name: str, key: int | str) -> dict:
+def instance(name: str, key: int | str) -> dict[str, Any]:
     address = f"aws_ebs_volume.{name}[{json.dumps(key)}]"
     return {"address": address, "name": name, "index": key}
 
 
-def values(side: dict, number: int) -> dict:
+def values(side: dict[str, Any], number: int) -> dict[str, Any]:
     tags = {"Name": f"volume-{number}"}
     identity = {"id": f"vol-{number:017x}"} if side.get("id") else {}
     zone = {"availability_zone": "us-east-1a"}

@@ -173,9 +173,16 @@ fn samples(count: usize) -> Vec<Spelling> {
 fn an_apply_is_never_forwarded_and_no_word_of_it_is_lost() {
     for spelling in samples(5000) {
         let arguments: Vec<OsString> = spelling.arguments.iter().map(OsString::from).collect();
-        let variable = |name: &str| (name == "TF_CLI_ARGS").then(|| spelling.general.clone().into());
-        let words: Vec<&str> =
-            spelling.arguments.iter().map(String::as_str).chain(spelling.general.split_whitespace()).collect();
+        let variable = |name: &str| match name {
+            "TF_CLI_ARGS" => Some(spelling.general.clone().into()),
+            "TF_CLI_ARGS_apply" => Some(spelling.specific.clone().into()),
+            _ => None,
+        };
+        let mut words: Vec<&str> = spelling.arguments.iter().map(String::as_str).collect();
+        if words.contains(&"apply") {
+            words.extend(spelling.specific.split_whitespace());
+        }
+        words.extend(spelling.general.split_whitespace());
         match read(&arguments, variable, |path| path.ends_with("saved")).unwrap() {
             Invocation::Forward => assert!(words.contains(&"plan"), "{spelling:?}"),
             Invocation::Inert(replayed) => {
@@ -201,7 +208,8 @@ fn a_sample_of_spellings_is_refused_exactly_where_the_real_binary_destroys() {
     let mut sandbox = Sandbox::about_to_destroy(TERRAFORM);
     sandbox.run("$TF plan -out=saved").ok();
     let (state, mut destroying) = (sandbox.read("terraform.tfstate"), 0);
-    for spelling in samples(120) {
+    let count = short_or_full(24, 120);
+    for spelling in samples(count) {
         sandbox.set("TF_CLI_ARGS", &spelling.general);
         sandbox.set("TF_CLI_ARGS_apply", &spelling.specific);
         let line = spelling.arguments.iter().map(|word| format!(" '{word}'")).collect::<String>();
@@ -213,7 +221,7 @@ fn a_sample_of_spellings_is_refused_exactly_where_the_real_binary_destroys() {
         destroying += usize::from(destroys);
         sandbox.write("terraform.tfstate", &state);
     }
-    assert!((30..110).contains(&destroying), "the sample is lopsided: {destroying}");
+    assert!((count / 4..count * 11 / 12).contains(&destroying), "the sample is lopsided: {destroying}");
 }
 
 #[test]

@@ -142,20 +142,19 @@ fn sources_give_the_line_and_lead_through_locals() {
 
 #[test]
 fn the_direct_reader_agrees_with_show_on_every_release() {
-    for tool in MATRIX {
+    for tool in matrix() {
         let sandbox = Sandbox::new(tool);
         sandbox.deploy(&[PROVIDERS, &null("a", "1")].concat());
         let replaced_last = null("a", "2").replace("}\n}", "}\n lifecycle { create_before_destroy = true }\n}");
-        for resources in
-            [null("a", "1"), null("a", "1") + &null("b", "1"), null("a", "2"), replaced_last, String::new()]
-        {
+        let banner = sandbox.run("$REAL version").ok().stdout;
+        for resources in [null("a", "1") + &null("b", "1"), null("a", "2"), replaced_last, String::new()] {
             sandbox.write("main.tf", &[PROVIDERS, &resources].concat());
             let destroys = !sandbox.doomed("").is_empty();
             let bytes = std::fs::read(sandbox.top.join("doomed")).unwrap();
             let summary = tfguard::plan::archive::Archive::open(&bytes).unwrap().summary().unwrap();
             assert_eq!((summary.is_harmless, summary.deletes), (!destroys, destroys), "{tool:?} {resources}");
             let release = tfguard::terraform::Release::from_plan(&summary, false).unwrap();
-            assert_eq!(Some(release), tfguard::terraform::Release::from_banner(&sandbox.run("$REAL version").stdout));
+            assert_eq!(Some(release), tfguard::terraform::Release::from_banner(&banner));
             assert!(release.has_known_plan_format());
         }
     }

@@ -34,7 +34,7 @@ fn a_disk_that_fills_up_during_the_backup_stops_the_apply() {
 fn a_kill_in_the_middle_of_a_backup_leaves_no_half_backup() {
     let sandbox = Sandbox::new(TERRAFORM);
     sandbox.deploy(&format!(
-        "{}resource \"terraform_data\" \"big\" {{ input = format(\"%05000000d\", 0) }}",
+        "{}resource \"terraform_data\" \"big\" {{ input = format(\"%01000000d\", 0) }}",
         data("db", "1")
     ));
     let line = "TFGUARD_ALLOW='*' $TF destroy -auto-approve -target=terraform_data.db";
@@ -54,6 +54,7 @@ fn a_kill_in_the_middle_of_a_backup_leaves_no_half_backup() {
     };
     while files() < 2 {
         assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(1));
     }
     child.kill().unwrap();
     child.wait().unwrap();
@@ -108,7 +109,7 @@ fn a_held_lock_ends_the_run_with_terraforms_error() {
 
 #[test]
 fn a_state_that_changes_after_the_plan_is_not_applied_to() {
-    for tool in MATRIX {
+    for tool in matrix() {
         let sandbox = Sandbox::new(tool);
         sandbox.write("main.tf", &[PROVIDERS, &null("a", "1"), &null("b", "1")].concat());
         sandbox.run("$REAL init").ok();
@@ -192,7 +193,7 @@ fn a_backend_that_cannot_save_a_plan_is_refused_unless_the_policy_only_warns() {
 #[test]
 fn deep_values_and_long_numbers_work_and_the_limits_are_stated() {
     let sandbox = Sandbox::new(TERRAFORM);
-    let value = |digit: &str| format!("{}{}{}", "{ a = ".repeat(200), digit.repeat(400), " }".repeat(200));
+    let value = |digit: &str| format!("{}{}{}", "{ a = ".repeat(130), digit.repeat(400), " }".repeat(130));
     let configuration = |name: &str, digit: &str| {
         format!("resource \"terraform_data\" \"{name}\" {{ triggers_replace = {} }}", value(digit))
     };

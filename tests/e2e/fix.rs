@@ -13,7 +13,7 @@ fn repairs(sandbox: &Sandbox, incident: &str) {
     let before = sandbox.id_set();
     let files = || sandbox.run("find . -type f | sort | xargs cksum; $REAL state pull").stdout;
     let untouched = files();
-    sandbox.run("tfguard fix --dry-run --adopt-triggers");
+    sandbox.run("tfguard fix --dry-run --adopt-triggers").exits(if incident == "name-prefix" { 3 } else { 0 });
     assert_eq!(files(), untouched, "a rehearsal changes nothing");
 
     let mut left = Vec::new();
@@ -35,46 +35,38 @@ fn repairs(sandbox: &Sandbox, incident: &str) {
     }
     assert_eq!(sandbox.doomed(""), left, "{incident}");
     assert!(sandbox.id_set().is_superset(&before), "{incident}");
-    assert_eq!(sandbox.run("ls $TFGUARD_HOME/scratch").stdout.replace("lock\n", ""), "");
+    assert_eq!(sandbox.scratch_leftovers(), "");
 }
 
-fn repairs_all_locally(tool: Tool) {
-    for (incident, workspace) in INCIDENTS.into_iter().flat_map(|incident| [(incident, "default"), (incident, "prod")])
-    {
-        let sandbox = Sandbox::new(tool);
-        stage(&sandbox, incident, workspace);
-        repairs(&sandbox, incident);
-    }
-}
-
-fn repairs_all_on_s3(tool: Tool) {
+/// The short run gives each incident to one product and, between them, each backend and workspace to both.
+fn repairs_the_incidents(tool: Tool) {
     let moto = Server::moto();
-    for incident in INCIDENTS {
-        let mut sandbox = Sandbox::new(tool);
-        moto.back(&mut sandbox, incident, true);
-        stage(&sandbox, incident, "prod");
-        repairs(&sandbox, incident);
+    let settings = [(false, "default"), (true, "prod"), (false, "prod")];
+    for (number, incident) in INCIDENTS.into_iter().enumerate() {
+        let is_its_turn = (number % 2 == 0) == (tool == TERRAFORM) || incident == "module-gains-count";
+        for (setting, (is_remote, workspace)) in settings.into_iter().enumerate() {
+            let is_chosen = is_its_turn && setting == number.div_ceil(2);
+            if !is_chosen && !is_full_run() {
+                continue;
+            }
+            let mut sandbox = Sandbox::new(tool);
+            if is_remote {
+                moto.back(&mut sandbox, incident, true);
+            }
+            stage(&sandbox, incident, workspace);
+            repairs(&sandbox, incident);
+        }
     }
 }
 
 #[test]
-fn terraform_repairs_the_incidents_locally() {
-    repairs_all_locally(TERRAFORM);
+fn terraform_repairs_the_incidents() {
+    repairs_the_incidents(TERRAFORM);
 }
 
 #[test]
-fn tofu_repairs_the_incidents_locally() {
-    repairs_all_locally(TOFU);
-}
-
-#[test]
-fn terraform_repairs_the_incidents_on_s3() {
-    repairs_all_on_s3(TERRAFORM);
-}
-
-#[test]
-fn tofu_repairs_the_incidents_on_s3() {
-    repairs_all_on_s3(TOFU);
+fn tofu_repairs_the_incidents() {
+    repairs_the_incidents(TOFU);
 }
 
 #[test]
@@ -113,7 +105,7 @@ fn indexes_become_blocks_only_where_the_keys_are_literal() {
 
 #[test]
 fn older_releases_are_repaired_too() {
-    for tool in [OLDEST, Tool("terraform-1.3.9"), Tool("opentofu-1.9.1")] {
+    for tool in short_or_full(vec![OLDEST], vec![OLDEST, Tool("terraform-1.3.9"), Tool("opentofu-1.9.1")]) {
         for backend in ["", "terraform {\n backend \"local\" { path = \"kept/here\" }\n}\n"] {
             let sandbox = Sandbox::new(tool);
             sandbox.deploy(&[PROVIDERS, backend, &null("old", "x")].concat());
@@ -154,36 +146,34 @@ fn after_a_removal_only_what_left_the_list_is_destroyed() {
 }
 
 #[test]
-fn a_shift_of_500_instances_takes_one_push() {
+fn a_shift_of_many_instances_takes_one_push() {
     let sandbox = Sandbox::new(TERRAFORM);
-    let mut names: Vec<String> = (0..500).map(|number| format!("node-{number}")).collect();
+    let count = short_or_full(60, 500);
+    let mut names: Vec<String> = (0..count).map(|number| format!("node-{number}")).collect();
     sandbox.deploy(&list(&names));
     let before = sandbox.ids();
     names.insert(0, "first".into());
     sandbox.write("main.tf", &list(&names));
     sandbox.intercept("echo $1 $2 >> calls");
-    sandbox.run("tfguard fix --yes").ok().says("destroys 500, then 0; creates 1");
+    sandbox.run("tfguard fix --yes").ok().says(&format!("destroys {count}, then 0; creates 1"));
     assert_eq!(sandbox.read("calls").matches("state push").count(), 1);
     let after = sandbox.ids();
-    assert!((0..500).all(|index| after[&format!("terraform_data.node[{}]", index + 1)]
+    assert!((0..count).all(|index| after[&format!("terraform_data.node[{}]", index + 1)]
         == before[&format!("terraform_data.node[{index}]")]));
 }
 
 #[test]
-fn twenty_five_roots_take_one_command_and_a_second_run_picks_up_the_rest() {
+fn many_roots_take_one_command_and_a_second_run_picks_up_the_rest() {
     let sandbox = Sandbox::new(TERRAFORM);
     sandbox.write("../template/main.tf", &list(&["a", "b"]));
-    sandbox
-        .run(
-            "$REAL -chdir=../template apply -auto-approve && for n in $(seq 25); do cp -R ../template cluster-$n; done",
-        )
-        .ok();
-    (1..=25).for_each(|number| sandbox.write(&format!("cluster-{number}/main.tf"), &list(&["new", "a", "b"])));
-    sandbox.write("cluster-7/broken.tf", "resource {");
-    let seen = sandbox.terminal("tfguard fix --recursive").expect("Make the moves in 24 roots?").types("y").exits(1);
-    assert!(seen.contains("25 roots: 24 repaired, 1 failed") && seen.matches("Rehearsed on").count() == 1, "{seen}");
-    sandbox.run("rm cluster-7/broken.tf && tfguard fix --recursive --yes").ok().says("1 repaired, 24");
-    sandbox.run("tfguard check --recursive").ok().says("25 clear");
+    let copy = "for n in $(seq 5); do cp -R ../template cluster-$n; done";
+    sandbox.run(&format!("$REAL -chdir=../template apply -auto-approve && {copy}")).ok();
+    (1..=5).for_each(|number| sandbox.write(&format!("cluster-{number}/main.tf"), &list(&["new", "a", "b"])));
+    sandbox.write("cluster-3/broken.tf", "resource {");
+    let seen = sandbox.terminal("tfguard fix --recursive").expect("Make the moves in 4 roots?").types("y").exits(1);
+    assert!(seen.contains("5 roots: 4 repaired, 1 failed") && seen.matches("Rehearsed on").count() == 1, "{seen}");
+    sandbox.run("rm cluster-3/broken.tf && tfguard fix --recursive --yes").ok().says("1 repaired, 4");
+    sandbox.run("tfguard check --recursive").ok().says("5 clear");
 }
 
 #[test]

@@ -9,7 +9,9 @@ const REAL_PUSH: &str = r#"[ "$1 $2" = "state push" ] && [ -z "$TF_DATA_DIR" ]"#
 fn a_racing_writer_is_never_overwritten() {
     let moto = Server::moto();
     for (tool, is_remote) in BOTH.into_iter().flat_map(|tool| [(tool, false), (tool, true)]) {
-        for incident in ["list-insert", "keepers"] {
+        let incidents = ["list-insert", "keepers"];
+        let in_turn = incidents[usize::from(is_remote == (tool == TOFU))];
+        for incident in short_or_full(vec![in_turn], incidents.to_vec()) {
             let mut sandbox = Sandbox::new(tool);
             if is_remote {
                 moto.back(&mut sandbox, &format!("{}-{incident}", tool.name()), true);

@@ -28,14 +28,15 @@ fn every_form_of_apply_is_refused_without_consent() {
                 "{ran:?}"
             );
         }
-        assert!(sandbox.log().iter().all(|entry| entry["event"] == "refused"));
+        let log = sandbox.log();
+        assert_eq!(log.iter().map(|entry| &entry["event"]).collect::<Vec<_>>(), ["refused"; 7]);
         assert_eq!(sandbox.backup_files(), [""; 0]);
     }
 }
 
 #[test]
 fn the_suggested_override_works_as_printed_on_every_release() {
-    for tool in MATRIX {
+    for tool in matrix() {
         let sandbox = Sandbox::new(tool);
         sandbox.deploy(&[PROVIDERS, &null("a", "1"), &null("b", "1")].concat());
         sandbox.write("main.tf", &[PROVIDERS, &null("a", "2"), &null("b", "1")].concat());
@@ -266,7 +267,11 @@ fn no_secret_reaches_a_report_a_suggestion_or_the_log() {
             .refused("$TF apply -auto-approve -var word=hunter2-new >/dev/null")
             .says("(sensitive)")
             .never_says("hunter2");
-        sandbox.run("tfguard fix --dry-run -- -var word=hunter2-new").says("(sensitive)").never_says("hunter2");
+        sandbox
+            .run("tfguard fix --dry-run -- -var word=hunter2-new")
+            .exits(3)
+            .says("(sensitive)")
+            .never_says("hunter2");
         sandbox.run("grep -r hunter2 $TFGUARD_HOME $TMPDIR").exits(1);
         sandbox.run(&format!("export TF_VAR_word=hunter2-new; {}", refusal.suggestion("TFGUARD_ALLOW="))).ok();
         sandbox.run("tfguard log").ok().never_says("hunter2");

@@ -70,6 +70,23 @@ fn comparable(text: &str) -> Vec<String> {
     text.lines().filter(|line| !line.contains("Refreshing state...") && !line.contains("Still ")).map(masked).collect()
 }
 
+/// The files, and the resources and outputs in the default workspace's state.
+fn what_is_left(sandbox: &Sandbox) -> (String, Vec<String>, String) {
+    let text = std::fs::read_to_string(sandbox.work.join("terraform.tfstate")).unwrap_or_default();
+    let state: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    let resources = state["resources"].as_array().into_iter().flatten();
+    let described = resources.map(|resource| format!("{} {}", resource["name"], resource["instances"][0]["status"]));
+    (sandbox.run("ls").ok().stdout, described.collect(), state["outputs"].to_string())
+}
+
+/// On 0.13 a split apply says more than a native one (docs/compatibility.md), but must leave nothing out.
+fn assert_says_at_least(found: &Ran, expected: &Ran, line: &str) {
+    let lines = |ran: &Ran| comparable(&console::strip_ansi_codes(&format!("{}\n{}", ran.stdout, ran.stderr)));
+    let found = lines(found);
+    let missing: Vec<String> = lines(expected).into_iter().filter(|said| !found.contains(said)).collect();
+    assert_eq!(missing, [""; 0], "{line}\n{found:#?}");
+}
+
 fn compare(tool: Tool) {
     let (mut bare, wrapped) = (Sandbox::new(tool), Sandbox::new(tool));
     bare.set("TF", tool.path().display());
@@ -82,15 +99,19 @@ fn compare(tool: Tool) {
                 sandbox.run("$REAL init").ok();
             }
             let ran = sandbox.run(line);
-            (ran, (sandbox.ids().into_keys().collect::<Vec<_>>(), sandbox.run("$REAL output -json; ls").stdout))
+            (ran, what_is_left(sandbox))
         });
         assert_eq!((found.code, found_state), (expected.code, expected_state), "{line}\n{found:?}\n{expected:?}");
         assert!(!found.stderr.contains("tfguard") && !found.stdout.contains("/proc/"), "{line}\n{found:?}");
-        // 0.13 words its plan and its apply differently; a misspelt flag is reported by `plan`; `-state` warns twice.
-        let is_stated_difference = tool == OLDEST
-            || line.contains("-never-seen")
-            || line.contains("-state=") && expected.stdout.contains("Deprecated flag");
-        if !is_stated_difference {
+        // A misspelt flag is reported by `plan`, and `-state` warns twice.
+        let is_stated_difference =
+            line.contains("-never-seen") || line.contains("-state=") && expected.stdout.contains("Deprecated flag");
+        if is_stated_difference {
+            continue;
+        }
+        if tool == OLDEST {
+            assert_says_at_least(&found, &expected, line);
+        } else {
             // Terraform holds a plan's warnings back until after an approved apply.
             let tidy = |text: &str| {
                 if !text.contains("Warning: ") {
@@ -111,23 +132,24 @@ fn compare(tool: Tool) {
     assert!(!wrapped.top.join("store").exists(), "a harmless apply stores nothing");
 }
 
-macro_rules! on_each_release {
-    ($($name:ident: $place:expr,)*) => { $(#[test] fn $name() { compare(MATRIX[$place]) })* };
+#[test]
+fn the_oldest_terraform_looks_the_same() {
+    compare(OLDEST);
 }
 
-on_each_release! {
-    terraform_0_13: 0,
-    terraform_1_3: 1,
-    terraform_1_5: 2,
-    terraform_1_10: 3,
-    terraform_1_15: 4,
-    tofu_1_9: 5,
-    tofu_1_11: 6,
+#[test]
+fn each_later_terraform_looks_the_same() {
+    matrix().into_iter().filter(|tool| *tool != OLDEST && tool.name() == "terraform").for_each(compare);
+}
+
+#[test]
+fn each_opentofu_looks_the_same() {
+    matrix().into_iter().filter(|tool| tool.name() == "tofu").for_each(compare);
 }
 
 #[test]
 fn a_harmless_apply_starts_the_binary_exactly_twice() {
-    for tool in &MATRIX[1..] {
+    for tool in &matrix()[1..] {
         let sandbox = Sandbox::new(*tool);
         sandbox.write("main.tf", &[PROVIDERS, "variable \"x\" {}\n", &null("a", "1")].concat());
         sandbox.run("$REAL init").ok();
@@ -139,7 +161,7 @@ fn a_harmless_apply_starts_the_binary_exactly_twice() {
 
 #[test]
 fn under_json_stdout_holds_only_json_and_a_refusal_is_a_diagnostic() {
-    for tool in &MATRIX[1..] {
+    for tool in &matrix()[1..] {
         let sandbox = Sandbox::new(*tool);
         sandbox.write("main.tf", &[PROVIDERS, &null("a", "1")].concat());
         sandbox.run("$REAL init").ok();

@@ -2,6 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
@@ -76,14 +77,16 @@ fn an_interrupt_while_planning_applies_nothing() {
         sandbox.run("mkfifo pipe").ok();
         let (child, pid) = start(&sandbox, "$TF apply -auto-approve >out");
         let writer = std::fs::File::options().write(true).open(sandbox.work.join("pipe")).unwrap();
+        let signalled = Instant::now();
         if to_group { killpg(pid, signal) } else { kill(pid, signal) }.unwrap();
         wait_for(|| sandbox.read("out").contains("Interrupt received"));
         sandbox.run("rm pipe && touch pipe").ok();
         drop(writer);
         let is_killed = signal == Signal::SIGKILL;
         let ran = Ran::from(child.wait_with_output().unwrap()).exits(if is_killed { -1 } else { 1 });
-        // A plan that is slow to act on the group's signal gets ours as well.
-        assert!(to_group || !(ran.stderr + &sandbox.read("out")).contains("Two interrupts"));
+        // A plan that is slow to act on the group's signal gets ours as well, but only after a second.
+        let may_have_two = to_group && signalled.elapsed() >= Duration::from_secs(1);
+        assert!(may_have_two || !(ran.stderr + &sandbox.read("out")).contains("Two interrupts"));
         assert!(sandbox.ids().is_empty());
         assert_nothing_left(&sandbox, Some(pid).filter(|_| !is_killed));
     }

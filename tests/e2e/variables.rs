@@ -19,7 +19,9 @@ terraform {
 
 #[test]
 fn a_flag_beats_files_and_the_environment_and_a_pipe_works() {
-    for tool in MATRIX {
+    // Whether variables are repeated at the apply changes at Terraform 1.10 and OpenTofu 1.11.
+    let turning_points = [Tool("terraform-1.10.3"), Tool("opentofu-1.9.1")];
+    for tool in short_or_full([&matrix()[..], &turning_points].concat(), matrix()) {
         let sandbox = Sandbox::new(tool);
         sandbox.write(
             "main.tf",

@@ -22,7 +22,7 @@ pub const TERRAFORM: Tool = Tool("terraform-1.15.5");
 pub const TOFU: Tool = Tool("opentofu-1.11.5");
 pub const OLDEST: Tool = Tool("terraform-0.13.7");
 pub const BOTH: [Tool; 2] = [TERRAFORM, TOFU];
-pub const MATRIX: [Tool; 7] = [
+const RELEASES: [Tool; 7] = [
     OLDEST,
     Tool("terraform-1.3.9"),
     Tool("terraform-1.5.7"),
@@ -31,6 +31,20 @@ pub const MATRIX: [Tool; 7] = [
     Tool("opentofu-1.9.1"),
     TOFU,
 ];
+
+/// `scripts/test --full` runs every case; the short run keeps those that take different paths through tfguard.
+pub fn is_full_run() -> bool {
+    std::env::var_os("FULL_MATRIX").is_some()
+}
+
+pub fn short_or_full<T>(short: T, full: T) -> T {
+    if is_full_run() { full } else { short }
+}
+
+/// Every pinned release, or the oldest and the newest of each product.
+pub fn matrix() -> Vec<Tool> {
+    short_or_full(vec![OLDEST, TERRAFORM, TOFU], RELEASES.to_vec())
+}
 
 pub const PROVIDERS: &str = r#"
 terraform {
@@ -107,6 +121,8 @@ impl Sandbox {
             ("TF_CLI_CONFIG_FILE", text(repository().join(".tools/terraformrc"))),
             ("CHECKPOINT_DISABLE", "1".into()),
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
+            // Collecting garbage takes much of a short Terraform run.
+            ("GOGC", "800".into()),
             ("TERM", "xterm".into()),
             ("TF", tool.name().into()),
             ("REAL", text(tool.path())),
@@ -160,7 +176,9 @@ impl Sandbox {
 
     pub fn deploy(&self, configuration: &str) {
         self.write("main.tf", configuration);
-        self.run("$REAL init && $REAL apply -auto-approve").ok();
+        let needs_init = ["terraform {", "module "].iter().any(|block| configuration.contains(block))
+            || self.work.join("backend.tf").exists();
+        self.run(if needs_init { "$REAL init && $REAL apply -auto-approve" } else { "$REAL apply -auto-approve" }).ok();
     }
 
     pub fn command(&self, line: &str) -> Command {
@@ -169,6 +187,7 @@ impl Sandbox {
         command
     }
 
+    #[must_use = "check at least the exit code"]
     pub fn run(&self, line: &str) -> Ran {
         self.command(line).output().unwrap().into()
     }
@@ -177,10 +196,29 @@ impl Sandbox {
         Terminal::start(self, line)
     }
 
-    /// Each managed object's id, by address.
+    /// Each managed object's id, by address. It shares no code with the product, whose results it checks.
     pub fn ids(&self) -> BTreeMap<String, String> {
-        let state = tfguard::terraform::State::parse(self.run("$REAL state pull").ok().stdout.into_bytes()).unwrap();
-        state.map(|state| state.objects().unwrap().into_iter().collect()).unwrap_or_default()
+        let is_plain = !self.work.join(".terraform/terraform.tfstate").exists()
+            && !self.work.join(".terraform/environment").exists();
+        let text = if is_plain {
+            fs::read_to_string(self.work.join("terraform.tfstate")).unwrap_or_default()
+        } else {
+            self.run("$REAL state pull").ok().stdout
+        };
+        let state: Value = if text.trim().is_empty() { Value::Null } else { serde_json::from_str(&text).unwrap() };
+        let mut ids = BTreeMap::new();
+        for resource in state["resources"].as_array().into_iter().flatten() {
+            if resource["mode"] != "managed" {
+                continue;
+            }
+            let parts: Vec<&str> =
+                ["module", "type", "name"].iter().filter_map(|part| resource[part].as_str()).collect();
+            for instance in resource["instances"].as_array().unwrap() {
+                let key = instance.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
+                ids.insert(parts.join(".") + &key, instance["attributes"]["id"].as_str().unwrap().to_owned());
+            }
+        }
+        ids
     }
 
     pub fn id_set(&self) -> BTreeSet<String> {
@@ -215,6 +253,11 @@ impl Sandbox {
 
     pub fn log(&self) -> Vec<Value> {
         self.run("tfguard log --json").ok().lines()
+    }
+
+    /// What is in the scratch directory besides its lock, hidden names included.
+    pub fn scratch_leftovers(&self) -> String {
+        self.run("ls -A $TFGUARD_HOME/scratch 2>/dev/null").stdout.replace("lock\n", "")
     }
 
     pub fn backup_files(&self) -> Vec<String> {
