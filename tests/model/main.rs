@@ -5,6 +5,7 @@ mod fixtures;
 mod generated;
 mod plans;
 mod policy;
+mod released;
 mod reports;
 mod state_edits;
 mod support;

@@ -66,12 +66,6 @@ fn the_plan_id_follows_identity_and_forcing_values_and_nothing_else() {
 }
 
 #[test]
-fn plan_ids_that_users_have_stored_stay_valid() {
-    assert_eq!(parse(&fixture("name-prefix")).id(), "6ce3e9b6bc06");
-    assert_eq!(parse(&fixture("keepers")).id(), "1591088d1d9d");
-}
-
-#[test]
 fn a_secret_inside_an_arn_does_not_give_two_environments_one_id() {
     let id = |environment: &str| {
         let mut entry =
