@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use super::setup::profile::{Profile, sh_line};
-use super::setup::{Installation, SHIM_NAMES, copy_self_to, is_our_link};
+use super::setup::{Installation, SHIM_NAMES, copy_self_to, is_a_build_of_ours, is_our_link};
 use crate::store::Store;
 use crate::terminal::print;
 use crate::terminal::prompt::Person;
@@ -70,6 +70,11 @@ fn link_shims(directory: &Path, installation: &mut Installation) -> Result<()> {
     fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
     let program = directory.join("tfguard");
     if program.canonicalize().ok() != own.canonicalize().ok() {
+        ensure!(
+            program.symlink_metadata().is_err() || is_a_build_of_ours(&program),
+            "{} is already there, is not tfguard, and is left alone. Choose another --dir",
+            program.display()
+        );
         copy_self_to(&program)?;
         installation.copies.insert(program);
     }

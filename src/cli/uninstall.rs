@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::setup::{Installation, SHIM_NAMES, is_our_link, profile};
+use super::setup::{Installation, SHIM_NAMES, is_a_build_of_ours, is_our_link, profile};
 use crate::store::Store;
 use crate::terminal::print;
 use crate::terraform::binary::wrapped_path;
@@ -37,7 +37,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         .iter()
         .flat_map(|directory| SHIM_NAMES.map(|name| directory.join(name)))
         .filter(|link| is_our_link(link));
-    for path in links.chain(installation.copies.iter().filter(|copy| copy.exists()).cloned()) {
+    for path in links.chain(installation.copies.iter().filter(|copy| is_a_build_of_ours(copy)).cloned()) {
         fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
         tell("Removed", &path)?;
     }
@@ -51,9 +51,13 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     if arguments.purge {
         store.purge()?;
     }
-    // These only go if they are empty.
-    for directory in [store.home.join("bin"), store.home.clone()] {
-        fs::remove_dir(directory).ok();
+    // These only go if they are empty. A TFGUARD_HOME may have been there before us, so it stays.
+    let own_bin = store.home.join("bin");
+    if installation.directories.contains(&own_bin) {
+        fs::remove_dir(own_bin).ok();
+    }
+    if std::env::var_os("TFGUARD_HOME").is_none() {
+        fs::remove_dir(&store.home).ok();
     }
     if arguments.purge {
         tell("Deleted the backups and the log in", &store.home)?;

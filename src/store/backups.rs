@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, json_files, lock, read_record, write_durably, write_record};
+use super::{Store, lock, ownership, read_record, write_durably, write_record};
 use crate::terraform::State;
 use crate::terraform::discover::entries;
 use crate::terraform::root::RootRecord;
@@ -75,7 +75,7 @@ impl Store {
 
     /// Newest first, and the errors of the records that cannot be read.
     pub fn backups(&self) -> (Vec<Backup>, Vec<anyhow::Error>) {
-        read_all(entries(&self.home.join("backups")))
+        read_all(ownership::state_directories(&self.home.join("backups")))
     }
 
     pub fn backup_path(&self, backup: &Backup) -> PathBuf {
@@ -97,7 +97,7 @@ impl Store {
             fs::remove_file(self.backup_path(surplus).with_extension("json")).ok();
         }
         // This also clears what a killed backup left.
-        for path in entries(directory).filter(|path| !path.ends_with("lock") && !path.with_extension("json").exists()) {
+        for path in entries(directory).filter(|path| ownership::is_backup_leftover(path)) {
             fs::remove_file(path).ok();
         }
     }
@@ -117,7 +117,11 @@ impl Occasion {
 
 fn read_all(directories: impl IntoIterator<Item = PathBuf>) -> (Vec<Backup>, Vec<anyhow::Error>) {
     let (mut backups, mut errors) = (Vec::<Backup>::new(), Vec::new());
-    for path in directories.into_iter().flat_map(|directory| json_files(&directory)) {
+    for path in directories
+        .into_iter()
+        .flat_map(|directory| entries(&directory))
+        .filter(|path| ownership::is_backup_record(path))
+    {
         match read_record(&path) {
             Ok(backup) => backups.push(backup),
             Err(error) => errors.push(error),

@@ -94,3 +94,8 @@ impl Store {
             .collect())
     }
 }
+
+/// Goes by the start alone, so that a line which a crash cut short also counts.
+pub(super) fn is_our_line(line: &[u8]) -> bool {
+    line.starts_with(br#"{"format_version":1,"time":""#)
+}

@@ -2,6 +2,7 @@
 
 pub mod backups;
 pub mod log;
+mod ownership;
 pub mod permits;
 
 use std::env;
@@ -13,9 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tempfile::{NamedTempFile, TempDir};
-
-use crate::terraform::discover::entries;
+use tempfile::TempDir;
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -52,27 +51,12 @@ impl Store {
     pub fn scratch(&self) -> Result<Scratch> {
         let parent = self.directory("scratch")?;
         let _sweeping = lock(&parent)?;
-        for stale in
-            entries(&parent).filter(|path| path.is_dir() && File::open(path).is_ok_and(|held| held.try_lock().is_ok()))
-        {
-            fs::remove_dir_all(stale).ok();
-        }
-        let directory =
-            tempfile::tempdir_in(&parent).with_context(|| format!("cannot write to {}", parent.display()))?;
+        ownership::abandoned_scratch(&parent).for_each(|stale| drop(fs::remove_dir_all(stale)));
+        let directory = tempfile::Builder::new().prefix(ownership::TEMPORARY_PREFIX).tempdir_in(&parent);
+        let directory = directory.with_context(|| format!("cannot write to {}", parent.display()))?;
         let in_use = File::open(directory.path())?;
         in_use.try_lock().ok();
         Ok(Scratch { directory, _in_use: in_use })
-    }
-
-    /// Removes the stored data and nothing else, since `TFGUARD_HOME` may be a directory with other uses.
-    pub fn purge(&self) -> Result<()> {
-        for path in ["backups", "refusals", "permits", "scratch", log::FILE_NAME].map(|name| self.home.join(name)) {
-            if path.exists() {
-                let removed = if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
-                removed.with_context(|| format!("cannot remove {}", path.display()))?;
-            }
-        }
-        Ok(())
     }
 
     pub fn directory(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
@@ -115,7 +99,7 @@ fn parse_record<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> Result<()> {
         let directory = path.parent().unwrap_or(path);
-        let mut file = NamedTempFile::new_in(directory)?;
+        let mut file = tempfile::Builder::new().prefix(ownership::TEMPORARY_PREFIX).tempfile_in(directory)?;
         file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(path)?;
@@ -128,8 +112,4 @@ fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
 fn lock(directory: &Path) -> Result<File> {
     let file = File::options().create(true).append(true).mode(0o600).open(directory.join("lock"));
     file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot write to {}", directory.display()))
-}
-
-fn json_files(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    entries(directory).filter(|path| path.extension().is_some_and(|extension| extension == "json"))
 }

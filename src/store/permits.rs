@@ -1,16 +1,17 @@
 //! The `backup` way through: a refusal is recorded, and `backup --for` turns it into a permit.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::backups::Backup;
-use super::{Store, json_files, read_record, write_record};
+use super::{Store, ownership, read_record, write_record};
 use crate::terraform::State;
 use crate::terraform::backend::Location;
+use crate::terraform::discover::entries;
 use crate::terraform::root::RootRecord;
 
 const PERMIT_LIFE: SignedDuration = SignedDuration::from_hours(1);
@@ -48,7 +49,7 @@ impl Permit {
 impl Store {
     pub fn record_refusal(&self, refusal: &Refusal) -> Result<()> {
         let is_old = |path: &PathBuf| Some(fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()? > REFUSAL_LIFE);
-        for old in json_files(&self.directory("refusals")?).filter(|path| is_old(path) == Some(true)) {
+        for old in plan_records(&self.directory("refusals")?).filter(|path| is_old(path) == Some(true)) {
             fs::remove_file(old).ok();
         }
         write_record(&self.plan_file("refusals", &refusal.plan_id, &refusal.root.location), refusal)
@@ -57,7 +58,7 @@ impl Store {
     /// Newest first.
     pub fn refusals(&self) -> Vec<Refusal> {
         let mut found: Vec<Refusal> =
-            json_files(&self.home.join("refusals")).filter_map(|path| read_record(&path).ok()).collect();
+            plan_records(&self.home.join("refusals")).filter_map(|path| read_record(&path).ok()).collect();
         found.sort_by_key(|refusal| std::cmp::Reverse(refusal.time));
         found
     }
@@ -81,4 +82,8 @@ impl Store {
     fn plan_file(&self, kind: &str, plan_id: &str, location: &Location) -> PathBuf {
         self.home.join(kind).join(format!("{plan_id}-{}.json", location.key))
     }
+}
+
+fn plan_records(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    entries(directory).filter(|path| ownership::is_plan_record(path))
 }

@@ -55,3 +55,43 @@ fn a_real_binary_is_never_overwritten() {
     sandbox.run("$BUILT uninstall").ok();
     assert_eq!(sandbox.read("tools/terraform"), "the real one");
 }
+
+#[test]
+fn in_a_shared_home_only_what_tfguard_made_is_removed() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.write(".tfguard.toml", "[backup]\nkeep = 1");
+    sandbox.run("tfguard backup").ok();
+    let state_directory = sandbox.run("ls $TFGUARD_HOME/backups").ok().stdout.trim().to_owned();
+    let mut theirs = vec![
+        "backups/db/dump.sql".to_owned(),
+        "backups/db/index.json".to_owned(),
+        format!("backups/{state_directory}/keep-this.tfstate"),
+        "bin/tool".to_owned(),
+        "permits/parking.json".to_owned(),
+        "refusals/letter.json".to_owned(),
+        "scratch/.tmpABCDEF/draft".to_owned(),
+        "scratch/my-notes/todo".to_owned(),
+    ];
+    theirs.iter().for_each(|name| sandbox.write(&format!("../store/{name}"), "theirs"));
+    sandbox.write("../store/scratch/.tmp012345/data/environment", "default");
+    sandbox.run("cd $TFGUARD_HOME && mkdir scratch/.tmp012345/data/modules && echo '{\"theirs\":1}' >> log.jsonl").ok();
+    sandbox.run("touch -d '2001-01-01' $TFGUARD_HOME/refusals/letter.json").ok();
+
+    let refusal = sandbox.refused("tfguard doctor; $TF apply -auto-approve");
+    assert_eq!(sandbox.run(&format!("{} && tfguard backups", refusal.suggestion("backup --for"))).ok().stderr, "");
+    sandbox.run("tfguard uninstall --purge").ok();
+    let left = sandbox.run("cd $TFGUARD_HOME && find * -type f ! -name lock | LC_ALL=C sort").ok().stdout;
+    theirs.push("log.jsonl".to_owned());
+    theirs.sort();
+    assert_eq!(left.lines().collect::<Vec<_>>(), theirs);
+    assert_eq!(sandbox.read("../store/log.jsonl"), "{\"theirs\":1}\n");
+}
+
+#[test]
+fn another_file_named_tfguard_is_neither_replaced_nor_removed() {
+    let sandbox = fresh("/bin/bash");
+    sandbox.run("$BUILT install --dir tools && rm tools/tfguard && echo theirs > tools/tfguard").ok();
+    sandbox.run("$BUILT install --dir tools").exits(1).says("left alone");
+    sandbox.run("$BUILT uninstall").ok();
+    assert_eq!(sandbox.read("tools/tfguard"), "theirs\n");
+}

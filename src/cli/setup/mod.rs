@@ -66,3 +66,9 @@ pub fn copy_self_to(path: &Path) -> Result<String> {
 pub fn is_our_link(path: &Path) -> bool {
     fs::read_link(path).is_ok_and(|target| target.ends_with("tfguard"))
 }
+
+/// Whether a file is some release of this program, and so ours to replace or remove.
+pub fn is_a_build_of_ours(path: &Path) -> bool {
+    const IN_EVERY_RELEASE: &[u8] = b"TFGUARD_HANDOFF";
+    fs::read(path).is_ok_and(|bytes| bytes.windows(IN_EVERY_RELEASE.len()).any(|window| window == IN_EVERY_RELEASE))
+}

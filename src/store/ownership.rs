@@ -1,0 +1,130 @@
+//! Which files in the store are ours to remove.
+//!
+//! `TFGUARD_HOME` may be a shared volume with its own `backups` or `scratch`, so being in one of our directories proves
+//! nothing. A file is ours only if its name has a form that we generate, or its content one that we write.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Store, log, write_durably};
+use crate::terraform::discover::entries;
+
+/// Starts the name of every scratch directory, and of every file that is still being written.
+pub const TEMPORARY_PREFIX: &str = ".tfguard-";
+
+/// In these forms, `9` stands for a decimal digit and `#` for a hexadecimal one.
+const STATE_KEY: &str = "################";
+const BACKUP_STATE: &str = "99999999-999999-######.tfstate";
+const BACKUP_RECORD: &str = "99999999-999999-######.json";
+const PLAN_RECORD: &str = "############-################.json";
+
+/// The directories that hold our files directly, and the form of those files' names.
+const FLAT_DIRECTORIES: [(&str, &str); 2] = [("refusals", PLAN_RECORD), ("permits", PLAN_RECORD)];
+
+pub fn is_plan_record(path: &Path) -> bool {
+    has_form(path, PLAN_RECORD)
+}
+
+pub fn is_backup_record(path: &Path) -> bool {
+    has_form(path, BACKUP_RECORD)
+}
+
+/// What a killed backup left behind, or the state of a backup whose record has been pruned.
+pub fn is_backup_leftover(path: &Path) -> bool {
+    is_temporary(path) || has_form(path, BACKUP_STATE) && !path.with_extension("json").exists()
+}
+
+/// The directories of `backups/`, one for each state.
+pub fn state_directories(backups: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    entries(backups).filter(|path| has_form(path, STATE_KEY))
+}
+
+/// The scratch directories that no running tfguard holds.
+pub fn abandoned_scratch(parent: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let is_free = |path: &Path| File::open(path).is_ok_and(|directory| directory.try_lock().is_ok());
+    entries(parent).filter(move |path| (is_temporary(path) || is_early_scratch(path)) && path.is_dir() && is_free(path))
+}
+
+impl Store {
+    /// Removes all that we have stored, and nothing else.
+    pub fn purge(&self) -> Result<()> {
+        let backups = self.home.join("backups");
+        let states: Vec<PathBuf> = state_directories(&backups).collect();
+        for directory in &states {
+            remove_files(directory, |path| has_form(path, BACKUP_STATE) || is_backup_record(path))?;
+        }
+        if !states.is_empty() {
+            fs::remove_dir(backups).ok();
+        }
+        for (name, form) in FLAT_DIRECTORIES {
+            remove_files(&self.home.join(name), |path| has_form(path, form))?;
+        }
+        let scratch = self.home.join("scratch");
+        for directory in abandoned_scratch(&scratch) {
+            fs::remove_dir_all(&directory).with_context(|| format!("cannot remove {}", directory.display()))?;
+        }
+        remove_files(&scratch, |_| false)?;
+        self.purge_log()
+    }
+
+    /// A `log.jsonl` that was there before us has been appended to, so it keeps the lines that are not ours.
+    fn purge_log(&self) -> Result<()> {
+        let path = self.home.join(log::FILE_NAME);
+        let Ok(file) = File::open(&path) else { return Ok(()) };
+        let (mut foreign, mut has_ours) = (Vec::new(), false);
+        for line in BufReader::new(file).split(b'\n') {
+            let line = line?;
+            if log::is_our_line(&line) {
+                has_ours = true;
+            } else {
+                foreign.extend(line);
+                foreign.push(b'\n');
+            }
+        }
+        match (has_ours, foreign.is_empty()) {
+            (false, _) => Ok(()),
+            (true, true) => fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display())),
+            (true, false) => write_durably(&path, &foreign),
+        }
+    }
+}
+
+/// Removes our files, and then the directory if it held nothing else.
+fn remove_files(directory: &Path, is_ours: impl Fn(&Path) -> bool) -> Result<()> {
+    let is_lock = |path: &Path| path.ends_with("lock") && path.metadata().is_ok_and(|file| file.len() == 0);
+    let (ours, others): (Vec<PathBuf>, Vec<PathBuf>) =
+        entries(directory).partition(|path| path.is_file() && (is_ours(path) || is_temporary(path)));
+    for path in &ours {
+        fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+    }
+    // An empty file named `lock` beside somebody else's files may be theirs.
+    if others.iter().all(|path| is_lock(path)) {
+        others.iter().try_for_each(fs::remove_file)?;
+        fs::remove_dir(directory).ok();
+    }
+    Ok(())
+}
+
+fn is_temporary(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()))
+}
+
+/// Release `cdee96a` gave its scratch directories no name of its own. They hold a state, so they are known by layout.
+fn is_early_scratch(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.len() == ".tmpXXXXXX".len() && name.to_string_lossy().starts_with(".tmp"))
+        && path.join("data/environment").is_file()
+        && path.join("data/modules").is_dir()
+}
+
+fn has_form(path: &Path, form: &str) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let fits = |(found, wanted): (&u8, u8)| match wanted {
+        b'9' => found.is_ascii_digit(),
+        b'#' => matches!(found, b'0'..=b'9' | b'a'..=b'f'),
+        literal => *found == literal,
+    };
+    name.len() == form.len() && name.iter().zip(form.bytes()).all(fits)
+}
