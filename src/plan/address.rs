@@ -28,7 +28,11 @@ pub struct Address {
 
 impl Address {
     pub fn parse(text: &str) -> Option<Self> {
-        let (modules, mut rest) = split_modules(segments(text)?);
+        Self::from_segments(segments(text)?)
+    }
+
+    pub fn from_segments(segments: Vec<Segment>) -> Option<Self> {
+        let (modules, mut rest) = split_modules(segments);
         let is_data = rest.len() == 3 && rest[0].name == "data";
         let (last, resource_type) = (rest.pop()?, rest.pop()?);
         (resource_type.key.is_none() && rest.len() == usize::from(is_data)).then_some(Self {
@@ -61,6 +65,18 @@ impl Address {
 
     pub fn keys_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Option<Key>> {
         self.modules.iter_mut().map(|module| &mut module.key).chain([&mut self.key])
+    }
+
+    /// The dotted parts, as `segments` would read them.
+    pub fn segments(&self) -> Vec<Segment> {
+        let word = |name: &str| Segment { name: name.to_owned(), key: None };
+        let mut parts: Vec<Segment> = self.modules.iter().flat_map(|module| [word("module"), module.clone()]).collect();
+        if self.is_data {
+            parts.push(word("data"));
+        }
+        parts.push(word(&self.resource_type));
+        parts.push(Segment { name: self.name.clone(), key: self.key.clone() });
+        parts
     }
 
     pub fn without_key(&self) -> Self {

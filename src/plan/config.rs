@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::address::{self, Address, Key, Segment};
+use super::refactoring::Refactorings;
 
 /// Modules by their block path: `module.a.module.b.`, or empty for the root.
 #[derive(Debug, Default)]
 pub struct Config {
     pub modules: BTreeMap<String, Module>,
+    pub refactorings: Refactorings,
 }
 
 #[derive(Debug, Default)]
@@ -21,8 +23,6 @@ pub struct Module {
     pub outputs: BTreeMap<String, Expression>,
     /// Only known from the sources.
     pub locals: BTreeMap<String, Expression>,
-    /// The `from` and `to` of each `moved` block, without keys; only known from the sources.
-    pub moved: Vec<[String; 2]>,
 }
 
 #[derive(Debug, Default)]
@@ -34,7 +34,17 @@ pub struct Block {
     pub depends_on: Vec<Reference>,
     /// `replace_triggered_by`; only known from the sources.
     pub triggers: Vec<Reference>,
+    pub provisioners: Vec<Provisioner>,
     /// `file:line`; only known from the sources, which also means that `arguments` is complete.
+    pub place: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Provisioner {
+    /// `local-exec`, for example.
+    pub kind: String,
+    /// Only known from the sources.
+    pub runs_on_destroy: Option<bool>,
     pub place: Option<String>,
 }
 
@@ -150,8 +160,13 @@ fn block(json: &Value) -> Block {
         arguments: fields(&json["expressions"]).map(|(name, json)| (name.clone(), expression(json))).collect(),
         repetition: json.get("for_each_expression").or(json.get("count_expression")).map(expression),
         depends_on: references(&json["depends_on"]),
+        provisioners: json["provisioners"].as_array().into_iter().flatten().map(provisioner).collect(),
         ..Block::default()
     }
+}
+
+fn provisioner(json: &Value) -> Provisioner {
+    Provisioner { kind: json["type"].as_str().unwrap_or_default().to_owned(), ..Provisioner::default() }
 }
 
 fn expression(json: &Value) -> Expression {

@@ -5,6 +5,8 @@ pub mod archive;
 pub mod config;
 mod id;
 pub mod json;
+mod json_syntax;
+pub mod refactoring;
 pub mod secrets;
 pub mod sources;
 pub mod value;

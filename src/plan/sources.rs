@@ -1,12 +1,14 @@
-//! Adds what plan JSON omits from the `.tf` files: locals, dynamic blocks, triggers, exact indexes and lines.
+//! Adds what plan JSON omits from the `.tf` and `.tf.json` files: locals, dynamic blocks, triggers, exact indexes and lines.
 
 use hcl_edit::Span;
 use hcl_edit::expr::{Expression as Hcl, FuncCall, Traversal, TraversalOperator};
 use hcl_edit::structure::{Block as HclBlock, Body};
 use hcl_edit::visit::{self, Visit};
 
-use super::Key;
-use super::config::{Block, Config, Expression, Module, Pick, Reference};
+use super::address::{Segment, segments};
+use super::config::{Block, Config, Expression, Module, Pick, Provisioner, Reference};
+use super::refactoring::{Endpoint, Refactorings};
+use super::{Address, Key, json_syntax};
 
 #[derive(Debug)]
 pub struct SourceFile {
@@ -24,19 +26,107 @@ pub struct ModuleRecord {
     pub dir: String,
 }
 
+/// What a module's file declares.
+#[derive(Debug, Default)]
+pub struct Declarations {
+    pub resources: Vec<Address>,
+    /// The keys of the modules that it calls.
+    pub calls: Vec<String>,
+    pub has_encryption: bool,
+}
+
+pub fn is_source_file(name: &str) -> bool {
+    !name.starts_with('.') && without_extension(name).is_some()
+}
+
+fn without_extension(name: &str) -> Option<&str> {
+    [".tf", ".tofu", ".tf.json", ".tofu.json"].iter().find_map(|extension| name.strip_suffix(extension))
+}
+
+impl SourceFile {
+    pub fn declarations(&self) -> Declarations {
+        let mut found = Declarations::default();
+        for block in self.body().unwrap_or_default().blocks() {
+            match block.ident.as_str() {
+                "resource" => found.resources.extend(Address::parse(&(self.module_path() + &label(block)))),
+                "module" => {
+                    found
+                        .calls
+                        .push(format!("{}.{}", self.module_key, label(block)).trim_start_matches('.').to_owned());
+                }
+                "terraform" => found.has_encryption |= block.body.has_blocks("encryption"),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    fn body(&self) -> Option<Body> {
+        let text = self.text.trim_start_matches('\u{feff}');
+        if self.path.ends_with(".json") { json_syntax::parse(text) } else { hcl_edit::parser::parse_body(text).ok() }
+    }
+
+    fn module_path(&self) -> String {
+        self.module_key.split_terminator('.').map(|name| format!("module.{name}.")).collect()
+    }
+}
+
 impl Config {
-    /// A file that does not parse is passed over: sources only ever sharpen a diagnosis.
+    /// A file that does not parse is passed over, since Terraform has accepted it and the plan is whole without it.
     pub fn add_sources(&mut self, mut files: Vec<SourceFile>) {
-        files.sort_by_key(|file| file.path.trim_end_matches(".tofu").trim_end_matches(".tf").ends_with("override"));
+        files.sort_by_key(|file| without_extension(&file.path).is_some_and(|stem| stem.ends_with("override")));
         for file in &files {
-            let path: String = file.module_key.split_terminator('.').map(|name| format!("module.{name}.")).collect();
-            let text = file.text.trim_start_matches('\u{feff}');
-            if let (Some(module), Ok(body)) = (self.modules.get_mut(&path), hcl_edit::parser::parse_body(text)) {
+            let Some(body) = file.body() else { continue };
+            add_refactorings(&mut self.refactorings, &file.module_path(), &body);
+            if let Some(module) = self.modules.get_mut(&file.module_path()) {
+                let text = file.text.trim_start_matches('\u{feff}');
                 let line_ends = text.match_indices('\n').map(|(offset, _)| offset).collect();
                 Reader { path: &file.path, line_ends }.add_file(module, &body);
             }
         }
     }
+}
+
+fn add_refactorings(refactorings: &mut Refactorings, module_path: &str, body: &Body) {
+    let module = segments(module_path.trim_end_matches('.')).unwrap_or_default();
+    let endpoint = |block: &HclBlock, name: &str| {
+        let own = static_segments(&block.body.get_attribute(name)?.value)?;
+        Some(Endpoint { segments: [&module[..], &own].concat(), inherited: module.len() })
+    };
+    for block in body.get_blocks("moved") {
+        if let (Some(from), Some(to)) = (endpoint(block, "from"), endpoint(block, "to")) {
+            refactorings.add_moved(from, to);
+        }
+    }
+    for block in body.get_blocks("removed") {
+        let mut settings = block.body.get_blocks("lifecycle").filter_map(|inner| inner.body.get_attribute("destroy"));
+        let forgets = settings.any(|setting| setting.value.as_bool() == Some(false));
+        if let Some(from) = endpoint(block, "from").filter(|_| !forgets) {
+            refactorings.add_destroyed(&from);
+        }
+    }
+}
+
+/// An address as a `moved` or `removed` block writes it.
+fn static_segments(hcl: &Hcl) -> Option<Vec<Segment>> {
+    let traversal = hcl.as_traversal()?;
+    let mut found = vec![Segment { name: traversal.expr.as_variable()?.as_str().to_owned(), key: None }];
+    for operator in &traversal.operators {
+        match operator.value() {
+            TraversalOperator::GetAttr(name) => found.push(Segment { name: name.as_str().to_owned(), key: None }),
+            TraversalOperator::LegacyIndex(index) => found.last_mut()?.key = Some(Key::Index(*index.value())),
+            TraversalOperator::Index(index) => {
+                let Pick::Literal(key) = pick_of(index) else { return None };
+                found.last_mut()?.key = Some(key);
+            }
+            TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_) => return None,
+        }
+    }
+    Some(found)
+}
+
+fn label(block: &HclBlock) -> String {
+    block.labels.iter().map(|label| label.as_str()).collect::<Vec<_>>().join(".")
 }
 
 /// The top-level arguments of a variables file, as `TF_VAR_` variables would carry them.
@@ -60,7 +150,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn add_file(&self, module: &mut Module, body: &Body) {
         for block in body.blocks() {
-            let name = block.labels.iter().map(|label| label.as_str()).collect::<Vec<_>>().join(".");
+            let name = label(block);
             let known = match block.ident.as_str() {
                 "resource" => module.resources.get_mut(&name),
                 "data" => module.resources.get_mut(&format!("data.{name}")),
@@ -70,12 +160,6 @@ impl Reader<'_> {
                     module
                         .locals
                         .extend(locals.map(|local| (local.key.as_str().to_owned(), self.expression(&local.value))));
-                    None
-                }
-                "moved" => {
-                    let end =
-                        |name| references(&block.body.get_attribute(name)?.value).pop().map(|end| end.names.join("."));
-                    module.moved.extend(end("from").zip(end("to")).map(<[String; 2]>::from));
                     None
                 }
                 "variable" => {
@@ -113,6 +197,9 @@ impl Reader<'_> {
                 }
             }
         }
+        if block.body.has_blocks("provisioner") {
+            known.provisioners = block.body.get_blocks("provisioner").map(|inner| self.provisioner(inner)).collect();
+        }
         for nested in block.body.blocks() {
             let name = match nested.ident.as_str() {
                 "lifecycle" => {
@@ -136,11 +223,20 @@ impl Reader<'_> {
         }
     }
 
+    fn provisioner(&self, block: &HclBlock) -> Provisioner {
+        let when = block.body.get_attribute("when");
+        let runs_on_destroy = when.is_some_and(|when| when.value.to_string().contains("destroy"));
+        Provisioner { kind: label(block), runs_on_destroy: Some(runs_on_destroy), place: self.place(block) }
+    }
+
     fn expression(&self, hcl: &Hcl) -> Expression {
         Expression { references: references(hcl), constant: None, place: self.place(hcl) }
     }
 
     fn place(&self, node: &impl Span) -> Option<String> {
+        if self.path.ends_with(".json") {
+            return Some(self.path.to_owned());
+        }
         let start = node.span()?.start;
         Some(format!("{}:{}", self.path, self.line_ends.partition_point(|&end| end < start) + 1))
     }

@@ -123,20 +123,9 @@ impl Situation<'_> {
             && changed.all(|((module, block), _)| block.is_some_and(|block| has_literal_keys(config, module, block)))
     }
 
-    /// Terraform rejects two blocks that share a `from` or a `to`.
     fn clashes(&self, ends: [&String; 2]) -> bool {
-        let names = |end: &String| {
-            segments(end).unwrap_or_default().into_iter().map(|segment| segment.name).collect::<Vec<_>>().join(".")
-        };
-        let ends = ends.map(names);
-        let mut existing = self
-            .plan
-            .config
-            .modules
-            .iter()
-            .flat_map(|(path, module)| module.moved.iter().map(move |moved| (path, moved)));
-        existing
-            .any(|(path, moved)| ends.iter().zip(moved).any(|(ours, theirs)| ours.strip_prefix(path) == Some(theirs)))
+        let [from, to] = ends.map(|end| segments(end).unwrap_or_default());
+        self.plan.config.refactorings.clash_with(&from, &to)
     }
 
     fn is_block_declared(&self, from: &Address, to: &Address) -> bool {

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::Binary;
 use super::binary::{NotFound, stated_real};
-use super::{Binary, Root};
-use crate::plan::sources::{ModuleRecord, SourceFile};
+use crate::plan::sources::{ModuleRecord, SourceFile, is_source_file};
 use crate::text;
 
 pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
@@ -25,7 +25,7 @@ pub fn binary_for(directory: &Path, asked_for: Option<&str>) -> Result<Binary, N
 
 fn owner(directory: &Path) -> Option<&'static str> {
     let lock = text::read_file(&directory.join(".terraform.lock.hcl")).unwrap_or_default();
-    if entries(directory).any(|path| path.extension().is_some_and(|extension| extension == "tofu"))
+    if source_files(directory).any(|path| path.to_string_lossy().trim_end_matches(".json").ends_with(".tofu"))
         || lock.contains("\"tofu init\"")
     {
         Some("tofu")
@@ -50,8 +50,11 @@ pub fn is_terragrunt_unit(directory: &Path) -> bool {
 }
 
 pub fn has_configuration(directory: &Path) -> bool {
-    entries(directory)
-        .any(|path| [".tf", ".tofu", ".tf.json", ".tofu.json"].iter().any(|end| path.to_string_lossy().ends_with(end)))
+    source_files(directory).next().is_some()
+}
+
+fn source_files(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    entries(directory).filter(|path| is_source_file(&path.file_name().unwrap_or_default().to_string_lossy()))
 }
 
 /// The roots in and below `top`; a lock file gives away one that is not initialised. Hidden directories hold only caches.
@@ -68,34 +71,31 @@ pub fn roots_under(top: &Path) -> Vec<PathBuf> {
     roots
 }
 
-/// The sources on disk, for a plan whose own copy is encrypted.
-pub fn sources(root: &Root) -> Vec<SourceFile> {
-    let manifest = fs::read(root.data_directory().join("modules/modules.json")).unwrap_or_default();
+/// The sources on disk: the root's own, and those of the modules that `init` has installed.
+pub fn sources(directory: &Path, data_directory: &Path) -> Vec<SourceFile> {
+    let manifest = fs::read(data_directory.join("modules/modules.json")).unwrap_or_default();
     let mut manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
     let modules = manifest.get_mut("Modules").and_then(|modules| serde_json::from_value(modules.take()).ok());
-    let modules: Vec<ModuleRecord> =
-        modules.unwrap_or_else(|| vec![ModuleRecord { key: String::new(), dir: ".".into() }]);
-    let directory = root.directory();
-    let files = modules.iter().flat_map(|module| entries(&directory.join(&module.dir)).map(move |path| (module, path)));
-    files
-        .filter(|(_, path)| path.extension().is_some_and(|extension| extension == "tf" || extension == "tofu"))
-        .filter_map(|(module, path)| {
-            let shown = path.strip_prefix(&directory).unwrap_or(&path).display().to_string();
-            Some(SourceFile { module_key: module.key.clone(), text: text::read_file(&path).ok()?, path: shown })
-        })
-        .collect()
+    let modules: Vec<ModuleRecord> = modules.unwrap_or_else(|| vec![root_module()]);
+    modules.iter().flat_map(|module| module_sources(directory, module)).collect()
+}
+
+fn root_module() -> ModuleRecord {
+    ModuleRecord { key: String::new(), dir: ".".into() }
+}
+
+fn module_sources(directory: &Path, module: &ModuleRecord) -> Vec<SourceFile> {
+    let read = |path: PathBuf| {
+        let shown = path.strip_prefix(directory).unwrap_or(&path).display().to_string();
+        Some(SourceFile { module_key: module.key.clone(), text: text::read_file(&path).ok()?, path: shown })
+    };
+    source_files(&directory.join(&module.dir)).filter_map(read).collect()
 }
 
 /// Whether OpenTofu encrypts this root's state, which `state pull` then gives in plain text.
 pub fn uses_encryption(directory: &Path) -> bool {
-    let declares_it = |text: String| {
-        let body = hcl_edit::parser::parse_body(&text).unwrap_or_default();
-        body.get_blocks("terraform").any(|block| block.body.has_blocks("encryption"))
-    };
-    let mut files = entries(directory)
-        .filter(|path| path.extension().is_some_and(|extension| extension == "tf" || extension == "tofu"));
     std::env::var_os("TF_ENCRYPTION").is_some_and(|settings| !settings.is_empty())
-        || files.any(|path| text::read_file(&path).is_ok_and(declares_it))
+        || module_sources(directory, &root_module()).iter().any(|file| file.declarations().has_encryption)
 }
 
 /// A root that needs no provider and no backend has nothing to show for `init` but its state.

@@ -161,9 +161,10 @@ impl SavedPlan {
         let is_contradicted =
             plan.losses().next().is_none() && self.summary.as_ref().is_some_and(|summary| summary.deletes);
         ensure!(!is_contradicted, "`show -json` lists no deletion, but the saved plan holds one");
-        if plan.destroyed().next().is_some() {
+        if plan.losses().next().is_some() {
             let packed = Archive::open(&self.bytes).map(|mut archive| archive.sources());
-            plan.config.add_sources(packed.unwrap_or_else(|| discover::sources(root)));
+            plan.config
+                .add_sources(packed.unwrap_or_else(|| discover::sources(&root.directory(), &root.data_directory())));
         }
         Ok(plan)
     }

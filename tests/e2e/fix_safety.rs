@@ -154,3 +154,17 @@ fn no_block_is_written_beside_one_with_the_same_destination() {
     sandbox.run("tfguard fix --yes").ok().says("another moved block");
     assert_eq!(sandbox.doomed(""), [""; 0]);
 }
+
+#[test]
+fn json_sources_are_read_like_any_other() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.deploy(&data("b", "x"));
+    let resource = r#""resource": {"terraform_data": {"c": {"triggers_replace": "${local.name}"}}}"#;
+    let locals = r#""variable": {"name": {"default": "x"}}, "locals": [{"name": "${var.name}"}]"#;
+    let moved = r#""moved": [{"//": "a comment", "from": "terraform_data.a", "to": "terraform_data.c"}]"#;
+    sandbox.write("main.tf", "");
+    sandbox.write("main.tf.json", &format!("{{{resource}, {locals}, {moved}}}"));
+    sandbox.run("tfguard fix --yes").ok().says("another moved block");
+    assert_eq!(sandbox.doomed(""), [""; 0]);
+    sandbox.run("tfguard check -- -var name=y").exits(3).says("It is set at main.tf.json, from var.name.");
+}

@@ -113,3 +113,17 @@ fn a_variable_that_a_module_declares_sensitive_is_never_suggested() {
     sandbox.write("call.tf", "variable \"word\" {}\nmodule \"m\" {\n source = \"./child\"\n inner = var.word\n}");
     sandbox.refused("$TF init && $TF apply -auto-approve -var word=hunter2").never_says("hunter2");
 }
+
+#[test]
+fn encryption_is_recognised_in_json_sources() {
+    let sandbox = Sandbox::new(TOFU);
+    let encryption = serde_json::json!({
+        "key_provider": {"pbkdf2": {"key": {"passphrase": "correct-horse-battery-staple", "iterations": 200000}}},
+        "method": {"aes_gcm": {"method": {"keys": "${key_provider.pbkdf2.key}"}}},
+        "state": {"method": "method.aes_gcm.method"},
+    });
+    sandbox.write("encryption.tf.json", &serde_json::json!({"terraform": {"encryption": encryption}}).to_string());
+    sandbox.deploy(&data("old", "orders"));
+    sandbox.write("main.tf", &data("new", "orders"));
+    sandbox.run("tfguard fix --yes --state").ok().says("its backup is plain text");
+}
