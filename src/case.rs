@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::diagnosis::{self, Diagnosis};
-use crate::plan::{Action, Change, Plan};
+use crate::plan::{Action, Address, Change, Plan};
+use crate::policy::rules::Rulebook;
 use crate::policy::verdict::{self, Finding, Overrides, Verdict};
 use crate::policy::{Policy, search};
 
@@ -33,6 +34,24 @@ impl Standard {
     pub fn load(directory: &Path, workspace: Option<String>, destroy_requested: bool) -> Result<Self> {
         let (policy, overrides) = search::load(directory)?;
         Ok(Self { policy, overrides, workspace, destroy_requested })
+    }
+
+    /// For each move that takes an object away from the rule that protects it, what the rule has to be given.
+    pub fn protections_left_behind<'a>(
+        &self,
+        plan: &Plan,
+        moves: impl IntoIterator<Item = (&'a Address, &'a Address)>,
+    ) -> Vec<String> {
+        let rulebook = Rulebook::new(&self.policy.rules, self.workspace.as_deref(), "");
+        let describe = |(from, to): (&Address, &Address)| {
+            let former = [vec![from.clone()], plan.config.refactorings.former_addresses(from)].concat();
+            let place = rulebook.protection_lost(&former, to)?;
+            Some(format!(
+                "the rule at {place} protects {from}, but not its new address. Add {} to its `match`",
+                toml::Value::from(to.to_string())
+            ))
+        };
+        moves.into_iter().filter_map(describe).collect()
     }
 
     pub fn judge(&self, plan: Plan) -> Case {

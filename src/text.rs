@@ -54,17 +54,23 @@ pub fn shell_word(word: &str) -> String {
     }
 }
 
-/// A quoted HCL string that starts no template.
+/// A quoted HCL string that starts no template, escaped as Terraform escapes the keys in an address.
 pub fn hcl_string(text: &str) -> String {
     let mut quoted = String::from('"');
     for c in text.replace("${", "$${").replace("%{", "%%{").chars() {
         match c {
             '"' | '\\' | '\n' | '\r' | '\t' => quoted.extend(c.escape_default()),
-            c if c.is_control() => quoted.push_str(&format!("\\u{:04x}", u32::from(c))),
-            c => quoted.push(c),
+            c if is_visible(c) => quoted.push(c),
+            '\0'..='\u{ffff}' => quoted.push_str(&format!("\\u{:04x}", u32::from(c))),
+            c => quoted.push_str(&format!("\\U{:08x}", u32::from(c))),
         }
     }
     quoted + "\""
+}
+
+fn is_visible(c: char) -> bool {
+    // The standard library only tells through its escaping, which passes a combining mark if a letter comes first.
+    if c.is_ascii() { !c.is_ascii_control() } else { format!("a{c}").escape_debug().count() == 2 }
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -112,6 +118,7 @@ mod tests {
         assert_eq!(printable("a\x1b[2J\n\u{202e}"), r"a\u{1b}[2J\n\u{202e}");
         assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
         assert_eq!(hcl_string("${a}\"\x07"), r#""$${a}\"\u0007""#);
+        assert_eq!(hcl_string("e\u{301}日\u{a0}\u{e0001}"), "\"e\u{301}日\\u00a0\\U000e0001\"");
         assert_eq!(shorten("abcdefghij", 5), "ab…ij");
     }
 }

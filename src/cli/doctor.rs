@@ -8,11 +8,13 @@ use anyhow::{Result, bail, ensure};
 use super::setup::profile::sh_line;
 use super::setup::{Installation, SHIM_NAMES};
 use crate::EXIT_ERROR;
-use crate::policy::{Mode, search};
+use crate::plan::Address;
+use crate::policy::selector::Selector;
+use crate::policy::{Mode, Rule, coverage, search};
 use crate::store::Store;
 use crate::terminal::print;
 use crate::terraform::binary::{is_tfguard, on_path, wrapped_path};
-use crate::terraform::{Binary, Flags, Root};
+use crate::terraform::{Binary, Flags, Root, discover};
 use crate::text::{printable_lines, shell_word, some_of};
 
 pub fn run() -> Result<u8> {
@@ -30,6 +32,9 @@ pub fn run() -> Result<u8> {
         print(&printable_lines(
             &finding.as_ref().map_or_else(|error| format!("PROBLEM  {error:#}"), |fine| format!("ok       {fine}")),
         ))?;
+    }
+    for warning in idle_rules().unwrap_or_default() {
+        print(&printable_lines(&format!("WARNING  {warning}")))?;
     }
     Ok(if findings.iter().all(Result::is_ok) { 0 } else { EXIT_ERROR })
 }
@@ -76,7 +81,7 @@ fn wrapped(path: &Path, installation: &Installation) -> Result<String> {
     let siblings = versions
         .and_then(Path::parent)
         .into_iter()
-        .flat_map(crate::terraform::discover::entries)
+        .flat_map(discover::entries)
         .filter_map(|version| Some(version.join(path.file_name()?)));
     let unguarded: Vec<String> = siblings
         .filter(|other| other.is_file() && !installation.still_wraps(other))
@@ -108,4 +113,30 @@ fn policy() -> Result<String> {
         format!("; TFGUARD_ALLOW is set to {}", some_of(overrides.allow.iter().map(|selector| &selector.text), 5))
     };
     Ok(format!("{source}{mode}{standing}"))
+}
+
+/// A rule may well be written ahead of its objects, so one that matches nothing is a warning and not a problem.
+fn idle_rules() -> Result<Vec<String>> {
+    let here = env::current_dir()?;
+    let (policy, _) = search::load(&here)?;
+    if policy.rules.is_empty() {
+        return Ok(Vec::new());
+    }
+    let top = search::repository_root(&here).unwrap_or(&here);
+    let mut inventory = discover::declarations_under(top);
+    if discover::is_initialised(&here) {
+        // A state that cannot be reached only makes the answer less sharp.
+        inventory.stored = stored_addresses(&here).unwrap_or_default();
+    }
+    let idle = coverage::idle_protections(&policy, &inventory);
+    let describe = |(rule, selector): (&Rule, &Selector)| {
+        format!("the rule at {} protects `{}`, which matches nothing in {}", rule.place, selector.text, top.display())
+    };
+    Ok(idle.into_iter().map(describe).collect())
+}
+
+fn stored_addresses(directory: &Path) -> Result<Vec<Address>> {
+    let root = Root::new(discover::binary_for(directory, None)?, directory, None, Flags::default())?;
+    let Some(state) = root.pull()? else { return Ok(Vec::new()) };
+    Ok(crate::repair::edit::addresses(&state.json()?).into_iter().collect())
 }

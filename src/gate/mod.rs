@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use crate::case::{Case, Standard};
 use crate::flow::backup;
 use crate::flow::commands::{self, Call};
+use crate::plan::{Address, Plan};
 use crate::policy::verdict::{Finding, Outcome};
 use crate::policy::{Mode, Way};
 use crate::report::text::Style;
@@ -56,10 +57,12 @@ impl Gate<'_> {
     pub fn decide(&self, saved: SavedPlan) -> Result<Decision> {
         self.check_workspace(&saved)?;
         if saved.is_plainly_harmless() {
+            self.warn_of_moves(saved.moves());
             return self.let_pass(saved);
         }
         let case = while_showing("reading the plan", || saved.show(self.root).map(|plan| self.standard.judge(plan)))?;
 
+        self.warn_of_moves(&case.plan.pending_moves);
         let commands = commands::suggest(self.root, &case.plan, &self.call);
         if !case.verdict.findings.is_empty() {
             say(&format!(
@@ -102,6 +105,16 @@ impl Gate<'_> {
         }
         self.record_passage(&store, &case, &saved, permit, is_typed)?;
         Ok(Decision::Cleared(Cleared(saved)))
+    }
+
+    /// The rule follows a `moved` block, but people delete those once they have been applied.
+    fn warn_of_moves(&self, moves: &[(Address, Address)]) {
+        let left = self.standard.protections_left_behind(&Plan::default(), moves.iter().map(|(from, to)| (from, to)));
+        if let Some(first) = left.first() {
+            let others =
+                if left.len() > 1 { format!(", and likewise {} more,", left.len() - 1) } else { String::new() };
+            note(format!("{first}{others} before the moved block is deleted."));
+        }
     }
 
     fn let_pass(&self, saved: SavedPlan) -> Result<Decision> {

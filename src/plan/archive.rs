@@ -8,6 +8,7 @@ use prost::Message;
 use serde::Deserialize;
 use zip::ZipArchive;
 
+use super::Address;
 use super::json::MAX_BYTES;
 use super::sources::{ModuleRecord, SourceFile};
 
@@ -28,6 +29,8 @@ pub struct Summary {
     pub is_harmless: bool,
     pub changes_objects: bool,
     pub deletes: bool,
+    /// Each object that the plan moves, as (stored address, planned address).
+    pub moves: Vec<(Address, Address)>,
     /// Whether it has the fields that only Terraform writes (from 1.8); `None` where they would be absent anyway.
     pub has_terraform_fields: Option<bool>,
 }
@@ -63,6 +66,10 @@ struct PlanMessage {
 struct ResourceChange {
     #[prost(message, optional, tag = "9")]
     change: Option<ChangeMessage>,
+    #[prost(string, tag = "13")]
+    address: String,
+    #[prost(string, tag = "14")]
+    stored_address: String,
 }
 
 #[derive(Message)]
@@ -87,7 +94,11 @@ impl<'a> Archive<'a> {
         let plan = PlanMessage::decode(&self.member("tfplan")?[..]).ok().filter(|plan| plan.format == FORMAT)?;
         let actions = || plan.resource_changes.iter().map(|entry| entry.change.as_ref().map(|change| change.action));
         let is_terraform = plan.applyable || plan.complete;
+        let moved = plan.resource_changes.iter().filter(|entry| entry.stored_address != entry.address);
         Some(Summary {
+            moves: moved
+                .filter_map(|entry| Address::parse(&entry.stored_address).zip(Address::parse(&entry.address)))
+                .collect(),
             is_harmless: actions().all(|action| action.is_some_and(|action| HARMLESS_ACTIONS.contains(&action))),
             changes_objects: actions().any(|action| matches!(action, Some(1 | 3))),
             deletes: actions().any(|action| matches!(action, Some(5..=7))),

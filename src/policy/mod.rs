@@ -1,7 +1,9 @@
 //! What needs consent, and which consent counts. Nothing here starts a process.
 
 pub mod catalog;
+pub mod coverage;
 pub mod file;
+pub mod rules;
 pub mod search;
 pub mod selector;
 pub mod verdict;
@@ -52,7 +54,8 @@ pub struct Policy {
 pub struct Rule {
     pub selectors: Vec<Selector>,
     pub actions: Option<Vec<Action>>,
-    pub workspace: Option<String>,
+    /// Patterns; none stands for every workspace.
+    pub workspaces: Vec<String>,
     pub tier: Option<Tier>,
     pub accept: Option<Vec<Way>>,
     pub override_env: Option<Assignment>,
@@ -86,14 +89,34 @@ impl Rule {
         self.accept.as_ref().is_some_and(Vec::is_empty)
     }
 
-    fn tightens(&self) -> bool {
-        self.forbids()
-            || self.tier.map_or(self.accept.is_some() || self.override_env.is_some(), |tier| tier == Tier::Critical)
+    /// Whether it asks for more than the object's default tier does.
+    pub fn protects(&self, default: Tier) -> bool {
+        self.limits_ways() || self.tier.is_some_and(|tier| tier > default || tier == Tier::Critical)
+    }
+
+    /// A rule that limits the ways through means that there is a gate, whatever tier it states.
+    fn tier_over(&self, default: Tier) -> Tier {
+        let tier = self.tier.unwrap_or(default);
+        if self.limits_ways() { tier.max(Tier::Guarded) } else { tier }
+    }
+
+    fn limits_ways(&self) -> bool {
+        self.accept.is_some() || self.override_env.is_some()
+    }
+
+    /// Forgetting destroys nothing, so a rule has to ask for it.
+    fn covers(&self, action: Action) -> bool {
+        self.actions.as_ref().map_or(action != Action::Forget, |actions| actions.contains(&action))
     }
 
     fn may_apply_in(&self, workspace: Option<&str>) -> bool {
-        self.workspace.as_deref().zip(workspace).is_none_or(|(pattern, name)| wildcard_match(pattern, name))
+        workspace.is_none_or(|name| is_among(&self.workspaces, name))
     }
+}
+
+/// Whether a workspace matches one of the patterns. No pattern at all stands for every workspace.
+fn is_among(patterns: &[String], workspace: &str) -> bool {
+    patterns.is_empty() || patterns.iter().any(|pattern| wildcard_match(pattern, workspace))
 }
 
 impl Tier {

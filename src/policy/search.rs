@@ -50,3 +50,7 @@ pub fn files(directory: &Path) -> Vec<PathBuf> {
     found.retain(|path| path.symlink_metadata().is_ok());
     found
 }
+
+pub fn repository_root(directory: &Path) -> Option<&Path> {
+    directory.ancestors().find(|path| path.join(".git").exists())
+}

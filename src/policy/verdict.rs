@@ -1,12 +1,14 @@
 //! Judges a plan: each object's tier, the ways open to it, and whether an override covers it.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::rules::{Rulebook, Terms};
 use super::selector::{Selector, Subject};
-use super::{Assignment, Mode, Policy, Rule, Tier, Way, catalog};
-use crate::plan::{Action, Plan};
+use super::{Assignment, Mode, Policy, Tier, Way};
+use crate::plan::{Action, Address, Plan};
 
 #[derive(Debug, Default)]
 pub struct Overrides {
@@ -37,7 +39,7 @@ pub struct Finding {
     /// Covered by the `env` way.
     pub overridden: bool,
     /// What opens the `env` way; `None` stands for `TFGUARD_ALLOW`.
-    pub override_envs: Vec<Option<Assignment>>,
+    pub override_envs: BTreeSet<Option<Assignment>>,
     pub message: Option<String>,
     pub rule_place: Option<String>,
 }
@@ -52,30 +54,44 @@ pub enum Outcome {
 
 pub fn judge(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace: Option<&str>) -> Verdict {
     let plan_id = plan.id();
-    let judge = Judge { policy, overrides, workspace, is_approved: policy.approved.contains(&plan_id) };
+    let rulebook = Rulebook::new(&policy.rules, workspace, &plan_id);
+    let is_approved = policy.approved.contains(&plan_id);
     let stored = plan.stored_addresses();
-    let mut findings: Vec<Finding> = (plan.changes.iter().enumerate())
-        .filter_map(|(place, change)| {
-            let action = change.action()?;
-            let tier = catalog::default_tier(&change.address.resource_type, action);
-            let stored_at = stored.get(&change.address).map(ToString::to_string);
-            Some(judge.finding(place, action, Subject::new(change, tier, &plan_id), stored_at.as_deref()))
-        })
-        .collect();
+    let mut findings = Vec::new();
+    let (mut used, mut broad) = (BTreeSet::new(), BTreeSet::new());
+    for (index, change) in plan.changes.iter().enumerate() {
+        let Some(action) = change.action() else { continue };
+        let mut former: Vec<Address> = plan.config.refactorings.former_addresses(&change.address);
+        former.extend(stored.get(&change.address).copied().cloned());
+        let Terms { tier, accept, override_envs, message, rule_place } =
+            rulebook.terms(action, &change.address, &former);
+
+        let subject = (!overrides.allow.is_empty()).then(|| Subject::new(&change.address, tier, &plan_id));
+        let (naming, sweeping): (Vec<&Selector>, Vec<&Selector>) = match &subject {
+            Some(subject) => overrides
+                .allow
+                .iter()
+                .filter(|selector| selector.matches(subject))
+                .partition(|selector| selector.allows(subject)),
+            None => Default::default(),
+        };
+        let is_given = |needed: &Option<Assignment>| match needed {
+            Some(assignment) => overrides.assigned.contains(assignment),
+            None => !naming.is_empty(),
+        };
+        let overridden =
+            tier != Tier::Routine && accept.contains(&Way::Env) && (is_approved || override_envs.iter().all(is_given));
+        used.extend(naming.iter().chain(&sweeping).map(|selector| &selector.text));
+        if !overridden {
+            broad.extend(sweeping.iter().map(|selector| selector.text.clone()));
+        }
+        findings.push(Finding { change: index, action, tier, accept, overridden, override_envs, message, rule_place });
+    }
     findings.sort_by_key(|finding| {
         (Reverse(finding.tier), &plan.changes[finding.change].address, &plan.changes[finding.change].deposed)
     });
-
-    let (mut idle_selectors, mut broad_selectors) = (Vec::new(), Vec::new());
-    for selector in &overrides.allow {
-        let subject = |finding: &Finding| Subject::new(&plan.changes[finding.change], finding.tier, &plan_id);
-        let mut matched = findings.iter().filter(|finding| selector.matches(subject(finding))).peekable();
-        if matched.peek().is_none() {
-            idle_selectors.push(selector.text.clone());
-        } else if matched.any(|finding| !finding.overridden && !selector.allows(subject(finding))) {
-            broad_selectors.push(selector.text.clone());
-        }
-    }
+    let idle = overrides.allow.iter().map(|selector| &selector.text).filter(|text| !used.contains(text));
+    let (idle_selectors, broad_selectors) = (idle.cloned().collect(), broad.into_iter().collect());
     Verdict { plan_id, findings, mode: policy.mode, idle_selectors, broad_selectors }
 }
 
@@ -116,89 +132,5 @@ impl Outcome {
             Self::Allowed => "allowed",
             Self::Refused => "refused",
         }
-    }
-}
-
-struct Judge<'a> {
-    policy: &'a Policy,
-    overrides: &'a Overrides,
-    workspace: Option<&'a str>,
-    is_approved: bool,
-}
-
-impl Judge<'_> {
-    /// `stored_at` is the object's address in the state, if the plan also moves it.
-    fn finding(&self, change: usize, action: Action, mut subject: Subject, stored_at: Option<&str>) -> Finding {
-        let mut rules = self.possible_rules(action, subject, stored_at);
-        if subject.tier != Tier::Critical && rules.iter().any(|rule| tier_under(*rule, subject.tier) == Tier::Critical)
-        {
-            // `tier:critical` also means what the policy itself makes critical.
-            subject.tier = Tier::Critical;
-            rules = self.possible_rules(action, subject, stored_at);
-        }
-        let tier = rules.iter().map(|rule| tier_under(*rule, subject.tier)).max().unwrap_or(subject.tier);
-        let binding: Vec<Option<&Rule>> =
-            rules.iter().copied().filter(|rule| tier_under(*rule, subject.tier) != Tier::Routine).collect();
-        let accepts =
-            |way: &Way| binding.iter().flatten().all(|rule| rule.accept.as_ref().is_none_or(|ways| ways.contains(way)));
-        let accept: Vec<Way> = Way::ALL.into_iter().filter(accepts).collect();
-        let override_envs: Vec<_> =
-            binding.iter().map(|rule| rule.and_then(|rule| rule.override_env.clone())).collect();
-        let is_given = |needed: &Option<Assignment>| match needed {
-            Some(assignment) => self.overrides.assigned.contains(assignment),
-            None => self.overrides.allow.iter().any(|selector| selector.allows(Subject { tier, ..subject })),
-        };
-        Finding {
-            overridden: tier != Tier::Routine
-                && accept.contains(&Way::Env)
-                && (self.is_approved || override_envs.iter().all(is_given)),
-            message: rules.iter().flatten().find_map(|rule| rule.message.clone()),
-            rule_place: rules.iter().flatten().map(|rule| rule.place.clone()).next(),
-            change,
-            action,
-            tier,
-            accept,
-            override_envs,
-        }
-    }
-
-    /// The rule that decides; `None` stands for the defaults. Where the workspace is unknown there may be
-    /// several, and the object has to satisfy them all.
-    fn possible_rules(&self, action: Action, subject: Subject, stored_at: Option<&str>) -> Vec<Option<&Rule>> {
-        let matches = |rule: &&Rule| {
-            // A `moved` block must not carry an object out from under its protection.
-            let formerly = stored_at.filter(|_| rule.tightens()).map(|address| Subject { address, ..subject });
-            // Forgetting destroys nothing, so a rule has to ask for it.
-            rule.actions.as_ref().map_or(action != Action::Forget, |actions| actions.contains(&action))
-                && rule.may_apply_in(self.workspace)
-                && rule
-                    .selectors
-                    .iter()
-                    .any(|selector| selector.matches(subject) || formerly.is_some_and(|was| selector.matches(was)))
-        };
-        let mut possible = Vec::new();
-        let mut matching = self.policy.rules.iter().filter(matches);
-        loop {
-            let rule = matching.next();
-            possible.push(rule);
-            if rule.is_none_or(|rule| rule.workspace.is_none() || self.workspace.is_some()) {
-                break;
-            }
-        }
-
-        let forbidding = self.policy.rules.iter().find(|rule| rule.forbids() && matches(rule));
-        possible.splice(0..0, forbidding.map(Some));
-        possible
-    }
-}
-
-fn tier_under(rule: Option<&Rule>, default: Tier) -> Tier {
-    let Some(rule) = rule else { return default };
-    // A rule that limits the ways through means that there is a gate.
-    let limits_ways = rule.accept.is_some() || rule.override_env.is_some();
-    match rule.tier {
-        Some(tier) if !rule.forbids() => tier,
-        stated if limits_ways => stated.unwrap_or(default).max(Tier::Guarded),
-        _ => default,
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Binary;
 use super::binary::{NotFound, stated_real};
 use crate::plan::sources::{ModuleRecord, SourceFile, is_source_file};
+use crate::policy::coverage::Inventory;
 use crate::text;
 
 pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
@@ -105,4 +106,25 @@ pub fn is_initialised(directory: &Path) -> bool {
 
 pub fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// What the configurations in and below `top` declare. Terragrunt's caches count, as they hold the units' modules.
+pub fn declarations_under(top: &Path) -> Inventory {
+    let is_entered = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_hidden = name.starts_with('.') && !name.starts_with(".terragrunt-") || name == "node_modules";
+        entry.file_type().is_dir() && (entry.depth() == 0 || !is_hidden)
+    };
+    let mut inventory = Inventory::default();
+    for entry in walkdir::WalkDir::new(top).into_iter().filter_entry(is_entered).flatten() {
+        let files = sources(entry.path(), &entry.path().join(".terraform"));
+        for declarations in files.iter().map(SourceFile::declarations) {
+            inventory.declared.extend(declarations.resources);
+            let unseen = declarations.calls.iter().filter(|key| !files.iter().any(|file| file.module_key == **key));
+            inventory
+                .unseen_modules
+                .extend(unseen.map(|key| key.split('.').map(|name| format!("module.{name}.")).collect::<String>()));
+        }
+    }
+    inventory
 }

@@ -11,9 +11,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::flags::Role;
 use super::private_file::PrivateFile;
 use super::{Release, Root, discover, process, variables};
-use crate::plan::Plan;
 use crate::plan::archive::{self, Archive, StateStamp, Summary};
 use crate::plan::json::{self, MAX_BYTES};
+use crate::plan::{Address, Plan};
 
 /// How the `remote` and `cloud` backends say that they cannot take part in a split.
 const CANNOT_SAVE: &str = "Saving a generated plan is currently not supported";
@@ -129,6 +129,10 @@ impl SavedPlan {
     /// True only when the file itself shows beyond doubt that nothing is deleted, replaced or forgotten.
     pub fn is_plainly_harmless(&self) -> bool {
         self.release.has_known_plan_format() && self.summary.as_ref().is_some_and(|summary| summary.is_harmless)
+    }
+
+    pub fn moves(&self) -> &[(Address, Address)] {
+        self.summary.as_ref().map_or(&[], |summary| &summary.moves)
     }
 
     pub fn has_changes(&self) -> bool {

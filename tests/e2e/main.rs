@@ -10,6 +10,7 @@ mod fix_safety;
 mod gate;
 mod install;
 mod parity;
+mod protection;
 mod shim;
 mod signals;
 mod support;

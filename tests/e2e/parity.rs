@@ -109,7 +109,9 @@ fn compare(tool: Tool) {
         if is_stated_difference {
             continue;
         }
-        if tool == OLDEST {
+        if tool == OLDEST && found.stderr.contains("approval: EOF") {
+            assert!(expected.stdout.contains("Apply cancelled"), "{line}");
+        } else if tool == OLDEST {
             assert_says_at_least(&found, &expected, line);
         } else {
             // Terraform holds a plan's warnings back until after an approved apply.

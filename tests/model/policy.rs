@@ -6,6 +6,9 @@ use tfguard::policy::verdict::{Outcome, Overrides, Verdict, judge};
 use tfguard::policy::{Tier, Way, file};
 
 use crate::support::{delete, parse, plan};
+use tfguard::plan::Address;
+use tfguard::plan::sources::SourceFile;
+use tfguard::policy::coverage::{Inventory, idle_protections};
 
 const VOLUME: &str = r#"module.eks[0].aws_ebs_volume.data["a,b"]"#;
 const ROLE: &str = "module.eks[0].aws_iam_role.nodes[1]";
@@ -110,4 +113,103 @@ fn a_pending_move_keeps_an_objects_protection_but_not_its_exemption() {
         judge(&parse(&plan([moved.clone()])), &policy, &overrides, None).outcome()
     };
     assert_eq!([outcome("accept = []", "*"), outcome("tier = \"routine\"", "")], [Outcome::Refused; 2]);
+}
+
+fn is_forbidden(address: &str, selector: &str, workspace: &str) -> bool {
+    let rule = format!("[[rule]]\nmatch = ['{selector}']\nworkspace = {workspace}\naccept = []");
+    verdict(address, &[&rule], "*", Some("prod")).findings[0].accept.is_empty()
+}
+
+#[test]
+fn a_protection_holds_for_every_instance_but_an_exemption_or_override_only_for_what_it_names() {
+    let cases = [
+        ("module.db[0].x_y.main", "module.db.x_y.main", true),
+        (r#"module.a["eu"].module.db[1].x_y.main[2]"#, "module.a.module.db[1].x_y.main", true),
+        (r#"module.a["eu"].module.db[1].x_y.main"#, "module.a.module.db[1].*", true),
+        ("module.db[0].x_y.main", "module.db.x_*", true),
+        ("module.db.x_y.main", "module.db[0].x_y.main", true),
+        ("module.db.x_y.main", "module.db[0].*", true),
+        ("module.db[1].x_y.main", "module.db[0].x_y.main", false),
+        ("module.dbs[0].x_y.main", "module.db.*", false),
+    ];
+    for (address, selector, is_protected) in cases {
+        assert_eq!(is_forbidden(address, selector, "'*'"), is_protected, "{selector} on {address}");
+        let exemption = format!("[[rule]]\nmatch = ['{selector}']\ntier = 'routine'");
+        assert_eq!(verdict(address, &[&exemption], selector, None).outcome(), Outcome::Refused, "{selector}");
+    }
+    assert!(is_forbidden(r#"x_y.z["a\u00a0b"]"#, "x_y.z[\"a\u{a0}b\"]", "'*'"));
+}
+
+#[test]
+fn stray_spaces_and_comma_lists_are_taken_as_meant() {
+    for selector in ["x_* ", " x_y", "aws_*, x_*", "aws_vpc,x_y.z"] {
+        assert!(is_forbidden("x_y.z", selector, "'prod'"), "{selector}");
+    }
+    for workspace in ["'prod '", "'staging,prod'", "'staging, pro*'", "['staging', 'prod']"] {
+        assert!(is_forbidden("x_y.z", "*", workspace), "{workspace}");
+    }
+    assert!(!is_forbidden("x_y.z", "*", "'staging,dev'"));
+}
+
+#[test]
+fn a_pattern_that_could_never_match_is_named_with_its_line() {
+    for selector in
+        ["x_* y_*", "x_*|y_*", "x_?*", "{x,y}_*", "x_y.z[a-c]*", "^x_.*", "x_y.z\u{200b}", "x_*;y_*", "x_y.z['a*']"]
+    {
+        let error =
+            file::parse("policy", &format!("[[rule]]\n\nmatch = [{}]", toml::Value::from(selector))).unwrap_err();
+        assert!(error.to_string().starts_with("policy:3: "), "{selector}: {error}");
+    }
+    for workspace in ["''", "'prod|staging'", "'prod-[0-9]'", "[]", "1"] {
+        let error = file::parse("policy", &format!("[[rule]]\nmatch = ['*']\nworkspace = {workspace}")).unwrap_err();
+        assert!(error.to_string().starts_with("policy:3: "), "{workspace}: {error}");
+    }
+}
+
+#[test]
+fn a_rule_that_limits_the_ways_needs_consent_whatever_its_tier() {
+    for limit in ["accept = ['confirm']", "override_env = 'ACME=1'"] {
+        let rule = format!("[[rule]]\nmatch = ['*']\ntier = 'routine'\n{limit}");
+        assert_eq!(verdict(ROLE, &[&rule], "*", None).outcome(), Outcome::Refused, "{limit}");
+    }
+}
+
+#[test]
+fn a_protection_follows_moved_blocks_across_types_and_after_they_were_applied() {
+    let accepts = |address: &str, blocks: &str, rules: &str| {
+        let mut plan = parse(&plan([delete(address, json!({}))]));
+        let file = SourceFile { module_key: String::new(), path: "main.tf".into(), text: blocks.into() };
+        plan.config.add_sources(vec![file]);
+        let policy = file::merge(vec![file::parse("policy", rules).unwrap()]);
+        judge(&plan, &policy, &Overrides::default(), None).findings[0].accept.len()
+    };
+    let moved = |from: &str, to: &str| format!("moved {{\n from = {from}\n to = {to}\n}}\n");
+    let never = |selector: &str| format!("[[rule]]\nmatch = ['{selector}']\naccept = []\n");
+    assert_eq!(
+        accepts("terraform_data.db", &moved("null_resource.db", "terraform_data.db"), &never("null_resource")),
+        0
+    );
+    let twice = moved("x_y.a", "module.m.x_y.b") + &moved("module.m", "module.n");
+    assert_eq!(accepts("module.n.x_y.b[1]", &twice, &never("x_y.a[1]")), 0);
+    assert_eq!(accepts("module.n.x_y.b[1]", &twice, &never("x_y.a[2]")), 3);
+    assert_eq!(accepts("x_y.b[\"k\"]", &moved("x_y.a[0]", "x_y.b[\"other\"]"), &never("x_y.a")), 3);
+    let exempted = "[[rule]]\nmatch = ['x_y.b']\ntier = 'routine'\n[[rule]]\nmatch = ['*']\naccept = ['confirm']";
+    assert_eq!(accepts("x_y.b", &moved("x_y.a", "x_y.b"), exempted), 3);
+}
+
+#[test]
+fn a_protection_that_matches_nothing_is_found() {
+    let addresses = |texts: &[&str]| texts.iter().map(|text| Address::parse(text).unwrap()).collect();
+    let inventory = Inventory {
+        declared: addresses(&["module.db.x_y.main", "x_y.user", "x_y.later"]),
+        stored: addresses(&["module.db[0].x_y.main", "x_y.user[\"ann\"]"]),
+        unseen_modules: vec!["module.remote.".into()],
+    };
+    let fine = "x_y, x_*, module.db.x_y.main, x_y.later[\"a]\"], x_y.user[\"ann\"], module.remote.a_b.c, tier:critical";
+    let text = format!(
+        "[[rule]]\nmatch = ['{fine}', 'x_z, module.bd, x_y.user[\"nan\"]']\naccept = []\n[[rule]]\nmatch = ['q_r']\ntier = 'routine'"
+    );
+    let policy = file::merge(vec![file::parse("policy", &text).unwrap()]);
+    let idle: Vec<&str> = idle_protections(&policy, &inventory).iter().map(|(_, selector)| &*selector.text).collect();
+    assert_eq!(idle, ["x_z", "module.bd", "x_y.user[\"nan\"]"]);
 }

@@ -15,7 +15,7 @@ use crate::store::backups::{Backup, Occasion};
 use crate::store::log::{Entry, Event};
 use crate::terminal::prompt::Person;
 use crate::terraform::{SavedPlan, State};
-use crate::text::shell_word;
+use crate::text::{printable, shell_word};
 
 pub struct Treated {
     pub ending: Ending,
@@ -41,6 +41,14 @@ impl Session<'_> {
     pub(super) fn treat(&self, patient: &Patient, consent: Consent) -> Treated {
         let before = &patient.proposal.before;
         let untouched = |ending, text| Treated { ending, text, undo: None };
+        if !patient.unprotected.is_empty() {
+            let reasons: String =
+                patient.unprotected.iter().map(|reason| format!("\n  {}.", printable(reason))).collect();
+            let text = format!(
+                "Nothing was changed, because editing the state would switch a protection off:{reasons}\nThen run this again."
+            );
+            return untouched(Ending::of(before.verdict.outcome(), false), text);
+        }
         match patient.chosen(consent) {
             Some(repair) if self.options.dry_run => {
                 untouched(Ending::of(repair.after.verdict.outcome(), false), "Dry run: nothing was changed.".into())

@@ -37,6 +37,8 @@ pub struct Patient {
     is_encrypted: bool,
     proposal: Proposal,
     method: Method,
+    /// Why the state may not be edited: the rules that would stop applying.
+    unprotected: Vec<String>,
 }
 
 pub struct Session<'a> {
@@ -78,7 +80,10 @@ impl Session<'_> {
             }
             _ => Method::default(),
         };
-        Ok(Patient { root, standard, is_encrypted, proposal, method })
+        // A moved block takes the protection along. A state edit leaves no trace that a rule could follow.
+        let edits = method.state_moves.iter().map(|step| (&step.from, &step.to));
+        let unprotected = standard.protections_left_behind(&proposal.before.plan, edits);
+        Ok(Patient { root, standard, is_encrypted, proposal, method, unprotected })
     }
 
     /// Returns the worst ending.
@@ -123,6 +128,7 @@ impl Session<'_> {
 
     fn ask(&self, patients: &[&Patient]) -> Result<Consent> {
         let Options { dry_run, yes, adopt_triggers, .. } = self.options;
+        let patients: Vec<_> = patients.iter().filter(|patient| patient.unprotected.is_empty()).collect();
         let moved = patients.iter().filter(|patient| patient.proposal.moved.is_some()).count();
         let can_adopt = patients.iter().any(|patient| patient.proposal.adopted.is_some());
         let person = Person::at_terminal().filter(|_| !dry_run);

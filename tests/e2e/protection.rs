@@ -1,0 +1,41 @@
+//! A protective rule never stops applying in silence.
+
+use crate::support::*;
+
+const DESTROY: &str = "TFGUARD_ALLOW='*' $TF destroy -auto-approve";
+
+fn never(selector: &str) -> String {
+    format!("[[rule]]\nmatch = ['{selector}']\naccept = []\n")
+}
+
+#[test]
+fn a_rule_follows_a_change_of_type_and_says_what_it_needs() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.deploy(&[PROVIDERS, "resource \"null_resource\" \"db\" {}"].concat());
+    sandbox.write(".tfguard.toml", &never("null_resource"));
+    let moved = "resource \"terraform_data\" \"db\" {}\nmoved {\n from = null_resource.db\n to = terraform_data.db\n}";
+    sandbox.write("main.tf", &[PROVIDERS, moved].concat());
+    sandbox.refused(DESTROY).says("by any way");
+    sandbox.run("$TF apply -auto-approve").ok().says("Add \"terraform_data.db\" to its `match`");
+    sandbox.refused(DESTROY).says("by any way");
+}
+
+#[test]
+fn fix_does_not_carry_an_object_out_from_under_its_rule() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.deploy(&data("old", "orders"));
+    sandbox.write("main.tf", &data("new", "orders"));
+    sandbox.write(".tfguard.toml", &never("terraform_data.old"));
+    sandbox.stopped(3, "tfguard fix --yes --state").says(".tfguard.toml:1 protects terraform_data.old");
+    sandbox.run("tfguard fix --yes && rm tfguard-moved.tf").ok();
+    sandbox.write(".tfguard.toml", &never("terraform_data.old, terraform_data.new"));
+    sandbox.run("tfguard fix --yes --state").ok();
+    sandbox.refused(DESTROY).says("by any way");
+}
+
+#[test]
+fn doctor_names_a_rule_that_matches_nothing() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.write(".tfguard.toml", &(never("terraform_data.db") + &never("terraform_dta")));
+    sandbox.run("tfguard doctor").ok().says(".tfguard.toml:4 protects `terraform_dta`").never_says("terraform_data.db");
+}
