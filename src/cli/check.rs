@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::roots::Planning;
+use super::roots::{Planning, policy_directory_here};
 use crate::case::{Case, Standard};
 use crate::flow::commands::{self, Call};
 use crate::plan::{archive, json};
@@ -125,7 +125,7 @@ fn judge(arguments: &Arguments, target: &Path, flags: &Flags) -> Result<(Case, C
     let commands = Commands { full_list, ..Commands::default() };
     let is_destroy = flags.is_on("destroy");
     if !is_saved {
-        let standard = Standard::load(&std::env::current_dir()?, arguments.workspace.clone(), is_destroy)?;
+        let standard = Standard::load(&policy_directory_here()?, arguments.workspace.clone(), is_destroy)?;
         return Ok((standard.judge(json::read(input, size)?), commands));
     }
     // `show` needs the providers of the root that made the plan, which is usually where the plan lies.
@@ -142,7 +142,10 @@ fn judge(arguments: &Arguments, target: &Path, flags: &Flags) -> Result<(Case, C
         flags.clone(),
     )?;
     let saved = SavedPlan::read_from(&root, input)?;
-    let standard =
-        Standard::load(&directory, saved.workspace().map(str::to_owned).or(arguments.workspace.clone()), is_destroy)?;
+    let standard = Standard::load(
+        &root.policy_directory()?,
+        saved.workspace().map(str::to_owned).or(arguments.workspace.clone()),
+        is_destroy,
+    )?;
     Ok((standard.judge(flow::read(&saved, &root)?), commands))
 }

@@ -98,7 +98,7 @@ fn wrapped(path: &Path, installation: &Installation) -> Result<String> {
 
 fn policy() -> Result<String> {
     ensure!(env::var_os("TFGUARD_OFF").is_none_or(|value| value != "1"), "TFGUARD_OFF=1 is set, so nothing is guarded");
-    let here = env::current_dir()?;
+    let here = super::roots::policy_directory_here()?;
     let (policy, overrides) = search::load(&here)?;
     let files: Vec<String> = search::files(&here).iter().map(|file| file.display().to_string()).collect();
     let source = if files.is_empty() {

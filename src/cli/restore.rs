@@ -44,7 +44,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         note("nothing was changed. To restore it, agree in a terminal or pass --yes.");
         return Ok(EXIT_REFUSED);
     }
-    let (policy, _) = search::load(&root.directory())?;
+    let (policy, _) = search::load(&root.policy_directory()?)?;
     let safety = backup::restore(&store, &root, &policy, &backup, current.as_ref())?;
     print("Restored. Objects that were destroyed since are still gone, with their data.")?;
     if let Some(safety) = safety {

@@ -11,7 +11,7 @@ use crate::store::Store;
 use crate::terminal::note;
 use crate::terraform::flags::{self, Role};
 use crate::terraform::root::RootRecord;
-use crate::terraform::{Flags, Root, discover, env_args, variables};
+use crate::terraform::{Flags, Root, discover, env_args, terragrunt, variables};
 use crate::text::{shell_word, some_of};
 
 #[derive(clap::Args)]
@@ -71,7 +71,7 @@ impl Planning {
     pub fn root(&self, directory: &Path, flags: &Flags) -> Result<Root> {
         ensure!(directory.is_dir(), "{} is not a directory", directory.display());
         let absolute = directory.canonicalize()?;
-        if discover::is_terragrunt_unit(&absolute) {
+        if terragrunt::is_unit(&absolute) {
             let unit = shell_word(&directory.to_string_lossy());
             bail!(
                 "this is a Terragrunt unit, whose inputs only Terragrunt knows. Run:\n  terragrunt exec --working-dir {unit} --in-download-dir -- tfguard …"
@@ -96,7 +96,7 @@ impl Terraform {
     /// The state of the current directory. Where the directory alone does not lead to it, an earlier refusal or backup does.
     pub fn current_root(&self, store: &Store) -> Result<Root> {
         let (here, flags) = (env::current_dir()?, self.flags()?);
-        let is_unit = discover::is_terragrunt_unit(&here);
+        let is_unit = terragrunt::is_unit(&here);
         let plain = Root::new(discover::binary_for(&here, self.binary.as_deref())?, &here, None, flags.clone())?;
         let (location, workspace) = (plain.location()?, plain.workspace());
         let mut records: Vec<RootRecord> = store
@@ -108,8 +108,7 @@ impl Terraform {
         records.retain(|record| is_run_from(record, &here) && (is_unit || record.location.workspace == workspace));
         if let Some(same) = records.iter().find(|record| record.location.key == location.key) {
             // The record adds the binary and the var-files, which an encrypted state can need.
-            let is_usable = self.binary.is_none() && same.var_files.iter().all(|file| here.join(file).exists());
-            return if is_usable { Root::from_record(same, flags) } else { Ok(plain) };
+            return if self.binary.is_none() { Root::from_record(same, flags) } else { Ok(plain) };
         }
         let has_own_state =
             plain.backend()?.is_some() || flags.value("state").is_some() || Path::new(&location.label).exists();
@@ -118,7 +117,7 @@ impl Terraform {
                 || !has_own_state
                     && (record.state_file.is_some()
                         || record.directory() != here
-                        || Path::new(&record.data_directory) != plain.data_directory())
+                        || record.data_directory.path() != plain.data_directory())
         });
         let labels: std::collections::BTreeSet<String> = records
             .iter()
@@ -141,7 +140,10 @@ impl Terraform {
 /// Whether the user would have been standing in `here` to run it.
 pub fn is_run_from(record: &RootRecord, here: &Path) -> bool {
     let directory = record.directory();
-    directory == here || Path::new(&record.cwd) == here || discover::terragrunt_unit(&directory) == Some(here)
+    directory == here
+        || record.cwd.path() == here
+        || record.terragrunt_unit.as_ref().is_some_and(|unit| unit.path() == here)
+        || terragrunt::is_copy_of(&directory, here)
 }
 
 fn initialised_roots(top: &Path) -> Vec<PathBuf> {
@@ -162,4 +164,9 @@ fn parse_flags(words: &[OsString]) -> Result<Flags> {
         bail!("{} is not a flag that an apply would plan with", unusable.display());
     }
     variables::spool_pipes(parsed.flags.only(|flag| flag.role != Role::Approval), Path::new("."))
+}
+
+pub fn policy_directory_here() -> Result<PathBuf> {
+    let here = env::current_dir()?;
+    terragrunt::policy_directory(&here, terragrunt::unit_of(&here).as_deref())
 }

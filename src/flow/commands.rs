@@ -7,7 +7,7 @@ use crate::diagnosis::trail::feeds_a_sensitive_input;
 use crate::plan::Plan;
 use crate::report::Commands;
 use crate::terraform::flags::{Flag, Role};
-use crate::terraform::{Flags, Root, discover};
+use crate::terraform::{Flags, Root, discover, terragrunt};
 use crate::text::shell_word;
 
 /// What the user ran, beyond what the root holds.
@@ -91,8 +91,13 @@ impl Builder<'_> {
         (here != there).then(|| quoted(shortest))
     }
 
+    /// What follows `--working-dir`.
     fn terragrunt_unit(&self) -> Option<String> {
-        discover::terragrunt_unit(&self.root.directory()).map(quoted)
+        let (unit, directory) = (self.root.terragrunt_unit()?, self.root.directory());
+        Some(match terragrunt::custom_download_directory(&directory, unit) {
+            Some(download) => format!("{} --download-dir {}", quoted(unit), quoted(download)),
+            None => quoted(unit),
+        })
     }
 
     fn words(&self, flags: &Flags) -> Vec<String> {

@@ -21,7 +21,7 @@ pub struct Examined {
 }
 
 pub fn standard_for(root: &Root) -> Result<Standard> {
-    Standard::load(&root.directory(), Some(root.workspace()), root.flags.is_on("destroy"))
+    Standard::load(&root.policy_directory()?, Some(root.workspace()), root.flags.is_on("destroy"))
 }
 
 pub fn examine(root: Root) -> Result<Examined> {

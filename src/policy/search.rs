@@ -36,9 +36,7 @@ pub fn files(directory: &Path) -> Vec<PathBuf> {
     }
     let base = BaseDirs::new();
     let home = base.as_ref().and_then(|base| base.home_dir().canonicalize().ok());
-    // Terragrunt's cache holds a module's checkout, whose author does not set the policy here.
-    let ancestors: Vec<&Path> =
-        directory.ancestors().filter(|path| !path.iter().any(|name| name == ".terragrunt-cache")).collect();
+    let ancestors: Vec<&Path> = directory.ancestors().collect();
     let last = (ancestors.iter().position(|path| path.join(".git").exists()))
         .or_else(|| ancestors.iter().position(|path| Some(*path) == home.as_deref()));
     let mut found: Vec<PathBuf> =

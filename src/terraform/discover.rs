@@ -3,13 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Binary;
 use super::binary::{NotFound, stated_real};
+use super::{Binary, terragrunt};
 use crate::plan::sources::{ModuleRecord, SourceFile, is_source_file};
 use crate::policy::coverage::Inventory;
 use crate::text;
-
-pub const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
 
 /// `TFGUARD_REAL`, else the one asked for, else the one that the directory belongs to, else the one installed.
 pub fn binary_for(directory: &Path, asked_for: Option<&str>) -> Result<Binary, NotFound> {
@@ -17,9 +15,7 @@ pub fn binary_for(directory: &Path, asked_for: Option<&str>) -> Result<Binary, N
         (Some(real), _) => Binary::named(&real.file_name().unwrap_or_default().to_string_lossy()),
         (None, Some(name)) => Binary::named(name),
         // Terragrunt takes OpenTofu whenever it is there.
-        (None, None) if terragrunt_unit(directory).is_some() => {
-            Binary::named("tofu").or_else(|_| Binary::named("terraform"))
-        }
+        (None, None) if terragrunt::is_copy(directory) => Binary::named("tofu").or_else(|_| Binary::named("terraform")),
         (None, None) => Binary::named("terraform").or_else(|missing| Binary::named("tofu").map_err(|_| missing)),
     }
 }
@@ -38,16 +34,6 @@ fn owner(directory: &Path) -> Option<&'static str> {
             .find(|(file, _)| directory.join(file).exists())
             .map(|(_, name)| name)
     }
-}
-
-/// The unit whose cache an absolute directory lies in.
-pub fn terragrunt_unit(directory: &Path) -> Option<&Path> {
-    directory.ancestors().filter(|path| path.ends_with(TERRAGRUNT_CACHE)).last()?.parent()
-}
-
-/// A unit's own directory, where Terraform would see neither the backend nor the inputs.
-pub fn is_terragrunt_unit(directory: &Path) -> bool {
-    directory.join("terragrunt.hcl").exists() && terragrunt_unit(directory).is_none() && !is_initialised(directory)
 }
 
 pub fn has_configuration(directory: &Path) -> bool {

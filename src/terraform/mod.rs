@@ -11,6 +11,7 @@ pub mod release;
 pub mod root;
 pub mod saved_plan;
 pub mod state;
+pub mod terragrunt;
 pub mod variables;
 
 pub use binary::Binary;

@@ -1,6 +1,7 @@
 //! One root module as the user would run it: binary, directory, flags and state.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::{self, Backend, Location};
 use super::flags::{Flag, Role};
-use super::{Binary, Flags, Release, State, env_args, process};
+use super::{Binary, Flags, Release, State, env_args, process, terragrunt};
 
 #[derive(Debug, Clone)]
 pub struct Root {
@@ -24,38 +25,79 @@ pub struct Root {
     pub workspace: Option<String>,
     pub data_directory: Option<PathBuf>,
     release: OnceLock<Release>,
+    terragrunt_unit: OnceLock<Option<PathBuf>>,
 }
 
 /// What a later command needs to reach the same state. It is stored, so it holds no variable's value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RootRecord {
     pub binary_name: String,
-    pub binary_path: String,
-    pub cwd: String,
-    pub chdir: Option<String>,
-    pub data_directory: String,
-    pub state_file: Option<String>,
-    pub var_files: Vec<String>,
+    pub binary_path: StoredPath,
+    pub cwd: StoredPath,
+    pub chdir: Option<StoredPath>,
+    pub data_directory: StoredPath,
+    pub state_file: Option<StoredPath>,
+    pub var_files: Vec<StoredPath>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terragrunt_unit: Option<StoredPath>,
     pub location: Location,
+}
+
+/// A path in a record: a string, or its bytes where it is not UTF-8.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum StoredPath {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl StoredPath {
+    fn new(path: &Path) -> Self {
+        path.to_str()
+            .map_or_else(|| Self::Bytes(path.as_os_str().as_bytes().to_vec()), |text| Self::Text(text.to_owned()))
+    }
+
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Text(text) => Path::new(text),
+            Self::Bytes(bytes) => Path::new(OsStr::from_bytes(bytes)),
+        }
+    }
 }
 
 impl Root {
     pub fn new(binary: Binary, cwd: &Path, chdir: Option<PathBuf>, flags: Flags) -> Result<Self> {
         let cwd = cwd.canonicalize().with_context(|| format!("cannot enter {}", cwd.display()))?;
-        Ok(Self { binary, cwd, chdir, flags, workspace: None, data_directory: None, release: OnceLock::new() })
+        Ok(Self {
+            binary,
+            cwd,
+            chdir,
+            flags,
+            workspace: None,
+            data_directory: None,
+            release: OnceLock::new(),
+            terragrunt_unit: OnceLock::new(),
+        })
     }
 
     /// `flags` add what a record may not hold.
     pub fn from_record(record: &RootRecord, mut flags: Flags) -> Result<Self> {
-        let binary = match Binary::at(Path::new(&record.binary_path)) {
+        let binary = match Binary::at(record.binary_path.path()) {
             Some(binary) => binary,
             None => Binary::named(&record.binary_name)?,
         };
-        let recorded = record.var_files.iter().map(|file| Flag::new("var-file", file));
-        flags.0.splice(0..0, recorded.chain(record.state_file.iter().map(|file| Flag::new("state", file))));
-        let mut root = Self::new(binary, Path::new(&record.cwd), record.chdir.clone().map(PathBuf::from), flags)?;
+        // Callers such as Nebari delete their var-file on exit, and most states can be reached without it.
+        let var_files =
+            record.var_files.iter().map(StoredPath::path).filter(|file| record.directory().join(file).is_file());
+        let state_file = record.state_file.iter().map(|file| Flag::new("state", file.path()));
+        flags.0.splice(0..0, var_files.map(|file| Flag::new("var-file", file)).chain(state_file));
+        let chdir = record.chdir.as_ref().map(|chdir| chdir.path().to_owned());
+        let mut root = Self::new(binary, record.cwd.path(), chdir, flags)?;
         root.workspace = Some(record.location.workspace.clone());
-        root.data_directory = Some(record.data_directory.clone().into());
+        root.data_directory = Some(record.data_directory.path().to_owned());
+        if let Some(unit) = &record.terragrunt_unit {
+            root.terragrunt_unit = Some(unit.path().to_owned()).into();
+        }
         let (now, then) = (root.location()?, &record.location);
         ensure!(
             now.key == then.key,
@@ -67,7 +109,7 @@ impl Root {
     }
 
     pub fn record(&self) -> Result<RootRecord> {
-        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let text = StoredPath::new;
         let var_files = self
             .flags
             .named("var-file")
@@ -82,6 +124,7 @@ impl Root {
             data_directory: text(&self.data_directory()),
             state_file: self.state_file()?.as_deref().map(text),
             var_files: var_files.map(text).collect(),
+            terragrunt_unit: self.terragrunt_unit().map(text),
             location: self.location()?,
         })
     }
@@ -89,6 +132,14 @@ impl Root {
     pub fn directory(&self) -> PathBuf {
         let path = self.cwd.join(self.chdir.as_deref().unwrap_or(Path::new("")));
         path.canonicalize().unwrap_or(path)
+    }
+
+    pub fn terragrunt_unit(&self) -> Option<&Path> {
+        self.terragrunt_unit.get_or_init(|| terragrunt::unit_of(&self.directory())).as_deref()
+    }
+
+    pub fn policy_directory(&self) -> Result<PathBuf> {
+        terragrunt::policy_directory(&self.directory(), self.terragrunt_unit())
     }
 
     pub fn data_directory(&self) -> PathBuf {
@@ -189,7 +240,7 @@ impl Root {
 
 impl RootRecord {
     pub fn directory(&self) -> PathBuf {
-        let path = Path::new(&self.cwd).join(self.chdir.as_deref().unwrap_or_default());
+        let path = self.cwd.path().join(self.chdir.as_ref().map_or(Path::new(""), StoredPath::path));
         path.canonicalize().unwrap_or(path)
     }
 }

@@ -152,3 +152,27 @@ fn behind_setup_terraforms_wrapper_no_secret_reaches_the_step_outputs() {
     sandbox.write("output.tf", "output \"x\" { value = 1 }");
     sandbox.stopped(1, "echo no | terraform apply").says("Apply cancelled");
 }
+
+#[test]
+fn a_download_directory_outside_the_repository_keeps_the_units_policy() {
+    let sandbox = with_terragrunt(TOFU);
+    unit(&sandbox, "live/app", "");
+    sandbox.write("live/.tfguard.toml", "[[rule]]\nmatch = [\"terraform_data.old\"]\naccept = []");
+    sandbox.run("cd live/app && TG_DOWNLOAD_DIR=$TOP/cache terragrunt apply -auto-approve").ok();
+    for line in [
+        "cd live/app && TG_DOWNLOAD_DIR=$TOP/cache terragrunt destroy -auto-approve",
+        "TG_DOWNLOAD_DIR=$TOP/.terragrunt-cache terragrunt run --all --non-interactive destroy || exit 3",
+        "cd ../home && terragrunt run --working-dir ../work/live/app --download-dir $TOP/cache -- destroy -auto-approve",
+    ] {
+        sandbox.run(&format!("export TFGUARD_ALLOW='*'; {line}")).exits(3).says("by any");
+    }
+    let lost = "cd $TOP/cache/*/* && mv $TOP/work $TOP/home/.hidden && tofu destroy -auto-approve";
+    sandbox.run(lost).exits(1).says("its unit cannot be found");
+    std::fs::rename(sandbox.top.join("home/.hidden"), &sandbox.work).unwrap();
+
+    sandbox.run("rm live/.tfguard.toml").ok();
+    sandbox.write("live/app/main.tf", &data("new", "${var.word}"));
+    let refusal = sandbox.run("cd live/app && terragrunt apply --download-dir $TOP/cache -auto-approve").exits(3);
+    sandbox.run(&format!("{} --yes", suggested(&refusal, "terragrunt exec"))).ok().says("Terragrunt regenerates");
+    sandbox.run("cd live/app && tfguard restore --yes").ok();
+}

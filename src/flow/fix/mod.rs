@@ -16,7 +16,7 @@ use crate::report::repair::{paragraph, preview};
 use crate::store::Store;
 use crate::terminal::progress::in_parallel;
 use crate::terminal::prompt::Person;
-use crate::terraform::{Root, discover};
+use crate::terraform::{Root, discover, terragrunt};
 use crate::text::{counted, printable, printable_lines, some_of};
 use crate::{EXIT_ERROR, EXIT_REFUSED, interrupt};
 
@@ -72,7 +72,7 @@ impl Session<'_> {
         let proposal = repair::propose(&stage, case, planned_on.as_ref())?;
         let method = match (&proposal.moved, &proposal.base) {
             (Some(moved), _) if self.options.edit_state => Method::state_edit(&moved.moves, None),
-            (Some(moved), _) if discover::terragrunt_unit(&root.directory()).is_some() => {
+            (Some(moved), _) if terragrunt::is_copy(&root.directory()) => {
                 Method::state_edit(&moved.moves, Some("Terragrunt regenerates this directory"))
             }
             (Some(moved), Some(base)) => {
