@@ -34,7 +34,7 @@ pub fn run(binary: Binary, cwd: &Path, apply: Apply) -> Result<u8> {
 
 fn guard(mut root: Root, apply: &Apply) -> Result<u8> {
     if let Some(words) = if apply.depends_on_release() { apply.rejected_by(root.release()?) } else { None } {
-        match replay(&root, words)? {}
+        match replay(root.binary, &root.cwd, words)? {}
     }
     let positional = apply.positional.as_ref().filter(|word| !word.is_empty());
     let plan_file = positional.map(Path::new).filter(|path| !root.directory().join(path).is_dir());

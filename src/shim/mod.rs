@@ -46,14 +46,21 @@ fn dispatch(called_as: &Path, arguments: &[OsString]) -> Result<u8> {
         }
         _ if is_off => {}
         Ok(Invocation::Apply(apply)) => return apply::run(binary, &cwd, apply),
-        Ok(Invocation::Inert(words)) => match replay(&Root::new(binary, &cwd, None, Flags::default())?, words)? {},
+        Ok(Invocation::Inert(words)) => match replay(binary, &cwd, words)? {},
+        Ok(Invocation::Unreadable(words)) => {
+            note(
+                "this command line might apply, but cannot be read for certain, so it runs without any approval. Put the subcommand first, on the command line.",
+            );
+            match replay(binary, &cwd, words)? {}
+        }
         Err(error) => return Err(error),
     }
     match hand_over(binary.command(&cwd, arguments))? {}
 }
 
 /// Lets Terraform print its own help or error, with nothing on stdin that could approve an apply.
-fn replay(root: &Root, words: Vec<OsString>) -> Result<Infallible> {
+fn replay(binary: Binary, cwd: &Path, words: Vec<OsString>) -> Result<Infallible> {
+    let root = Root::new(binary, cwd, None, Flags::default())?;
     let mut command = root.command(&root.binary, words);
     command.stdin(Stdio::null());
     hand_over(command)

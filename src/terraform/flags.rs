@@ -55,7 +55,7 @@ fn lookup(name: &str) -> (Role, Shape) {
         // The apply would truncate whatever the plan had written to `-json-into`.
         "state-out" | "backup" | "json-into" => (Role::Apply, Shape::Value),
         "suppress-forget-errors" => (Role::Apply, Shape::Switch),
-        "state" | "lock-timeout" | "parallelism" | "policies" => (Role::Both, Shape::Value),
+        "chdir" | "state" | "lock-timeout" | "parallelism" | "policies" => (Role::Both, Shape::Value),
         "lock" | "input" | "json" | "show-sensitive" => (Role::Both, Shape::Switch),
         "out" | "generate-config-out" => (Role::Rejected, Shape::Value),
         "detailed-exitcode" => (Role::Rejected, Shape::Switch),
@@ -115,7 +115,7 @@ pub fn parse(words: &[OsString], exists: impl Fn(&OsStr) -> bool) -> Parsed {
     parsed
 }
 
-fn is_flag(word: &OsStr) -> bool {
+pub fn is_flag(word: &OsStr) -> bool {
     word.len() > 1 && word.as_bytes()[0] == b'-'
 }
 
@@ -134,7 +134,7 @@ impl Flag {
         Self::read(&word, lookup(name).0)
     }
 
-    fn read(word: &OsStr, role: Role) -> Self {
+    pub fn read(word: &OsStr, role: Role) -> Self {
         let body = &word.as_bytes()[1..];
         let mut halves = body.strip_prefix(b"-").unwrap_or(body).splitn(2, |&byte| byte == b'=');
         let name = String::from_utf8_lossy(halves.next().unwrap_or_default()).into_owned();

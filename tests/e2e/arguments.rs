@@ -58,6 +58,10 @@ fn every_spelling_that_does_not_apply_gets_terraforms_own_answer() {
         "$TF -auto-approve apply",
         "$TF -- apply -auto-approve",
         "$TF -chdir=. -chdir=. apply -auto-approve",
+        "$TF -chdir . destroy -auto-approve",
+        "$TF --chdir=. destroy -auto-approve",
+        "$TF -no-color destroy -auto-approve",
+        "$TF destroy -chdir=. -auto-approve",
         "TF_CLI_ARGS=-chdir=. $TF apply -auto-approve -help",
     ];
     for tool in BOTH {
@@ -185,13 +189,10 @@ fn an_apply_is_never_forwarded_and_no_word_of_it_is_lost() {
         words.extend(spelling.general.split_whitespace());
         match read(&arguments, variable, |path| path.ends_with("saved")).unwrap() {
             Invocation::Forward => assert!(words.contains(&"plan"), "{spelling:?}"),
-            Invocation::Inert(replayed) => {
+            Invocation::Inert(replayed) | Invocation::Unreadable(replayed) => {
                 let is_harmless =
                     |word: &OsString| word != "saved" && word != "-auto-approve" && word != "--auto-approve=1";
-                assert!(
-                    replayed.iter().any(|word| word == "-help" || word == "-v") || replayed.iter().all(is_harmless),
-                    "{spelling:?}"
-                );
+                assert!(replayed.iter().all(is_harmless), "{spelling:?}");
             }
             Invocation::Apply(apply) => {
                 let kept: Vec<OsString> = apply.flags.all_words().into_iter().chain(apply.positional).collect();
@@ -241,4 +242,50 @@ fn an_invoked_action_asks_terraforms_question_and_runs() {
     let line = "echo no | $TF apply -invoke=action.local_command.touch";
     assert_eq!(sandbox.run(line).exits(1), sandbox.run(&line.replace("$TF", "$REAL")));
     sandbox.run(&format!("{} && test -e ran", line.replace("no", "yes"))).ok();
+}
+
+/// No release with OpenTofu 1.13's parser can be had yet, so a script gives its spellings to the real 1.11.
+const NEW_PARSER: &str = r#"
+[ "${*: -1}" != version ] || { echo "OpenTofu v1.13.0"; exit; }
+words=() chdir=()
+eval "set -- $TF_CLI_ARGS \"\$@\""; unset TF_CLI_ARGS
+while [ $# -gt 0 ]; do
+  case $1 in
+    -chdir | --chdir) chdir=("-chdir=$2"); shift ;;
+    -chdir=* | --chdir=*) chdir=("-chdir=${1#*=}") ;;
+    -novel) shift ;;
+    -no-color) ;;
+    " destroy") words+=(destroy) ;;
+    *) words+=("$1") ;;
+  esac
+  shift
+done
+set -- "${chdir[@]}" "${words[@]}""#;
+
+#[test]
+fn the_spellings_of_a_newer_parser_are_guarded_or_inert() {
+    let sandbox = Sandbox::about_to_destroy(TOFU);
+    sandbox.intercept(NEW_PARSER);
+    sandbox.write(".tfguard.toml", "[[rule]]\nmatch = [\"terraform_data.db\"]\nmessage = \"Its own policy.\"");
+    sandbox.run("$TF plan -out=saved").ok();
+    for words in [
+        "-chdir work destroy -auto-approve",
+        "--chdir work apply -auto-approve",
+        "-no-color --chdir=work apply saved",
+        "destroy -auto-approve -chdir work",
+    ] {
+        sandbox.refused(&format!("cd .. && $TF {words}")).says("Its own policy.");
+    }
+    for line in [
+        "$TF -novel value destroy -auto-approve",
+        "$TF ' destroy' -auto-approve",
+        "TF_CLI_ARGS='-chdir . destroy -auto-approve' $TF",
+        "TF_CLI_ARGS=apply $TF saved",
+    ] {
+        let before = sandbox.ids();
+        sandbox.run(&format!("echo yes | {line}")).says("cannot be read for certain");
+        assert_eq!(sandbox.ids(), before, "{line}");
+    }
+    sandbox.run("cd .. && $TF -chdir work state list").ok().says("terraform_data.db");
+    sandbox.run("cd .. && TFGUARD_ALLOW='*' $TF -chdir work apply -auto-approve").ok().says("1 destroyed");
 }
