@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::roots::{Terraform, is_run_from};
 use crate::flow::backup;
+use crate::policy::approval::plan_id_in;
 use crate::policy::search;
 use crate::policy::selector::is_plan_id;
 use crate::store::Store;
@@ -29,6 +30,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<u8> {
     let store = Store::open()?;
     let plan_id = arguments.plan_id.as_deref().map(|id| id.trim_start_matches("plan:"));
+    let plan_id = plan_id.map(|id| plan_id_in(id).unwrap_or(id));
     let root = match plan_id {
         Some(id) => Root::from_record(&refusal(&store, id, &arguments.terraform)?.root, arguments.terraform.flags()?)?,
         None => arguments.terraform.current_root(&store)?,

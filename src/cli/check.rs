@@ -135,17 +135,14 @@ fn judge(arguments: &Arguments, target: &Path, flags: &Flags) -> Result<(Case, C
         .unwrap_or(Path::new("."))
         .join(".")
         .canonicalize()?;
-    let root = Root::new(
+    let mut root = Root::new(
         discover::binary_for(&directory, arguments.planning.terraform.binary.as_deref())?,
         &directory,
         None,
         flags.clone(),
     )?;
     let saved = SavedPlan::read_from(&root, input)?;
-    let standard = Standard::load(
-        &root.policy_directory()?,
-        saved.workspace().map(str::to_owned).or(arguments.workspace.clone()),
-        is_destroy,
-    )?;
+    root.workspace = saved.workspace().map(str::to_owned).or(arguments.workspace.clone());
+    let standard = Standard { workspace: root.workspace.clone(), ..flow::standard_for(&root)? };
     Ok((standard.judge(flow::read(&saved, &root)?), commands))
 }

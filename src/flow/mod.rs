@@ -9,7 +9,10 @@ use anyhow::Result;
 use crate::case::{Case, Standard};
 use crate::plan::Plan;
 use crate::plan::archive::StateStamp;
+use crate::store::Store;
+use crate::terminal::note;
 use crate::terraform::{Root, SavedPlan};
+use std::collections::BTreeSet;
 
 /// A root, planned and judged.
 pub struct Examined {
@@ -21,7 +24,21 @@ pub struct Examined {
 }
 
 pub fn standard_for(root: &Root) -> Result<Standard> {
-    Standard::load(&root.policy_directory()?, Some(root.workspace()), root.flags.is_on("destroy"))
+    let mut standard = Standard::load(&root.policy_directory()?, Some(root.workspace()), root.flags.is_on("destroy"))?;
+    let allows_a_plan = standard.overrides.allow.iter().any(|selector| selector.approved_id().is_some());
+    let spent = Store::open().and_then(|store| store.spent_approvals(&root.location()?));
+    // Without an approval to check, the record only sharpens the suggested override.
+    standard.overrides.spent =
+        if allows_a_plan || !standard.policy.approved.is_empty() { spent? } else { spent.unwrap_or_default() };
+    Ok(standard)
+}
+
+/// An apply that no approval was needed for spends the approvals of the apply before it.
+pub fn spend_approvals(root: &Root) {
+    let Ok(store) = Store::open() else { return };
+    if let Err(error) = root.location().and_then(|location| store.record_apply(&location, None, &BTreeSet::new())) {
+        note(error.context("an earlier approval by plan id could not be marked as spent"));
+    }
 }
 
 pub fn examine(root: Root) -> Result<Examined> {

@@ -127,6 +127,7 @@ impl Gate<'_> {
             let written = self.root.pull()?.filter(|state| state.objects().is_ok_and(|objects| !objects.is_empty()));
             written.map_or(Ok(()), |state| state.check_planned_on(saved.state_stamp().as_ref()))?;
         }
+        crate::flow::spend_approvals(self.root);
         Ok(Decision::Cleared(Cleared(saved)))
     }
 
@@ -176,6 +177,7 @@ impl Gate<'_> {
                 None => backup::take(store, self.root, &state, policy, Occasion::Apply, Some(&case.verdict.plan_id))?,
             });
         }
+        store.record_apply(&self.root.location()?, Some(&case.verdict.plan_id), &case.verdict.approvals)?;
         permit.iter().try_for_each(|permit| store.use_up(permit))?;
         let is_overridden = case.verdict.gated().any(|finding| finding.overridden);
         let ways = [(is_typed, Way::Confirm), (is_overridden, Way::Env), (permit.is_some(), Way::Backup)];

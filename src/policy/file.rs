@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::selector::{Selector, is_plan_id};
+use super::approval::{Approval, plan_id_in};
+use super::selector::Selector;
 use super::{Assignment, Mode, Policy, Rule, Tier, Way};
 use crate::plan::Action;
 
@@ -15,7 +16,7 @@ const DEFAULT_KEEP: usize = 20;
 #[derive(Debug)]
 pub struct PolicyFile {
     mode: Option<Mode>,
-    approved: Vec<String>,
+    approved: Vec<Approval>,
     rules: Vec<Rule>,
     backup: BackupTable,
 }
@@ -24,7 +25,7 @@ pub struct PolicyFile {
 #[serde(default, deny_unknown_fields)]
 struct Document {
     mode: Option<Mode>,
-    approved: Vec<Spanned<String>>,
+    approved: Vec<Spanned<toml::Value>>,
     rule: Vec<Spanned<RuleTable>>,
     backup: BackupTable,
 }
@@ -40,6 +41,14 @@ struct RuleTable {
     accept: Option<Vec<Way>>,
     override_env: Option<Assignment>,
     message: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a plan id, or a table with `id`, `until` and `workspace`")]
+struct ApprovalTable {
+    id: String,
+    until: Option<toml::Value>,
+    workspace: Option<Workspaces>,
 }
 
 #[derive(Deserialize)]
@@ -72,12 +81,8 @@ pub fn parse(name: &str, text: &str) -> Result<PolicyFile> {
     let lines = Lines { file: name, ends: text.match_indices('\n').map(|(offset, _)| offset).collect() };
     let document: Document = toml::from_str(text)
         .map_err(|error| anyhow!("{}: {}", lines.at(error.span().map_or(0, |span| span.start)), error.message()))?;
-    for id in &document.approved {
-        let (at, id) = (lines.at(id.span().start), id.get_ref());
-        ensure!(is_plan_id(id), "{at}: `{id}` is not a plan id: 12 hexadecimal digits, without `plan:`");
-    }
     let rules = document.rule.into_iter().map(|table| rule(table, &lines)).collect::<Result<_>>()?;
-    let approved = document.approved.into_iter().map(Spanned::into_inner).collect();
+    let approved = document.approved.into_iter().map(|entry| approval(entry, &lines)).collect::<Result<_>>()?;
     Ok(PolicyFile { mode: document.mode, approved, rules, backup: document.backup })
 }
 
@@ -91,16 +96,37 @@ fn rule(table: Spanned<RuleTable>, lines: &Lines) -> Result<Rule> {
     }
     let is_void = selectors.is_empty() || actions.as_ref().is_some_and(Vec::is_empty);
     ensure!(!is_void, "{place}: this rule can match nothing, because `match` or `actions` is empty");
-    let workspaces = workspace_patterns(workspace, lines)?;
+    let workspaces = match workspace {
+        Some(stated) => workspace_patterns(stated.get_ref(), &lines.at(stated.span().start))?,
+        None => Vec::new(),
+    };
     Ok(Rule { selectors, actions, workspaces, tier, accept, override_env, message, place })
 }
 
+fn approval(entry: Spanned<toml::Value>, lines: &Lines) -> Result<Approval> {
+    let place = lines.at(entry.span().start);
+    let table = match entry.into_inner() {
+        toml::Value::String(id) => ApprovalTable { id, until: None, workspace: None },
+        table => table.try_into().map_err(|error: toml::de::Error| anyhow!("{place}: {}", error.message()))?,
+    };
+    let ApprovalTable { id, until, workspace } = table;
+    ensure!(plan_id_in(&id).is_some(), "{place}: `{id}` is not a plan id: 12 hexadecimal digits, without `plan:`");
+    let date = |until: toml::Value| {
+        let text = until.as_str().map_or_else(|| until.to_string(), str::to_owned);
+        text.parse()
+            .ok()
+            .filter(|_| !text.contains(':'))
+            .ok_or_else(|| anyhow!("{place}: `until` takes a date, such as 2027-01-31"))
+    };
+    let until = until.map(date).transpose()?;
+    let workspaces = workspace.map_or(Ok(Vec::new()), |stated| workspace_patterns(&stated, &place))?;
+    Ok(Approval { id, until, workspaces, place })
+}
+
 /// No workspace's name has a comma or a space in it, so those can only be meant to separate names.
-fn workspace_patterns(stated: Option<Spanned<Workspaces>>, lines: &Lines) -> Result<Vec<String>> {
-    let Some(stated) = stated else { return Ok(Vec::new()) };
-    let at = lines.at(stated.span().start);
-    let list = match stated.into_inner() {
-        Workspaces::One(list) => list,
+fn workspace_patterns(stated: &Workspaces, at: &str) -> Result<Vec<String>> {
+    let list = match stated {
+        Workspaces::One(list) => list.clone(),
         Workspaces::Several(lists) => lists.join(","),
     };
     let names = list.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty());

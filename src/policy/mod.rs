@@ -1,5 +1,6 @@
 //! What needs consent, and which consent counts. Nothing here starts a process.
 
+pub mod approval;
 pub mod catalog;
 pub mod coverage;
 pub mod file;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::Action;
 use crate::text::wildcard_match;
+use approval::Approval;
 use selector::Selector;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,7 +45,7 @@ pub enum Mode {
 #[derive(Debug, Clone)]
 pub struct Policy {
     pub mode: Mode,
-    pub approved: Vec<String>,
+    pub approved: Vec<Approval>,
     /// Nearest file first.
     pub rules: Vec<Rule>,
     pub keep_backups: usize,

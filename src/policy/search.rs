@@ -26,7 +26,8 @@ pub fn load(directory: &Path) -> Result<(Policy, Overrides)> {
     let assignments = policy.rules.iter().filter_map(|rule| rule.override_env.clone());
     let assigned =
         assignments.filter(|wanted| env::var(&wanted.name).is_ok_and(|found| found == wanted.value)).collect();
-    Ok((policy, Overrides { allow, assigned }))
+    let today = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date();
+    Ok((policy, Overrides { allow, assigned, today, ..Overrides::default() }))
 }
 
 /// Nearest first.

@@ -5,6 +5,7 @@
 use anyhow::{Result, anyhow};
 
 use super::Tier;
+use super::approval::plan_id_in;
 use crate::plan::address::{Segment, parse_module_path, segments};
 use crate::plan::{Address, Key, Plan};
 use crate::text::{printable, wildcard_match};
@@ -89,7 +90,7 @@ impl Selector {
                 })
             }
             Form::Critical => subject.tier == Tier::Critical,
-            Form::Plan => self.text.strip_prefix("plan:") == Some(subject.plan_id),
+            Form::Plan => self.approved_id().and_then(plan_id_in) == Some(subject.plan_id),
             Form::Wildcard(patterns) => {
                 wildcard_match(&self.text, subject.resource_type)
                     || patterns.iter().any(|pattern| wildcard_match(pattern, &subject.text))
@@ -123,6 +124,11 @@ impl Selector {
             _ => true,
         };
         self.matches(subject) && (names_it || subject.tier != Tier::Critical)
+    }
+
+    /// What follows `plan:`.
+    pub fn approved_id(&self) -> Option<&str> {
+        self.text.strip_prefix("plan:")
     }
 
     /// A name that every address it matches must have, if there is one.
@@ -171,7 +177,7 @@ fn form_of(text: &str) -> Option<Form> {
         return Some(Form::Critical);
     }
     if let Some(id) = text.strip_prefix("plan:") {
-        return is_plan_id(id).then_some(Form::Plan);
+        return plan_id_in(id).map(|_| Form::Plan);
     }
     if !has_address_characters(text) {
         return None;

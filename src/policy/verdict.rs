@@ -5,16 +5,21 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::approval::{Approval, Lapse, unspent_id};
 use super::rules::{Rulebook, Terms};
 use super::selector::{Selector, Subject};
 use super::{Assignment, Mode, Policy, Tier, Way};
 use crate::plan::{Action, Address, Plan};
+use jiff::civil::Date;
 
 #[derive(Debug, Default)]
 pub struct Overrides {
     pub allow: Vec<Selector>,
     /// The rules' `override_env` assignments that the environment makes.
     pub assigned: Vec<Assignment>,
+    /// The tokens of the approvals that are spent on this state.
+    pub spent: BTreeSet<String>,
+    pub today: Date,
 }
 
 #[derive(Debug)]
@@ -27,6 +32,13 @@ pub struct Verdict {
     pub idle_selectors: Vec<String>,
     /// Selectors that match a critical object which stays uncovered because they do not name it.
     pub broad_selectors: Vec<String>,
+    /// The tokens of the approvals of this plan that count.
+    pub approvals: BTreeSet<String>,
+    /// Where this plan is approved, but no longer or not here.
+    pub lapsed: Vec<(String, Lapse)>,
+    /// The id as a new approval would have to give it.
+    pub unspent_id: String,
+    pub today: Date,
 }
 
 #[derive(Debug)]
@@ -55,7 +67,26 @@ pub enum Outcome {
 pub fn judge(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace: Option<&str>) -> Verdict {
     let plan_id = plan.id();
     let rulebook = Rulebook::new(&policy.rules, workspace, &plan_id);
-    let is_approved = policy.approved.contains(&plan_id);
+    let (mut approvals, mut lapsed) = (BTreeSet::new(), Vec::new());
+    let mut counts = |approval: &Approval| match approval.lapse(overrides.today, workspace, &overrides.spent) {
+        Some(lapse) => {
+            lapsed.push((approval.place.clone(), lapse));
+            false
+        }
+        None => {
+            approvals.insert(approval.token());
+            true
+        }
+    };
+    let is_approved =
+        policy.approved.iter().filter(|approval| approval.is_for(&plan_id) && counts(approval)).count() > 0;
+    let mut allow: Vec<&Selector> = overrides.allow.iter().collect();
+    allow.retain(|selector| {
+        let Some(id) = selector.approved_id() else { return true };
+        let approval =
+            Approval { id: id.to_owned(), until: None, workspaces: Vec::new(), place: "TFGUARD_ALLOW".into() };
+        !approval.is_for(&plan_id) || counts(&approval)
+    });
     let stored = plan.stored_addresses();
     let mut findings = Vec::new();
     let (mut used, mut broad) = (BTreeSet::new(), BTreeSet::new());
@@ -66,11 +97,11 @@ pub fn judge(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace: Opt
         let Terms { tier, accept, override_envs, message, rule_place } =
             rulebook.terms(action, &change.address, &former);
 
-        let subject = (!overrides.allow.is_empty()).then(|| Subject::new(&change.address, tier, &plan_id));
+        let subject = (!allow.is_empty()).then(|| Subject::new(&change.address, tier, &plan_id));
         let (naming, sweeping): (Vec<&Selector>, Vec<&Selector>) = match &subject {
-            Some(subject) => overrides
-                .allow
+            Some(subject) => allow
                 .iter()
+                .copied()
                 .filter(|selector| selector.matches(subject))
                 .partition(|selector| selector.allows(subject)),
             None => Default::default(),
@@ -90,9 +121,20 @@ pub fn judge(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace: Opt
     findings.sort_by_key(|finding| {
         (Reverse(finding.tier), &plan.changes[finding.change].address, &plan.changes[finding.change].deposed)
     });
-    let idle = overrides.allow.iter().map(|selector| &selector.text).filter(|text| !used.contains(text));
+    let idle = allow.iter().map(|selector| &selector.text).filter(|text| !used.contains(text));
     let (idle_selectors, broad_selectors) = (idle.cloned().collect(), broad.into_iter().collect());
-    Verdict { plan_id, findings, mode: policy.mode, idle_selectors, broad_selectors }
+    let (unspent_id, today) = (unspent_id(&plan_id, &overrides.spent), overrides.today);
+    Verdict {
+        plan_id,
+        findings,
+        mode: policy.mode,
+        idle_selectors,
+        broad_selectors,
+        approvals,
+        lapsed,
+        unspent_id,
+        today,
+    }
 }
 
 impl Verdict {

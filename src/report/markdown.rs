@@ -65,10 +65,8 @@ fn section(target: &str, result: &Result<Case>, room: usize) -> String {
     if outcome == Outcome::Refused
         && case.verdict.pending().all(|finding| finding.accept.contains(&crate::policy::Way::Env))
     {
-        let id = &case.verdict.plan_id;
-        section += &format!(
-            "Where no variable can be set, `approved = [\"{id}\"]` in `.tfguard.toml` approves the same plan.\n\n"
-        );
+        section += "Where no variable can be set, this line in `.tfguard.toml` approves the same plan for a week:\n\n";
+        section += &fenced(&dated_approval(case), room / 6);
     }
     if case.verdict.findings.len() > 1 && room > 6000 {
         let all = fenced(&objects::list(case, false), room / 6);
@@ -76,6 +74,13 @@ fn section(target: &str, result: &Result<Case>, room: usize) -> String {
             &format!("<details><summary>All {} objects</summary>\n\n{all}</details>\n\n", case.verdict.findings.len());
     }
     section
+}
+
+fn dated_approval(case: &Case) -> String {
+    let until = case.verdict.today.saturating_add(jiff::Span::new().weeks(1));
+    let workspace =
+        case.workspace.as_deref().map(|name| format!(", workspace = {}", toml::Value::from(printable(name))));
+    format!("approved = [{{ id = \"{}\", until = {until}{} }}]", case.verdict.unspent_id, workspace.unwrap_or_default())
 }
 
 /// Whole lines, up to `room` bytes.

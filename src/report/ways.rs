@@ -6,6 +6,7 @@ use super::Commands;
 use super::page::Page;
 use crate::case::Case;
 use crate::plan::Action;
+use crate::policy::approval::Lapse;
 use crate::policy::verdict::{Finding, Outcome};
 use crate::policy::{Mode, Tier, Way};
 use crate::repair::adoption;
@@ -122,7 +123,7 @@ pub fn assignments(case: &Case) -> String {
         .flat_map(|finding| &finding.override_envs)
         .collect();
     let words = needed.into_iter().map(|assignment| match assignment {
-        None => format!("TFGUARD_ALLOW=plan:{}", case.verdict.plan_id),
+        None => format!("TFGUARD_ALLOW=plan:{}", case.verdict.unspent_id),
         Some(own) => format!("{}={}", own.name, shell_word(&own.value)),
     });
     words.collect::<Vec<_>>().join(" ")
@@ -176,6 +177,17 @@ fn preamble(page: &mut Page, case: &Case, pending: &[&Finding], commands: &Comma
             String::new()
         };
         page.prose(&format!("TFGUARD_ALLOW: {selector} matches nothing in this plan{why}."));
+    }
+    for (place, lapse) in &case.verdict.lapsed {
+        let why = match lapse {
+            Lapse::Spent => "is spent: it has been used on this state, and another apply has followed".to_owned(),
+            Lapse::Ended(until) => format!("ended on {until}"),
+            Lapse::OtherWorkspace if case.workspace.is_none() => {
+                "is for a workspace, and this plan's is not known".to_owned()
+            }
+            Lapse::OtherWorkspace => "is for another workspace".to_owned(),
+        };
+        page.prose(&format!("The approval of this plan in {place} {why}."));
     }
     for selector in &case.verdict.broad_selectors {
         page.prose(&format!(

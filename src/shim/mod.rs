@@ -41,6 +41,7 @@ fn dispatch(called_as: &Path, arguments: &[OsString]) -> Result<u8> {
         Ok(Invocation::Apply(apply)) if is_off => {
             note("TFGUARD_OFF=1, so this apply is not guarded.");
             let logged = Root::new(binary.clone(), &cwd, apply.chdir, apply.flags)
+                .inspect(crate::flow::spend_approvals)
                 .and_then(|root| Store::open()?.log(&Entry::new(Event::Off, &root)));
             logged.unwrap_or_else(note);
         }

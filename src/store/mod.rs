@@ -1,5 +1,6 @@
 //! What tfguard keeps: backups, refusals and their permits, and the log. All of it is owner-only.
 
+mod approvals;
 pub mod backups;
 pub mod log;
 mod ownership;

@@ -39,3 +39,23 @@ fn doctor_names_a_rule_that_matches_nothing() {
     sandbox.write(".tfguard.toml", &(never("terraform_data.db") + &never("terraform_dta")));
     sandbox.run("tfguard doctor").ok().says(".tfguard.toml:4 protects `terraform_dta`").never_says("terraform_data.db");
 }
+
+#[test]
+fn an_approval_can_be_retried_but_is_spent_once_another_apply_has_followed() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    // An imported object has the same id each time, as a database named by its id has.
+    let database = "import {\n to = terraform_data.db\n id = \"orders\"\n}\nresource \"terraform_data\" \"db\" {\n\
+        provisioner \"local-exec\" {\n when = destroy\n command = \"test ! -e busy\"\n }\n}";
+    sandbox.deploy(database);
+    let first = sandbox.refused("$TF destroy -auto-approve").suggestion("TFGUARD_ALLOW=");
+    sandbox.run(&format!("touch busy; {first}")).exits(1);
+    sandbox.run(&format!("rm busy; {first} && $TF apply -auto-approve")).ok().says("1 destroyed");
+    let second = sandbox.refused(&first).says("is spent").suggestion("TFGUARD_ALLOW=");
+    sandbox.run(&format!("{second} && $TF apply -auto-approve")).ok().says("1 destroyed");
+    sandbox.refused(&second);
+
+    let dated = sandbox.run("tfguard check --format markdown -- -destroy").exits(3).suggestion("until = 20");
+    sandbox.write(".tfguard.toml", &dated);
+    sandbox.run("$TF destroy -auto-approve && TFGUARD_OFF=1 $TF apply -auto-approve").ok().says("1 destroyed");
+    sandbox.refused("$TF destroy -auto-approve").says(".tfguard.toml:1 is spent");
+}

@@ -15,7 +15,7 @@ const ROLE: &str = "module.eks[0].aws_iam_role.nodes[1]";
 
 fn verdict(address: &str, files: &[&str], allow: &str, workspace: Option<&str>) -> Verdict {
     let policy = file::merge(files.iter().map(|text| file::parse("policy", text).unwrap()).collect());
-    let overrides = Overrides { allow: Selector::parse_list(allow).unwrap(), assigned: Vec::new() };
+    let overrides = Overrides { allow: Selector::parse_list(allow).unwrap(), ..Overrides::default() };
     judge(&parse(&plan([delete(address, json!({}))])), &policy, &overrides, workspace)
 }
 
@@ -87,6 +87,8 @@ fn a_mistake_in_a_policy_is_named_with_its_line() {
         ("[[rule]]\nmatch = [\"true\"]", "policy:2: `true` is not a selector"),
         ("[[rule]]\nmatch = []", "policy:1: this rule can match nothing"),
         ("[[rule]]\nmatch = [\"*\"]\noverride_env = \"X\"", "policy:3: override_env must have the form NAME=value"),
+        ("approved = [\n{ id = '0123456789ab', until = 'soon' }]", "policy:2: `until` takes a date"),
+        ("approved = [{ id = '0123456789ab', untl = 2027-01-31 }]", "policy:1: unknown field `untl`"),
         ("[backup]\nkeep = 0", "policy:2:"),
     ];
     for (text, expected) in cases {
@@ -109,7 +111,7 @@ fn a_pending_move_keeps_an_objects_protection_but_not_its_exemption() {
     let outcome = |rest: &str, allow: &str| {
         let policy =
             file::merge(vec![file::parse("policy", &format!("[[rule]]\nmatch = [\"x_y.old\"]\n{rest}")).unwrap()]);
-        let overrides = Overrides { allow: Selector::parse_list(allow).unwrap(), assigned: Vec::new() };
+        let overrides = Overrides { allow: Selector::parse_list(allow).unwrap(), ..Overrides::default() };
         judge(&parse(&plan([moved.clone()])), &policy, &overrides, None).outcome()
     };
     assert_eq!([outcome("accept = []", "*"), outcome("tier = \"routine\"", "")], [Outcome::Refused; 2]);
@@ -212,4 +214,37 @@ fn a_protection_that_matches_nothing_is_found() {
     let policy = file::merge(vec![file::parse("policy", &text).unwrap()]);
     let idle: Vec<&str> = idle_protections(&policy, &inventory).iter().map(|(_, selector)| &*selector.text).collect();
     assert_eq!(idle, ["x_z", "module.bd", "x_y.user[\"nan\"]"]);
+}
+
+#[test]
+fn an_approval_counts_until_its_date_in_its_workspace_and_while_it_is_not_spent() {
+    let plan = parse(&plan([delete(VOLUME, json!({}))]));
+    let id = plan.id();
+    let outcome = |entry: &str, allow: &str, spent: &str, workspace| {
+        let policy = file::parse("policy", &format!("approved = [{}]", entry.replace("ID", &id))).unwrap();
+        let overrides = Overrides {
+            allow: Selector::parse_list(&allow.replace("ID", &id)).unwrap(),
+            spent: [spent.replace("ID", &id)].into(),
+            today: jiff::civil::date(2027, 1, 31),
+            ..Overrides::default()
+        };
+        let verdict = judge(&plan, &file::merge(vec![policy]), &overrides, workspace);
+        assert_eq!(verdict.lapsed.is_empty(), verdict.outcome() == Outcome::Allowed);
+        verdict.outcome() == Outcome::Allowed
+    };
+    let cases = [
+        ("{ id = 'ID', until = 2027-01-31 }", "", "", None, true),
+        ("{ id = 'ID', until = '2027-01-30' }", "", "", None, false),
+        ("{ id = 'ID', workspace = 'prod*' }", "", "", Some("prod-eu"), true),
+        ("{ id = 'ID', workspace = 'prod*' }", "", "", Some("dev"), false),
+        ("{ id = 'ID', workspace = 'prod*' }", "", "", None, false),
+        ("'ID'", "", "ID", None, false),
+        ("", "plan:ID", "ID", None, false),
+        ("", "plan:ID.2", "ID", None, true),
+        ("{ id = 'ID', until = 2027-02-07 }", "", "ID until 2027-02-07", None, false),
+        ("{ id = 'ID', until = 2027-02-08 }", "", "ID until 2027-02-07", None, true),
+    ];
+    for (entry, allow, spent, workspace, is_allowed) in cases {
+        assert_eq!(outcome(entry, allow, spent, workspace), is_allowed, "{entry} {allow} {spent}");
+    }
 }
