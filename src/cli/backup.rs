@@ -77,12 +77,18 @@ fn refusal(store: &Store, plan_id: &str, terraform: &Terraform) -> Result<Refusa
         .and_then(|binary| Root::new(binary, &here, None, terraform.flags().unwrap_or_default()).ok()?.location().ok());
     let closeness = |refusal: &Refusal| {
         (
-            current.as_ref().is_some_and(|current| current.key == refusal.root.location.key),
+            current.as_ref().is_some_and(|current| current.covers(&refusal.root.location)),
             is_run_from(&refusal.root, &here),
         )
     };
     let closest = refusals.iter().map(closeness).max();
     refusals.retain(|refusal| Some(closeness(refusal)) == closest);
+    // One that was refused before and after an upgrade is on record under both its keys.
+    if let Some(current) = &current
+        && refusals.iter().any(|refusal| refusal.root.location.key == current.key)
+    {
+        refusals.retain(|refusal| refusal.root.location.key == current.key);
+    }
     if refusals.len() > 1 {
         let places = refusals.iter().map(|refusal| {
             format!("{} (workspace {})", refusal.root.directory().display(), refusal.root.location.workspace)

@@ -106,7 +106,7 @@ impl Terraform {
             .chain(store.backups().0.into_iter().map(|backup| backup.root))
             .collect();
         records.retain(|record| is_run_from(record, &here) && (is_unit || record.location.workspace == workspace));
-        if let Some(same) = records.iter().find(|record| record.location.key == location.key) {
+        if let Some(same) = records.iter().find(|record| location.covers(&record.location)) {
             // The record adds the binary and the var-files, which an encrypted state can need.
             return if self.binary.is_none() { Root::from_record(same, flags) } else { Ok(plain) };
         }

@@ -1,6 +1,7 @@
 //! State backups: `backups/STATE_KEY/ID.tfstate`, which counts once its `ID.json` is there.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +19,9 @@ use crate::text::sha256_hex;
 pub struct Backup {
     pub id: String,
     pub time: Timestamp,
+    /// Counts the backups of one state, since clocks run fast and slow. Release `cdee96a` wrote none, which reads as 0.
+    #[serde(default)]
+    pub sequence: u64,
     pub occasion: Occasion,
     pub plan_id: Option<String>,
     pub lineage: String,
@@ -55,6 +59,7 @@ impl Store {
                 &sha256_hex(format!("{time}{}", root.location.key))[..6]
             ),
             time,
+            sequence: read_all([directory.clone()]).0.first().map_or(1, |latest| latest.sequence + 1),
             occasion,
             plan_id: plan_id.map(str::to_owned),
             lineage: state.stamp.lineage.clone(),
@@ -127,6 +132,12 @@ fn read_all(directories: impl IntoIterator<Item = PathBuf>) -> (Vec<Backup>, Vec
             Err(error) => errors.push(error),
         }
     }
-    backups.sort_by_key(|backup| Reverse(backup.time));
+    // Without a sequence, serials still give the order within a lineage, and the clock only that of the lineages.
+    let mut last_seen: HashMap<String, Timestamp> = HashMap::new();
+    for backup in &backups {
+        let time = last_seen.entry(backup.lineage.clone()).or_insert(backup.time);
+        *time = backup.time.max(*time);
+    }
+    backups.sort_by_key(|backup| Reverse((backup.sequence, last_seen[&backup.lineage], backup.serial, backup.time)));
     (backups, errors)
 }

@@ -52,7 +52,7 @@ impl Store {
         for old in plan_records(&self.directory("refusals")?).filter(|path| is_old(path) == Some(true)) {
             fs::remove_file(old).ok();
         }
-        write_record(&self.plan_file("refusals", &refusal.plan_id, &refusal.root.location), refusal)
+        write_record(&self.plan_file("refusals", &refusal.plan_id, &refusal.root.location.key), refusal)
     }
 
     /// Newest first.
@@ -65,22 +65,22 @@ impl Store {
 
     pub fn grant(&self, permit: &Permit) -> Result<()> {
         self.directory("permits")?;
-        write_record(&self.plan_file("permits", &permit.plan_id, &permit.backup.root.location), permit)
+        write_record(&self.plan_file("permits", &permit.plan_id, &permit.backup.root.location.key), permit)
     }
 
     pub fn permit(&self, plan_id: &str, location: &Location) -> Option<Result<Permit>> {
-        let path = self.plan_file("permits", plan_id, location);
-        path.exists().then(|| read_record(&path))
+        let mut paths = location.keys().map(|key| self.plan_file("permits", plan_id, key));
+        paths.find(|path| path.exists()).map(|path| read_record(&path))
     }
 
     /// Of two applies that race for one permit, only one can remove its file.
     pub fn use_up(&self, permit: &Permit) -> Result<()> {
-        fs::remove_file(self.plan_file("permits", &permit.plan_id, &permit.backup.root.location))
+        fs::remove_file(self.plan_file("permits", &permit.plan_id, &permit.backup.root.location.key))
             .context("the backup's permit could not be used up")
     }
 
-    fn plan_file(&self, kind: &str, plan_id: &str, location: &Location) -> PathBuf {
-        self.home.join(kind).join(format!("{plan_id}-{}.json", location.key))
+    fn plan_file(&self, kind: &str, plan_id: &str, state_key: &str) -> PathBuf {
+        self.home.join(kind).join(format!("{plan_id}-{state_key}.json"))
     }
 }
 

@@ -7,22 +7,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::state_key::{self, Variables};
 use crate::text::sha256_hex;
 
-/// The settings that say where a state is, over all backends. Credentials rotate, so they stay out of the key.
-const PLACE_SETTINGS: &str = "address bucket config_context container_name conn_str datacenter endpoint endpoints host \
-    hostname key namespace organization path prefix region schema_name secret_suffix storage_account_name table_name \
-    workspace_key_prefix workspaces";
-const LABEL_SETTINGS: &str =
-    "organization storage_account_name container_name bucket prefix key path schema_name secret_suffix";
-const PLACE_VARIABLES: [(&str, &[&str]); 6] = [
-    ("http", &["TF_HTTP_ADDRESS"]),
-    ("pg", &["PG_CONN_STR", "PG_SCHEMA_NAME", "PGHOST", "PGPORT", "PGDATABASE"]),
-    ("s3", &["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_S3_ENDPOINT"]),
-    ("consul", &["CONSUL_HTTP_ADDR"]),
-    ("kubernetes", &["KUBE_CTX", "KUBE_HOST", "KUBE_NAMESPACE", "KUBE_CONFIG_PATH"]),
-    ("cloud", &["TF_CLOUD_HOSTNAME", "TF_CLOUD_ORGANIZATION"]),
-];
+/// The settings that a person knows a state by.
+const LABEL_SETTINGS: &str = "organization storage_account_name container_name container address url host dbname \
+    config_context namespace repo subpath bucket prefix key path object_name schema_name table_name secret_suffix";
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Backend {
@@ -41,6 +31,9 @@ pub struct Location {
     /// For people; holds no secret.
     pub label: String,
     pub workspace: String,
+    /// The key that release `cdee96a` gave it. Only a location that was worked out just now has one.
+    #[serde(skip)]
+    pub early_key: Option<String>,
 }
 
 impl Backend {
@@ -75,19 +68,31 @@ impl Backend {
             "s3" => has("use_lockfile") || has("dynamodb_table"),
             "http" => has("lock_address") || env::var_os("TF_HTTP_LOCK_ADDRESS").is_some(),
             "oss" => has("tablestore_table"),
+            "artifactory" | "etcd" => false,
             _ => self.config["lock"] != false,
         }
     }
 
-    pub fn location(&self, workspace: &str) -> Location {
-        let settings = PLACE_SETTINGS.split_whitespace().filter(|name| !self.config[name].is_null());
-        let settings = settings.map(|name| format!("{name}={}", without_nulls(&self.config[name])));
-        let variables = PLACE_VARIABLES.iter().filter(|(kind, _)| *kind == self.kind).flat_map(|(_, names)| *names);
-        let variables = variables.filter_map(|name| Some(format!("{name}={}", env::var(name).ok()?)));
-        let place: Vec<String> = settings.chain(variables).map(|setting| without_password(&setting)).collect();
-        let shown: Vec<&str> = LABEL_SETTINGS.split(' ').filter_map(|name| self.config[name].as_str()).collect();
-        let label = format!("{} {}", self.kind, shown.join("/")).trim_end().to_owned();
-        Location::new(&format!("{} {}", self.kind, place.join("\n")), label, workspace)
+    pub fn location(&self, workspace: &str, variable: Variables) -> Location {
+        let mut place = state_key::place(&self.kind, &self.config, workspace, &|name| {
+            variable(name).filter(|value| !value.is_empty())
+        });
+        if self.kind == "kubernetes" && !place.contains_key("config_context") {
+            let files = ["config_path", "config_paths"]
+                .iter()
+                .filter_map(|name| place.get(*name))
+                .flat_map(|list| list.split(':'));
+            let context = files.into_iter().find_map(|file| current_context(file, variable));
+            place.extend(context.map(|context| ("config_context".to_owned(), context)));
+        }
+        let shown = LABEL_SETTINGS.split_whitespace().filter_map(|name| place.get(name)?.split('?').next());
+        let early_place = state_key::early_place(&self.kind, &self.config, variable);
+        Location {
+            key: key(serde_json::json!([self.kind, place]).to_string().as_bytes()),
+            label: format!("{} {}", self.kind, shown.collect::<Vec<_>>().join("/")).trim_end().to_owned(),
+            workspace: workspace.to_owned(),
+            early_key: Some(key(format!("{early_place}\n{workspace}").as_bytes())),
+        }
     }
 }
 
@@ -99,16 +104,32 @@ impl Location {
             .and_then(|parent| Some(parent.canonicalize().ok()?.join(path.file_name()?)))
             .unwrap_or(path.to_owned());
         let label = path.display().to_string();
-        Self { workspace: workspace.to_owned(), ..Self::new(&format!("local {label}"), label, "") }
+        let key_of = |path: &[u8]| key(&[b"local ", path, b"\n"].concat());
+        let (key, early_key) = (key_of(path.as_os_str().as_encoded_bytes()), key_of(label.as_bytes()));
+        Self { early_key: Some(early_key).filter(|early| *early != key), key, label, workspace: workspace.to_owned() }
     }
 
-    fn new(place: &str, label: String, workspace: &str) -> Self {
-        Self {
-            key: sha256_hex(format!("{place}\n{workspace}"))[..16].to_owned(),
-            label,
-            workspace: workspace.to_owned(),
-        }
+    /// Whether something that was recorded for `recorded` may be this state's.
+    pub fn covers(&self, recorded: &Self) -> bool {
+        self.keys().any(|key| key == recorded.key)
     }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        [&self.key].into_iter().chain(&self.early_key).map(String::as_str)
+    }
+}
+
+fn key(place: &[u8]) -> String {
+    sha256_hex(place)[..16].to_owned()
+}
+
+/// With no context in the block, switching clusters with `kubectl` also switches states.
+fn current_context(kubeconfig: &str, variable: Variables) -> Option<String> {
+    let path =
+        kubeconfig.strip_prefix('~').map_or(Some(kubeconfig.to_owned()), |rest| Some(variable("HOME")? + rest))?;
+    let text = crate::text::read_file(Path::new(&path)).ok()?;
+    let context = text.lines().find_map(|line| line.strip_prefix("current-context:"))?;
+    Some(context.trim().trim_matches(['"', '\'']).to_owned()).filter(|context| !context.is_empty())
 }
 
 /// The file of a local state, relative to the root directory.
@@ -120,21 +141,4 @@ pub fn local_path(backend: Option<&Backend>, workspace: &str) -> PathBuf {
         "default" => setting("path", "terraform.tfstate"),
         other => setting("workspace_dir", "terraform.tfstate.d").join(other).join("terraform.tfstate"),
     }
-}
-
-/// Each release adds settings that default to null; they must not change the key.
-fn without_nulls(setting: &Value) -> Value {
-    match setting {
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(_, field)| !field.is_null())
-            .map(|(name, field)| (name.clone(), field.clone()))
-            .collect(),
-        other => other.clone(),
-    }
-}
-
-fn without_password(setting: &str) -> String {
-    let url = setting.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1)));
-    url.map_or_else(|| setting.to_owned(), |(scheme, host)| format!("{scheme}://{host}"))
 }

@@ -11,6 +11,7 @@ pub mod release;
 pub mod root;
 pub mod saved_plan;
 pub mod state;
+pub mod state_key;
 pub mod terragrunt;
 pub mod variables;
 

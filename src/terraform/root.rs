@@ -100,7 +100,7 @@ impl Root {
         }
         let (now, then) = (root.location()?, &record.location);
         ensure!(
-            now.key == then.key,
+            now.covers(then),
             "{} no longer points at the same state ({}); initialise it and set the backend's variables as they were",
             root.directory().display(),
             then.label
@@ -158,12 +158,21 @@ impl Root {
     }
 
     pub fn location(&self) -> Result<Location> {
-        let (backend, workspace) = (self.backend()?, self.workspace());
-        if let Some(remote) = backend.as_ref().filter(|backend| !backend.is_local()) {
-            return Ok(remote.location(&workspace));
+        let workspace = self.workspace();
+        Ok(match (self.local_state()?, self.backend()?) {
+            (None, Some(remote)) => remote.location(&workspace, &|name| env::var(name).ok()),
+            (file, _) => Location::of_file(&file.unwrap_or_default(), &workspace),
+        })
+    }
+
+    /// The file that holds the state; `None` for a remote backend.
+    pub fn local_state(&self) -> Result<Option<PathBuf>> {
+        let backend = self.backend()?;
+        if backend.as_ref().is_some_and(|backend| !backend.is_local()) {
+            return Ok(None);
         }
-        let usual = || self.directory().join(backend::local_path(backend.as_ref(), &workspace));
-        Ok(Location::of_file(&self.state_file()?.unwrap_or_else(usual), &workspace))
+        let usual = || self.directory().join(backend::local_path(backend.as_ref(), &self.workspace()));
+        Ok(Some(self.state_file()?.unwrap_or_else(usual)))
     }
 
     /// Asks the binary, unless a plan has already told.

@@ -8,4 +8,5 @@ mod policy;
 mod released;
 mod reports;
 mod state_edits;
+mod state_keys;
 mod support;

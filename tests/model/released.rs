@@ -40,3 +40,11 @@ fn the_store_opens_whole() {
     use Event::*;
     assert_eq!(events, [Backup, Allowed, Warned, Off, Repair, Restore, Refused, Backup]);
 }
+
+#[test]
+fn each_remote_state_still_knows_its_early_key() {
+    for case in read_json(&fixture_path("released-cdee96a/state-keys.json")).as_array().unwrap() {
+        let location = location(&case["backend"], case["workspace"].as_str().unwrap(), &case["variables"]);
+        assert_eq!(location.early_key.as_deref(), case["key"].as_str(), "{case}");
+    }
+}

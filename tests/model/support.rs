@@ -107,3 +107,8 @@ pub fn configured(mut plan: Value, resources: Value) -> Value {
         json!({"root_module": {"resources": resources.as_object().unwrap().iter().map(resource).collect::<Value>()}});
     plan
 }
+
+pub fn location(backend: &Value, workspace: &str, variables: &Value) -> tfguard::terraform::backend::Location {
+    let backend: tfguard::terraform::backend::Backend = serde_json::from_value(backend.clone()).unwrap();
+    backend.location(workspace, &|name| variables[name].as_str().map(String::from))
+}
