@@ -1,5 +1,6 @@
 //! SIGINT and SIGTERM before the hand-over: stop the child once, wait for it, and go no further.
 
+use std::cell::Cell;
 use std::io::{self, Read};
 use std::os::fd::IntoRawFd;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::SeqCst};
@@ -21,11 +22,36 @@ static ORIGINAL_ACTIONS: Mutex<Vec<(Signal, SigAction)>> = Mutex::new(Vec::new()
 static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 static LEAVE_PROMPT: Mutex<Option<Box<dyn FnOnce() + Send>>> = Mutex::new(None);
 
+static HAS_WRITTEN: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static IS_SHIELDED: Cell<bool> = const { Cell::new(false) };
+}
+
 #[derive(Debug)]
 pub struct Interrupted;
 
+/// Runs `work` to its end whatever signal comes, unless one has come already. Its children are kept from signals too.
+pub fn shielded<T>(work: impl FnOnce() -> T) -> Result<T, Interrupted> {
+    listen();
+    check()?;
+    let was_shielded = IS_SHIELDED.replace(true);
+    let result = work();
+    IS_SHIELDED.set(was_shielded);
+    Ok(result)
+}
+
+pub fn is_shielded() -> bool {
+    IS_SHIELDED.get()
+}
+
+/// From here on, an interrupt must not claim that nothing was done.
+pub fn note_write() {
+    HAS_WRITTEN.store(true, SeqCst);
+}
+
 pub fn check() -> Result<(), Interrupted> {
-    if SIGNALLED.load(SeqCst) { Err(Interrupted) } else { Ok(()) }
+    if SIGNALLED.load(SeqCst) && !is_shielded() { Err(Interrupted) } else { Ok(()) }
 }
 
 /// Starts listening. Until then, a signal simply ends the process, which has nothing to clean up.
@@ -57,6 +83,9 @@ pub fn stop_listening() -> Result<(), Interrupted> {
 /// Runs `wait` while passing an interrupt on to the child.
 pub fn supervising<T>(child: u32, wait: impl FnOnce() -> T) -> T {
     let child = Pid::from_raw(child as i32);
+    if is_shielded() {
+        return wait();
+    }
     locked(&CHILDREN).push(child);
     if check().is_err() {
         // The signal came while the child was being started.
@@ -114,7 +143,11 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl fmt::Display for Interrupted {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("interrupted; nothing was applied")
+        f.write_str(if HAS_WRITTEN.load(SeqCst) {
+            "interrupted; what was already written stands, and nothing more was done"
+        } else {
+            "interrupted; nothing was applied"
+        })
     }
 }
 

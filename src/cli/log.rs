@@ -42,6 +42,7 @@ fn describe(entry: &Entry) -> String {
         Event::Backup => "backup".to_owned(),
         Event::Restore => "restore".to_owned(),
         Event::Repair => "repair".to_owned(),
+        Event::Unwritten => "the repair or restore before this failed, and wrote nothing".to_owned(),
     };
     let plan = entry.plan_id.as_ref().map(|id| format!(", plan {id}")).unwrap_or_default();
     let lines = [

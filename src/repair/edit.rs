@@ -74,11 +74,12 @@ fn permute(state: &mut Value, moves: &[Move]) -> Result<()> {
         anyhow::bail!("{} cannot be moved: the state does not hold it, or its type would change", missing.from);
     }
 
-    let mut places: HashMap<String, usize> =
-        resources.iter().enumerate().map(|(place, resource)| (resource_name(resource), place)).collect();
+    let entries = resources.iter().enumerate();
+    let mut places: HashMap<Address, usize> =
+        entries.filter_map(|(place, resource)| Some((Address::parse(&resource_name(resource))?, place))).collect();
     let mut renames: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for (source, from, to, mut instance) in lifted {
-        let place = *places.entry(to.without_key().to_string()).or_insert_with(|| {
+        let place = *places.entry(to.without_key()).or_insert_with(|| {
             resources.push(emptied_copy(&resources[source], to));
             resources.len() - 1
         });

@@ -41,6 +41,8 @@ pub enum Event {
     Backup,
     Restore,
     Repair,
+    /// The repair or restore that was logged just before did not go through.
+    Unwritten,
 }
 
 impl Entry {

@@ -2,6 +2,7 @@
 
 pub mod backend;
 pub mod binary;
+pub mod damaged_state;
 pub mod discover;
 pub mod env_args;
 pub mod flags;

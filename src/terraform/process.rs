@@ -19,7 +19,12 @@ pub struct Finished {
 pub fn run(mut command: Command) -> Result<Finished> {
     interrupt::listen();
     interrupt::check()?;
-    end_with_us(&mut command);
+    if interrupt::is_shielded() {
+        // A signal to our group does not reach another one.
+        command.process_group(0);
+    } else {
+        end_with_us(&mut command);
+    }
     let mut child = command.spawn().with_context(|| format!("cannot run {}", command.get_program().display()))?;
     let mut stdout = Vec::new();
     let status = interrupt::supervising(child.id(), || {
@@ -35,13 +40,17 @@ pub fn run(mut command: Command) -> Result<Finished> {
 }
 
 /// For steps that the user did not ask for: the output is ours, and a failure carries Terraform's words.
-pub fn capture(mut command: Command) -> Result<Vec<u8>> {
+pub fn capture(command: Command) -> Result<Vec<u8>> {
+    capture_reading(command, Stdio::null())
+}
+
+fn capture_reading(mut command: Command, input: Stdio) -> Result<Vec<u8>> {
     let stderr = PrivateFile::holding(b"")?;
     // tenv copies what it runs into this file, and a plan or a state holds secrets.
     if std::env::var_os("GITHUB_OUTPUT").is_some() {
         command.env("GITHUB_OUTPUT", "/dev/null");
     }
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr.rewound()?);
+    command.stdin(input).stdout(Stdio::piped()).stderr(stderr.rewound()?);
     let finished = run(command)?;
     if finished.code != 0 {
         bail!("exit code {}\n{}", finished.code, plain(&stderr.read()?));
@@ -50,16 +59,9 @@ pub fn capture(mut command: Command) -> Result<Vec<u8>> {
 }
 
 /// For a write to the state, which no signal to us or to our group may cut short.
-pub fn run_shielded(mut command: Command, input: &[u8]) -> Result<()> {
-    interrupt::listen();
-    interrupt::check()?;
-    let (input, output) = (PrivateFile::holding(input)?, PrivateFile::holding(b"")?);
-    command.process_group(0).stdin(input.rewound()?).stdout(output.rewound()?).stderr(output.rewound()?);
-    let status = command.status().with_context(|| format!("cannot run {}", command.get_program().display()))?;
-    if !status.success() {
-        bail!("exit code {}\n{}", exit_code(status), plain(&output.read()?));
-    }
-    Ok(())
+pub fn run_shielded(command: Command, input: &[u8]) -> Result<()> {
+    let input = PrivateFile::holding(input)?.rewound()?;
+    interrupt::shielded(|| capture_reading(command, input.into()).map(drop))?
 }
 
 pub fn plain(output: &[u8]) -> String {

@@ -1,6 +1,6 @@
 //! A state as bytes, checked to be one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
@@ -22,6 +22,14 @@ pub struct State {
     pub stamp: StateStamp,
     /// Covers the lineage, the serial and the objects, but not what each pull writes differently.
     pub digest: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StoredObject {
+    pub address: Address,
+    pub deposed: Option<String>,
+    /// Empty where the type has none.
+    pub id: String,
 }
 
 #[derive(Deserialize)]
@@ -100,43 +108,59 @@ impl State {
         Self::from_json(&json)
     }
 
-    /// Each managed object's address, with its id where it has one.
-    pub fn objects(&self) -> Result<BTreeSet<(String, String)>> {
+    /// Each managed object. Addresses are parsed, because Terraform may escape a key differently than we did.
+    pub fn objects(&self) -> Result<BTreeSet<StoredObject>> {
         let json = self.json()?;
-        let managed =
-            json["resources"].as_array().into_iter().flatten().filter(|resource| resource["mode"] == "managed");
-        let objects = managed.flat_map(|resource| {
-            resource["instances"].as_array().into_iter().flatten().map(move |instance| {
-                let key = instance_key(instance).map(|key| key.to_string()).unwrap_or_default();
-                (resource_name(resource) + &key, instance["attributes"]["id"].as_str().unwrap_or_default().to_owned())
-            })
-        });
-        Ok(objects.collect())
+        let mut objects = BTreeSet::new();
+        for resource in
+            json["resources"].as_array().into_iter().flatten().filter(|resource| resource["mode"] == "managed")
+        {
+            let name = resource_name(resource);
+            let address = Address::parse(&name).with_context(|| format!("cannot read the address {name}"))?;
+            for instance in resource["instances"].as_array().into_iter().flatten() {
+                objects.insert(StoredObject {
+                    address: Address { key: instance_key(instance), ..address.clone() },
+                    deposed: instance["deposed"].as_str().map(str::to_owned),
+                    id: instance["attributes"]["id"].as_str().unwrap_or_default().to_owned(),
+                });
+            }
+        }
+        Ok(objects)
+    }
+
+    /// Whether every object is here, with the same attributes. Terraform reformats a state on its way through.
+    pub fn has_the_objects_of(&self, other: &Self) -> bool {
+        let attributes = |state: &Self| -> Result<BTreeSet<String>> {
+            let json = state.json()?;
+            let resources = json["resources"].as_array().into_iter().flatten();
+            let instances = resources.flat_map(|resource| resource["instances"].as_array().into_iter().flatten());
+            Ok(instances.map(|instance| sha256_hex(instance["attributes"].to_string())).collect())
+        };
+        let same =
+            || Ok::<_, anyhow::Error>(self.objects()? == other.objects()? && attributes(self)? == attributes(other)?);
+        same().unwrap_or(false)
     }
 
     /// The addresses of the objects that `other` does not hold. One that it holds at another address has only moved.
     pub fn missing_from(&self, other: &Self) -> Result<Vec<String>> {
         let (ours, theirs) = (self.objects()?, other.objects()?);
-        let identity = |(address, id): &(String, String)| {
-            (Address::parse(address).map(|address| address.resource_type), id.clone())
-        };
-        let mut elsewhere: Vec<_> = theirs.difference(&ours).filter(|(_, id)| !id.is_empty()).map(identity).collect();
-        let mut has_moved = |object| {
-            let wanted = identity(object);
-            elsewhere.iter().position(|found| *found == wanted).map(|place| elsewhere.swap_remove(place)).is_some()
-        };
-        Ok(ours.difference(&theirs).filter(|object| !has_moved(object)).map(|(address, _)| address.clone()).collect())
+        let mut elsewhere: HashMap<(&str, &str), usize> = HashMap::new();
+        for object in theirs.difference(&ours).filter(|object| !object.id.is_empty()) {
+            *elsewhere.entry((&object.address.resource_type, &object.id)).or_default() += 1;
+        }
+        let mut missing = Vec::new();
+        for object in ours.difference(&theirs) {
+            match elsewhere.get_mut(&(&*object.address.resource_type, &*object.id)) {
+                Some(count) if *count > 0 => *count -= 1,
+                _ => missing.push(object.address.to_string()),
+            }
+        }
+        Ok(missing)
     }
 
     /// Stands in for `state push`, which cannot reach a `-state=FILE`: Terraform's own lock, then one rename.
     pub fn replace_file(&self, path: &Path, expected: Option<&Self>) -> Result<()> {
-        let mut file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        // SAFETY: all zeroes is a valid flock, and means the whole file.
-        let mut whole: libc::flock = unsafe { std::mem::zeroed() };
-        whole.l_type = libc::F_WRLCK as _;
-        if fcntl(&file, FcntlArg::F_SETLK(&whole)).is_err() {
-            bail!("another process holds the state's lock");
-        }
+        let mut file = locked(path)?;
         let mut current = Vec::new();
         file.read_to_end(&mut current)?;
         let unchanged = Self::parse(current)?.map(|state| state.digest) == expected.map(|state| state.digest.clone());
@@ -147,8 +171,20 @@ impl State {
         new.as_file().set_permissions(file.metadata()?.permissions())?;
         new.as_file().sync_all()?;
         new.persist(&path)?;
-        Ok(())
+        Ok(File::open(path.parent().unwrap_or(&path))?.sync_all()?)
     }
+}
+
+/// Takes the lock that Terraform takes on a local state, until the file is dropped.
+pub(super) fn locked(path: &Path) -> Result<File> {
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    // SAFETY: all zeroes is a valid flock, and means the whole file.
+    let mut whole: libc::flock = unsafe { std::mem::zeroed() };
+    whole.l_type = libc::F_WRLCK as _;
+    if fcntl(&file, FcntlArg::F_SETLK(&whole)).is_err() {
+        bail!("another process holds the state's lock");
+    }
+    Ok(file)
 }
 
 /// The address of an entry in a state's `resources`.

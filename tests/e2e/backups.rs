@@ -1,6 +1,7 @@
 //! Backup, restore and the log.
 
 use crate::support::*;
+use tfguard::terraform::backend::Backend;
 
 fn destroys_and_restores(sandbox: &Sandbox, delete_state: impl Fn()) {
     let original = sandbox.ids();
@@ -145,4 +146,64 @@ fn an_empty_state_that_took_a_deleted_ones_place_is_no_other_lineage() {
     let sandbox = Sandbox::about_to_destroy(TERRAFORM);
     sandbox.run("tfguard backup && rm terraform.tfstate && $REAL apply -refresh-only -auto-approve && test -s terraform.tfstate && tfguard restore --yes").ok();
     assert_eq!(sandbox.ids().len(), 2);
+}
+
+#[test]
+fn a_truncated_or_conflicted_state_is_restored_and_kept() {
+    let damages = [
+        "truncate -s 300 terraform.tfstate",
+        "truncate -s 90 terraform.tfstate",
+        r#"sed -i 's/^  "serial".*/<<<<<<< HEAD\n  "serial": 40,\n=======\n&\n>>>>>>> theirs/' terraform.tfstate"#,
+    ];
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    let original = sandbox.ids();
+    sandbox.run("tfguard backup").ok();
+    for (damage, number) in damages.into_iter().zip(1..) {
+        sandbox.run(damage).ok();
+        let damaged = sandbox.read("terraform.tfstate");
+        sandbox.refused("tfguard restore").says("is damaged");
+        sandbox.run("tfguard restore --yes").ok().says("is kept as");
+        assert_eq!(
+            (sandbox.ids(), sandbox.read(&format!("terraform.tfstate.damaged-{number}"))),
+            (original.clone(), damaged)
+        );
+    }
+    assert!(sandbox.run("$REAL state pull").ok().json()["serial"].as_u64() > Some(40));
+    sandbox.run(r#"sed -i 's/"lineage": "/&x/' terraform.tfstate && truncate -s 300 terraform.tfstate"#).ok();
+    sandbox.stopped(1, "tfguard restore --yes").says("another lineage");
+}
+
+#[test]
+fn the_newest_backup_is_the_last_one_taken_whatever_the_clock_said() {
+    for make_it_early in ["", r#"sed -i '/"sequence"/d' $TFGUARD_HOME/backups/*/*.json"#] {
+        let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+        sandbox.run(r#"tfguard backup && sed -i 's/"time": "20../"time": "2099/' $TFGUARD_HOME/backups/*/*.json"#).ok();
+        sandbox.run(&format!("$REAL apply -auto-approve && tfguard backup\n{make_it_early}")).ok();
+        sandbox.run("rm terraform.tfstate && tfguard restore --yes").ok();
+        assert_eq!(sandbox.ids().len(), 1);
+    }
+}
+
+#[test]
+fn states_that_once_shared_a_key_are_kept_apart_and_their_early_backups_are_found() {
+    let server = Server::http_backend();
+    let mut sandbox = Sandbox::new(TERRAFORM);
+    let address = |environment: &str| format!("http://127.0.0.1:{}/{environment}/app@main", server.port);
+    sandbox.set("TF_HTTP_ADDRESS", address("prod"));
+    sandbox.deploy(&format!("terraform {{\n backend \"http\" {{}}\n}}\n{}", data("db", "orders")));
+    let original = sandbox.ids();
+    sandbox.run("cp -R . ../staging && tfguard backup").ok();
+    let in_staging = format!("cd ../staging && TF_HTTP_ADDRESS={} tfguard restore --yes", address("staging"));
+    sandbox.run(&in_staging).exits(1).says("there is no backup");
+
+    let backend: Backend = serde_json::from_str(r#"{"type": "http"}"#).unwrap();
+    let location = backend.location("default", &|name| sandbox.env.get(name).cloned());
+    let (key, early) = (location.key, location.early_key.unwrap());
+    sandbox.run(&format!("cd $TFGUARD_HOME/backups && mv {key} {early} && sed -i 's/{key}/{early}/' */*.json")).ok();
+    sandbox.run(&in_staging).exits(1).says("Name the backup that you mean").says("/work)");
+    server.request("DELETE /prod/app@main");
+    sandbox.run("tfguard restore --yes").ok().says("which was made in");
+    assert_eq!(sandbox.ids(), original);
+    server.request("PATCH /prod/app@main");
+    sandbox.run("tfguard restore --yes").exits(1).says("backend's own tools");
 }

@@ -15,3 +15,4 @@ mod shim;
 mod signals;
 mod support;
 mod variables;
+mod writes;

@@ -9,6 +9,8 @@ use anyhow::{Context, Result};
 
 use super::{Consent, Ending, Patient, Session, error_text, path_text};
 use crate::flow::backup;
+use crate::flow::transaction::StateTransaction;
+use crate::interrupt;
 use crate::repair::{self, Repair, edit};
 use crate::report::repair::{before_and_after, paragraph};
 use crate::store::backups::{Backup, Occasion};
@@ -29,6 +31,14 @@ pub struct Treated {
 pub struct Made {
     pushed: Option<(Backup, State)>,
     file: Option<PathBuf>,
+}
+
+impl Made {
+    fn undo_commands(&self) -> String {
+        let restore = self.pushed.iter().map(|(backup, _)| format!("\n  tfguard restore {}", backup.id));
+        let remove = self.file.iter().map(|file| format!("\n  rm {}", shell_word(&path_text(file))));
+        format!("To undo the repair:{}", restore.chain(remove).collect::<String>())
+    }
 }
 
 impl Treated {
@@ -65,19 +75,20 @@ impl Session<'_> {
     }
 
     pub(super) fn offer_undo(&self, name: &str, patient: &Patient, made: &Made) -> Result<String> {
-        let person = Person::at_terminal();
-        if !person
-            .map_or(Ok(false), |person| person.agrees(&format!("Undo the repair of {}?", path_text(Path::new(name)))))?
-        {
-            let restore = made.pushed.iter().map(|(backup, _)| format!("\n  tfguard restore {}", backup.id));
-            let remove = made.file.iter().map(|file| format!("\n  rm {}", shell_word(&path_text(file))));
-            return Ok(format!("To undo the repair:{}", restore.chain(remove).collect::<String>()));
+        let question = format!("Undo the repair of {} now?", path_text(Path::new(name)));
+        let person = Person::at_terminal().filter(|_| interrupt::check().is_ok());
+        if !person.map_or(Ok(false), |person| person.agrees(&question))? {
+            return Ok(String::new());
         }
         if let Some((backup, pushed)) = &made.pushed {
-            backup::restore(self.store, &patient.root, &patient.standard.policy, backup, Some(pushed))?;
+            self.transaction(patient).restore(backup, Some(pushed))?;
         }
         made.file.iter().try_for_each(fs::remove_file)?;
         Ok("The repair is undone.".into())
+    }
+
+    fn transaction<'a>(&'a self, patient: &'a Patient) -> StateTransaction<'a> {
+        StateTransaction { store: self.store, root: &patient.root, policy: &patient.standard.policy }
     }
 
     fn make_and_confirm(&self, patient: &Patient, repair: &Repair) -> Result<Treated> {
@@ -118,6 +129,7 @@ impl Session<'_> {
                 (Ending::Failed, Some(made))
             }
         };
+        lines.extend(undo.as_ref().map(Made::undo_commands));
         Ok(Treated { ending, text: lines.join("\n"), undo })
     }
 
@@ -129,36 +141,33 @@ impl Session<'_> {
         let edited = edits_state
             .then(|| State::from_json(&edit::repaired(base.json()?, &method.state_moves, &repair.adoptions)?))
             .transpose()?;
-        backup::ensure_unchanged(root, Some(base))?;
-        let saved = edits_state
-            .then(|| backup::take(self.store, root, base, &patient.standard.policy, Occasion::Repair, Some(plan_id)))
-            .transpose()?;
-
-        // Logged first, so that no repair goes unrecorded, even one that is killed half way.
         let moves = repair.moves.iter().map(|step| format!("{} -> {}", step.from, step.to));
-        let objects = moves
-            .chain(
-                repair.adoptions.iter().map(|adoption| format!("{} adopts {}", adoption.address, adoption.attribute)),
-            )
-            .collect();
-        let backup_id = saved.as_ref().map(|backup| backup.id.clone());
-        self.store.log(&Entry {
+        let adoptions =
+            repair.adoptions.iter().map(|adoption| format!("{} adopts {}", adoption.address, adoption.attribute));
+        let entry = Entry {
             plan_id: Some(plan_id.clone()),
-            objects,
-            backup: backup_id,
+            objects: moves.chain(adoptions).collect(),
             ..Entry::new(Event::Repair, root)
-        })?;
+        };
+        let transaction = self.transaction(patient);
+        if edited.is_none() {
+            transaction.ensure_unchanged(Some(base))?;
+        }
 
+        // The file comes first, because it can be taken back at no risk if what follows fails.
         let mut made = Made::default();
-        if let Some((saved, edited)) = saved.zip(edited) {
-            made.pushed = Some((saved, backup::replace_state(root, Some(base), &edited)?));
-        }
         if !method.blocks.is_empty() {
-            made.file = Some(
-                write_new_file(&root.directory(), &method.file_text())
-                    .context("cannot write the moved blocks; `tfguard fix --state` needs no file")?,
-            );
+            let written = write_new_file(&root.directory(), &method.file_text());
+            made.file = Some(written.context("cannot write the moved blocks; `tfguard fix --state` needs no file")?);
         }
+        let pushed = match &edited {
+            Some(edited) => transaction
+                .write(Some(base), edited, Occasion::Repair, entry)
+                .map(|written| Some((written.backup?, written.stored))),
+            None => self.store.log(&entry).map(|()| None),
+        };
+        made.pushed = pushed.inspect_err(|_| made.file.iter().for_each(|file| drop(fs::remove_file(file))))?;
+        interrupt::note_write();
         Ok(made)
     }
 }

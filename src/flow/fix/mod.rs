@@ -104,9 +104,10 @@ impl Session<'_> {
         );
         for ((name, patient), treated) in patients.iter().zip(&treated) {
             if let (Ok(patient), Some(undo)) = (patient, &treated.undo) {
-                (self.show)(
-                    &self.offer_undo(name, patient, undo).unwrap_or_else(|error| commit::Treated::failed(&error).text),
-                );
+                let said = self.offer_undo(name, patient, undo).unwrap_or_else(|error| error_text(&error));
+                if !said.is_empty() {
+                    (self.show)(&said);
+                }
             }
         }
         if is_fleet {

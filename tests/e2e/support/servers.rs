@@ -24,9 +24,17 @@ impl Server {
 
     /// As much of HCP Terraform's API as it takes to be told that a plan cannot be saved.
     pub fn remote_backend() -> Self {
+        Self::python("remote_backend.py")
+    }
+
+    pub fn http_backend() -> Self {
+        Self::python("http_backend.py")
+    }
+
+    fn python(script: &str) -> Self {
         Self::start(|port| {
             let mut command = Command::new(Tool("python-1").bin().join("python"));
-            command.arg(repository().join("tests/e2e/support/remote_backend.py")).arg(port);
+            command.arg(repository().join("tests/e2e/support").join(script)).arg(port);
             command
         })
     }
