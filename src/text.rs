@@ -1,5 +1,6 @@
 //! Text in and out: decoding what users save, and keeping what they wrote inert when it is shown.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -45,12 +46,24 @@ pub fn shorten(text: &str, limit: usize) -> String {
     head.chain(['…']).chain(tail).collect()
 }
 
-pub fn shell_word(word: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@".contains(c);
-    if !word.is_empty() && word.chars().all(plain) {
-        word.to_owned()
+/// One word for a shell, in printable characters only, so that a terminal shows it and pasting gives the same bytes.
+pub fn shell_word(word: impl AsRef<OsStr>) -> String {
+    let word = word.as_ref();
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@".contains(c);
+    match word.to_str() {
+        // zsh expands a leading `=`.
+        Some(text) if !text.is_empty() && !text.starts_with('=') && text.chars().all(is_plain) => text.to_owned(),
+        Some(text) if text.chars().all(is_visible) => format!("'{}'", text.replace('\'', r"'\''")),
+        _ => format!("$'{}'", word.as_encoded_bytes().escape_ascii()),
+    }
+}
+
+/// A path for a shell, which no program will take for a flag.
+pub fn shell_path(path: &Path) -> String {
+    if path.as_os_str().as_encoded_bytes().starts_with(b"-") {
+        shell_word(Path::new(".").join(path))
     } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
+        shell_word(path)
     }
 }
 
@@ -119,6 +132,7 @@ mod tests {
         assert_eq!(shell_word("it's $(x)"), r"'it'\''s $(x)'");
         assert_eq!(hcl_string("${a}\"\x07"), r#""$${a}\"\u0007""#);
         assert_eq!(hcl_string("e\u{301}日\u{a0}\u{e0001}"), "\"e\u{301}日\\u00a0\\U000e0001\"");
+        assert_eq!(shell_word("it's\n\u{202e}"), r"$'it\'s\n\xe2\x80\xae'");
         assert_eq!(shorten("abcdefghij", 5), "ab…ij");
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::roots::{Planning, policy_directory_here};
 use crate::case::{Case, Standard};
-use crate::flow::commands::{self, Call};
+use crate::flow::commands::{Call, Suggestions};
 use crate::plan::{archive, json};
 use crate::policy::verdict::Outcome;
 use crate::report::text::Style;
@@ -16,7 +16,7 @@ use crate::report::{self, Commands, fleet, markdown, ways};
 use crate::terminal::progress::in_parallel;
 use crate::terminal::{self, note, print};
 use crate::terraform::{Flags, Root, SavedPlan, discover};
-use crate::text::{printable, shell_word};
+use crate::text::{printable, shell_path};
 use crate::{EXIT_ERROR, EXIT_REFUSED, flow, interrupt};
 
 #[derive(clap::Args)]
@@ -106,8 +106,8 @@ fn judge(arguments: &Arguments, target: &Path, flags: &Flags) -> Result<(Case, C
         let mut root = arguments.planning.root(target, flags)?;
         root.workspace = arguments.workspace.clone();
         let examined = flow::examine(root)?;
-        let call = Call { subcommand: "apply", plan_file: None };
-        let commands = commands::suggest(&examined.root, &examined.case.plan, &call);
+        let commands =
+            Suggestions::new(&examined.root, &examined.standard, &examined.case).commands(&Call::PLAIN_APPLY);
         return Ok((examined.case, commands));
     }
     let (mut input, size): (Box<dyn Read>, u64) = match target.to_str() {
@@ -121,7 +121,7 @@ fn judge(arguments: &Arguments, target: &Path, flags: &Flags) -> Result<(Case, C
     input.by_ref().take(64).read_to_end(&mut head)?;
     let is_saved = archive::is_saved_plan(&head);
     let input = io::Cursor::new(head).chain(input);
-    let full_list = (size > 0).then(|| format!("tfguard check --full {}", shell_word(&target.to_string_lossy())));
+    let full_list = (size > 0).then(|| format!("tfguard check --full {}", shell_path(target)));
     let commands = Commands { full_list, ..Commands::default() };
     let is_destroy = flags.is_on("destroy");
     if !is_saved {

@@ -64,7 +64,7 @@ fn shim(name: &str, installation: &Installation) -> Result<String> {
 }
 
 fn wrapped(path: &Path, installation: &Installation) -> Result<String> {
-    let again = format!("tfguard install --wrap {}", shell_word(&path.to_string_lossy()));
+    let again = format!("tfguard install --wrap {}", shell_word(path));
     ensure!(path.exists(), "{} was wrapped, but is gone; once it is back, run `{again}`", path.display());
     ensure!(
         installation.still_wraps(path),

@@ -12,7 +12,7 @@ use crate::terminal::note;
 use crate::terraform::flags::{self, Role};
 use crate::terraform::root::RootRecord;
 use crate::terraform::{Flags, Root, discover, env_args, terragrunt, variables};
-use crate::text::{shell_word, some_of};
+use crate::text::{shell_path, some_of};
 
 #[derive(clap::Args)]
 pub struct Planning {
@@ -72,7 +72,7 @@ impl Planning {
         ensure!(directory.is_dir(), "{} is not a directory", directory.display());
         let absolute = directory.canonicalize()?;
         if terragrunt::is_unit(&absolute) {
-            let unit = shell_word(&directory.to_string_lossy());
+            let unit = shell_path(directory);
             bail!(
                 "this is a Terragrunt unit, whose inputs only Terragrunt knows. Run:\n  terragrunt exec --working-dir {unit} --in-download-dir -- tfguard …"
             );
@@ -163,7 +163,10 @@ fn parse_flags(words: &[OsString]) -> Result<Flags> {
     if let Some(unusable) = parsed.fault.iter().flat_map(|flag| &flag.words).chain(&parsed.positionals).next() {
         bail!("{} is not a flag that an apply would plan with", unusable.display());
     }
-    variables::spool_pipes(parsed.flags.only(|flag| flag.role != Role::Approval), Path::new("."))
+    variables::spool_pipes(
+        crate::flow::sealed_variables::unseal(parsed.flags.only(|flag| flag.role != Role::Approval))?,
+        Path::new("."),
+    )
 }
 
 pub fn policy_directory_here() -> Result<PathBuf> {

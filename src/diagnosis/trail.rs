@@ -77,17 +77,6 @@ pub fn has_literal_keys(config: &Config, module: &str, block: &Block) -> bool {
         && trail.links.iter().all(borrows_literal_keys)
 }
 
-/// Whether a root variable is passed on to a variable that some module declares sensitive.
-pub fn feeds_a_sensitive_input(config: &Config, name: &str) -> bool {
-    config.modules.iter().any(|(path, module)| {
-        let Some((parent, call)) = config.caller(path) else { return false };
-        let sensitive = module.variables.iter().filter(|(_, variable)| variable.sensitive || variable.ephemeral);
-        let mut trails = sensitive
-            .filter_map(|(input, _)| Some(Trail::of(config, parent, call, &call.arguments.get(input)?.references)));
-        trails.any(|trail| trail.inputs.iter().any(|input| input.module.is_empty() && input.name == name))
-    })
-}
-
 struct Walk<'a> {
     config: &'a Config,
     seen: HashSet<(*const Expression, Pick)>,

@@ -1,138 +1,150 @@
-//! The commands that a report suggests: the user's own binary, directory and flags, and no secret.
+//! The commands that a report suggests: the user's own binary, directory and flags, and no variable's value.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::Path;
 
-use crate::diagnosis::trail::feeds_a_sensitive_input;
-use crate::plan::Plan;
+use super::sealed_variables::{self, cannot_be_repeated};
+use crate::case::{Case, Standard};
+use crate::policy::verdict::Outcome;
 use crate::report::Commands;
 use crate::terraform::flags::{Flag, Role};
 use crate::terraform::{Flags, Root, discover, terragrunt};
-use crate::text::shell_word;
+use crate::text::{shell_path, shell_word};
 
 /// What the user ran, beyond what the root holds.
 pub struct Call<'a> {
     pub subcommand: &'a str,
     pub plan_file: Option<&'a Path>,
+    /// Before Terraform 0.15, the configuration's directory could stand in the plan file's place.
+    pub directory: Option<&'a Path>,
 }
 
-struct Builder<'a> {
+pub struct Suggestions<'a> {
     root: &'a Root,
-    plan: &'a Plan,
+    /// The root's flags, with the variables sealed where that is possible.
+    flags: Flags,
 }
 
-pub fn suggest(root: &Root, plan: &Plan, call: &Call) -> Commands {
-    let builder = Builder { root, plan };
-    let saved = call.plan_file.map(|file| quoted(&root.chdir.as_deref().unwrap_or(Path::new("")).join(file)));
-    // Beside a saved plan, planning flags were ignored.
-    let is_relevant =
-        |flag: &Flag| flag.role == Role::Variable || flag.name == "state" || flag.role == Role::Plan && saved.is_none();
-    let arguments = builder.words(&root.flags.only(is_relevant));
-    let own = |words: Vec<String>| builder.own_command(words, &arguments);
-    let vars_from = saved.iter().flat_map(|file| ["--vars-from".to_owned(), file.clone()]);
-    Commands {
-        program: Some(builder.program()),
-        apply: Some(apply_command(root, plan, call, &root.flags)),
-        fix: Some(own([vec!["fix".into()], vars_from.collect(), builder.directory()].concat())),
-        full_list: Some(own([
-            vec!["check".into(), "--full".into()],
-            saved.map_or_else(|| builder.directory(), |file| vec![file]),
-        ]
-        .concat())),
+impl Call<'_> {
+    pub const PLAIN_APPLY: Self = Self { subcommand: "apply", plan_file: None, directory: None };
+}
+
+impl<'a> Suggestions<'a> {
+    pub fn new(root: &'a Root, standard: &Standard, case: &Case) -> Self {
+        // `automatic = false` keeps secrets off the disk in any form.
+        let may_seal = case.verdict.outcome() == Outcome::Refused && standard.policy.automatic_backups;
+        let sealed = may_seal.then(|| sealed_variables::seal(&root.flags, &root.directory()).ok()).flatten();
+        Self { root, flags: sealed.unwrap_or_else(|| root.flags.clone()) }
     }
-}
 
-pub fn apply_command(root: &Root, plan: &Plan, call: &Call, flags: &Flags) -> String {
-    let builder = Builder { root, plan };
-    // `destroy` is planned with a flag that it does not itself take.
-    let flags = builder.words(&flags.only(|flag| call.subcommand != "destroy" || flag.name != "destroy"));
-    [vec![builder.program(), call.subcommand.to_owned()], flags, call.plan_file.map(quoted).into_iter().collect()]
-        .concat()
-        .join(" ")
-}
+    pub fn commands(&self, call: &Call) -> Commands {
+        let saved =
+            call.plan_file.map(|file| shell_path(&self.root.chdir.as_deref().unwrap_or(Path::new("")).join(file)));
+        // Beside a saved plan, planning flags were ignored.
+        let arguments = self.words(|flag| {
+            flag.role == Role::Variable || flag.name == "state" || flag.role == Role::Plan && saved.is_none()
+        });
+        let vars_from = saved.iter().flat_map(|file| ["--vars-from".to_owned(), file.clone()]);
+        let fix = [vars_from.collect(), self.directory()].concat();
+        let target = saved.map_or_else(|| self.directory(), |file| vec![file]);
+        let ticket = self.words(|flag| sealed_variables::ticket_in(flag).is_some());
+        let untaint = [vec![self.program(), "untaint".into()], self.words(|flag| flag.name == "state")];
+        Commands {
+            untaint: Some(untaint.concat().join(" ")),
+            apply: Some(self.apply(call, &[])),
+            fix: Some((self.own_command("fix"), self.own_arguments(fix, &arguments))),
+            full_list: Some(self.own_command("check") + " --full" + &self.own_arguments(target, &arguments)),
+            // The record of the refusal has all else that it takes to reach the state.
+            backup_arguments: ticket.iter().map(|word| format!(" -- {word}")).collect(),
+        }
+    }
 
-impl Builder<'_> {
+    pub fn apply(&self, call: &Call, more_flags: &[Flag]) -> String {
+        // `destroy` is planned with a flag that it does not itself take.
+        let flags = self.words(|flag| call.subcommand != "destroy" || flag.name != "destroy");
+        let more = more_flags.iter().flat_map(flag_words).collect();
+        let positional = call.plan_file.or(call.directory).map(shell_path).into_iter().collect();
+        [vec![self.program(), call.subcommand.to_owned()], flags, more, positional].concat().join(" ")
+    }
+
     fn program(&self) -> String {
-        let program = match (self.terragrunt_unit(), self.relative_directory()) {
-            (Some(unit), _) => format!("terragrunt run --working-dir {unit} --"),
-            (None, Some(directory)) => format!("{} -chdir={directory}", shell_word(&self.root.binary.shim_command())),
-            (None, None) => shell_word(&self.root.binary.shim_command()),
+        let binary = shell_word(self.root.binary.shim_command());
+        let program = match (self.terragrunt_options(), self.relative_directory()) {
+            (Some(options), _) => format!("terragrunt run {options} --"),
+            (None, Some(directory)) => format!("{binary} -chdir={directory}"),
+            (None, None) => binary,
         };
-        environment() + &program
+        self.environment() + &program
     }
 
-    fn own_command(&self, mut words: Vec<String>, arguments: &[String]) -> String {
+    fn own_command(&self, subcommand: &str) -> String {
+        // Only Terragrunt itself can supply the unit's inputs.
+        let runner =
+            self.terragrunt_options().map(|options| format!("terragrunt exec {options} --in-download-dir -- "));
+        format!("{}{}tfguard {subcommand}", self.environment(), runner.unwrap_or_default())
+    }
+
+    /// Each with a space before it.
+    fn own_arguments(&self, mut words: Vec<String>, for_terraform: &[String]) -> String {
         let binary = &self.root.binary;
         let is_default =
             discover::binary_for(&self.root.directory(), None).is_ok_and(|default| default.path == binary.path);
         if !is_default || binary.name != "terraform" {
-            words.splice(1..1, ["--binary".to_owned(), shell_word(&binary.shim_command())]);
+            words.splice(0..0, ["--binary".to_owned(), shell_word(binary.shim_command())]);
         }
-        words.extend(arguments.first().map(|_| "--".to_owned()).into_iter().chain(arguments.iter().cloned()));
-        // Only Terragrunt itself can supply the unit's inputs.
-        let runner =
-            self.terragrunt_unit().map(|unit| format!("terragrunt exec --working-dir {unit} --in-download-dir -- "));
-        format!("{}{}tfguard {}", environment(), runner.unwrap_or_default(), words.join(" "))
+        if !for_terraform.is_empty() {
+            words.push("--".into());
+        }
+        words.iter().chain(for_terraform).map(|word| format!(" {word}")).collect()
     }
 
     fn directory(&self) -> Vec<String> {
-        let directory = self.relative_directory().filter(|_| self.terragrunt_unit().is_none());
-        directory
-            .iter()
-            .flat_map(|directory| {
-                self.root.chdir.as_ref().map(|_| "--chdir".to_owned()).into_iter().chain([directory.clone()])
-            })
-            .collect()
+        match self.relative_directory() {
+            Some(_) if self.root.terragrunt_unit().is_some() => Vec::new(),
+            Some(directory) if self.root.chdir.is_some() => vec!["--chdir".to_owned(), directory],
+            directory => directory.into_iter().collect(),
+        }
     }
 
     fn relative_directory(&self) -> Option<String> {
         let (here, there) = (env::current_dir().unwrap_or_default(), self.root.directory());
         let shortest = self.root.chdir.as_deref().unwrap_or_else(|| there.strip_prefix(&here).unwrap_or(&there));
-        (here != there).then(|| quoted(shortest))
+        (here != there).then(|| shell_path(shortest))
     }
 
-    /// What follows `--working-dir`.
-    fn terragrunt_unit(&self) -> Option<String> {
+    fn terragrunt_options(&self) -> Option<String> {
         let (unit, directory) = (self.root.terragrunt_unit()?, self.root.directory());
-        Some(match terragrunt::custom_download_directory(&directory, unit) {
-            Some(download) => format!("{} --download-dir {}", quoted(unit), quoted(download)),
-            None => quoted(unit),
-        })
+        let download = terragrunt::custom_download_directory(&directory, unit)
+            .map(|path| format!(" --download-dir {}", shell_path(path)));
+        Some(format!("--working-dir {}{}", shell_path(unit), download.unwrap_or_default()))
     }
 
-    fn words(&self, flags: &Flags) -> Vec<String> {
-        flags.0.iter().flat_map(|flag| self.flag_words(flag)).collect()
-    }
-
-    /// What may not be shown becomes a shell variable that stops the command, by name, until the user sets it.
-    fn flag_words(&self, flag: &Flag) -> Vec<String> {
-        let value = flag.value.as_deref().unwrap_or_default().to_string_lossy();
-        let (name, given) = value.split_once('=').unwrap_or_default();
-        let may_be_secret = || {
-            // Any of them could be the key to an encrypted state.
-            discover::uses_encryption(&self.root.directory())
-                || !self.plan.shows_variable(name, given)
-                || feeds_a_sensitive_input(&self.plan.config, name)
+    /// These may have been set for the one command only, and they decide which state, binary and policy are meant.
+    fn environment(&self) -> String {
+        let value = |name: &str| match &self.root.workspace {
+            Some(stated) if name == "TF_WORKSPACE" => Some(OsString::from(stated)),
+            _ => env::var_os(name).filter(|value| !value.is_empty()),
         };
-        if flag.name == "var" && may_be_secret() {
-            let variable: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
-            vec!["-var".into(), format!("{}\"${{TF_VAR_{variable}:?}}\"", shell_word(&format!("{name}=")))]
-        } else if flag.file.is_some() {
-            vec!["-var-file=\"${VAR_FILE:?}\"".into()]
-        } else {
-            flag.words.iter().map(|word| shell_word(&word.to_string_lossy())).collect()
-        }
+        let names = ["TF_WORKSPACE", "TF_DATA_DIR", "TFGUARD_REAL", "TFGUARD_CONFIG"].into_iter();
+        names.filter_map(|name| Some(format!("{name}={} ", shell_word(value(name)?)))).collect()
+    }
+
+    fn words(&self, keep: impl Fn(&Flag) -> bool) -> Vec<String> {
+        self.flags.0.iter().filter(|flag| keep(flag)).flat_map(flag_words).collect()
     }
 }
 
-/// These may have been set for the one command only, and they decide which state and binary are meant.
-fn environment() -> String {
-    let set = ["TF_WORKSPACE", "TF_DATA_DIR", "TFGUARD_REAL"]
-        .into_iter()
-        .filter_map(|name| Some((name, env::var(name).ok().filter(|value| !value.is_empty())?)));
-    set.map(|(name, value)| format!("{name}={} ", shell_word(&value))).collect()
-}
-
-fn quoted(path: &Path) -> String {
-    shell_word(&path.to_string_lossy())
+/// What could not be sealed becomes a shell variable that stops the command, by name, until the user sets it.
+fn flag_words(flag: &Flag) -> Vec<String> {
+    if !cannot_be_repeated(flag) || sealed_variables::ticket_in(flag).is_some() {
+        return flag.words.iter().map(shell_word).collect();
+    }
+    if flag.name == "var-file" {
+        return vec!["-var-file=\"${VAR_FILE:?}\"".into()];
+    }
+    let assignment = flag.value.as_deref().unwrap_or_default().to_string_lossy();
+    let (name, _) = assignment.split_once('=').unwrap_or_default();
+    let variable: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    vec!["-var".into(), format!("{}\"${{TF_VAR_{variable}:?}}\"", shell_word(format!("{name}=")))]
 }

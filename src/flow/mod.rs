@@ -3,6 +3,7 @@
 pub mod backup;
 pub mod commands;
 pub mod fix;
+pub mod sealed_variables;
 pub mod transaction;
 
 use anyhow::Result;

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use crate::case::{Case, Standard};
 use crate::flow::backup;
-use crate::flow::commands::{self, Call};
+use crate::flow::commands::{Call, Suggestions};
 use crate::plan::{Address, Plan};
 use crate::policy::verdict::{Finding, Outcome};
 use crate::policy::{Mode, Way};
@@ -63,7 +63,7 @@ impl Gate<'_> {
         let case = while_showing("reading the plan", || saved.show(self.root).map(|plan| self.standard.judge(plan)))?;
 
         self.warn_of_moves(&case.plan.pending_moves);
-        let commands = commands::suggest(self.root, &case.plan, &self.call);
+        let commands = Suggestions::new(self.root, self.standard, &case).commands(&self.call);
         if !case.verdict.findings.is_empty() {
             say(&format!(
                 "\n{}",

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::secrets::Copies::Verbatim;
 use super::value::{self, attribute_path};
 use super::{Change, Plan};
 use crate::text::sha256_hex;
@@ -35,12 +36,14 @@ impl Plan {
     /// Leaves out only the sensitive parts, so that one secret keeper does not blind the id to the others.
     fn forcing_values(&self, change: &Change, path: &[value::Step]) -> Value {
         let (before, after) = (value::at(&change.before, path), value::at(&change.after, path));
-        if !self.hides(change, path) {
+        if !self.holds_a_secret(change, path, Verbatim) {
             return json!([value::path_text(path), before, after]);
         }
         let parts = value::children(after).into_iter().map(|(step, _)| [path, &[step]].concat());
-        let shown =
-            parts.filter(|part| !self.hides(change, part) && !self.secrets.appear_in_text(&value::path_text(part)));
+        let shown = parts.filter(|part| {
+            !self.holds_a_secret(change, part, Verbatim)
+                && !self.secrets.appear_in_text(&value::path_text(part), Verbatim)
+        });
         json!([value::attribute_of(path), shown.map(|part| self.forcing_values(change, &part)).collect::<Vec<_>>()])
     }
 }

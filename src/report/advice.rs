@@ -60,12 +60,12 @@ pub fn for_cause(case: &Case, cause: &Cause, commands: &Commands) -> Option<Advi
             advice("trigger on one attribute that changes only when a replacement is due, such as the id.", Vec::new())
         }
         Kind::Tainted => {
-            let program = commands.program.as_deref().unwrap_or("terraform");
+            let program = commands.untaint.as_deref().unwrap_or("terraform untaint");
             let untaint = cause
                 .roots
                 .iter()
                 .take(3)
-                .map(|&root| format!("{program} untaint {}", shell_word(&case.plan.changes[root].name)));
+                .map(|&root| format!("{program} {}", shell_word(&case.plan.changes[root].name)));
             advice("check that it is healthy, then keep it with:", untaint.collect())
         }
         Kind::Deposed => advice("make sure that the new objects have taken over before the old ones go.", Vec::new()),

@@ -14,9 +14,19 @@ pub mod ways;
 /// The commands that a report suggests, ready to paste. `None` where there is no directory to run them in.
 #[derive(Debug, Default)]
 pub struct Commands {
-    /// `terraform`, with its `-chdir`.
-    pub program: Option<String>,
+    /// Up to the address.
+    pub untaint: Option<String>,
     pub apply: Option<String>,
-    pub fix: Option<String>,
+    /// What comes before and after any further flags.
+    pub fix: Option<(String, String)>,
     pub full_list: Option<String>,
+    /// What follows `backup --for PLAN_ID`; empty unless variables were sealed.
+    pub backup_arguments: String,
+}
+
+impl Commands {
+    /// Each of the `flags` has a space before it.
+    pub fn fix_with(&self, flags: &str) -> String {
+        self.fix.as_ref().map_or_else(|| format!("tfguard fix{flags}"), |(start, end)| format!("{start}{flags}{end}"))
+    }
 }

@@ -124,7 +124,7 @@ pub fn difference(plan: &Plan, change: &Change, path: &[Step], width: usize) -> 
             [before, after, unknown].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
         let changed = keys.into_iter().filter_map(|key| {
             let part = [path, &[Step::Name(key.clone())]].concat();
-            let label = if plan.secrets.appear_in_text(key) { "(sensitive)".to_owned() } else { shorten(key, width) };
+            let label = if plan.secrets.hide_key(key) { "(sensitive)".to_owned() } else { shorten(key, width) };
             match (before.get(key), after.get(key).or(unknown.get(key))) {
                 (None, _) => Some(format!("adds {label} = {}", planned(plan, change, &part, width))),
                 (_, None) => Some(format!("drops {label}")),
@@ -157,18 +157,8 @@ pub(super) fn shown(plan: &Plan, change: &Change, path: &[Step], side: &Value, w
     }
 }
 
-/// A key of a sensitive map is sensitive too.
 fn path_name(plan: &Plan, change: &Change, path: &[Step]) -> String {
-    let marked = (1..path.len()).find(|&depth| {
-        *value::at(&change.before_sensitive, &path[..depth]) == true
-            || *value::at(&change.after_sensitive, &path[..depth]) == true
-    });
-    let text = path_text(&path[..marked.unwrap_or(path.len())]);
-    if path.len() > 1 && plan.secrets.appear_in_text(&text) {
-        value::attribute_of(path).to_owned()
-    } else {
-        shorten(&text, 2 * VALUE_WIDTH)
-    }
+    shorten(&path_text(plan.showable(change, path)), 2 * VALUE_WIDTH)
 }
 
 /// Without the modules, where they are those of the object beside it.

@@ -34,7 +34,7 @@ pub fn refusal(case: &Case, pending: &[&Finding], commands: &Commands, remarks: 
                 ),
                 Way::Backup => (
                     "back up the state, then apply again within an hour:",
-                    Some(format!("tfguard backup --for {}", case.verdict.plan_id)),
+                    Some(format!("tfguard backup --for {}{}", case.verdict.plan_id, commands.backup_arguments)),
                 ),
             });
         }
@@ -52,6 +52,9 @@ pub fn refusal(case: &Case, pending: &[&Finding], commands: &Commands, remarks: 
         for (way, command) in ways {
             page.verbatim("- ", way);
             command.iter().for_each(|command| page.verbatim("    ", command));
+        }
+        if !commands.backup_arguments.is_empty() {
+            page.prose("That -var-file stands for your variables, on this machine and for a day.");
         }
     } else {
         page.prose("Nothing was changed.");
@@ -157,7 +160,7 @@ fn preamble(page: &mut Page, case: &Case, pending: &[&Finding], commands: &Comma
         repair_offer(case).or_else(|| has_advice.then(|| "The advice can be tried on a copy of the state.".to_owned()));
     if let Some(offer) = offer {
         page.prose(&format!("{offer} Run{}:", if commands.fix.is_some() { "" } else { ", in the root's directory" }));
-        page.verbatim("  ", commands.fix.as_deref().unwrap_or("tfguard fix"));
+        page.verbatim("  ", &commands.fix_with(""));
         page.gap();
     }
     messages(page, pending);

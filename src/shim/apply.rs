@@ -42,7 +42,7 @@ fn guard(mut root: Root, apply: &Apply) -> Result<u8> {
         anyhow::ensure!(plan_file.is_none(), "destroy takes no plan file; use `{} apply PLAN`", root.binary.name);
         root.flags.0.push(Flag::new("destroy", "true"));
     }
-    root.flags = variables::spool_pipes(root.flags.clone(), &root.directory())?;
+    root.flags = variables::spool_pipes(flow::sealed_variables::unseal(root.flags.clone())?, &root.directory())?;
 
     let mut offers_repair = true;
     loop {
@@ -58,7 +58,7 @@ fn guard(mut root: Root, apply: &Apply) -> Result<u8> {
                 }
             },
         };
-        let call = Call { subcommand: apply.subcommand, plan_file };
+        let call = Call { subcommand: apply.subcommand, plan_file, directory: positional.map(Path::new) };
         match (Gate { root: &root, standard: &standard, call, offers_repair }).decide(saved)? {
             Decision::Cleared(cleared) => match hand_over(cleared.command(&root)?)? {},
             Decision::Cancelled => return Ok(EXIT_ERROR),

@@ -5,6 +5,7 @@ pub mod backups;
 pub mod log;
 mod ownership;
 pub mod permits;
+mod sealed;
 
 use std::env;
 use std::fs::{self, DirBuilder, File};
@@ -113,4 +114,9 @@ fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
 fn lock(directory: &Path) -> Result<File> {
     let file = File::options().create(true).append(true).mode(0o600).open(directory.join("lock"));
     file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot write to {}", directory.display()))
+}
+
+fn is_older(path: &Path, age: std::time::Duration) -> bool {
+    let modified = fs::metadata(path).and_then(|file| file.modified());
+    modified.is_ok_and(|time| time.elapsed().is_ok_and(|elapsed| elapsed > age))
 }

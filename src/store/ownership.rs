@@ -17,17 +17,21 @@ pub const TEMPORARY_PREFIX: &str = ".tfguard-";
 
 /// In these forms, `9` stands for a decimal digit and `#` for a hexadecimal one.
 const STATE_KEY: &str = "################";
-const STATE_RECORD: &str = "################.json";
+const HASHED_RECORD: &str = "################.json";
 const BACKUP_STATE: &str = "99999999-999999-######.tfstate";
 const BACKUP_RECORD: &str = "99999999-999999-######.json";
 const PLAN_RECORD: &str = "############-################.json";
 
 /// The directories that hold our files directly, and the form of those files' names.
-const FLAT_DIRECTORIES: [(&str, &str); 3] =
-    [("approvals", STATE_RECORD), ("refusals", PLAN_RECORD), ("permits", PLAN_RECORD)];
+const FLAT_DIRECTORIES: [(&str, &str); 4] =
+    [("sealed", HASHED_RECORD), ("approvals", HASHED_RECORD), ("refusals", PLAN_RECORD), ("permits", PLAN_RECORD)];
 
 pub fn is_plan_record(path: &Path) -> bool {
     has_form(path, PLAN_RECORD)
+}
+
+pub fn is_sealed_record(path: &Path) -> bool {
+    has_form(path, HASHED_RECORD)
 }
 
 pub fn is_backup_record(path: &Path) -> bool {

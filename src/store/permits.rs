@@ -48,8 +48,7 @@ impl Permit {
 
 impl Store {
     pub fn record_refusal(&self, refusal: &Refusal) -> Result<()> {
-        let is_old = |path: &PathBuf| Some(fs::metadata(path).ok()?.modified().ok()?.elapsed().ok()? > REFUSAL_LIFE);
-        for old in plan_records(&self.directory("refusals")?).filter(|path| is_old(path) == Some(true)) {
+        for old in plan_records(&self.directory("refusals")?).filter(|path| super::is_older(path, REFUSAL_LIFE)) {
             fs::remove_file(old).ok();
         }
         write_record(&self.plan_file("refusals", &refusal.plan_id, &refusal.root.location.key), refusal)

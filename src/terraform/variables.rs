@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::flags::{Flag, Flags, Role};
 use super::private_file::PrivateFile;
-use crate::plan::value::to_hcl;
+use crate::plan::value::{self, to_hcl};
 use crate::plan::{Plan, sources};
 use crate::text;
 
@@ -17,12 +17,27 @@ pub fn spool_pipes(mut flags: Flags, directory: &Path) -> Result<Flags> {
     for flag in flags.0.iter_mut().filter(|flag| flag.name == "var-file") {
         let path = directory.join(flag.value.as_deref().unwrap_or_default());
         if fs::metadata(&path).is_ok_and(|file| !file.is_file() && !file.is_dir()) {
-            let is_json = path.extension().is_some_and(|extension| extension == "json");
-            ensure!(!is_json, "{} is a pipe, which has to hold HCL rather than JSON to be read twice", path.display());
-            *flag = private_var_file(&fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?)?;
+            *flag = private_copy(&path, &fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?)?;
         }
     }
     Ok(flags)
+}
+
+/// A `-var-file` with this content. Terraform tells JSON by a file's name, and a private file has none.
+pub fn private_copy(name: &Path, content: &[u8]) -> Result<Flag> {
+    if name.extension().is_none_or(|extension| extension != "json") {
+        return private_var_file(content);
+    }
+    let json = value::parse(&std::io::read_to_string(text::decoded(content))?).ok();
+    let fields = json
+        .as_ref()
+        .and_then(|json| json.as_object())
+        .with_context(|| format!("{} is not a JSON object", name.display()))?;
+    private_var_file(assignments(fields.iter().filter(|(name, _)| *name != "//")).as_bytes())
+}
+
+fn assignments<'a>(values: impl Iterator<Item = (&'a String, &'a serde_json::Value)>) -> String {
+    values.map(|(name, value)| format!("{name} = {}\n", to_hcl(value))).collect()
 }
 
 /// A `-var-file` with the values that a plan was made with. It never touches the disk.
@@ -30,7 +45,7 @@ pub fn as_in(plan: &Plan) -> Result<Flag> {
     let set = plan.variables.iter().filter(|(name, value)| {
         !value.is_null() && plan.config.variable("", name).is_some_and(|variable| !variable.ephemeral)
     });
-    private_var_file(set.map(|(name, value)| format!("{name} = {}\n", to_hcl(value))).collect::<String>().as_bytes())
+    private_var_file(assignments(set).as_bytes())
 }
 
 /// The values that flags give, in order, as `TF_VAR_` variables would carry them.

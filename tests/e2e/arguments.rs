@@ -90,7 +90,7 @@ fn the_command_line_of_0_13_keeps_its_meaning() {
     let sandbox = Sandbox::new(OLDEST);
     sandbox.write("sub/main.tf", &[PROVIDERS, &null("a", "1")].concat());
     sandbox.run("$TF init sub && $TF apply -auto-approve sub").ok();
-    sandbox.refused("$TF destroy -force sub");
+    sandbox.refused("$TF destroy -force sub").says("terraform destroy -force sub");
     sandbox.stopped(1, "TFGUARD_ALLOW='*' $TF apply -destroy -auto-approve");
     sandbox.stopped(1, "TFGUARD_ALLOW='*' $TF apply -auto-approve ''");
     sandbox.run("TFGUARD_ALLOW='*' $TF destroy -force sub").ok().says("1 destroyed");

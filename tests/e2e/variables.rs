@@ -107,11 +107,47 @@ fn an_encrypted_state_file_is_restored_as_it_was_and_its_key_is_never_suggested(
 }
 
 #[test]
-fn a_variable_that_a_module_declares_sensitive_is_never_suggested() {
-    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
-    sandbox.write("child/main.tf", "variable \"inner\" { sensitive = true }");
-    sandbox.write("call.tf", "variable \"word\" {}\nmodule \"m\" {\n source = \"./child\"\n inner = var.word\n}");
-    sandbox.refused("$TF init && $TF apply -auto-approve -var word=hunter2").never_says("hunter2");
+fn no_variable_is_echoed_or_stored_and_each_suggestion_applies_the_same_values() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    let kept = "variable \"url\" {}\nvariable \"motd\" {}\nvariable \"zone\" {}\noutput \"all\" { value = [var.url, var.motd, var.zone] }\n";
+    sandbox.write("prod.tfvars", "motd = \"overridden\"");
+    let apply = r#"file=$(mktemp --suffix=.tfvars.json); echo '{"zone": "${hunter4}", "url": "overridden"}' > $file
+        TF_CLI_ARGS="-var-file=prod.tfvars -var-file=$file -var url=hunter2" $TF apply -auto-approve -var $'motd=hunter3\n2' >/dev/null
+        code=$?; rm $file; exit $code"#;
+    sandbox.write("main.tf", &(data("old", "x") + &data("gone", "y") + kept));
+    sandbox.run(apply).ok();
+    let values = sandbox.run("$REAL output -json").ok().stdout;
+    sandbox.write("main.tf", &(data("new", "x") + kept));
+    let refusal = sandbox.refused(apply).never_says("hunter").says("-var-file=prod.tfvars -var-file=tfguard:");
+    sandbox.run("grep -r hunter $TFGUARD_HOME $TMPDIR").exits(1);
+    sandbox.run(&refusal.suggestion("backup --for")).ok();
+    sandbox.run(&format!("tfguard backup --for {}", refusal.plan_id())).ok();
+    sandbox.run(&refusal.suggestion("tfguard fix").replace("fix", "fix --dry-run")).exits(3).says("1 move");
+    sandbox.run(&refusal.suggestion("TFGUARD_ALLOW=")).ok().says("2 destroyed");
+    assert_eq!(sandbox.run("$REAL output -json").ok().stdout, values);
+    sandbox.run("id=$(ls $TFGUARD_HOME/backups/*/ | head -1 | cut -d. -f1); cd .. && tfguard restore --yes $id").ok();
+
+    sandbox.run("touch -d '2 days ago' $TFGUARD_HOME/sealed/*").ok();
+    sandbox.stopped(1, &refusal.suggestion("TFGUARD_ALLOW=")).says("give your own -var");
+    sandbox.write(".tfguard.toml", "[backup]\nautomatic = false");
+    sandbox.refused(apply).never_says("hunter").says("TF_VAR_url:?");
+}
+
+#[test]
+fn suggestions_work_in_directories_with_odd_names() {
+    for directory in ["-d", r"$'caf\xe9'", r"$'two\nlines'"] {
+        let mut sandbox = Sandbox::new(TERRAFORM);
+        sandbox.deploy(&data("a", "1"));
+        sandbox.write("main.tf", &data("b", "1"));
+        sandbox.run(&format!("cp -R . ../{directory}")).ok();
+        sandbox.work = sandbox.top.clone();
+        let refusal = sandbox.run(&format!("$TF -chdir={directory} apply -auto-approve")).exits(3);
+        sandbox.run(&format!("{} --dry-run", refusal.suggestion("tfguard fix"))).ok().says("1 move");
+        sandbox
+            .run(&format!("cd ./{directory} && {} && tfguard restore --yes", refusal.suggestion("backup --for")))
+            .ok();
+        sandbox.run(&refusal.suggestion("TFGUARD_ALLOW=")).ok().says("1 destroyed");
+    }
 }
 
 #[test]

@@ -102,3 +102,32 @@ fn a_plan_from_before_sensitivity_marks_shows_no_value() {
     let shown = every_format(&json!({"format_version": "0.1", "resource_changes": [entry]}));
     assert!(shown.contains("password: (hidden)") && !shown.contains("hunter"), "{shown}");
 }
+
+#[test]
+fn an_encoded_copy_of_a_secret_and_the_keys_of_a_sensitive_map_are_never_shown() {
+    let copies = [
+        r#"CANARY\u0026 \"1"#,
+        r#"CANARY\\u0026 \\\"1"#,
+        "CANARY%26+%221",
+        "Q0FOQVJZJiAiMQ==",
+        "dTpDQU5BUlkmICIx",
+        "canary& \"1",
+    ];
+    for copy in copies {
+        let mut holder = change(
+            "x_y.holder",
+            &["no-op"],
+            json!({"pw": "CANARY& \"1", "map": {"CANARYkey": "some value"}}),
+            json!({}),
+        );
+        holder["change"]["before_sensitive"] = json!({"pw": true, "map": true});
+        let user = replace("x_y.user", json!({"t": format!("1{copy}")}), json!({"t": format!("2{copy}")}), &["t"]);
+        let keyed = replace("x_y.keyed", json!({"m": {}}), json!({"m": {"CANARYkey": "some value"}}), &["m"]);
+        let shown = every_format(&plan([holder, user, keyed]));
+        assert!(shown.contains("t: (sensitive)") && !shown.contains("CANARY"), "{copy}: {shown}");
+    }
+    let side = json!({"triggers": {"CANARYkey": "alice"}});
+    let mut pair = [delete("x_y.a", side.clone()), create("x_y.b", side)];
+    pair[0]["change"]["before_sensitive"] = json!({"triggers": true});
+    assert_eq!(judge(&plan(pair)).diagnosis.moves[0].evidence, "same triggers; every known value is equal");
+}

@@ -57,7 +57,7 @@ impl Profile {
 }
 
 pub fn sh_line(directory: &Path) -> String {
-    format!("export PATH={}:\"$PATH\"", shell_word(&directory.to_string_lossy()))
+    format!("export PATH={}:\"$PATH\"", shell_word(directory))
 }
 
 pub fn remove_from(path: &Path) -> Result<()> {

@@ -10,6 +10,7 @@ use super::support::Support;
 use super::{Doubt, Pair, structure};
 use crate::diagnosis::objects::Objects;
 use crate::plan::Operation;
+use crate::plan::value::attribute_path;
 
 /// Fates follow the references, which have no cycles; the bound is for a plan that is not well formed.
 const MOST_PASSES: usize = 64;
@@ -186,15 +187,22 @@ impl<'a> Solver<'a> {
             .collect()
     }
 
+    /// The keys below an attribute are only shown if nothing about it is sensitive, on either side.
+    fn showable<'p>(&self, edge: usize, path: &'p str) -> &'p str {
+        let (plan, edge) = (self.objects.plan, &self.candidates.edges[edge]);
+        let attribute = super::attributes::attribute(path);
+        let is_hidden = |object: usize| plan.hides(self.objects.all[object], &attribute_path(attribute));
+        let has_secret_key = path.split('.').skip(1).any(|key| plan.secrets.hide_key(key));
+        if is_hidden(edge.old) || is_hidden(edge.new) || has_secret_key { attribute } else { path }
+    }
+
     fn evidence(&self, edge: usize) -> String {
         let (comparison, reading) = (&self.candidates.edges[edge].comparison, &self.readings[edge]);
         let mut differing: Vec<&str> =
             reading.differences.iter().map(|path| super::attributes::attribute(path)).collect();
         differing.dedup();
         let parts = [
-            comparison.anchor.as_ref().map(|(path, _)| {
-                format!("same {}", if self.objects.plan.secrets.appear_in_text(path) { "name" } else { path })
-            }),
+            comparison.anchor.as_ref().map(|(path, _)| format!("same {}", self.showable(edge, path))),
             reading.through.map(|other| format!("refers to {}", self.objects.all[other].name)),
             (differing.is_empty() && comparison.agreements > 0).then(|| "every known value is equal".to_owned()),
             (!differing.is_empty()).then(|| format!("differs only in {}", differing.join(", "))),

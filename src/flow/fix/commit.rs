@@ -36,7 +36,7 @@ pub struct Made {
 impl Made {
     fn undo_commands(&self) -> String {
         let restore = self.pushed.iter().map(|(backup, _)| format!("\n  tfguard restore {}", backup.id));
-        let remove = self.file.iter().map(|file| format!("\n  rm {}", shell_word(&path_text(file))));
+        let remove = self.file.iter().map(|file| format!("\n  rm {}", shell_word(file)));
         format!("To undo the repair:{}", restore.chain(remove).collect::<String>())
     }
 }

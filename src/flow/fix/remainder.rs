@@ -2,13 +2,12 @@
 
 use super::{Patient, Session};
 use crate::case::Case;
-use crate::flow::commands::{self, Call};
+use crate::flow::commands::{Call, Suggestions};
 use crate::plan::Operation;
 use crate::policy::verdict::Outcome;
 use crate::repair::trials;
 use crate::report::repair::{paragraph, staging};
 use crate::report::text::{self, Style};
-use crate::terraform::Flags;
 
 impl Session<'_> {
     pub(super) fn remainder(&self, patient: &Patient, case: &Case, lead: &str) -> String {
@@ -17,17 +16,16 @@ impl Session<'_> {
             return paragraph(&heading);
         }
         let (stage, root) = (patient.stage(self.store), &patient.root);
-        let call = Call { subcommand: "apply", plan_file: None };
+        let suggestions = Suggestions::new(root, &patient.standard, case);
         let report = text::render_with(
             case,
-            &commands::suggest(root, &case.plan, &call),
+            &suggestions.commands(&Call::PLAIN_APPLY),
             Style::default(),
             &heading,
             &trials::of_advice(&stage, case),
         );
-        let first_stage = trials::first_stage(&stage, case).map(|targets| {
-            commands::apply_command(root, &case.plan, &call, &Flags([root.flags.0.clone(), targets].concat()))
-        });
+        let first_stage =
+            trials::first_stage(&stage, case).map(|targets| suggestions.apply(&Call::PLAIN_APPLY, &targets));
         let in_place = case
             .verdict
             .pending()
