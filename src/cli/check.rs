@@ -48,11 +48,12 @@ enum Format {
 
 pub fn run(arguments: &Arguments) -> Result<u8> {
     let (targets, flags) = (arguments.planning.expand(&arguments.targets)?, arguments.planning.flags()?);
-    let judged =
-        in_parallel("checking", &targets, arguments.planning.jobs, |target| match judge(arguments, target, &flags) {
+    let judged = in_parallel("checking", targets.iter().collect(), arguments.planning.jobs, |target| {
+        match judge(arguments, target, &flags) {
             Ok((case, commands)) => (Ok(case), commands),
             Err(error) => (Err(error), Commands::default()),
-        });
+        }
+    });
     interrupt::check()?;
     let names: Vec<String> = targets.iter().map(|target| target.to_string_lossy().into_owned()).collect();
     let results: Vec<(&str, &Result<Case>)> =

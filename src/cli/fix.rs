@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::roots::Planning;
+use crate::diagnosis::vouching::StatedMove;
 use crate::flow;
 use crate::flow::fix::{Options, Session};
 use crate::store::Store;
@@ -26,6 +27,9 @@ pub struct Arguments {
     /// Write changed keepers and triggers into the state, declaring that nothing needs replacing
     #[arg(long)]
     adopt_triggers: bool,
+    /// Vouch that the object, resource or module at FROM is the one now declared at TO
+    #[arg(long = "move", value_name = "FROM=TO")]
+    moves: Vec<StatedMove>,
     /// Edit the state even where moved blocks would do
     #[arg(long)]
     state: bool,
@@ -47,16 +51,29 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         at_gate: false,
     };
     let session = Session { store: &store, options, jobs: planning.jobs, show: &|text| drop(print(text)) };
-    let rehearse = |directory: &Path| {
+    let examine = |directory: &Path| {
         let mut root = planning.root(directory, &flags)?;
         if let Some(file) = &arguments.vars_from {
             let plan = SavedPlan::copy_of(&root, file)?.show(&root)?;
             root.flags.0.insert(0, variables::as_in(&plan)?);
         }
-        session.rehearse(flow::examine(root)?)
+        flow::examine(root)
     };
-    let mut patients = in_parallel("rehearsing", &directories, planning.jobs, |directory| {
-        (directory.to_string_lossy().into_owned(), rehearse(directory))
+    let examined = in_parallel("planning", directories.iter().collect(), planning.jobs, |directory| {
+        (directory, examine(directory))
+    });
+    let mut vouched = Vec::new();
+    for (directory, mut examined) in examined {
+        let name = directory.to_string_lossy().into_owned();
+        if let Ok(root) = &mut examined
+            && let Err(error) = session.vouch(root, &arguments.moves, (directories.len() > 1).then_some(&name))
+        {
+            examined = Err(error);
+        }
+        vouched.push((name, examined));
+    }
+    let mut patients = in_parallel("rehearsing", vouched, planning.jobs, |(name, examined)| {
+        (name, examined.and_then(|examined| session.rehearse(examined)))
     });
     if let [(_, Err(_))] = &patients[..] {
         return patients.remove(0).1.map(|_| 0);

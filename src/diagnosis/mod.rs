@@ -6,6 +6,7 @@ mod holders;
 mod matching;
 mod objects;
 pub mod trail;
+pub mod vouching;
 
 use std::collections::BTreeMap;
 
@@ -24,6 +25,8 @@ pub struct Diagnosis {
     pub causes: Vec<Cause>,
     /// To be applied all at once.
     pub moves: Vec<Move>,
+    /// Moves that only the user can vouch for. Those of one group have to be made together.
+    pub candidates: Vec<Vec<(Address, Address)>>,
     pub notes: HashMap<usize, Note>,
     /// The objects that the moves are expected to keep; only a rehearsal proves it.
     pub kept_by_moves: HashSet<usize>,
@@ -141,6 +144,8 @@ pub fn diagnose(plan: &Plan, destroy_requested: bool) -> Diagnosis {
         }
     }
     diagnosis.moves = matched.moves(&objects, &cause_of);
+    let addresses = |&(old, new): &(usize, usize)| (objects.address(old).clone(), objects.address(new).clone());
+    diagnosis.candidates = matched.unproven.iter().map(|group| group.iter().map(addresses).collect()).collect();
 
     let removed: usize = diagnosis
         .causes

@@ -13,6 +13,8 @@ pub struct Trail {
     /// It ends at something that we cannot see into, such as a local without the sources.
     pub is_opaque: bool,
     pub uses_workspace: bool,
+    /// The indexes in `Address::keys` whose `each` or `count` the value depends on.
+    pub own_key_levels: Vec<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -89,6 +91,9 @@ impl Walk<'_> {
         let pick = if reference.pick == Pick::All { outer } else { &reference.pick };
         let config = self.config;
         let Some(here) = config.modules.get(module) else { return };
+        if matches!(reference.names.first().map(String::as_str), Some("each" | "count")) {
+            self.trail.own_key_levels.push(module.split_terminator('.').count() / 2);
+        }
         match &reference.names.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["var", name, ..] => self.follow_variable(module, name, pick),
             ["local", name, ..] => match here.locals.get(*name) {

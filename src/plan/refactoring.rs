@@ -65,6 +65,14 @@ impl Refactorings {
     }
 }
 
+/// Where a `moved` block in the root module would take an address, if it applies to it.
+pub fn carried(address: &Address, from: &[Segment], to: &[Segment]) -> Option<Address> {
+    let segments = address.segments();
+    let end = |segments: &[Segment]| Endpoint { segments: segments.to_vec(), inherited: 0 };
+    segments.get(..from.len()).filter(|start| names(start) == names(from))?;
+    Address::from_segments(moved_back(&segments, &end(to), &end(from))?)
+}
+
 /// `address` starts with the names in `to`.
 fn moved_back(address: &[Segment], from: &Endpoint, to: &Endpoint) -> Option<Vec<Segment>> {
     let last = to.segments.len() - 1;

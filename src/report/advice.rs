@@ -69,8 +69,9 @@ pub fn for_cause(case: &Case, cause: &Cause, commands: &Commands) -> Option<Advi
             advice("check that it is healthy, then keep it with:", untaint.collect())
         }
         Kind::Deposed => advice("make sure that the new objects have taken over before the old ones go.", Vec::new()),
+        Kind::Removed if case.plan.config.refactorings.order_destruction_of(&change.address) => None,
         Kind::Removed if is_ambiguous(case, cause) => {
-            advice("if you know which is which, write a moved block for each.", Vec::new())
+            advice("if you know which is which, say so with `tfguard fix --move FROM=TO`.", Vec::new())
         }
         Kind::Removed if case.plan.config.block(&change.address).is_none() => advice(
             "to keep what Terraform should no longer manage, use a removed block with destroy = false.",

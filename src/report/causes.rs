@@ -57,6 +57,14 @@ pub fn explanation(case: &Case, cause: &Cause) -> Option<String> {
         Kind::Drift if cause.origin.is_empty() => {
             Some("The configuration is as it was; the replacement would undo that change.".into())
         }
+        Kind::Removed
+            if cause
+                .roots
+                .iter()
+                .all(|&root| case.plan.config.refactorings.order_destruction_of(&case.plan.changes[root].address)) =>
+        {
+            Some("A removed block asks for this destruction.".into())
+        }
         Kind::Tainted => Some("A create failed part of the way, or someone ran taint.".into()),
         Kind::Deposed => Some("create_before_destroy stopped before its last step, which this plan takes.".into()),
         _ => None,

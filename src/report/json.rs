@@ -20,6 +20,7 @@ struct Report<'a> {
     changes: Vec<Change<'a>>,
     causes: Vec<Cause<'a>>,
     moves: Vec<[String; 2]>,
+    candidates: Vec<[String; 2]>,
     ambiguous: Vec<&'a str>,
 }
 
@@ -71,6 +72,13 @@ pub fn render(target: &str, case: &Case) -> String {
         changes: changes.collect(),
         causes: causes.collect(),
         moves: case.diagnosis.moves.iter().map(|step| [step.from.to_string(), step.to.to_string()]).collect(),
+        candidates: case
+            .diagnosis
+            .candidates
+            .iter()
+            .flatten()
+            .map(|(from, to)| [from.to_string(), to.to_string()])
+            .collect(),
         ambiguous: names(
             &case.verdict.findings.iter().map(|finding| finding.change).filter(is_ambiguous).collect::<Vec<_>>(),
         ),

@@ -4,6 +4,7 @@ use super::objects::difference;
 use super::page::Page;
 use crate::case::Case;
 use crate::diagnosis::Kind;
+use crate::plan::Address;
 use crate::plan::value::attribute_path;
 use crate::repair::trials::Trial;
 use crate::repair::{Method, Proposal, Repair};
@@ -67,6 +68,16 @@ pub fn preview(proposal: &Proposal, method: &Method, locks: bool) -> String {
         }
     }
     page.finish()
+}
+
+pub fn candidate_question(group: &[(Address, Address)], root: Option<&String>) -> String {
+    let mut page = Page::default();
+    let place = root.map(|name| format!("In {name}: ")).unwrap_or_default();
+    page.prose(&format!("{place}This may be a rename, but nothing in the plan shows it. If it is not, the move would hand the old object's data or secret to the new one."));
+    for (from, to) in group {
+        page.verbatim("  ", &format!("{from} → {to}"));
+    }
+    format!("\n{}", page.finish())
 }
 
 /// "destroys 8, then 0; creates 2".

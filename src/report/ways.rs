@@ -16,6 +16,8 @@ use crate::text::{counted, shell_word, some_of};
 const CHURN: [&str; 6] =
     ["null_resource", "terraform_data", "local_file", "local_sensitive_file", "time_sleep", "time_static"];
 
+const MOST_CANDIDATES: usize = 3;
+
 /// After an apply was refused. `pending` is what nothing has covered.
 pub fn refusal(case: &Case, pending: &[&Finding], commands: &Commands, remarks: &[String]) -> String {
     let mut page = Page::default();
@@ -148,6 +150,30 @@ pub fn repair_offer(case: &Case) -> Option<String> {
     Some(format!("If nothing needs replacing, the state can adopt the new {attribute}."))
 }
 
+/// The commands that would make the moves which only the user can vouch for.
+pub fn candidate_moves(case: &Case, commands: &Commands, most: usize) -> String {
+    let mut page = Page::default();
+    add_candidates(&mut page, case, commands, most);
+    page.finish()
+}
+
+fn add_candidates(page: &mut Page, case: &Case, commands: &Commands, most: usize) {
+    let groups = &case.diagnosis.candidates;
+    if groups.is_empty() {
+        return;
+    }
+    page.prose("Only you can know whether this is a rename. Where it is the same object, run:");
+    for group in groups.iter().take(most) {
+        let flags: String =
+            group.iter().map(|(from, to)| format!(" --move {}", shell_word(format!("{from}={to}")))).collect();
+        page.verbatim("  ", &commands.fix_with(&flags));
+    }
+    if groups.len() > most {
+        page.indented("  ", &format!("… and {} more, which `tfguard fix` lists", groups.len() - most));
+    }
+    page.gap();
+}
+
 /// Returns whether there is any way through.
 fn preamble(page: &mut Page, case: &Case, pending: &[&Finding], commands: &Commands, remarks: &[String]) -> bool {
     let names = |findings: &[&Finding]| some_of(findings.iter().map(|finding| case.change(finding).label()), 5);
@@ -163,6 +189,7 @@ fn preamble(page: &mut Page, case: &Case, pending: &[&Finding], commands: &Comma
         page.verbatim("  ", &commands.fix_with(""));
         page.gap();
     }
+    add_candidates(page, case, commands, MOST_CANDIDATES);
     messages(page, pending);
     let gated = case.verdict.gated().count();
     if pending.len() < gated {

@@ -168,3 +168,40 @@ fn json_sources_are_read_like_any_other() {
     assert_eq!(sandbox.doomed(""), [""; 0]);
     sandbox.run("tfguard check -- -var name=y").exits(3).says("It is set at main.tf.json, from var.name.");
 }
+
+#[test]
+fn a_candidate_takes_the_users_word_and_never_a_plain_yes() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    let users = |keys: &str| {
+        format!(
+            "resource \"terraform_data\" \"user\" {{\n for_each = toset([{keys:?}])\n triggers_replace = \"v1\"\n}}"
+        )
+    };
+    sandbox.deploy(&users("ann"));
+    let before = sandbox.id_set();
+    sandbox.write("main.tf", &users("joanna"));
+    let command = sandbox.stopped(3, "tfguard fix --yes").says("Ambiguous").suggestion("--move 'terraform_data");
+    sandbox.terminal("tfguard fix --yes").expect("Is it the same object?").types("").exits(3);
+    sandbox
+        .run(&format!("test ! -e tfguard-moved.tf && {command} --yes && $TF apply -auto-approve"))
+        .ok()
+        .says("you vouch for it");
+    sandbox.write("main.tf", &users("jo"));
+    let asked = sandbox.terminal("$TF apply -auto-approve").answer("fix").expect("Is it the same object?").types("y");
+    asked.expect("Make these moves?").types("y").exits(0);
+    assert_eq!(sandbox.id_set(), before);
+}
+
+#[test]
+fn what_a_removed_block_says_to_destroy_is_not_kept() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.deploy(&data("leaked", "x"));
+    sandbox.write(
+        "main.tf",
+        &(data("fresh", "x") + "removed {\n from = terraform_data.leaked\n lifecycle { destroy = true }\n}"),
+    );
+    sandbox.stopped(3, "tfguard fix --yes").says("A removed block asks for this").never_says("renamed");
+    sandbox
+        .stopped(1, "tfguard fix --yes --move terraform_data.leaked=terraform_data.fresh")
+        .says("delete that block first");
+}

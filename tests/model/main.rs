@@ -3,6 +3,7 @@
 mod causes;
 mod fixtures;
 mod generated;
+mod identity;
 mod plans;
 mod policy;
 mod released;

@@ -1,5 +1,6 @@
 //! The pairs of a stored and a planned object that are worth weighing, found without trying every pair.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
@@ -14,7 +15,7 @@ use crate::diagnosis::trail::Trail;
 use crate::plan::address::Segment;
 use crate::plan::config::Block;
 use crate::plan::value::Step;
-use crate::plan::{Key, Operation};
+use crate::plan::{Change, Key, Operation};
 
 /// Up to this many pairs of one type are all tried.
 const ALL_PAIRS: usize = 2500;
@@ -22,6 +23,9 @@ const ALL_PAIRS: usize = 2500;
 const RARE: usize = 16;
 /// With more equal candidates than this, values will not decide.
 const CROWD: usize = 32;
+
+/// So many of a crowd are enough to say "it could be this one, that one or others".
+const SAMPLE: usize = 3;
 
 pub struct Candidates<'a> {
     objects: &'a Objects<'a>,
@@ -59,12 +63,19 @@ enum Place<'a> {
 impl<'a> Candidates<'a> {
     pub fn new(objects: &'a Objects<'a>) -> Self {
         let count = objects.all.len();
+        // A `removed` block is the user's word that the object is not to live on.
+        let is_condemned = |change: &Change| {
+            change.operation == Operation::Delete
+                && objects.plan.config.refactorings.order_destruction_of(&change.address)
+        };
         let mut candidates = Self {
             objects,
             stored: objects
                 .all
                 .iter()
-                .map(|&change| is_stored(change).then(|| Profile::new(&change.before, &Value::Null)))
+                .map(|&change| {
+                    (is_stored(change) && !is_condemned(change)).then(|| Profile::new(&change.before, &Value::Null))
+                })
                 .collect(),
             planned: objects
                 .all
@@ -83,7 +94,7 @@ impl<'a> Candidates<'a> {
             nearby: HashMap::default(),
         };
         candidates.openings = (0..count).map(|new| candidates.open(new)).collect();
-        let mut by_type = std::collections::BTreeMap::<&str, (Vec<usize>, Vec<usize>)>::new();
+        let mut by_type = BTreeMap::<&str, (Vec<usize>, Vec<usize>)>::new();
         for object in 0..count {
             let (olds, news) = by_type.entry(&objects.address(object).resource_type).or_default();
             olds.extend(candidates.stored[object].as_ref().map(|_| object));
@@ -236,13 +247,13 @@ impl<'a> Candidates<'a> {
                 .for_each(|fact| sharing.entry(fact).or_default().push(old));
         }
         let mut pairs = Vec::new();
+        // For each value that leads to a crowd, the planned objects that have it.
+        let mut crowds: BTreeMap<_, Vec<usize>> = BTreeMap::new();
         for &new in news {
-            let mut leads: Vec<&Vec<usize>> = self.planned[new]
-                .iter()
-                .flat_map(|profile| &profile.known)
-                .filter_map(|fact| sharing.get(&fact))
-                .collect();
-            leads.sort_by_key(|lead| lead.len());
+            let facts = self.planned[new].iter().flat_map(|profile| &profile.known);
+            let mut facts: Vec<_> = facts.filter(|fact| sharing.contains_key(fact)).collect();
+            facts.sort_by_key(|fact| sharing[fact].len());
+            let leads: Vec<&Vec<usize>> = facts.iter().map(|fact| &sharing[fact]).collect();
             let mut found: Vec<usize> =
                 leads.iter().take_while(|lead| lead.len() <= RARE).flat_map(|lead| lead.iter().copied()).collect();
             if found.is_empty() {
@@ -257,10 +268,21 @@ impl<'a> Candidates<'a> {
                 found = others.take(ALL_PAIRS / 4).filter(is_equal).take(CROWD + 1).collect();
                 if found.len() > CROWD || leads.first().is_none_or(|lead| lead.len() > ALL_PAIRS / 4) {
                     self.crowded.insert(new);
+                    if !is_unchanged(new) {
+                        crowds.entry(facts.first().copied()).or_default().push(new);
+                    }
                     found.truncate(2);
                 }
             }
             pairs.extend(found.into_iter().chain([new]).map(|old| (old, new)));
+        }
+        // Each stored twin gets a few edges into its crowd, so that it is known to be in doubt rather than gone.
+        for (fact, crowd) in &crowds {
+            let twins =
+                fact.map_or(olds, |fact| &sharing[&fact]).iter().filter(|&&old| self.objects.all[old].is_destroyed());
+            for (turn, &old) in twins.enumerate() {
+                pairs.extend((turn..turn + SAMPLE).map(|place| (old, crowd[place % crowd.len()])));
+            }
         }
         let common: HashSet<(usize, String)> = (olds
             .iter()

@@ -5,12 +5,14 @@
 mod attributes;
 mod candidates;
 mod chains;
+mod identity;
 mod profile;
 mod references;
 mod retype;
 mod solver;
 mod structure;
 mod support;
+mod unproven;
 
 use std::collections::BTreeMap;
 
@@ -31,6 +33,8 @@ pub struct Matched {
     retyped: HashMap<usize, usize>,
     predecessors: HashMap<usize, usize>,
     pub doubts: HashMap<usize, Doubt>,
+    /// Groups of (stored, planned) pairs that only the user can vouch for.
+    pub unproven: Vec<Vec<(usize, usize)>>,
 }
 
 #[derive(Debug, Clone)]
@@ -63,7 +67,8 @@ pub fn find(objects: &Objects) -> Matched {
         .map(|(&new, &old)| (new, old))
         .chain(retyped.iter().map(|(&old, &new)| (new, old)))
         .collect();
-    Matched { pairs: solver.pairs, chains, retyped, predecessors, doubts }
+    let unproven = unproven::find(&solver);
+    Matched { pairs: solver.pairs, chains, retyped, predecessors, doubts, unproven }
 }
 
 impl Matched {

@@ -35,6 +35,8 @@ pub struct Reading {
     /// An object that both the stored and the planned one refer to.
     pub through: Option<usize>,
     pub is_keyed: bool,
+    /// That object is picked by the instance's own key, so no sibling refers to it.
+    pub follows_own_key: bool,
     /// Sorted paths; those of the known values included.
     pub differences: Vec<String>,
 }
@@ -76,6 +78,8 @@ pub fn read(objects: &Objects, candidates: &Candidates, fates: &[Fate], edge: &E
         match tie.holders.iter().map(|&holder| (says(objects, edge, tie, holder, fates[holder]), holder)).max() {
             Some((said @ (Says::Same | Says::SameByKey), holder)) => {
                 reading.is_keyed |= said == Says::SameByKey;
+                reading.follows_own_key |=
+                    said == Says::SameByKey && is_picked_by_own_key(objects, edge, trail, fates[holder]);
                 if said == Says::SameByKey || reading.through.is_none() {
                     reading.through = Some(holder);
                 }
@@ -105,6 +109,13 @@ pub fn read(objects: &Objects, candidates: &Candidates, fates: &[Fate], edge: &E
     reading.differences.sort_unstable();
     reading.differences.dedup();
     reading
+}
+
+fn is_picked_by_own_key(objects: &Objects, edge: &Edge, trail: &Trail, holder: Fate) -> bool {
+    let modules = &objects.address(edge.new).modules;
+    let shares_module_instance = matches!(holder, Fate::Moved(now) if objects.address(now).modules == *modules && modules.iter().any(|module| module.key.is_some()));
+    let has_own_key = objects.address(edge.new).key.is_some();
+    trail.is_opaque || !trail.own_key_levels.is_empty() || shares_module_instance && !has_own_key
 }
 
 fn says(objects: &Objects, edge: &Edge, tie: &Tie, holder: usize, fate: Fate) -> Says {

@@ -178,7 +178,9 @@ impl<'a> Solver<'a> {
                 self.is_free(edge.old, edge.new) && !reading.is_ruled_out && reading.is_pending == impatient
             })
             .filter(|(_, (edge, reading))| reading.is_keyed || !self.candidates.crowded.contains(&edge.new))
-            .filter(|&(number, _)| self.is_supported(number) && self.beats_all_rivals(number))
+            .filter(|&(number, _)| {
+                self.is_supported(number) && !self.needs_the_users_word(number) && self.beats_all_rivals(number)
+            })
             .map(|(number, (edge, reading))| {
                 let is_companion =
                     reading.is_keyed && reading.through.is_some_and(|other| self.pairs.contains_key(&other));

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::{HashMap, HashSet};
 
 use super::Pair;
+use super::attributes::Meaning;
+use super::identity::{holds_data_or_a_secret, swaps_words};
 use super::solver::{Fate, Solver};
 use crate::diagnosis::objects::Fit;
 use crate::plan::address::{Segment, module_path};
@@ -41,6 +43,17 @@ pub fn by_module(solver: &mut Solver) -> Vec<(usize, Pair)> {
         let changes_keys = olds.iter().any(|old| {
             solver.pairs.get(old).is_some_and(|pair| objects.address(pair.new).key != objects.address(*old).key)
         });
+        // A module for one tenant and a module for the next share much, but not the names of their buckets.
+        let has_other_name = |&old: &usize| {
+            let new = objects.address(old).rebased(from, to).and_then(|address| objects.at(&address));
+            let differing = new.and_then(|new| solver.candidates.compare(old, new)?.err());
+            differing.is_some_and(|attribute| solver.candidates.meaning(old, &attribute) == Meaning::Name)
+        };
+        let is_named = |old: &usize| {
+            let edge = solver.pairs.get(old).and_then(|pair| solver.candidates.existing_edge(*old, pair.new));
+            edge.is_some_and(|edge| solver.candidates.edges[edge].comparison.anchor.is_some())
+        };
+        let may_be_another_module = olds.iter().any(has_other_name) || !olds.iter().any(is_named);
         for &old in olds {
             let Some(new) = objects
                 .address(old)
@@ -50,6 +63,9 @@ pub fn by_module(solver: &mut Solver) -> Vec<(usize, Pair)> {
             else {
                 continue;
             };
+            if may_be_another_module && could_hand_over(solver, old, new) {
+                continue;
+            }
             let (stored, planned) = (&objects.resource(old).stored, &objects.resource(new).planned);
             // If the list changed as well, an equal index is no more than order.
             let count = |members: &[usize], like: usize| {
@@ -110,7 +126,16 @@ pub fn by_referrer(solver: &mut Solver) -> Vec<(usize, Pair)> {
                     && (*pick != Pick::Own || objects.stored_keys_correspond(referrer, old));
                 let is_rename = objects.all[old].operation == Operation::Delete
                     || objects.resource_number(old) == objects.resource_number(new);
-                if is_exact && is_rename && solver.is_free(old, new) {
+                let is_user_certain = !swaps_words(objects.address(referrer), objects.address(pair.new))
+                    || solver
+                        .candidates
+                        .existing_edge(referrer, pair.new)
+                        .is_some_and(|edge| Solver::has_proper_name(&solver.candidates.edges[edge]));
+                if is_exact
+                    && is_rename
+                    && solver.is_free(old, new)
+                    && (is_user_certain || !could_hand_over(solver, old, new))
+                {
                     leads.push((old, new, format!("{} uses it, before and after", objects.all[referrer].name)));
                 }
             }
@@ -147,6 +172,12 @@ pub fn by_sibling(solver: &mut Solver) -> Vec<(usize, Pair)> {
         }
     }
     equal_pairs(solver, leads)
+}
+
+/// Whether a wrong pair would give one owner's data or secret to another.
+fn could_hand_over(solver: &Solver, old: usize, new: usize) -> bool {
+    holds_data_or_a_secret(solver.objects.all[old])
+        && swaps_words(solver.objects.address(old), solver.objects.address(new))
 }
 
 pub fn slot(address: &Address) -> Slot<'_> {

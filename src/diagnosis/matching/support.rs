@@ -6,16 +6,16 @@ use foldhash::HashMap;
 
 use super::attributes::{Meaning, attribute};
 use super::candidates::Edge;
+use super::identity::{named_keys, swaps_keys};
 use super::profile::Profile;
 use super::solver::Solver;
+use crate::plan::Operation;
 use crate::plan::address::Segment;
-use crate::plan::{Address, Key, Operation};
 
 /// Answers that many pairs ask for.
 #[derive(Default)]
 pub struct Support {
     uniform: RefCell<HashMap<(usize, bool, String), bool>>,
-    all_deleted: RefCell<HashMap<usize, bool>>,
     unlike_modules: RefCell<HashMap<[Vec<Segment>; 2], bool>>,
     by_module: OnceCell<HashMap<Vec<Segment>, Vec<usize>>>,
     creations: OnceCell<HashMap<String, Vec<usize>>>,
@@ -118,26 +118,8 @@ impl Solver<'_> {
             && !self.modules_are_unlike(edge)
     }
 
-    /// `["alice"]` gone and `["bob"]` new is one leaving and one coming, unless the whole block was keyed anew.
     fn keys_may_be_the_same(&self, edge: &Edge) -> bool {
-        let letters = |address| {
-            named_keys(address)
-                .flat_map(str::chars)
-                .filter(|c| c.is_alphanumeric())
-                .flat_map(char::to_lowercase)
-                .collect::<String>()
-        };
-        let (from, to) = (letters(self.objects.address(edge.old)), letters(self.objects.address(edge.new)));
-        let contains =
-            |long: &str, short: &str| short.len() >= 3 && long.len() > short.len() + 1 && long.contains(short);
-        let all_deleted = || {
-            let members = &self.objects.resource(edge.old).stored.members;
-            let mut known = self.support.all_deleted.borrow_mut();
-            let count =
-                || members.len() > 1 && members.iter().all(|&old| self.objects.all[old].operation == Operation::Delete);
-            *known.entry(self.objects.resource_number(edge.old)).or_insert_with(count)
-        };
-        from.is_empty() || to.is_empty() || from == to || contains(&from, &to) || contains(&to, &from) || all_deleted()
+        !swaps_keys(self.objects.address(edge.old), self.objects.address(edge.new))
     }
 
     /// Whether the two modules hold objects at the same place that are provably different, and none that are provably the same.
@@ -198,7 +180,7 @@ impl Solver<'_> {
         reading.differences.len() == edge.comparison.differences.len() && reading.differences.iter().all(is_systematic)
     }
 
-    fn is_uniform(&self, object: usize, is_stored: bool, path: &str) -> bool {
+    pub fn is_uniform(&self, object: usize, is_stored: bool, path: &str) -> bool {
         let resource = self.objects.resource(object);
         let (side, profiles) = if is_stored {
             (&resource.stored, &self.candidates.stored)
@@ -210,8 +192,4 @@ impl Solver<'_> {
         let key = (self.objects.resource_number(object), is_stored, path.to_owned());
         *known.entry(key).or_insert_with(|| side.members.iter().all(|&other| value(other) == value(object)))
     }
-}
-
-fn named_keys(address: &Address) -> impl Iterator<Item = &str> {
-    address.keys().filter_map(|key| if let Some(Key::Name(name)) = key { Some(name.as_str()) } else { None })
 }

@@ -8,11 +8,12 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 
 use super::Examined;
-use crate::case::Standard;
+use crate::case::{Case, Standard};
+use crate::diagnosis::vouching::StatedMove;
 use crate::policy::verdict::Outcome;
 use crate::repair::rehearsal::Stage;
 use crate::repair::{self, Method, Proposal, Repair, edit};
-use crate::report::repair::{paragraph, preview};
+use crate::report::repair::{candidate_question, paragraph, preview};
 use crate::store::Store;
 use crate::terminal::progress::in_parallel;
 use crate::terminal::prompt::Person;
@@ -65,6 +66,32 @@ struct Consent {
 }
 
 impl Session<'_> {
+    /// Adds the moves that the user states, and at a terminal those that they agree to. `--yes` never covers these.
+    pub fn vouch(&self, examined: &mut Examined, stated: &[StatedMove], name_in_fleet: Option<&String>) -> Result<()> {
+        let Case { plan, diagnosis, .. } = &mut examined.case;
+        if plan.destroyed().next().is_none() {
+            return Ok(());
+        }
+        let mut pairs = Vec::new();
+        for stated in stated {
+            match stated.pairs(plan) {
+                Ok(found) => pairs.extend(found),
+                // In a fleet, a move is for the roots that have such an object.
+                Err(_) if name_in_fleet.is_some() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        diagnosis.vouch_for(plan, &pairs)?;
+        let Some(person) = Person::at_terminal().filter(|_| !self.options.dry_run) else { return Ok(()) };
+        for group in diagnosis.candidates.clone() {
+            person.tell(&candidate_question(&group, name_in_fleet));
+            if person.agrees(if group.len() == 1 { "Is it the same object?" } else { "Are they the same objects?" })? {
+                diagnosis.vouch_for(plan, &group)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn rehearse(&self, examined: Examined) -> Result<Patient> {
         let Examined { root, standard, case, planned_on, is_encrypted } = examined;
         let is_encrypted = is_encrypted || discover::uses_encryption(&root.directory());
@@ -94,7 +121,7 @@ impl Session<'_> {
         self.show_grouped(is_fleet, ready().map(|(name, patient)| (name, patient.preview())));
         let consent = self.ask(&ready().map(|(_, patient)| patient).collect::<Vec<_>>())?;
 
-        let treated = in_parallel("repairing", patients, self.jobs, |(_, patient)| match patient {
+        let treated = in_parallel("repairing", patients.iter().collect(), self.jobs, |(_, patient)| match patient {
             Ok(patient) => self.treat(patient, consent),
             Err(error) => commit::Treated::failed(error),
         });

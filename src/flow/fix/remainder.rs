@@ -8,6 +8,7 @@ use crate::policy::verdict::Outcome;
 use crate::repair::trials;
 use crate::report::repair::{paragraph, staging};
 use crate::report::text::{self, Style};
+use crate::report::ways;
 
 impl Session<'_> {
     pub(super) fn remainder(&self, patient: &Patient, case: &Case, lead: &str) -> String {
@@ -32,6 +33,8 @@ impl Session<'_> {
             .map(|finding| case.change(finding))
             .filter(|change| change.operation == Operation::DeleteThenCreate);
         let staging = staging(first_stage.as_deref(), &in_place.map(|change| change.name.clone()).collect::<Vec<_>>());
-        format!("{report}\n\n{staging}").trim_end().to_owned()
+        let candidates = ways::candidate_moves(case, &suggestions.commands(&Call::PLAIN_APPLY), usize::MAX);
+        let parts = [report, candidates, staging];
+        parts.iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join("\n\n")
     }
 }
