@@ -81,11 +81,19 @@ impl Situation<'_> {
         let (from, to) = (&step.from, &step.to);
         // A block without keys means the whole resource, which is declared even with `count = 0`.
         let names_declared_block = from.key.is_none() && to.key.is_none() && self.is_block_declared(from, to);
+        // It is only a warning to Terraform if that resource has other instances, and the object is destroyed after all.
+        let has_siblings = |address: &Address| self.instances_of(address).any(|other| other != from);
+        let names_taken_block = from.key.is_none() && to.key.is_none() && (has_siblings(from) || has_siblings(to));
         if !self.release.has_moved_blocks() {
             Some("they need Terraform 1.1")
         } else if !self.release.moves_across_modules() && from.modules.len() + to.modules.len() > 0 {
             Some("moving across modules needs Terraform 1.3")
-        } else if step.makes_room || self.declared.contains(from) || self.stored.contains(to) || names_declared_block {
+        } else if step.makes_room
+            || self.declared.contains(from)
+            || self.stored.contains(to)
+            || names_declared_block
+            || names_taken_block
+        {
             Some("Terraform rejects a move from an address that is still declared, or to one that is taken")
         } else if self.pending.contains(from) {
             Some("another move of the same object is still pending")
@@ -96,6 +104,12 @@ impl Situation<'_> {
         } else {
             None
         }
+    }
+
+    /// What the state holds of the same resource.
+    fn instances_of(&self, address: &Address) -> impl Iterator<Item = &Address> {
+        let resource = address.without_key();
+        self.stored.range(resource.clone()..).take_while(move |other| other.without_key() == resource)
     }
 
     fn new_keys_are_literal(&self, from: &Address, to: &Address) -> bool {
@@ -135,13 +149,18 @@ impl Situation<'_> {
 
     fn fewest(&self, moves: &[Move], state_moves: &[Move]) -> Vec<(String, String)> {
         let destinations: HashMap<&Address, &Address> = moves.iter().map(|step| (&step.from, &step.to)).collect();
+        let declared: BTreeSet<Address> = self.declared.iter().copied().cloned().collect();
+        let edited: BTreeSet<Address> =
+            state_moves.iter().flat_map(|step| [step.from.clone(), step.to.clone()]).collect();
         let mut verdicts: HashMap<Scope, bool> = HashMap::default();
         let mut blocks = BTreeSet::new();
         for Move { from, to, .. } in moves {
             let mut scopes = self.scopes(from, to).into_iter().filter_map(|scope| {
                 let ends = scope.ends();
-                (*verdicts.entry(scope).or_insert_with_key(|scope| self.serves(scope, &destinations, state_moves)))
-                    .then_some(ends)
+                (*verdicts
+                    .entry(scope)
+                    .or_insert_with_key(|scope| self.serves(scope, &destinations, &declared, &edited)))
+                .then_some(ends)
             });
             blocks.insert(scopes.next().unwrap_or_else(|| (from.to_string(), to.to_string())));
         }
@@ -164,7 +183,8 @@ impl Situation<'_> {
             if old_call.key == new_call.key && is_gone {
                 scopes.push(Scope::Calls(without_key(old, old_call), without_key(new, new_call)));
             }
-            if is_gone || is_same_call {
+            // Without a key at either end, a block means the whole call.
+            if (is_gone || is_same_call) && (old_call.key.is_some() || new_call.key.is_some()) {
                 scopes.push(Scope::Modules(old.to_vec(), new.to_vec()));
             }
         }
@@ -175,21 +195,37 @@ impl Situation<'_> {
     }
 
     /// A wide block must take nothing along that was not matched, except what is deleted either way.
-    fn serves(&self, scope: &Scope, destinations: &HashMap<&Address, &Address>, state_moves: &[Move]) -> bool {
+    fn serves(
+        &self,
+        scope: &Scope,
+        destinations: &HashMap<&Address, &Address>,
+        declared: &BTreeSet<Address>,
+        edited: &BTreeSet<Address>,
+    ) -> bool {
         let reverse = scope.reversed();
-        let is_safe = |stored: &Address| match (scope.apply(stored), destinations.get(stored)) {
-            (Some(carried), Some(&matched)) => carried == *matched,
-            (Some(carried), None) => self.deleted.contains(stored) && !self.declared.contains(&carried),
-            (None, _) => reverse.apply(stored).is_none(),
+        let is_safe = |(stored, carried): (&Address, Address)| match destinations.get(stored) {
+            Some(&matched) => carried == *matched,
+            None => stored.is_data || self.deleted.contains(stored) && !self.declared.contains(&carried),
         };
-        let is_untouched = |address: &Address| scope.apply(address).is_none() && reverse.apply(address).is_none();
-        self.stored.iter().all(is_safe)
-            && self.declared.iter().all(|declared| scope.apply(declared).is_none())
-            && state_moves.iter().all(|step| is_untouched(&step.from) && is_untouched(&step.to))
+        let misses = |scope: &Scope, addresses| scope.carried(addresses).next().is_none();
+        scope.carried(self.stored).all(is_safe)
+            && reverse.carried(self.stored).all(|(stored, _)| scope.apply(stored).is_some())
+            && misses(scope, declared)
+            && misses(scope, edited)
+            && misses(&reverse, edited)
     }
 }
 
 impl Scope {
+    /// The addresses that it applies to, each with where it goes. They lie together in a sorted set.
+    fn carried<'a>(&self, addresses: &'a BTreeSet<Address>) -> impl Iterator<Item = (&'a Address, Address)> {
+        let first = match self {
+            Self::Calls(from, _) | Self::Modules(from, _) => Address { modules: from.clone(), ..Address::default() },
+            Self::Resource(from, _) => from.clone(),
+        };
+        addresses.range(first..).map_while(|address| Some((address, self.apply(address)?)))
+    }
+
     fn apply(&self, address: &Address) -> Option<Address> {
         match self {
             Self::Modules(from, to) => address.rebased(from, to),

@@ -11,6 +11,8 @@ use crate::diagnosis::Move;
 use crate::plan::address::module_path;
 use crate::plan::{Address, Key};
 use crate::terraform::state::{instance_key, resource_name};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
 
 pub fn repaired(mut state: Value, moves: &[Move], adoptions: &[Adoption]) -> Result<Value> {
     ensure!(state["version"] == 4, "only state format 4 can be edited, and this state has another, or is encrypted");
@@ -24,16 +26,16 @@ pub fn repaired(mut state: Value, moves: &[Move], adoptions: &[Adoption]) -> Res
 }
 
 pub fn untainted(mut state: Value, addresses: &[Address]) -> Value {
+    let addresses: HashSet<&Address> = addresses.iter().collect();
     for (_, instance) in current_instances(&mut state).filter(|(address, _)| addresses.contains(address)) {
         instance.as_object_mut().map(|fields| fields.remove("status"));
     }
     state
 }
 
-/// Every managed instance, once.
+/// Every instance, once. Those of data sources count, since they too can stand in the way of a `moved` block.
 pub fn addresses(state: &Value) -> BTreeSet<Address> {
-    let resources =
-        state["resources"].as_array().into_iter().flatten().filter(|resource| resource["mode"] == "managed");
+    let resources = state["resources"].as_array().into_iter().flatten();
     let instances = resources.flat_map(|resource| {
         resource["instances"].as_array().into_iter().flatten().map(move |instance| (resource, instance))
     });
@@ -110,17 +112,44 @@ fn permute(state: &mut Value, moves: &[Move]) -> Result<()> {
 
 /// A stale name would let a dependent be destroyed after what it depends on.
 fn rewrite_dependencies(resources: &mut [Value], renames: &BTreeMap<String, BTreeSet<String>>) {
-    let remaining: HashSet<String> =
-        resources.iter().filter_map(|resource| Some(Address::parse(&resource_name(resource))?.resource())).collect();
-    let instances = resources.iter_mut().filter_map(|resource| resource["instances"].as_array_mut()).flatten();
-    for dependencies in instances.filter_map(|instance| instance.get_mut("dependencies")?.as_array_mut()) {
-        let mut names = BTreeSet::new();
-        for name in dependencies.iter().filter_map(Value::as_str) {
-            names.extend(renames.get(name).into_iter().flatten().cloned());
-            names.extend((!renames.contains_key(name) || remaining.contains(name)).then(|| name.to_owned()));
+    let blocks: Vec<String> = resources
+        .iter()
+        .map(|resource| Address::parse(&resource_name(resource)).unwrap_or_default().resource())
+        .collect();
+    let remaining: HashSet<&str> = blocks.iter().map(String::as_str).collect();
+    let mut edges = BTreeSet::new();
+    for (resource, block) in resources.iter_mut().zip(&blocks) {
+        for dependencies in dependency_lists(resource) {
+            let mut names = BTreeSet::new();
+            for name in dependencies.iter().filter_map(Value::as_str) {
+                names.extend(renames.get(name).into_iter().flatten().cloned());
+                if !renames.contains_key(name) || remaining.contains(name) {
+                    names.insert(name.to_owned());
+                }
+            }
+            edges.extend(names.iter().map(|name| (block, name.clone())));
+            *dependencies = names.into_iter().map(Value::from).collect();
         }
-        *dependencies = names.into_iter().map(Value::from).collect();
     }
+
+    // Dependencies name blocks, so two objects that end up in one block can close a circle, which no plan survives.
+    let graph: DiGraphMap<&str, ()> = edges.iter().map(|(block, name)| (block.as_str(), name.as_str())).collect();
+    let circles = kosaraju_scc(&graph).into_iter().enumerate();
+    let circle_of: HashMap<&str, usize> =
+        circles.flat_map(|(number, members)| members.into_iter().map(move |name| (name, number))).collect();
+    let arrivals: HashSet<&str> = renames.values().flatten().map(String::as_str).collect();
+    for (resource, block) in resources.iter_mut().zip(&blocks) {
+        let closes_circle = |name: &str| {
+            circle_of.get(name) == circle_of.get(block.as_str())
+                && (arrivals.contains(name) || arrivals.contains(block.as_str()))
+        };
+        dependency_lists(resource).for_each(|names| names.retain(|name| !name.as_str().is_some_and(closes_circle)));
+    }
+}
+
+fn dependency_lists(resource: &mut Value) -> impl Iterator<Item = &mut Vec<Value>> {
+    let instances = resource["instances"].as_array_mut().into_iter().flatten();
+    instances.filter_map(|instance| instance.get_mut("dependencies")?.as_array_mut())
 }
 
 fn emptied_copy(resource: &Value, address: &Address) -> Value {

@@ -102,3 +102,35 @@ fn an_object_with_the_id_of_one_that_stays_would_still_become_untracked() {
     assert_eq!(holding(&["a", "b"]).missing_from(&holding(&["a"])).unwrap(), ["x.b"]);
     assert_eq!(holding(&["b"]).missing_from(&holding(&["a"])).unwrap(), [""; 0]);
 }
+
+#[test]
+fn objects_that_end_up_in_one_block_leave_no_circle_of_dependencies() {
+    let object = |name: &str, needs: &[&str]| json!({"mode": "managed", "type": "x", "name": name, "instances": [{"dependencies": needs}]});
+    let resources = [
+        object("net", &[]),
+        object("primary", &["x.net"]),
+        object("proxy", &["x.net", "x.primary"]),
+        object("replica", &["x.net", "x.primary", "x.proxy"]),
+        object("user", &["x.replica"]),
+    ];
+    let moves = [step("x.primary", "x.node[0]"), step("x.replica", "x.node[1]")];
+    let edited = edit::repaired(json!({"version": 4, "resources": resources}), &moves, &[]).unwrap();
+    let instances =
+        edited["resources"].as_array().unwrap().iter().flat_map(|resource| resource["instances"].as_array().unwrap());
+    let lists: Value = instances.map(|instance| instance["dependencies"].clone()).collect();
+    assert_eq!(lists, json!([[], ["x.net"], ["x.node"], ["x.net"], ["x.net"]]));
+}
+
+#[test]
+fn a_block_that_would_name_a_whole_resource_or_module_that_is_taken_is_not_written() {
+    let named = |name: &str| json!({"name": name});
+    let onto_resource =
+        [delete("x_y.db[0]", named("a")), delete("x_y.db_new", named("b")), create("x_y.db", named("b"))];
+    assert_eq!(method(&plan(onto_resource), "1.15.5").state_moves.len(), 1);
+    let onto_module = [
+        delete("module.db[0].x_y.z", named("a")),
+        delete("module.new.x_y.z", named("b")),
+        create("module.db.x_y.z", named("b")),
+    ];
+    assert_eq!(method(&plan(onto_module), "1.15.5").blocks, [("module.new.x_y.z".into(), "module.db.x_y.z".into())]);
+}
