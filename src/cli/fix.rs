@@ -57,7 +57,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
             let plan = SavedPlan::copy_of(&root, file)?.show(&root)?;
             root.flags.0.insert(0, variables::as_in(&plan)?);
         }
-        flow::examine(root)
+        flow::examine(root)?.widened()
     };
     let examined = in_parallel("planning", directories.iter().collect(), planning.jobs, |directory| {
         (directory, examine(directory))

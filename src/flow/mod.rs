@@ -6,11 +6,11 @@ pub mod fix;
 pub mod sealed_variables;
 pub mod transaction;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::case::{Case, Standard};
-use crate::plan::Plan;
 use crate::plan::archive::StateStamp;
+use crate::plan::{Address, Plan};
 use crate::store::Store;
 use crate::terminal::note;
 use crate::terraform::{Root, SavedPlan};
@@ -23,6 +23,8 @@ pub struct Examined {
     pub case: Case,
     pub planned_on: Option<StateStamp>,
     pub is_encrypted: bool,
+    /// Set if the user targets: the stored addresses that their own plan changes.
+    pub targeted: Option<BTreeSet<Address>>,
 }
 
 pub fn standard_for(root: &Root) -> Result<Standard> {
@@ -47,7 +49,33 @@ pub fn examine(root: Root) -> Result<Examined> {
     let standard = standard_for(&root)?;
     let saved = SavedPlan::make_quietly(&root)?;
     let case = standard.judge(read(&saved, &root)?);
-    Ok(Examined { planned_on: saved.state_stamp(), is_encrypted: saved.is_encrypted(), root, standard, case })
+    Ok(Examined {
+        planned_on: saved.state_stamp(),
+        is_encrypted: saved.is_encrypted(),
+        root,
+        standard,
+        case,
+        targeted: None,
+    })
+}
+
+impl Examined {
+    /// Plans again as an ordinary plan would. Under `-refresh=false` or `-target`, a bad repair can look like a good one.
+    pub fn widened(self) -> Result<Self> {
+        let is_needed = self.case.destroyed().next().is_some() && !self.standard.destroy_requested;
+        let Some(flags) = self.root.flags.widened().filter(|_| is_needed) else { return Ok(self) };
+        let origin = crate::repair::origin(&self.case, &[]);
+        let targeted = self
+            .root
+            .flags
+            .has_targets()
+            .then(|| self.case.plan.changes.iter().map(|change| origin(&change.address)).collect());
+        let mut root = self.root.clone();
+        root.flags = flags;
+        let examined = examine(root)
+            .context("a repair has to hold for an ordinary plan, so fix plans without -target and with a refresh")?;
+        Ok(Self { targeted, ..examined })
+    }
 }
 
 /// A plainly harmless plan reads as an empty one, which spares starting the providers for `show`.

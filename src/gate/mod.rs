@@ -86,7 +86,8 @@ impl Gate<'_> {
         if is_typed {
             let can_repair = self.offers_repair
                 && !saved.is_users()
-                && (ways::repair_offer(&case).is_some() || !case.diagnosis.candidates.is_empty());
+                && (ways::repair_offer(&case).or(ways::adoption_offer(&case)).is_some()
+                    || !case.diagnosis.candidates.is_empty());
             match self.person().map_or(Ok(Answer::Abort), |person| {
                 dialogue::hold(&person, &case, &pending, can_repair, self.has_colour())
             })? {

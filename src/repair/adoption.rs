@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::case::Case;
 use crate::diagnosis::{Kind, forcing};
 use crate::plan::value::{self, Step, attribute_of, attribute_path};
-use crate::plan::{Address, Change};
+use crate::plan::{Address, Change, Plan};
 use crate::policy::Tier;
 
 const ADOPTABLE: [&str; 3] = ["keepers", "triggers", "triggers_replace"];
@@ -45,6 +45,18 @@ pub fn candidates(case: &Case) -> Vec<Adoption> {
             })
         })
         .collect()
+}
+
+/// The provisioners that replacing these objects would run, each as "local-exec of ADDRESS (main.tf:3)".
+pub fn provisioners<'a>(plan: &Plan, replaced: impl Iterator<Item = &'a Change>) -> Vec<String> {
+    let mut found = Vec::new();
+    for change in replaced {
+        for provisioner in plan.config.block(&change.address).iter().flat_map(|block| &block.provisioners) {
+            let place = provisioner.place.as_ref().map(|place| format!(" ({place})")).unwrap_or_default();
+            found.push(format!("{} of {}{place}", provisioner.kind, change.name));
+        }
+    }
+    found
 }
 
 impl Adoption {

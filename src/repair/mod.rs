@@ -57,7 +57,7 @@ pub fn agrees(rehearsed: &Case, real: &Case) -> bool {
 }
 
 /// Leads from an address in the plan of a state edited by `moves` back to the address in the real state.
-fn origin<'a>(case: &'a Case, moves: &'a [Move]) -> impl Fn(&Address) -> Address + 'a {
+pub fn origin<'a>(case: &'a Case, moves: &'a [Move]) -> impl Fn(&Address) -> Address + 'a {
     let stored = case.plan.stored_addresses();
     let sources: HashMap<&Address, &Address> = moves.iter().map(|step| (&step.to, &step.from)).collect();
     move |planned| {

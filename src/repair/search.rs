@@ -22,16 +22,23 @@ struct Search<'a> {
     stage: &'a Stage<'a>,
     state: Value,
     before: &'a Case,
+    /// Under `-target`, only what the user's own plan changes is repaired.
+    targeted: Option<&'a BTreeSet<Address>>,
     dropped: Vec<String>,
 }
 
-pub fn propose(stage: &Stage, before: Case, planned_on: Option<&StateStamp>) -> Result<Proposal> {
+pub fn propose(
+    stage: &Stage,
+    before: Case,
+    planned_on: Option<&StateStamp>,
+    targeted: Option<&BTreeSet<Address>>,
+) -> Result<Proposal> {
     if before.diagnosis.moves.is_empty() && adoption::candidates(&before).is_empty() {
         return Ok(Proposal { before, base: None, moved: None, adopted: None, dropped: Vec::new() });
     }
     let base = stage.root.pull()?.context("there is no state to repair")?;
     base.check_planned_on(planned_on)?;
-    let mut search = Search { stage, state: base.json()?, before: &before, dropped: Vec::new() };
+    let mut search = Search { stage, state: base.json()?, before: &before, targeted, dropped: Vec::new() };
     let moved = search.moves()?;
     let adopted = search.adoptions(moved.as_ref())?;
     Ok(Proposal { dropped: search.dropped, base: Some(base), before, moved, adopted })
@@ -39,9 +46,18 @@ pub fn propose(stage: &Stage, before: Case, planned_on: Option<&StateStamp>) -> 
 
 impl Search<'_> {
     fn moves(&mut self) -> Result<Option<Repair>> {
-        let causes: BTreeSet<Option<usize>> = self.before.diagnosis.moves.iter().map(|step| step.cause).collect();
-        if causes.is_empty() {
+        let mut causes: BTreeSet<Option<usize>> = self.before.diagnosis.moves.iter().map(|step| step.cause).collect();
+        let origin = origin(self.before, &[]);
+        let is_wanted = |cause: &Option<usize>| {
+            let mut objects = cause.iter().flat_map(|&cause| self.before.diagnosis.causes[cause].objects());
+            objects.any(|object| self.is_targeted(&origin(&self.before.plan.changes[object].address)))
+        };
+        if !causes.iter().any(is_wanted) {
             return Ok(None);
+        }
+        // Companions do not say which cause they follow, and must not be left behind by theirs.
+        if !causes.contains(&None) {
+            causes.retain(is_wanted);
         }
         let all = self.converge(&causes)?;
         let objection =
@@ -66,10 +82,15 @@ impl Search<'_> {
         Ok(best)
     }
 
+    fn is_targeted(&self, stored: &Address) -> bool {
+        self.targeted.is_none_or(|targeted| targeted.contains(stored))
+    }
+
     /// Rehearses the moves of some causes, and again while that brings new matches to light.
     fn converge(&self, causes: &BTreeSet<Option<usize>>) -> Result<Repair> {
         let (chosen, left): (Vec<Move>, Vec<Move>) =
             self.before.diagnosis.moves.iter().cloned().partition(|step| causes.contains(&step.cause));
+        let left: BTreeSet<Address> = left.into_iter().map(|step| step.to).collect();
         let mut repair = self.rehearse(followed_by(&[], self.before, &chosen), Vec::new())?;
         for _ in 0..MOST_ROUNDS {
             let rejected: BTreeSet<Option<usize>> = repair
@@ -77,7 +98,7 @@ impl Search<'_> {
                 .diagnosis
                 .moves
                 .iter()
-                .filter(|step| left.iter().any(|other| other.to == step.to))
+                .filter(|step| left.contains(&step.to))
                 .map(|step| step.cause)
                 .collect();
             let inherited = chosen.first().and_then(|step| step.cause);
@@ -99,11 +120,12 @@ impl Search<'_> {
             let (case, mut adoptions) =
                 best.as_ref().map_or((start, Vec::new()), |best| (&best.after, best.adoptions.clone()));
             let (origin, known) = (origin(case, moves), adoptions.len());
+            let adopted: BTreeSet<Address> = adoptions.iter().map(|earlier| earlier.address.clone()).collect();
             for candidate in adoption::candidates(case)
                 .into_iter()
                 .map(|candidate| Adoption { address: origin(&candidate.address), ..candidate })
             {
-                if !adoptions[..known].iter().any(|earlier| earlier.address == candidate.address) {
+                if !adopted.contains(&candidate.address) && self.is_targeted(&candidate.address) {
                     adoptions.push(candidate);
                 }
             }

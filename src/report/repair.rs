@@ -7,8 +7,9 @@ use crate::diagnosis::Kind;
 use crate::plan::Address;
 use crate::plan::value::attribute_path;
 use crate::repair::trials::Trial;
-use crate::repair::{Method, Proposal, Repair};
+use crate::repair::{Method, Proposal, Repair, adoption};
 use crate::text::{counted, some_of};
+use std::collections::HashSet;
 
 pub fn preview(proposal: &Proposal, method: &Method, locks: bool) -> String {
     let mut page = Page::default();
@@ -27,11 +28,11 @@ pub fn preview(proposal: &Proposal, method: &Method, locks: bool) -> String {
             page.indented("      ", &step.evidence);
         }
         outcome(&mut page, "Rehearsed on a copy of the state", &proposal.before, repair);
-        let was_safe = |address| !proposal.before.plan.destroyed().any(|change| change.address == address);
+        let doomed: HashSet<&Address> = proposal.before.plan.destroyed().map(|change| &change.address).collect();
         let exposed: Vec<String> = repair
             .moves
             .iter()
-            .filter(|step| step.makes_room && was_safe(step.from.clone()))
+            .filter(|step| step.makes_room && !doomed.contains(&step.from))
             .map(|step| step.from.to_string())
             .collect();
         if !exposed.is_empty() {
@@ -49,6 +50,13 @@ pub fn preview(proposal: &Proposal, method: &Method, locks: bool) -> String {
         for adoption in &repair.adoptions {
             page.verbatim("  ", &adoption.change.name);
             page.indented("      ", &difference(plan, &adoption.change, &attribute_path(&adoption.attribute), 60));
+        }
+        let still_replaced: HashSet<&Address> = repair.after.plan.destroyed().map(|change| &change.address).collect();
+        let spared = plan.destroyed().filter(|change| !still_replaced.contains(&change.address));
+        let skipped = adoption::provisioners(plan, spared);
+        if !skipped.is_empty() {
+            page.prose("These provisioners will then not run, now or later:");
+            skipped.iter().for_each(|provisioner| page.verbatim("  ", provisioner));
         }
         outcome(&mut page, "Rehearsed with them adopted", &proposal.before, repair);
     }

@@ -62,6 +62,7 @@ pub fn refusal(case: &Case, pending: &[&Finding], commands: &Commands, remarks: 
         page.prose("Nothing was changed.");
     }
     data_warning(case).iter().for_each(|warning| page.prose(warning));
+    add_adoption(&mut page, case, commands);
     page.finish()
 }
 
@@ -82,6 +83,7 @@ pub fn forecast(case: &Case, commands: &Commands) -> String {
         Outcome::Refused => page.prose("An apply would be refused, and the policy accepts no override for it."),
     }
     data_warning(case).iter().for_each(|warning| page.prose(warning));
+    add_adoption(&mut page, case, commands);
     page.finish()
 }
 
@@ -93,7 +95,8 @@ pub fn choices(case: &Case, phrase: Option<&str>, can_repair: bool) -> String {
     page.gap();
     // Tools that drive a pty wait for these words. Their `yes` is turned down, where another prompt would hang them.
     page.prose("Do you want to perform these actions? Here 'yes' is not enough. Type:");
-    if can_repair {
+    let only_adopts = repair_offer(case).is_none() && case.diagnosis.candidates.is_empty();
+    if can_repair && !only_adopts {
         let offer = repair_offer(case).unwrap_or_default();
         page.hanging(
             "  fix     ",
@@ -106,6 +109,9 @@ pub fn choices(case: &Case, phrase: Option<&str>, can_repair: bool) -> String {
     if let Some(phrase) = phrase {
         page.prose("or, to destroy:");
         page.verbatim("  ", phrase);
+    }
+    if let Some(offer) = adoption_offer(case).filter(|_| can_repair && only_adopts) {
+        page.prose(&format!("{offer} Type fix to rehearse that."));
     }
     page.finish()
 }
@@ -134,7 +140,7 @@ pub fn assignments(case: &Case) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-/// One sentence on what `fix` could do, if anything.
+/// One sentence on what moves could keep, if anything.
 pub fn repair_offer(case: &Case) -> Option<String> {
     let kept = case.verdict.gated().filter(|finding| case.diagnosis.kept_by_moves.contains(&finding.change)).count();
     let amount = match case.verdict.gated().count() {
@@ -143,11 +149,30 @@ pub fn repair_offer(case: &Case) -> Option<String> {
         all if all == kept => format!("all {all}"),
         all => format!("{kept} of the {all}"),
     };
-    if kept > 0 {
-        return Some(format!("This looks like an accident: moves can keep {amount}."));
+    (kept > 0).then(|| format!("This looks like an accident: moves can keep {amount}."))
+}
+
+/// A changed trigger is usually meant to replace something, so this only ever comes after the ways to go ahead.
+pub fn adoption_offer(case: &Case) -> Option<String> {
+    let candidates = adoption::candidates(case);
+    let offer =
+        format!("Only if nothing needs replacing, the state can adopt the new {}.", candidates.first()?.attribute);
+    let adopting: BTreeSet<&String> = candidates.iter().map(|candidate| &candidate.change.name).collect();
+    let causes =
+        case.diagnosis.causes.iter().filter(|cause| adopting.contains(&super::causes::first(case, cause).name));
+    let spared = causes.flat_map(|cause| cause.objects()).map(|object| &case.plan.changes[object]);
+    Some(match &adoption::provisioners(&case.plan, spared)[..] {
+        [] => offer,
+        skipped => format!("{offer} These provisioners would then not run: {}.", some_of(skipped, 3)),
+    })
+}
+
+fn add_adoption(page: &mut Page, case: &Case, commands: &Commands) {
+    if let Some(offer) = adoption_offer(case).filter(|_| repair_offer(case).is_none()) {
+        page.gap();
+        page.prose(&format!("{offer} To rehearse that:"));
+        page.verbatim("  ", &commands.fix_with(""));
     }
-    let attribute = &adoption::candidates(case).into_iter().next()?.attribute;
-    Some(format!("If nothing needs replacing, the state can adopt the new {attribute}."))
 }
 
 /// The commands that would make the moves which only the user can vouch for.

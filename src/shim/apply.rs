@@ -82,8 +82,15 @@ fn repair(root: &Root, standard: Standard, case: Case, saved: &SavedPlan) -> Res
     let mut root = root.clone();
     // A variable that was typed at the plan's prompt cannot be asked for again out of sight.
     root.flags.0.insert(0, variables::as_in(&case.plan)?);
-    let mut examined =
-        Examined { root, standard, case, planned_on: saved.state_stamp(), is_encrypted: saved.is_encrypted() };
+    let examined = Examined {
+        root,
+        standard,
+        case,
+        planned_on: saved.state_stamp(),
+        is_encrypted: saved.is_encrypted(),
+        targeted: None,
+    };
+    let mut examined = while_showing("planning", || examined.widened())?;
     session.vouch(&mut examined, &[], None)?;
     let patient = while_showing("rehearsing the repair", || session.rehearse(examined))?;
     session.run(&[(".".to_owned(), Ok(patient))])

@@ -147,6 +147,10 @@ impl Flag {
         }
     }
 
+    fn is_targeting(&self) -> bool {
+        matches!(&*self.name, "target" | "exclude" | "target-file" | "exclude-file")
+    }
+
     fn switch(&self) -> Option<bool> {
         self.value.as_deref().map_or(Some(true), go_bool)
     }
@@ -168,6 +172,18 @@ impl Flags {
 
     pub fn value<'a>(&'a self, name: &'a str) -> Option<&'a OsStr> {
         self.named(name).next_back()?.value.as_deref().filter(|value| !value.is_empty())
+    }
+
+    /// Whether the plan leaves out some resources.
+    pub fn has_targets(&self) -> bool {
+        self.0.iter().any(Flag::is_targeting)
+    }
+
+    /// Without the flags that keep a plan from seeing everything; `None` if there are none.
+    pub fn widened(&self) -> Option<Self> {
+        let is_narrow = self.has_targets() || self.switch("refresh") == Some(false) || self.is_on("minimal-refresh");
+        is_narrow
+            .then(|| self.only(|flag| !flag.is_targeting() && !matches!(&*flag.name, "refresh" | "minimal-refresh")))
     }
 
     pub fn is_approved(&self) -> bool {

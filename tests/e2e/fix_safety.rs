@@ -205,3 +205,52 @@ fn what_a_removed_block_says_to_destroy_is_not_kept() {
         .stopped(1, "tfguard fix --yes --move terraform_data.leaked=terraform_data.fresh")
         .says("delete that block first");
 }
+
+#[test]
+fn a_rehearsal_refreshes_and_sees_everything_whatever_the_users_flags() {
+    for flags in ["-refresh=false", "-target=local_file.old -target=local_file.new -refresh=false"] {
+        let sandbox = Sandbox::new(TERRAFORM);
+        let file = |name: &str| {
+            format!(
+                "{}resource \"local_file\" \"{name}\" {{\n filename = \"f\"\n content = \"x\"\n}}",
+                PROVIDERS.replace("null", "local")
+            )
+        };
+        sandbox.deploy(&file("old"));
+        sandbox.write("main.tf", &file("new"));
+        // As for a provider that points at another account, only a refresh shows that the object is not there.
+        sandbox.run("rm f").ok();
+        sandbox.stopped(0, &format!("tfguard fix --yes --state -- {flags}")).says("Nothing to repair");
+    }
+    let sandbox = Sandbox::new(TERRAFORM);
+    sandbox.deploy(&[data("old", "a"), data("other", "b")].concat());
+    sandbox.write("main.tf", &data("new", "a"));
+    let targets = "-target=terraform_data.old -target=terraform_data.new";
+    sandbox
+        .run(&format!("tfguard fix --yes -- {targets} && $TF apply -auto-approve {targets}"))
+        .ok()
+        .says("without your -target");
+    assert_eq!(sandbox.doomed(""), ["terraform_data.other"]);
+}
+
+#[test]
+fn adoption_comes_last_and_names_the_provisioners_that_it_would_skip() {
+    let sandbox = Sandbox::new(TERRAFORM);
+    let migration = |version: u8| {
+        let script = "provisioner \"local-exec\" { command = \"true\" }";
+        format!(
+            "resource \"terraform_data\" \"schema\" {{\n triggers_replace = {version}\n {script}\n}}\n\
+            resource \"terraform_data\" \"seed\" {{\n triggers_replace = terraform_data.schema.id\n {script}\n}}"
+        )
+    };
+    sandbox.deploy(&migration(1));
+    sandbox.write("main.tf", &migration(2));
+    let skipped = "local-exec of terraform_data.schema (main.tf:3)";
+    let refusal = sandbox.refused("$TF apply -auto-approve").says(skipped).stderr;
+    assert!(refusal.find("TFGUARD_ALLOW") < refusal.find("adopt"), "{refusal}");
+    sandbox.terminal("$TF apply").expect("destroy 2").expect("adopt").answer("").exits(3);
+    sandbox
+        .stopped(0, "tfguard fix --dry-run --adopt-triggers")
+        .says(skipped)
+        .says("local-exec of terraform_data.seed");
+}

@@ -57,18 +57,19 @@ impl Session<'_> {
             let text = format!(
                 "Nothing was changed, because editing the state would switch a protection off:{reasons}\nThen run this again."
             );
-            return untouched(Ending::of(before.verdict.outcome(), false), text);
+            return untouched(Ending::of(patient.outcome(before, &[]), false), text);
         }
         match patient.chosen(consent) {
-            Some(repair) if self.options.dry_run => {
-                untouched(Ending::of(repair.after.verdict.outcome(), false), "Dry run: nothing was changed.".into())
-            }
+            Some(repair) if self.options.dry_run => untouched(
+                Ending::of(patient.outcome(&repair.after, &repair.moves), false),
+                "Dry run: nothing was changed.".into(),
+            ),
             Some(repair) => self.make_and_confirm(patient, repair).unwrap_or_else(|error| Treated::failed(&error)),
             None if patient.proposal.moved.is_some() || patient.proposal.adopted.is_some() => {
-                untouched(Ending::of(before.verdict.outcome(), false), "Nothing was changed.".into())
+                untouched(Ending::of(patient.outcome(before, &[]), false), "Nothing was changed.".into())
             }
             None => untouched(
-                Ending::of(before.verdict.outcome(), false),
+                Ending::of(patient.outcome(before, &[]), false),
                 self.remainder(patient, before, "Nothing to repair"),
             ),
         }
@@ -109,7 +110,7 @@ impl Session<'_> {
         let (ending, undo) = match &real {
             Ok(real) if repair::agrees(&repair.after, real) => {
                 lines.push(self.remainder(patient, real, "Planned again, as rehearsed"));
-                (Ending::of(real.verdict.outcome(), true), None)
+                (Ending::of(patient.outcome(real, &patient.method.state_moves), true), None)
             }
             Ok(real) => {
                 let (expected, found) = (
@@ -120,7 +121,11 @@ impl Session<'_> {
                     "The real plan disagrees with the rehearsal. Rehearsed: {expected}. Real: {found}."
                 )));
                 (
-                    if self.options.at_gate { Ending::Failed } else { Ending::of(real.verdict.outcome(), true) },
+                    if self.options.at_gate {
+                        Ending::Failed
+                    } else {
+                        Ending::of(patient.outcome(real, &patient.method.state_moves), true)
+                    },
                     Some(made),
                 )
             }

@@ -9,7 +9,9 @@ use anyhow::Result;
 
 use super::Examined;
 use crate::case::{Case, Standard};
+use crate::diagnosis::Move;
 use crate::diagnosis::vouching::StatedMove;
+use crate::plan::Address;
 use crate::policy::verdict::Outcome;
 use crate::repair::rehearsal::Stage;
 use crate::repair::{self, Method, Proposal, Repair, edit};
@@ -20,6 +22,7 @@ use crate::terminal::prompt::Person;
 use crate::terraform::{Root, discover, terragrunt};
 use crate::text::{counted, printable, printable_lines, some_of};
 use crate::{EXIT_ERROR, EXIT_REFUSED, interrupt};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -40,6 +43,7 @@ pub struct Patient {
     method: Method,
     /// Why the state may not be edited: the rules that would stop applying.
     unprotected: Vec<String>,
+    targeted: Option<BTreeSet<Address>>,
 }
 
 pub struct Session<'a> {
@@ -93,14 +97,18 @@ impl Session<'_> {
     }
 
     pub fn rehearse(&self, examined: Examined) -> Result<Patient> {
-        let Examined { root, standard, case, planned_on, is_encrypted } = examined;
+        let Examined { root, standard, case, planned_on, is_encrypted, targeted } = examined;
         let is_encrypted = is_encrypted || discover::uses_encryption(&root.directory());
         let stage = Stage { root: &root, standard: &standard, store: self.store, is_encrypted };
-        let proposal = repair::propose(&stage, case, planned_on.as_ref())?;
+        let proposal = repair::propose(&stage, case, planned_on.as_ref(), targeted.as_ref())?;
+        let is_targeted = |address| targeted.as_ref().is_none_or(|targeted| targeted.contains(address));
         let method = match (&proposal.moved, &proposal.base) {
             (Some(moved), _) if self.options.edit_state => Method::state_edit(&moved.moves, None),
             (Some(moved), _) if terragrunt::is_copy(&root.directory()) => {
                 Method::state_edit(&moved.moves, Some("Terragrunt regenerates this directory"))
+            }
+            (Some(moved), _) if !moved.moves.iter().all(|step| is_targeted(&step.from) && is_targeted(&step.to)) => {
+                Method::state_edit(&moved.moves, Some("Terraform would not plan them with your -target"))
             }
             (Some(moved), Some(base)) => {
                 Method::choose(&moved.moves, &proposal.before.plan, &edit::addresses(&base.json()?), root.release()?)
@@ -110,7 +118,7 @@ impl Session<'_> {
         // A moved block takes the protection along. A state edit leaves no trace that a rule could follow.
         let edits = method.state_moves.iter().map(|step| (&step.from, &step.to));
         let unprotected = standard.protections_left_behind(&proposal.before.plan, edits);
-        Ok(Patient { root, standard, is_encrypted, proposal, method, unprotected })
+        Ok(Patient { root, standard, is_encrypted, proposal, method, unprotected, targeted })
     }
 
     /// Returns the worst ending.
@@ -202,6 +210,15 @@ impl Patient {
         let locks = self.root.flags.switch("lock") != Some(false)
             && self.root.backend().is_ok_and(|backend| backend.is_none_or(|backend| backend.locks()));
         preview(&self.proposal, &self.method, locks)
+    }
+
+    /// For the user's own plan, given an ordinary one of the state after `moves`.
+    fn outcome(&self, case: &Case, moves: &[Move]) -> Outcome {
+        let Some(targeted) = &self.targeted else { return case.verdict.outcome() };
+        let origin = repair::origin(case, moves);
+        let is_refused =
+            case.verdict.pending().any(|finding| targeted.contains(&origin(&case.change(finding).address)));
+        if is_refused { Outcome::Refused } else { Outcome::Clear }
     }
 
     fn chosen(&self, consent: Consent) -> Option<&Repair> {

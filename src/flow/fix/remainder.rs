@@ -12,7 +12,8 @@ use crate::report::ways;
 
 impl Session<'_> {
     pub(super) fn remainder(&self, patient: &Patient, case: &Case, lead: &str) -> String {
-        let heading = format!("{lead}: {}.", text::summary(case));
+        let scope = if patient.targeted.is_some() { "without your -target, " } else { "" };
+        let heading = format!("{lead}: {scope}{}.", text::summary(case));
         if case.verdict.outcome() == Outcome::Clear || self.options.at_gate {
             return paragraph(&heading);
         }
