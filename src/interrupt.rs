@@ -20,7 +20,7 @@ static SIGNALLED: AtomicBool = AtomicBool::new(false);
 static WAKE: AtomicI32 = AtomicI32::new(-1);
 static ORIGINAL_ACTIONS: Mutex<Vec<(Signal, SigAction)>> = Mutex::new(Vec::new());
 static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
-static LEAVE_PROMPT: Mutex<Option<Box<dyn FnOnce() + Send>>> = Mutex::new(None);
+static IS_PROMPTING: Mutex<bool> = Mutex::new(false);
 
 static HAS_WRITTEN: AtomicBool = AtomicBool::new(false);
 
@@ -96,21 +96,20 @@ pub fn supervising<T>(child: u32, wait: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Runs `ask`, which blocks on the user. An interrupt calls `leave` and exits with 1, as Terraform does.
-pub fn prompting<T>(leave: impl FnOnce() + Send + 'static, ask: impl FnOnce() -> T) -> Result<T, Interrupted> {
+/// Runs `ask`, which blocks on the user. An interrupt exits with 1, as Terraform does.
+pub fn prompting<T>(ask: impl FnOnce() -> T) -> Result<T, Interrupted> {
     listen();
-    *locked(&LEAVE_PROMPT) = Some(Box::new(leave));
+    *locked(&IS_PROMPTING) = true;
     let answer = check().map(|()| ask());
-    *locked(&LEAVE_PROMPT) = None;
+    *locked(&IS_PROMPTING) = false;
     check().and(answer)
 }
 
 fn watch(mut wake: impl Read) {
     let mut from_terminal = [0];
     while wake.read_exact(&mut from_terminal).is_ok() {
-        let mut prompt = locked(&LEAVE_PROMPT);
-        if let Some(leave) = prompt.take() {
-            leave();
+        let prompt = locked(&IS_PROMPTING);
+        if *prompt {
             eprintln!("\ntfguard: {Interrupted}");
             process::exit(1);
         }

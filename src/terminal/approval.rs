@@ -26,9 +26,7 @@ impl Question {
     pub fn ask(&self) -> Result<bool> {
         let mut stdout = io::stdout();
         let mut line = Vec::new();
-        interrupt::prompting(
-            || (),
-            || {
+        interrupt::prompting(|| {
                 stdout.write_all(self.text().as_bytes())?;
                 stdout.flush()?;
                 io::BufRead::read_until(&mut io::stdin().lock(), b'\n', &mut line)

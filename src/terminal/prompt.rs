@@ -1,38 +1,42 @@
 //! Questions to a person. They go to the terminal itself, so they show even when the output is piped.
+//!
+//! The terminal stays in its line mode, so Ctrl-D, Ctrl-U, Ctrl-W and Ctrl-Z do what they do at Terraform's own prompt.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Write};
 
 use anyhow::{Context, Result};
-use console::Term;
-use dialoguer::Input;
-use nix::sys::termios::{SetArg, tcgetattr, tcsetattr};
 use nix::unistd::{getpgrp, tcgetpgrp};
 
 use crate::interrupt;
 
-pub struct Person(Term);
+pub struct Person(File);
 
 impl Person {
     /// Someone is there if stdin is a terminal with us in its foreground; in the background, a read would stop us.
     pub fn at_terminal() -> Option<Self> {
         tcgetpgrp(io::stdin()).ok().filter(|&foreground| foreground == getpgrp())?;
-        let terminal = File::options().read(true).write(true).open("/dev/tty").ok()?;
-        Some(Self(Term::read_write_pair(terminal.try_clone().ok()?, terminal)))
+        File::options().read(true).write(true).open("/dev/tty").ok().map(Self)
     }
 
     pub fn tell(&self, text: &str) {
         writeln!(&self.0, "{}", text.trim_end_matches('\n')).ok();
     }
 
-    /// One line, trimmed; empty if the user only pressed Enter.
+    /// One line, trimmed; empty if the user only pressed Enter, or ended the input.
     pub fn ask(&self, prompt: &str) -> Result<String> {
-        let settings = tcgetattr(io::stdin())?;
-        let restore = move || {
-            tcsetattr(io::stdin(), SetArg::TCSANOW, &settings).ok();
+        let mut line = Vec::new();
+        let ask = || {
+            write!(&self.0, "{prompt}: ")?;
+            // In line mode a read gives one line, so the buffer takes nothing that was typed ahead.
+            BufReader::new(&self.0).read_until(b'\n', &mut line)
         };
-        let ask = || Input::<String>::new().with_prompt(prompt).allow_empty(true).report(true).interact_on(&self.0);
-        Ok(interrupt::prompting(restore, ask)?.context("cannot read the answer")?.trim().to_owned())
+        interrupt::prompting(ask)?.context("cannot read the answer")?;
+        if !line.ends_with(b"\n") {
+            self.tell("");
+            return Ok(String::new());
+        }
+        Ok(String::from_utf8_lossy(&line).trim().to_owned())
     }
 
     pub fn agrees(&self, question: &str) -> Result<bool> {

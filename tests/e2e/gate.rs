@@ -277,3 +277,14 @@ fn no_secret_reaches_a_report_a_suggestion_or_the_log() {
         sandbox.run("tfguard log").ok().never_says("hunter2");
     }
 }
+
+#[test]
+fn the_prompt_has_the_usual_control_keys() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    let prompt = |line| sandbox.terminal(line).expect("Your answer: ");
+    prompt("$TF apply").presses("\x04").exits(3);
+    prompt("$TF apply").presses("destroy 1\x04\x04").exits(3);
+    let suspended = prompt("set -m; $TF apply; echo \"<stopped $?>\"; fg").presses("\x1a").expect("<stopped 148>");
+    suspended.presses("yes\x15").types("destroy 1").exits(0);
+    assert_eq!(sandbox.ids().len(), 1);
+}

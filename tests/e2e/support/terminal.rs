@@ -36,6 +36,13 @@ impl Terminal {
         self
     }
 
+    /// Without a newline.
+    pub fn presses(mut self, keys: &str) -> Self {
+        self.session.send(keys).unwrap();
+        self.session.flush().unwrap();
+        self
+    }
+
     pub fn control_c(mut self) -> Self {
         self.session.send_control('c').unwrap();
         self
