@@ -26,6 +26,7 @@ pub struct Case {
     pub verdict: Verdict,
     pub diagnosis: Diagnosis,
     pub workspace: Option<String>,
+    pub is_refused: bool,
     /// For each change, its place in the verdict's findings.
     findings: Vec<Option<usize>>,
 }
@@ -55,13 +56,17 @@ impl Standard {
     }
 
     pub fn judge(&self, plan: Plan) -> Case {
+        self.judge_with(plan, diagnosis::diagnose)
+    }
+
+    pub fn judge_with(&self, plan: Plan, diagnose: fn(&Plan, bool) -> Diagnosis) -> Case {
         let verdict = verdict::judge(&plan, &self.policy, &self.overrides, self.workspace.as_deref());
         // A fault in the diagnosis costs the explanation, but leaves the verdict and the ways through.
-        let diagnosis =
-            catch_unwind(AssertUnwindSafe(|| diagnosis::diagnose(&plan, self.destroy_requested))).unwrap_or_default();
+        let diagnosis = catch_unwind(AssertUnwindSafe(|| diagnose(&plan, self.destroy_requested))).unwrap_or_default();
         let mut findings = vec![None; plan.changes.len()];
         verdict.findings.iter().enumerate().for_each(|(place, finding)| findings[finding.change] = Some(place));
-        Case { plan, verdict, diagnosis, workspace: self.workspace.clone(), findings }
+        let is_refused = verdict.pending().next().is_some();
+        Case { is_refused, plan, verdict, diagnosis, workspace: self.workspace.clone(), findings }
     }
 }
 

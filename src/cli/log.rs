@@ -18,12 +18,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<u8> {
-    let entries = Store::open()?.log_entries()?;
-    if entries.is_empty() && !arguments.json {
+    let mut entries = Store::open()?.log_entries(arguments.last)?.peekable();
+    if entries.peek().is_none() && arguments.last != Some(0) && !arguments.json {
         print("The log is empty.")?;
     }
-    let older = arguments.last.map_or(0, |last| entries.len().saturating_sub(last));
-    for entry in entries.into_iter().skip(older) {
+    for entry in entries {
         match entry {
             Ok(entry) if arguments.json => print(&entry.to_json()?)?,
             Ok(entry) => print(&describe(&entry))?,

@@ -95,9 +95,8 @@ impl<'a> Search<'a> {
         } else if let Some(&read) = self.deferred.first() {
             self.root(Kind::DeferredRead, &path, [names(&[read]), names(&self.awaited_by(read))].concat())
         } else {
-            let vanished = |name: &String| {
-                self.objects.plan.drift.iter().any(|drift| drift.name == *name && drift.operation == Operation::Delete)
-            };
+            let vanished =
+                |name: &String| self.objects.drift_at(name).is_some_and(|drift| drift.operation == Operation::Delete);
             let origin = names(&self.fresh);
             self.root(if origin.iter().any(vanished) { Kind::Drift } else { Kind::AttributeChange }, &path, origin)
         }
@@ -272,19 +271,17 @@ impl<'a> Search<'a> {
 
     /// The origin, if the value differs only because something changed outside Terraform.
     fn drifted(&self, path: &Path) -> Option<Vec<String>> {
-        let (plan, change) = (self.objects.plan, self.objects.all[self.object]);
-        let trail = self.objects.trail(self.object, attribute_of(path));
-        plan.drift.iter().filter(|drift| drift.operation == Operation::Update).find_map(|drift| {
-            if drift.name == change.name {
-                let was = value::at(&drift.before, path);
-                return (!is_same(was, value::at(&drift.after, path)) && is_same(was, value::at(&change.after, path)))
-                    .then(Vec::new);
+        let change = self.objects.all[self.object];
+        let is_update = |drift: &&Change| drift.operation == Operation::Update;
+        if let Some(drift) = self.objects.drift_at(&change.name).filter(is_update) {
+            let was = value::at(&drift.before, path);
+            if !is_same(was, value::at(&drift.after, path)) && is_same(was, value::at(&change.after, path)) {
+                return Some(Vec::new());
             }
-            let links = trail.links.iter().filter(|link| link.resource_type == drift.address.resource_type);
-            let feeds = links
-                .filter(|link| link.resource == drift.address.resource())
-                .any(|link| repeats(change, path, drift, link));
-            feeds.then(|| vec![drift.name.clone()])
+        }
+        self.objects.trail(self.object, attribute_of(path)).links.iter().find_map(|link| {
+            let mut drifted = self.objects.drift_near(self.object, link).into_iter().filter(is_update);
+            drifted.find(|drift| repeats(change, path, drift, link)).map(|drift| vec![drift.name.clone()])
         })
     }
 

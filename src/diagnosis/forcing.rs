@@ -6,6 +6,8 @@ use super::objects::Objects;
 use super::trail::{Input, Setting};
 use crate::plan::value::{self, Path, Step, attribute_of, attribute_path, is_same, is_unset};
 use crate::plan::{Change, Plan};
+use foldhash::HashSet;
+use itertools::{EitherOrBoth, Itertools};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Forcing {
@@ -169,20 +171,28 @@ fn known_part_differs(before: &Value, after: &Value, unknown: &Value) -> bool {
     }
     match (before, after) {
         (Value::Object(old), Value::Object(new)) => {
-            let planned: Vec<&String> =
-                new.keys().chain(unknown.as_object().into_iter().flatten().map(|(key, _)| key)).collect();
-            old.keys().any(|key| !planned.contains(&key))
-                || planned
-                    .into_iter()
-                    .any(|key| old.get(key).is_none_or(|old| known_part_differs(old, &after[key], &unknown[key])))
+            // A key whose value is unknown is absent from the planned side.
+            let adds_unknown_key = unknown.as_object().into_iter().flatten().any(|(key, _)| !old.contains_key(key));
+            let differs = |pair: EitherOrBoth<(&String, &Value)>| match pair {
+                EitherOrBoth::Both((key, was), (_, is)) => known_part_differs(was, is, &unknown[key]),
+                EitherOrBoth::Left((key, was)) => {
+                    unknown.get(key).is_none_or(|marks| known_part_differs(was, &Value::Null, marks))
+                }
+                EitherOrBoth::Right(_) => true,
+            };
+            adds_unknown_key || old.iter().merge_join_by(new, |was, is| was.0.cmp(is.0)).any(differs)
         }
         // The elements of a set move about once some of them are unknown.
         (Value::Array(old), Value::Array(new)) if value::is_marked(unknown, &[]) => {
-            old.len() != new.len()
-                || new
-                    .iter()
-                    .enumerate()
-                    .any(|(place, item)| old.iter().all(|was| known_part_differs(was, item, &unknown[place])))
+            let unchanged: HashSet<&Value> = old.iter().collect();
+            // Most elements are found at once, or in their own place; only the others are searched for.
+            let has_no_match = |(place, item): (usize, &Value)| {
+                let differs = |was: &Value| known_part_differs(was, item, &unknown[place]);
+                let is_found =
+                    unchanged.contains(item) && !value::is_marked(&unknown[place], &[]) || !differs(&old[place]);
+                !is_found && old.iter().all(differs)
+            };
+            old.len() != new.len() || new.iter().enumerate().any(has_no_match)
         }
         (Value::Array(old), Value::Array(new)) => {
             old.len() != new.len() || old.iter().zip(new).any(|(was, item)| known_part_differs(was, item, &Value::Null))

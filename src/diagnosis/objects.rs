@@ -20,6 +20,9 @@ pub struct Objects<'a> {
     by_address: HashMap<&'a Address, usize>,
     trails: RefCell<HashMap<(usize, String), Rc<Trail>>>,
     holders: Holders<'a>,
+    /// What the refresh found changed, by the object's address and by its block.
+    drift_at: HashMap<&'a str, &'a Change>,
+    drift_in: HashMap<String, Vec<&'a Change>>,
 }
 
 /// The instances of one block, over all instances of its modules.
@@ -77,7 +80,16 @@ impl<'a> Objects<'a> {
                     .for_each(|key| resource.planned_by_key.entry(key).or_default().push(object));
             }
         }
+        let mut drift_in: HashMap<String, Vec<&Change>> = HashMap::default();
+        plan.drift.iter().for_each(|drift| drift_in.entry(drift.address.resource()).or_default().push(drift));
         Self {
+            drift_at: plan
+                .drift
+                .iter()
+                .filter(|drift| drift.deposed.is_none())
+                .map(|drift| (drift.name.as_str(), drift))
+                .collect(),
+            drift_in,
             plan,
             holders: Holders::new(&all),
             all,
@@ -107,6 +119,20 @@ impl<'a> Objects<'a> {
 
     pub fn resource_named(&self, name: &str) -> Option<&Resource<'a>> {
         self.resource_numbers.get(name).map(|&number| &self.resources[number])
+    }
+
+    pub fn drift_at(&self, name: &str) -> Option<&'a Change> {
+        self.drift_at.get(name).copied()
+    }
+
+    /// The drifted instances of a block that `referrer` is likeliest to mean: the one with its own key, and the first few.
+    pub fn drift_near(&self, referrer: usize, link: &Link) -> Vec<&'a Change> {
+        const MOST: usize = 64;
+        let all = self.drift_in.get(&link.resource).map_or(&[][..], Vec::as_slice);
+        let key =
+            if let Pick::Literal(key) = &link.pick { Some(key.clone()) } else { self.address(referrer).key.clone() };
+        let picked = all.first().and_then(|any| self.drift_at(&Address { key, ..any.address.clone() }.to_string()));
+        picked.into_iter().chain(all.iter().copied().take(MOST)).collect()
     }
 
     pub fn holders(&self) -> &Holders<'a> {

@@ -11,6 +11,7 @@ use crate::plan::{Action, Address, Change, Operation, Plan};
 use crate::policy::verdict::Finding;
 use crate::policy::{Tier, catalog};
 use crate::text::{shorten, some_of};
+use itertools::Itertools;
 
 const VALUE_WIDTH: usize = 32;
 const DETAIL_WIDTH: usize = 200;
@@ -60,7 +61,7 @@ pub(super) fn mark(page: &mut Page, case: &Case, finding: &Finding) {
         Tier::Routine => page.flag("routine", false),
         Tier::Guarded => {}
     }
-    if finding.overridden && case.verdict.findings.iter().any(|other| !case.verdict.allows(other)) {
+    if finding.overridden && case.is_refused {
         page.flag("allowed", false);
     }
 }
@@ -120,9 +121,11 @@ pub fn difference(plan: &Plan, change: &Change, path: &[Step], width: usize) -> 
     let is_opaque =
         [&change.before_sensitive, &change.after_sensitive, &change.after_unknown].into_iter().any(is_wholly_marked);
     if after.is_object() && (before.is_object() || before.is_null()) && !is_opaque {
-        let keys: std::collections::BTreeSet<&String> =
-            [before, after, unknown].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
-        let changed = keys.into_iter().filter_map(|key| {
+        let entries = |side| Value::as_object(side).into_iter().flatten();
+        let pairs = entries(before).merge_join_by(entries(after), |old, new| old.0.cmp(new.0));
+        let differing =
+            pairs.filter(|pair| (*pair).both().is_none_or(|(old, new)| old != new)).map(|pair| pair.into_left().0);
+        let changed = differing.merge(entries(unknown).map(|(key, _)| key)).dedup().filter_map(|key| {
             let part = [path, &[Step::Name(key.clone())]].concat();
             let label = if plan.secrets.hide_key(key) { "(sensitive)".to_owned() } else { shorten(key, width) };
             match (before.get(key), after.get(key).or(unknown.get(key))) {

@@ -1,7 +1,7 @@
 //! Who was refused or let through, when, where and how: one JSON object a line, and no attribute values.
 
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
 use anyhow::{Context, Result};
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{FORMAT_VERSION, Store, Versioned, parse_record};
 use crate::policy::Way;
 use crate::terraform::Root;
+use itertools::Itertools;
 
 pub(super) const FILE_NAME: &str = "log.jsonl";
 
@@ -83,17 +84,27 @@ impl Store {
         append().with_context(|| format!("cannot write the log {}", path.display()))
     }
 
-    /// Oldest first; a line that cannot be read is an error of its own.
-    pub fn log_entries(&self) -> Result<Vec<Result<Entry>>> {
+    /// Oldest first, all or only the last ones; a line that cannot be read is an error of its own.
+    pub fn log_entries(&self, last: Option<usize>) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
         let path = self.home.join(FILE_NAME);
-        let bytes = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        let numbered_lines = || -> Result<_> {
+            let file = match File::open(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => None,
+                opened => Some(opened.with_context(|| format!("cannot read {}", path.display()))?),
+            };
+            let lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n')).zip(1..);
+            Ok(lines
+                .filter(|(line, _)| !line.as_ref().is_ok_and(Vec::is_empty))
+                .take_while_inclusive(|(line, _)| line.is_ok()))
         };
-        let lines = bytes.split(|&byte| byte == b'\n').zip(1..).filter(|(line, _)| !line.is_empty());
+        // Counting first keeps only one line in memory, however long the log is.
+        let older = match last {
+            Some(last) => numbered_lines()?.count().saturating_sub(last),
+            None => 0,
+        };
+        let lines = numbered_lines()?.skip(older);
         Ok(lines
-            .map(|(line, number)| parse_record(line).with_context(|| format!("{}:{number}", path.display())))
-            .collect())
+            .map(move |(line, number)| parse_record(&line?).with_context(|| format!("{}:{number}", path.display()))))
     }
 }
 

@@ -27,11 +27,10 @@ impl Question {
         let mut stdout = io::stdout();
         let mut line = Vec::new();
         interrupt::prompting(|| {
-                stdout.write_all(self.text().as_bytes())?;
-                stdout.flush()?;
-                io::BufRead::read_until(&mut io::stdin().lock(), b'\n', &mut line)
-            },
-        )??;
+            stdout.write_all(self.text().as_bytes())?;
+            stdout.flush()?;
+            io::BufRead::read_until(&mut io::stdin().lock(), b'\n', &mut line)
+        })??;
         if !line.ends_with(b"\n") {
             io::stderr().write_all(self.end_of_input().as_bytes())?;
             return Ok(false);

@@ -82,3 +82,11 @@ fn drift_without_an_address_is_read() {
     json["resource_drift"] = json!([{"type": "aws_vpc", "name": "main", "change": {"actions": ["update"]}}]);
     assert_eq!(judge(&json).verdict.pending().count(), 1);
 }
+
+#[test]
+fn a_panic_in_the_diagnosis_leaves_the_gate_shut_and_the_objects_listed() {
+    let case =
+        tfguard::case::Standard::default().judge_with(parse(&fixture("volume-rename")), |_, _| panic!("a fault"));
+    assert_eq!(as_json(&case)["verdict"], "refused");
+    assert_eq!(as_text(&case).matches("CRITICAL").count(), 6);
+}

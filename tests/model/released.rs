@@ -36,7 +36,7 @@ fn the_store_opens_whole() {
     let permit = store.permit(&refusal.plan_id, &refusal.root.location).unwrap().unwrap();
     assert_eq!(permit.lapse(permit.backup.time, &store.read_backup(&permit.backup).unwrap()), None);
 
-    let events: Vec<Event> = store.log_entries().unwrap().into_iter().map(|entry| entry.unwrap().event).collect();
+    let events: Vec<Event> = store.log_entries(None).unwrap().map(|entry| entry.unwrap().event).collect();
     use Event::*;
     assert_eq!(events, [Backup, Allowed, Warned, Off, Repair, Restore, Refused, Backup]);
 }

@@ -60,10 +60,13 @@ impl<'a> Profile<'a> {
                 let only_unknown =
                     unknown.as_object().into_iter().flatten().filter(|(name, _)| values.get(name).is_none());
                 let length = path.len();
-                for (name, _) in values.as_object().into_iter().flatten().chain(only_unknown) {
+                let only_unknown = only_unknown.map(|(name, _)| (name.as_str(), &Value::Null));
+                let known = values.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
+                let fields: Vec<(&str, &'a Value)> = known.chain(only_unknown).collect();
+                for (name, value) in fields {
                     if length > 0 || !attributes::is_derived(name) {
                         path.extend([if length == 0 { "" } else { "." }, name]);
-                        self.add(path, &values[name], &unknown[name]);
+                        self.add(path, value, &unknown[name]);
                         path.truncate(length);
                     }
                 }

@@ -9,6 +9,7 @@ use super::solver::Fate;
 use crate::diagnosis::objects::{Fit, Objects};
 use crate::diagnosis::trail::Trail;
 use crate::plan::config::Pick;
+use foldhash::{HashMap, HashSet};
 
 /// A planned value that comes from another object.
 #[derive(Clone)]
@@ -60,9 +61,14 @@ pub fn ties(objects: &Objects, old: usize, stored: &Profile, openings: &[Opening
             .map(|value| objects.holders().of(objects, old, value, &opening.trail))
             .collect();
         let resource = |holders: &[usize]| holders.first().map(|&holder| objects.resource_number(holder));
+        let mut sources: HashMap<Option<usize>, HashSet<&Vec<usize>>> = HashMap::default();
+        for holders in &found {
+            sources.entry(resource(holders)).or_default().insert(holders);
+        }
         // Beside values that are explained, the others are the literal parts of a list or map.
-        for holders in found.iter().filter(|holders| !holders.is_empty() || found.iter().all(Vec::is_empty)) {
-            let is_single = found.iter().all(|others| others == holders || resource(others) != resource(holders));
+        let is_unexplained = found.iter().all(Vec::is_empty);
+        for holders in found.iter().filter(|holders| !holders.is_empty() || is_unexplained) {
+            let is_single = sources[&resource(holders)].len() == 1;
             ties.push(Tie { opening: opening.clone(), holders: holders.clone(), is_single });
         }
     }

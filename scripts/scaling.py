@@ -1,0 +1,137 @@
+#!/usr/bin/env python3
+"""Shows how tfguard's CPU time grows when an input of each awkward shape grows tenfold.
+
+usage: scripts/scaling.py [SHAPE...]      after `cargo build --release`
+
+Each line is a ratio of two medians from the same run. Linear growth gives 10 or less; the limit is 12.
+"""
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+TFGUARD = str(CHECKOUT / "target/release/tfguard")
+ROUNDS = 5
+Json = dict[str, Any]
+
+
+def change(address: str, actions: str, before: Any, after: Any, **more: Any) -> Json:
+    values = {"actions": actions.split(), "before": before, "after": after, "before_sensitive": {}}
+    return {"address": address, "change": values | more}
+
+
+def replaced(address: str, before: Json, after: Json, **more: Any) -> Json:
+    return change(address, "delete create", before, after, replace_paths=[["triggers"]], **more)
+
+
+def renamed(old: str, new: str, values: Json) -> list[Json]:
+    return [change(old, "delete", values, None), change(new, "create", None, values)]
+
+
+def check(changes: list[Json], **more: Any) -> list[str]:
+    Path("plan.json").write_text(json.dumps({"format_version": "1.2", "resource_changes": changes} | more))
+    return ["check", "plan.json"]
+
+
+def map_keys(size: int) -> list[str]:
+    files = {f"assets/{n}.js": "x" for n in range(size * 5)}
+    return check([replaced("x_y.z", {"triggers": files}, {"triggers": files | {"assets/0.js": "y"}})])
+
+
+def set_elements(size: int) -> list[str]:
+    ids = [f"id-{n}" for n in range(size * 5)]
+    unknown = {"triggers": [False] * (len(ids) - 1) + [True]}
+    return check([replaced("x_y.z", {"triggers": ids}, {"triggers": [*ids[1:], None]}, after_unknown=unknown)])
+
+
+def secrets(size: int) -> list[str]:
+    def side(n: int, version: str) -> Json:
+        return {"password": f"secret-{n:025}", "triggers": f"{version}{n:045}"}
+
+    marks = {"password": True}
+    return check([replaced(f"x_y.z[{n}]", side(n, "x"), side(n, "y"), before_sensitive=marks) for n in range(size)])
+
+
+def rules_and_objects(size: int) -> list[str]:
+    Path(".tfguard.toml").write_text("".join(f'[[rule]]\nmatch = ["x_y.r{n}"]\naccept = []\n' for n in range(size)))
+    return check([change(f"x_y.r{n}", "delete", {}, None) for n in range(size)])
+
+
+def drift(size: int) -> list[str]:
+    drifted = [change(f"x_y.z[{n}]", "update", {"tags": None}, {"tags": {}}) for n in range(size)]
+    changes = [replaced(f"x_y.z[{n}]", {"triggers": f"x{n}"}, {"triggers": f"y{n}"}) for n in range(size)]
+    return check(changes, resource_drift=drifted)
+
+
+def twins(size: int) -> list[str]:
+    return check([c for n in range(size) for c in renamed(f"x_y.old[{n}]", f"x_y.new[{n}]", {"triggers": "same"})])
+
+
+def renamed_blocks(size: int) -> list[str]:
+    return check([c for n in range(size) for c in renamed(f"x_y.a{n}", f"x_y.b{n}", {"name": f"n{n}"})])
+
+
+def renamed_module(size: int) -> list[str]:
+    def pair(n: int) -> list[Json]:
+        return renamed(f"module.a.x_y.z[{n}]", f"module.b.x_y.z[{n}]", {"name": f"n{n}"} if n % 2 else {"size": 1})
+
+    return check([c for n in range(size) for c in pair(n)])
+
+
+def shifted_list(size: int) -> list[str]:
+    changes = [replaced(f"x_y.z[{n}]", {"triggers": f"n{n}"}, {"triggers": f"n{n - 1}"}) for n in range(size)]
+    return check([*changes, change(f"x_y.z[{size}]", "create", None, {"triggers": f"n{size - 1}"})])
+
+
+def restore(size: int) -> list[str]:
+    def write_state(prefix: str) -> None:
+        instances = [{"index_key": n, "attributes": {"id": f"{prefix}{n}"}} for n in range(size)]
+        resource = {"mode": "managed", "type": "x_y", "name": "z", "instances": instances}
+        Path("state").write_text(json.dumps({"version": 4, "serial": 1, "lineage": "x", "resources": [resource]}))
+
+    write_state("old")
+    subprocess.run([TFGUARD, "backup", "--", "-state=state"], check=True, stdout=subprocess.DEVNULL)
+    write_state("new")
+    return ["restore", "--", "-state=state"]
+
+
+def log(size: int) -> list[str]:
+    line = (CHECKOUT / "tests/fixtures/stored-v1/log.jsonl").read_text().splitlines(keepends=True)[0]
+    Path("store").mkdir()
+    with open("store/log.jsonl", "w") as file:
+        file.writelines(line for _ in range(size * 25))
+    return ["log", "-n", "1"]
+
+
+def cpu_seconds(shape: Callable[[int], list[str]], size: int) -> float:
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        os.mkdir(".git")
+        # No shape starts the real binary, but `restore` looks for one.
+        os.environ |= {"HOME": scratch, "TFGUARD_HOME": f"{scratch}/store", "TFGUARD_REAL": "/usr/bin/true"}
+        words, times = shape(size), []
+        for _ in range(ROUNDS):
+            quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in (0, 1, 2)]
+            _, status, usage = os.wait4(os.posix_spawn(TFGUARD, [TFGUARD, *words], os.environ, file_actions=quiet), 0)
+            if os.waitstatus_to_exitcode(status) not in (0, 3):
+                sys.exit(f"scaling: {shape.__name__} failed")
+            times.append(usage.ru_utime + usage.ru_stime)
+        os.chdir(CHECKOUT)
+    return statistics.median(times)
+
+
+SHAPES = [
+    map_keys, set_elements, secrets, rules_and_objects, drift, twins, renamed_blocks, renamed_module, shifted_list,
+    restore, log,
+]  # fmt: skip
+
+for chosen in SHAPES:
+    if chosen.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+        small, large = cpu_seconds(chosen, 2000), cpu_seconds(chosen, 20000)
+        print(f"| {chosen.__name__} | {small:.3f} s | {large:.3f} s | {large / small:.1f} |", flush=True)
