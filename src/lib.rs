@@ -5,21 +5,16 @@
 //!
 //! Data flows one way: invocation, plan, verdict, diagnosis, report, consent, apply.
 
-pub mod case;
 pub mod cli;
-pub mod diagnosis;
-mod flow;
-mod gate;
-mod interrupt;
-pub mod plan;
-pub mod policy;
-pub mod repair;
-pub mod report;
+pub mod engine;
+pub mod formats;
+pub mod model;
 pub mod shim;
 pub mod store;
-mod terminal;
+pub mod sys;
 pub mod terraform;
-mod text;
+pub mod ui;
+pub mod workflow;
 
 /// Not 2, which setup-terraform turns into 0.
 pub const EXIT_REFUSED: u8 = 3;

@@ -1,24 +1,16 @@
 //! The binary under its own name: one file for each management command.
 
-mod backup;
-mod backups;
-mod check;
-mod doctor;
-mod fix;
-mod install;
-mod log;
-mod restore;
-mod roots;
-mod setup;
-mod uninstall;
-
 use std::ffi::OsString;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use crate::EXIT_ERROR;
-use crate::terminal::{note, print};
+use crate::ui::output::{note, print};
+use crate::workflow::backups::{list, on_request, restore};
+use crate::workflow::fix::command;
+use crate::workflow::setup::{doctor, install, uninstall};
+use crate::workflow::{check, history};
 
 /// Stands between a Terraform or OpenTofu plan that destroys something and its apply.
 ///
@@ -29,15 +21,15 @@ enum Command {
     /// Judge a plan without applying it
     Check(check::Arguments),
     /// Rehearse and make the repairs for an accidental destruction
-    Fix(fix::Arguments),
+    Fix(command::Arguments),
     /// Back up the state; with --for, let one refused plan through
-    Backup(backup::Arguments),
+    Backup(on_request::Arguments),
     /// List the backups of this directory's state
-    Backups(backups::Arguments),
+    Backups(list::Arguments),
     /// Put a backup of the state back
     Restore(restore::Arguments),
     /// Show who was refused or let through
-    Log(log::Arguments),
+    Log(history::Arguments),
     /// Set up the shims and PATH, or guard a binary in place
     Install(install::Arguments),
     /// Undo the installation
@@ -59,11 +51,11 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
     };
     let result = match command {
         Command::Check(arguments) => check::run(&arguments),
-        Command::Fix(arguments) => fix::run(&arguments),
-        Command::Backup(arguments) => backup::run(&arguments),
-        Command::Backups(arguments) => backups::run(&arguments),
+        Command::Fix(arguments) => command::run(&arguments),
+        Command::Backup(arguments) => on_request::run(&arguments),
+        Command::Backups(arguments) => list::run(&arguments),
         Command::Restore(arguments) => restore::run(&arguments),
-        Command::Log(arguments) => log::run(&arguments),
+        Command::Log(arguments) => history::run(&arguments),
         Command::Install(arguments) => install::run(&arguments),
         Command::Uninstall(arguments) => uninstall::run(&arguments),
         Command::Doctor => doctor::run(),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, lock, read_record, write_record};
-use crate::terraform::backend::Location;
+use crate::formats::backend::Location;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Uses {

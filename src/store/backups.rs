@@ -5,15 +5,15 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Store, lock, ownership, read_record, write_durably, write_record};
-use crate::terraform::State;
+use crate::model::state::State;
+use crate::sys::text::sha256_hex;
 use crate::terraform::discover::entries;
 use crate::terraform::root::RootRecord;
-use crate::text::sha256_hex;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Backup {

@@ -4,17 +4,17 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
+use itertools::Itertools;
 use jiff::Timestamp;
 use nix::unistd::{Uid, User, gethostname};
 use serde::{Deserialize, Serialize};
 
 use super::{FORMAT_VERSION, Store, Versioned, parse_record};
-use crate::policy::Way;
-use crate::terraform::Root;
-use itertools::Itertools;
+use crate::engine::policy::Way;
+use crate::terraform::root::Root;
 
-pub(super) const FILE_NAME: &str = "log.jsonl";
+pub const FILE_NAME: &str = "log.jsonl";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
@@ -109,6 +109,6 @@ impl Store {
 }
 
 /// Goes by the start alone, so that a line which a crash cut short also counts.
-pub(super) fn is_our_line(line: &[u8]) -> bool {
+pub fn is_our_line(line: &[u8]) -> bool {
     line.starts_with(br#"{"format_version":1,"time":""#)
 }

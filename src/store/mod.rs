@@ -1,19 +1,19 @@
 //! What tfguard keeps: backups, refusals and their permits, and the log. All of it is owner-only.
 
-mod approvals;
+pub mod approvals;
 pub mod backups;
 pub mod log;
-mod ownership;
+pub mod ownership;
 pub mod permits;
-mod sealed;
+pub mod sealed;
 
-use std::env;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{DirBuilder, File};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;

@@ -3,11 +3,12 @@
 //! `TFGUARD_HOME` may be a shared volume with its own `backups` or `scratch`, so being in one of our directories proves
 //! nothing. A file is ours only if its name has a form that we generate, or its content one that we write.
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 
 use super::{Store, log, write_durably};
 use crate::terraform::discover::entries;

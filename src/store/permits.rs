@@ -3,14 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::backups::Backup;
 use super::{Store, ownership, read_record, write_record};
-use crate::terraform::State;
-use crate::terraform::backend::Location;
+use crate::formats::backend::Location;
+use crate::model::state::State;
+use crate::store;
 use crate::terraform::discover::entries;
 use crate::terraform::root::RootRecord;
 
@@ -48,7 +49,7 @@ impl Permit {
 
 impl Store {
     pub fn record_refusal(&self, refusal: &Refusal) -> Result<()> {
-        for old in plan_records(&self.directory("refusals")?).filter(|path| super::is_older(path, REFUSAL_LIFE)) {
+        for old in plan_records(&self.directory("refusals")?).filter(|path| store::is_older(path, REFUSAL_LIFE)) {
             fs::remove_file(old).ok();
         }
         write_record(&self.plan_file("refusals", &refusal.plan_id, &refusal.root.location.key), refusal)

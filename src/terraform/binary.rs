@@ -10,7 +10,7 @@ use std::{env, fmt, fs};
 
 use anyhow::{Result, ensure};
 
-use crate::text::sha256_hex;
+use crate::sys::text::sha256_hex;
 
 /// Tells a shim further down which call we made, how deep it is, and which binaries have been tried for it.
 const HANDOFF: &str = "TFGUARD_HANDOFF";

@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
-use super::State;
-use super::state::locked;
+use crate::model::state::{State, locked};
 
 pub struct DamagedState {
     pub path: PathBuf,

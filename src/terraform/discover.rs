@@ -3,11 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::binary::{NotFound, stated_real};
-use super::{Binary, terragrunt};
-use crate::plan::sources::{ModuleRecord, SourceFile, is_source_file};
-use crate::policy::coverage::Inventory;
-use crate::text;
+use anyhow::Result;
+
+use super::binary::{Binary, NotFound, stated_real};
+use super::terragrunt;
+use crate::engine::policy::coverage::Inventory;
+use crate::formats::sources::{ModuleRecord, SourceFile, is_source_file};
+use crate::sys::text;
 
 /// `TFGUARD_REAL`, else the one asked for, else the one that the directory belongs to, else the one installed.
 pub fn binary_for(directory: &Path, asked_for: Option<&str>) -> Result<Binary, NotFound> {

@@ -4,11 +4,11 @@ use std::io::Read;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context as _, Result, bail};
 
-use super::private_file::PrivateFile;
-use crate::interrupt;
-use crate::plan::json::MAX_BYTES;
+use crate::formats::plan_json::MAX_BYTES;
+use crate::sys::interrupt;
+use crate::sys::private_file::PrivateFile;
 
 pub struct Finished {
     pub code: u8,
@@ -75,7 +75,8 @@ fn exit_code(status: ExitStatus) -> u8 {
 /// If we are killed outright, the child still stops and releases its lock.
 #[cfg(target_os = "linux")]
 fn end_with_us(command: &mut Command) {
-    use nix::sys::{prctl, signal::Signal};
+    use nix::sys::prctl;
+    use nix::sys::signal::Signal;
     // SAFETY: prctl is safe to call between fork and exec.
     unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) };
 }

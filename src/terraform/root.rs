@@ -7,12 +7,16 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::backend::{self, Backend, Location};
-use super::flags::{Flag, Role};
-use super::{Binary, Flags, Release, State, env_args, process, terragrunt};
+use super::binary::Binary;
+use super::{process, terragrunt};
+use crate::formats::backend::{Backend, Location};
+use crate::formats::flags::{Flag, Flags, Role};
+use crate::formats::{backend, env_args};
+use crate::model::release::Release;
+use crate::model::state::State;
 
 #[derive(Debug, Clone)]
 pub struct Root {
@@ -228,7 +232,7 @@ impl Root {
     }
 
     /// A step of our own, with the variables that state encryption and module sources can need.
-    pub(super) fn own_step(&self, subcommand: &[&str], rest: impl IntoIterator<Item = OsString>) -> Result<Command> {
+    pub fn own_step(&self, subcommand: &[&str], rest: impl IntoIterator<Item = OsString>) -> Result<Command> {
         let mut variables = self.flags.words(&[Role::Variable]);
         if !variables.is_empty() && !self.release()?.takes_variables_everywhere() {
             variables.clear();
@@ -236,7 +240,7 @@ impl Root {
         Ok(self.command(&self.binary.unwrapped(), subcommand.iter().map(OsString::from).chain(variables).chain(rest)))
     }
 
-    pub(super) fn learn_release(&self, release: Release) -> Release {
+    pub fn learn_release(&self, release: Release) -> Release {
         *self.release.get_or_init(|| release)
     }
 

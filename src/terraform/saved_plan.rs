@@ -6,14 +6,18 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 
-use super::flags::Role;
-use super::private_file::PrivateFile;
-use super::{Release, Root, discover, process, variables};
-use crate::plan::archive::{self, Archive, StateStamp, Summary};
-use crate::plan::json::{self, MAX_BYTES};
-use crate::plan::{Address, Plan};
+use super::root::Root;
+use super::{discover, process, variables};
+use crate::formats::archive::{Archive, StateStamp, Summary};
+use crate::formats::flags::Role;
+use crate::formats::plan_json::MAX_BYTES;
+use crate::formats::{archive, plan_json};
+use crate::model::address::Address;
+use crate::model::plan::Plan;
+use crate::model::release::Release;
+use crate::sys::private_file::PrivateFile;
 
 /// How the `remote` and `cloud` backends say that they cannot take part in a split.
 const CANNOT_SAVE: &str = "Saving a generated plan is currently not supported";
@@ -160,7 +164,7 @@ impl SavedPlan {
         self.file.rewound()?;
         let command = root.own_step(&["show", "-json"], [self.file.path().into()])?;
         let printed = process::capture(command).context("`show -json` failed")?;
-        let plan = std::str::from_utf8(&printed).map_err(anyhow::Error::from).and_then(json::parse);
+        let plan = std::str::from_utf8(&printed).map_err(anyhow::Error::from).and_then(plan_json::parse);
         let mut plan = plan.context("cannot read what `show -json` printed")?;
         let is_contradicted =
             plan.losses().next().is_none() && self.summary.as_ref().is_some_and(|summary| summary.deletes);

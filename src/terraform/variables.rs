@@ -4,13 +4,15 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 
-use super::flags::{Flag, Flags, Role};
-use super::private_file::PrivateFile;
-use crate::plan::value::{self, to_hcl};
-use crate::plan::{Plan, sources};
-use crate::text;
+use crate::formats::flags::{Flag, Flags, Role};
+use crate::formats::sources;
+use crate::model::plan::Plan;
+use crate::model::value;
+use crate::model::value::to_hcl;
+use crate::sys::private_file::PrivateFile;
+use crate::sys::text;
 
 /// Several steps read the variable files, and a pipe such as `-var-file=<(…)` can be read only once.
 pub fn spool_pipes(mut flags: Flags, directory: &Path) -> Result<Flags> {

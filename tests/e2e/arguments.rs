@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use tfguard::shim::invocation::{Invocation, read};
+use tfguard::formats::invocation::{Invocation, read};
 
 use crate::support::*;
 

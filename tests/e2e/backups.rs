@@ -1,7 +1,9 @@
 //! Backup, restore and the log.
 
+use tfguard::formats::backend::{Backend, Location};
+use tfguard::store::Store;
+
 use crate::support::*;
-use tfguard::terraform::backend::Backend;
 
 fn destroys_and_restores(sandbox: &Sandbox, delete_state: impl Fn()) {
     let original = sandbox.ids();
@@ -111,15 +113,12 @@ fn what_format_1_stored_still_opens() {
         sandbox.run("tfguard backups --all && tfguard log").ok().says("for a plan").says("refused, plan").stderr,
         ""
     );
-    let store = tfguard::store::Store { home: sandbox.top.join("store") };
+    let store = Store { home: sandbox.top.join("store") };
     let refusal = store.refusals().remove(0);
     let permit = store.permit(&refusal.plan_id, &refusal.root.location).unwrap().unwrap();
     let state = store.read_backup(&permit.backup).unwrap();
     assert_eq!(permit.lapse(permit.backup.time, &state), None);
-    assert_eq!(
-        tfguard::terraform::backend::Location::of_file(refusal.root.location.label.as_ref(), "default"),
-        refusal.root.location
-    );
+    assert_eq!(Location::of_file(refusal.root.location.label.as_ref(), "default"), refusal.root.location);
 
     sandbox.set("LINE", r#"{"format_version":2}"#);
     sandbox

@@ -1,5 +1,8 @@
 //! `tfguard check` on each kind of target.
 
+use tfguard::formats::archive::Archive;
+use tfguard::model::release::Release;
+
 use crate::support::*;
 
 #[test]
@@ -151,10 +154,10 @@ fn the_direct_reader_agrees_with_show_on_every_release() {
             sandbox.write("main.tf", &[PROVIDERS, &resources].concat());
             let destroys = !sandbox.doomed("").is_empty();
             let bytes = std::fs::read(sandbox.top.join("doomed")).unwrap();
-            let summary = tfguard::plan::archive::Archive::open(&bytes).unwrap().summary().unwrap();
+            let summary = Archive::open(&bytes).unwrap().summary().unwrap();
             assert_eq!((summary.is_harmless, summary.deletes), (!destroys, destroys), "{tool:?} {resources}");
-            let release = tfguard::terraform::Release::from_plan(&summary, false).unwrap();
-            assert_eq!(Some(release), tfguard::terraform::Release::from_banner(&banner));
+            let release = Release::from_plan(&summary, false).unwrap();
+            assert_eq!(Some(release), Release::from_banner(&banner));
             assert!(release.has_known_plan_format());
         }
     }

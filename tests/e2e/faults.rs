@@ -1,5 +1,7 @@
 //! Each fault stops the apply, and says why.
 
+use tfguard::store::Store;
+
 use crate::support::*;
 
 const ALLOWED: &str = "TFGUARD_ALLOW='*' $TF apply -auto-approve";
@@ -60,7 +62,7 @@ fn a_kill_in_the_middle_of_a_backup_leaves_no_half_backup() {
     child.wait().unwrap();
     assert_eq!(sandbox.read("terraform.tfstate"), before);
     log.unlock().unwrap();
-    let store = tfguard::store::Store { home: sandbox.top.join("store") };
+    let store = Store { home: sandbox.top.join("store") };
     let (finished, unreadable) = store.backups();
     assert!(unreadable.is_empty() && finished.iter().all(|backup| store.read_backup(backup).is_ok()));
     sandbox.run(line).ok();

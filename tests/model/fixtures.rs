@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::Value;
-use tfguard::case::Standard;
-use tfguard::plan::sources::SourceFile;
+use tfguard::engine::assessment::Standard;
+use tfguard::formats::sources::SourceFile;
+use tfguard::ui::report::ways;
 
 use crate::support::*;
 
@@ -74,7 +75,7 @@ fn each_report_reads_as_its_snapshot_and_fits_80_columns() {
 #[test]
 fn the_controls_get_no_offer_of_a_repair() {
     for name in ["lookalikes", "real-replacement"] {
-        assert_eq!(tfguard::report::ways::repair_offer(&judge(&fixture(name))), None);
+        assert_eq!(ways::repair_offer(&judge(&fixture(name))), None);
     }
     assert_eq!(as_json(&judge(&fixture("lookalikes")))["ambiguous"].as_array().unwrap().len(), 3);
 }

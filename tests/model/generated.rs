@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
+use tfguard::model::plan::Change;
 
 use crate::support::*;
 
@@ -150,7 +151,7 @@ fn check(world: &World) -> (usize, usize) {
         places.insert(from, to);
     }
     assert_eq!(places.values().collect::<BTreeSet<_>>().len(), before.len(), "two objects at one address: {world:?}");
-    let can_move = |change: &&tfguard::plan::Change| {
+    let can_move = |change: &&Change| {
         after.iter().any(|(address, (tenant, _))| address[..3] == change.name[..3] && *tenant == before[&change.name].0)
     };
     let movable: Vec<_> =

@@ -1,7 +1,7 @@
 //! What counts as evidence that two objects are the same, and what only makes them a candidate.
 
 use serde_json::{Value, json};
-use tfguard::diagnosis::vouching::StatedMove;
+use tfguard::engine::diagnosis::vouching::StatedMove;
 
 use crate::support::*;
 

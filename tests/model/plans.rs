@@ -1,6 +1,7 @@
 //! Reading actions, and the plan id.
 
 use serde_json::{Value, json};
+use tfguard::engine::assessment::Standard;
 
 use crate::support::*;
 
@@ -85,8 +86,7 @@ fn drift_without_an_address_is_read() {
 
 #[test]
 fn a_panic_in_the_diagnosis_leaves_the_gate_shut_and_the_objects_listed() {
-    let case =
-        tfguard::case::Standard::default().judge_with(parse(&fixture("volume-rename")), |_, _| panic!("a fault"));
+    let case = Standard::default().judge_with(parse(&fixture("volume-rename")), |_, _| panic!("a fault"));
     assert_eq!(as_json(&case)["verdict"], "refused");
     assert_eq!(as_text(&case).matches("CRITICAL").count(), 6);
 }

@@ -1,14 +1,14 @@
 //! Selectors and rules.
 
 use serde_json::json;
-use tfguard::policy::selector::Selector;
-use tfguard::policy::verdict::{Outcome, Overrides, Verdict, judge};
-use tfguard::policy::{Tier, Way, file};
+use tfguard::engine::policy::coverage::{Inventory, idle_protections};
+use tfguard::engine::policy::selector::Selector;
+use tfguard::engine::policy::verdict::{Outcome, Overrides, Verdict, judge};
+use tfguard::engine::policy::{Tier, Way, file};
+use tfguard::formats::sources::SourceFile;
+use tfguard::model::address::Address;
 
 use crate::support::{delete, parse, plan};
-use tfguard::plan::Address;
-use tfguard::plan::sources::SourceFile;
-use tfguard::policy::coverage::{Inventory, idle_protections};
 
 const VOLUME: &str = r#"module.eks[0].aws_ebs_volume.data["a,b"]"#;
 const ROLE: &str = "module.eks[0].aws_iam_role.nodes[1]";

@@ -1,9 +1,9 @@
 //! Size, escaping and secrets, in every format.
 
 use serde_json::{Value, json};
-use tfguard::case::Case;
-use tfguard::report::text::Style;
-use tfguard::report::{Commands, markdown, objects, text};
+use tfguard::engine::assessment::Case;
+use tfguard::ui::report::text::Style;
+use tfguard::ui::report::{Commands, markdown, objects, text};
 
 use crate::support::*;
 

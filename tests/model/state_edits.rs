@@ -1,10 +1,12 @@
 //! The state edit and the moved blocks, as pure functions.
 
 use serde_json::{Value, json};
-use tfguard::diagnosis::Move;
-use tfguard::plan::Address;
-use tfguard::repair::{Method, edit};
-use tfguard::terraform::Release;
+use tfguard::engine::diagnosis::Move;
+use tfguard::engine::repair::blocks::Method;
+use tfguard::engine::repair::edit;
+use tfguard::model::address::Address;
+use tfguard::model::release::Release;
+use tfguard::model::state::State;
 
 use crate::support::*;
 
@@ -97,7 +99,7 @@ fn an_object_with_the_id_of_one_that_stays_would_still_become_untracked() {
         let resource =
             |name| json!({"mode": "managed", "type": "x", "name": name, "instances": [{"attributes": {"id": "logs"}}]});
         let resources: Value = names.iter().map(resource).collect();
-        tfguard::terraform::State::from_json(&json!({"serial": 1, "lineage": "l", "resources": resources})).unwrap()
+        State::from_json(&json!({"serial": 1, "lineage": "l", "resources": resources})).unwrap()
     };
     assert_eq!(holding(&["a", "b"]).missing_from(&holding(&["a"])).unwrap(), ["x.b"]);
     assert_eq!(holding(&["b"]).missing_from(&holding(&["a"])).unwrap(), [""; 0]);

@@ -2,9 +2,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tfguard::case::{Case, Standard};
-use tfguard::plan::{Plan, json};
-use tfguard::report::{self, Commands, text::Style};
+use tfguard::engine::assessment::{Case, Standard};
+use tfguard::formats::backend::{Backend, Location};
+use tfguard::formats::plan_json;
+use tfguard::model::plan::Plan;
+use tfguard::ui::report::text::Style;
+use tfguard::ui::report::{Commands, text, ways};
 
 pub fn fixtures() -> Vec<PathBuf> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
@@ -24,7 +27,7 @@ pub fn fixture(name: &str) -> Value {
 }
 
 pub fn parse(plan: &Value) -> Plan {
-    json::parse(&plan.to_string()).unwrap()
+    plan_json::parse(&plan.to_string()).unwrap()
 }
 
 pub fn judge(plan: &Value) -> Case {
@@ -32,16 +35,12 @@ pub fn judge(plan: &Value) -> Case {
 }
 
 pub fn as_json(case: &Case) -> Value {
-    serde_json::from_str(&report::json::render(".", case)).unwrap()
+    serde_json::from_str(&tfguard::ui::report::json::render(".", case)).unwrap()
 }
 
 pub fn as_text(case: &Case) -> String {
     let commands = Commands::default();
-    format!(
-        "{}\n\n{}",
-        report::text::render(case, &commands, Style::default()),
-        report::ways::forecast(case, &commands)
-    )
+    format!("{}\n\n{}", text::render(case, &commands, Style::default()), ways::forecast(case, &commands))
 }
 
 pub fn moves(case: &Case) -> BTreeSet<(String, String)> {
@@ -108,7 +107,7 @@ pub fn configured(mut plan: Value, resources: Value) -> Value {
     plan
 }
 
-pub fn location(backend: &Value, workspace: &str, variables: &Value) -> tfguard::terraform::backend::Location {
-    let backend: tfguard::terraform::backend::Backend = serde_json::from_value(backend.clone()).unwrap();
+pub fn location(backend: &Value, workspace: &str, variables: &Value) -> Location {
+    let backend: Backend = serde_json::from_value(backend.clone()).unwrap();
     backend.location(workspace, &|name| variables[name].as_str().map(String::from))
 }

@@ -1,0 +1,162 @@
+//! Follows an expression through variables, locals and module outputs to the resources and inputs behind it.
+
+use foldhash::HashSet;
+use serde_json::Value;
+
+use crate::model::address::Address;
+use crate::model::config::{Block, Config, Expression, Pick, Reference};
+
+#[derive(Debug, Default)]
+pub struct Trail {
+    pub links: Vec<Link>,
+    pub inputs: Vec<Input>,
+    /// It ends at something that we cannot see into, such as a local without the sources.
+    pub is_opaque: bool,
+    pub uses_workspace: bool,
+    /// The indexes in `Address::keys` whose `each` or `count` the value depends on.
+    pub own_key_levels: Vec<usize>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Link {
+    /// As `Address::resource` gives it.
+    pub resource: String,
+    pub resource_type: String,
+    pub is_data: bool,
+    pub attribute: Option<String>,
+    pub pick: Pick,
+}
+
+/// A variable at which a trail ends.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Input {
+    /// The block path of the module that declares it.
+    pub module: String,
+    pub name: String,
+    pub setting: Setting,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Setting {
+    RootVariable,
+    Default(Value),
+    Literal(Value),
+}
+
+impl Trail {
+    pub fn of_argument(config: &Config, address: &Address, argument: &str) -> Self {
+        let Some(block) = config.block(address) else {
+            return Self { is_opaque: true, ..Self::default() };
+        };
+        let references = block.arguments.get(argument).map(|expression| &expression.references[..]);
+        Self::of(config, &address.module_block(), block, references.unwrap_or_default())
+    }
+
+    pub fn of(config: &Config, module: &str, block: &Block, references: &[Reference]) -> Self {
+        let mut walk = Walk { config, seen: HashSet::default(), trail: Self::default() };
+        references.iter().for_each(|reference| walk.follow(module, Some(block), reference, &Pick::All));
+        walk.trail
+    }
+
+    pub fn leads_to_objects(&self) -> bool {
+        self.is_opaque || !self.links.is_empty()
+    }
+}
+
+/// Whether a block's instance keys are written in the configuration, and so are the same in every workspace.
+pub fn has_literal_keys(config: &Config, module: &str, block: &Block) -> bool {
+    let Some(repetition) = &block.repetition else { return true };
+    let trail = Trail::of(config, module, block, &repetition.references);
+    // `for_each = other.resource` has the keys of that resource.
+    let borrows_literal_keys = |link: &Link| {
+        let other = Address::parse(&link.resource).filter(|_| !link.is_data && link.attribute.is_none());
+        let other = other.and_then(|other| Some((other.module_block(), config.block(&other)?)));
+        other.is_some_and(|(module, other)| !std::ptr::eq(other, block) && has_literal_keys(config, &module, other))
+    };
+    !trail.is_opaque
+        && !trail.uses_workspace
+        && trail.inputs.iter().all(|input| input.setting != Setting::RootVariable)
+        && trail.links.iter().all(borrows_literal_keys)
+}
+
+struct Walk<'a> {
+    config: &'a Config,
+    seen: HashSet<(*const Expression, Pick)>,
+    trail: Trail,
+}
+
+impl Walk<'_> {
+    /// `outer` is the index that is applied to the value further down the trail.
+    fn follow(&mut self, module: &str, block: Option<&Block>, reference: &Reference, outer: &Pick) {
+        let pick = if reference.pick == Pick::All { outer } else { &reference.pick };
+        let config = self.config;
+        let Some(here) = config.modules.get(module) else { return };
+        if matches!(reference.names.first().map(String::as_str), Some("each" | "count")) {
+            self.trail.own_key_levels.push(module.split_terminator('.').count() / 2);
+        }
+        match &reference.names.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["var", name, ..] => self.follow_variable(module, name, pick),
+            ["local", name, ..] => match here.locals.get(*name) {
+                Some(local) => self.enter(module, None, local, pick),
+                None => self.trail.is_opaque = true,
+            },
+            ["each", "value", ..] => {
+                if let Some(repetition) = block.and_then(|block| block.repetition.as_ref()) {
+                    self.enter(module, None, repetition, &Pick::Own);
+                }
+            }
+            ["module", name, rest @ ..] => {
+                let path = format!("{module}module.{name}.");
+                let Some(child) = config.modules.get(&path) else { return };
+                match rest.first().and_then(|output| child.outputs.get(*output)) {
+                    Some(output) => self.enter(&path, None, output, pick),
+                    None => child.outputs.values().for_each(|output| self.enter(&path, None, output, pick)),
+                }
+            }
+            ["terraform" | "tofu", "workspace"] => self.trail.uses_workspace = true,
+            names => {
+                let is_data = names.first() == Some(&"data");
+                let length = 2 + usize::from(is_data);
+                let Some(name) =
+                    names.get(..length).map(|name| name.join(".")).filter(|name| here.resources.contains_key(name))
+                else {
+                    return;
+                };
+                let link = Link {
+                    resource: format!("{module}{name}"),
+                    resource_type: names[length - 2].to_owned(),
+                    is_data,
+                    attribute: names.get(length).map(|&attribute| attribute.to_owned()),
+                    pick: pick.clone(),
+                };
+                if !self.trail.links.contains(&link) {
+                    self.trail.links.push(link);
+                }
+            }
+        }
+    }
+
+    fn follow_variable(&mut self, module: &str, name: &str, pick: &Pick) {
+        let config = self.config;
+        let setting = match config.caller(module) {
+            None => Some(Setting::RootVariable),
+            Some((parent, call)) => match call.arguments.get(name) {
+                Some(argument) => {
+                    self.enter(parent, Some(call), argument, pick);
+                    argument.constant.clone().map(Setting::Literal)
+                }
+                None => {
+                    config.variable(module, name).and_then(|variable| variable.default.clone()).map(Setting::Default)
+                }
+            },
+        };
+        let input = setting.map(|setting| Input { module: module.to_owned(), name: name.to_owned(), setting });
+        self.trail.inputs.extend(input.filter(|input| !self.trail.inputs.contains(input)));
+    }
+
+    fn enter(&mut self, module: &str, block: Option<&Block>, expression: &Expression, pick: &Pick) {
+        if self.seen.insert((expression, pick.clone())) {
+            expression.references.iter().for_each(|reference| self.follow(module, block, reference, pick));
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Moves that the user vouches for. They take the place of the diagnosis's own, and are rehearsed like them.
+
+use std::str::FromStr;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use foldhash::{HashMap, HashSet};
+
+use super::objects::{is_planned, is_stored};
+use super::{Diagnosis, Move};
+use crate::engine::policy::selector::Quotes;
+use crate::model::address::{Address, Segment, parse_module_path, segments};
+use crate::model::plan::{Change, Plan};
+use crate::model::refactoring::carried;
+
+/// `FROM=TO`, where both are instances, resources or modules, as in a `moved` block.
+#[derive(Debug, Clone)]
+pub struct StatedMove {
+    text: String,
+    from: Vec<Segment>,
+    to: Vec<Segment>,
+}
+
+impl FromStr for StatedMove {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut quotes = Quotes::default();
+        let (from, to) =
+            text.split_once(|c| !quotes.cover(c) && c == '=').context("it has to have the form FROM=TO")?;
+        let end = |text: &str| {
+            let is_address = Address::parse(text).is_some() || parse_module_path(text).is_some();
+            segments(text)
+                .filter(|_| is_address)
+                .with_context(|| format!("`{text}` is not an address; a shell needs quotes around one with a key"))
+        };
+        Ok(Self { text: text.to_owned(), from: end(from.trim())?, to: end(to.trim())? })
+    }
+}
+
+impl StatedMove {
+    /// One pair for each instance that has a place to go to.
+    pub fn pairs(&self, plan: &Plan) -> Result<Vec<(Address, Address)>> {
+        let declared: HashSet<&Address> =
+            objects(plan).filter(|change| is_planned(change)).map(|change| &change.address).collect();
+        let stored = objects(plan).filter(|change| is_stored(change)).map(|change| &change.address);
+        let mut pairs: Vec<_> =
+            stored.filter_map(|from| Some((from.clone(), carried(from, &self.from, &self.to)?))).collect();
+        ensure!(!pairs.is_empty(), "--move {}: the plan changes no object at the first address", self.text);
+        pairs.retain(|(from, to)| declared.contains(to) && from != to);
+        ensure!(!pairs.is_empty(), "--move {}: the plan has no place for an object at the second address", self.text);
+        Ok(pairs)
+    }
+}
+
+impl Diagnosis {
+    pub fn vouch_for(&mut self, plan: &Plan, pairs: &[(Address, Address)]) -> Result<()> {
+        let (mut sources, mut destinations) = (HashSet::default(), HashSet::default());
+        for (from, to) in pairs {
+            ensure!(from.resource_type == to.resource_type, "{from} cannot be moved to {to}, which has another type");
+            ensure!(
+                !plan.config.refactorings.order_destruction_of(from),
+                "a removed block says to destroy {from}; delete that block first"
+            );
+            ensure!(
+                sources.insert(from) && destinations.insert(to),
+                "{from} to {to} shares an address with another --move"
+            );
+        }
+        self.moves.retain(|step| !sources.contains(&step.from) && !destinations.contains(&step.to));
+        self.candidates
+            .retain(|group| !group.iter().any(|(from, to)| sources.contains(from) || destinations.contains(to)));
+        let mut cause_of: HashMap<&Address, usize> = HashMap::default();
+        for (number, cause) in self.causes.iter().enumerate() {
+            cause_of.extend(cause.objects().map(|object| (&plan.changes[object].address, number)));
+        }
+        // They stand or fall together, as one may make room for another.
+        let cause = pairs.iter().find_map(|(from, _)| cause_of.get(from).copied());
+        let evidence = "you vouch for it".to_owned();
+        self.moves.extend(pairs.iter().cloned().map(|(from, to)| Move {
+            from,
+            to,
+            evidence: evidence.clone(),
+            cause,
+            makes_room: false,
+        }));
+
+        let leaving: HashSet<&Address> = self.moves.iter().map(|step| &step.from).collect();
+        let staying: HashSet<&Address> = objects(plan)
+            .filter(|change| is_stored(change) && !leaving.contains(&change.address))
+            .map(|change| &change.address)
+            .collect();
+        if let Some(step) = self.moves.iter().find(|step| staying.contains(&step.to)) {
+            bail!("{} cannot be moved to {}, where another object is; give that one a --move too", step.from, step.to);
+        }
+        Ok(())
+    }
+}
+
+fn objects(plan: &Plan) -> impl Iterator<Item = &Change> {
+    plan.changes.iter().chain(&plan.neighbours)
+}

@@ -1,0 +1,9 @@
+//! Every decision that tfguard makes, as pure functions: no files, no environment, no clock and no processes.
+//!
+//! A plan gives hazards, the policy turns those into a verdict, and `consent::decide` says whether a command may run. The
+//! diagnosis and the repairs only explain and propose; they never bear on the verdict.
+
+pub mod assessment;
+pub mod diagnosis;
+pub mod policy;
+pub mod repair;

@@ -1,0 +1,70 @@
+//! Approvals by plan id, from `approved` in the policy or `plan:ID` in `TFGUARD_ALLOW`.
+//!
+//! An id only says what is destroyed, so an object that is created again gives the same id again. An approval is
+//! therefore spent on a state once a different apply has followed it there. Each way of writing an approval is a token
+//! of its own, which lets a person approve the same id once more: `ID.2`, or another date.
+
+use std::collections::BTreeSet;
+
+use jiff::civil::Date;
+
+use super::selector::is_plan_id;
+use crate::engine::policy;
+
+#[derive(Debug, Clone)]
+pub struct Approval {
+    /// A plan id, perhaps with a repeat number.
+    pub id: String,
+    /// The last day on which it counts, in UTC.
+    pub until: Option<Date>,
+    /// Patterns; none stands for every workspace.
+    pub workspaces: Vec<String>,
+    /// `file:line`, or the name of the variable.
+    pub place: String,
+}
+
+/// Why an approval with the right id does not count.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Lapse {
+    Spent,
+    Ended(Date),
+    OtherWorkspace,
+}
+
+impl Approval {
+    pub fn is_for(&self, plan_id: &str) -> bool {
+        plan_id_in(&self.id) == Some(plan_id)
+    }
+
+    /// What the store remembers it by.
+    pub fn token(&self) -> String {
+        self.until.map_or_else(|| self.id.clone(), |until| format!("{} until {until}", self.id))
+    }
+
+    pub fn lapse(&self, today: Date, workspace: Option<&str>, spent: &BTreeSet<String>) -> Option<Lapse> {
+        if !self.workspaces.is_empty() && !workspace.is_some_and(|name| policy::is_among(&self.workspaces, name)) {
+            Some(Lapse::OtherWorkspace)
+        } else if let Some(until) = self.until.filter(|until| *until < today) {
+            Some(Lapse::Ended(until))
+        } else {
+            spent.contains(&self.token()).then_some(Lapse::Spent)
+        }
+    }
+}
+
+/// The plan id in `ID` or `ID.2`.
+pub fn plan_id_in(text: &str) -> Option<&str> {
+    let (id, repeat) = text.split_once('.').unwrap_or((text, "1"));
+    (is_plan_id(id) && repeat.parse::<u32>().is_ok()).then_some(id)
+}
+
+/// The first of `ID`, `ID.2`, `ID.3` and so on that is not spent.
+pub fn unspent_id(plan_id: &str, spent: &BTreeSet<String>) -> String {
+    let mut id = plan_id.to_owned();
+    let mut repeat = 1;
+    while spent.contains(&id) {
+        repeat += 1;
+        id = format!("{plan_id}.{repeat}");
+    }
+    id
+}

@@ -1,0 +1,37 @@
+//! Finds the protective rules that protect nothing, which usually means a misspelling or a rename.
+
+use super::selector::{Selector, Subject};
+use super::{Policy, Rule, Tier};
+use crate::model::address::Address;
+
+/// What is known to exist where a policy applies.
+#[derive(Debug, Default)]
+pub struct Inventory {
+    /// The resources of the configurations, without keys.
+    pub declared: Vec<Address>,
+    /// The objects of the state at hand, if there is one.
+    pub stored: Vec<Address>,
+    /// Modules that are not installed, as `module.a.module.b.`; anything could be in them.
+    pub unseen_modules: Vec<String>,
+}
+
+pub fn idle_protections<'a>(policy: &'a Policy, inventory: &Inventory) -> Vec<(&'a Rule, &'a Selector)> {
+    let (declared, stored) = (subjects(&inventory.declared), subjects(&inventory.stored));
+    let finds =
+        |selector: &Selector, among: &[Subject]| among.iter().any(|subject| selector.matches_any_instance(subject));
+    let is_idle = |selector: &Selector| {
+        let keyless = selector.without_keys();
+        let may_be_unseen =
+            inventory.unseen_modules.iter().any(|module| format!("{}.", keyless.text).starts_with(module));
+        // Only a state knows keys, so it has the last word on the resources that it holds.
+        let is_declared_elsewhere = finds(&keyless, &declared) && !finds(&keyless, &stored);
+        selector.names_objects() && !finds(selector, &stored) && !is_declared_elsewhere && !may_be_unseen
+    };
+    let protective = policy.rules.iter().filter(|rule| rule.protects(Tier::Routine));
+    let selectors = protective.flat_map(|rule| rule.selectors.iter().map(move |selector| (rule, selector)));
+    selectors.filter(|(_, selector)| is_idle(selector)).collect()
+}
+
+fn subjects(addresses: &[Address]) -> Vec<Subject<'_>> {
+    addresses.iter().map(|address| Subject::new(address, Tier::Guarded, "")).collect()
+}

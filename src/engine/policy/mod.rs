@@ -1,0 +1,157 @@
+//! What needs consent, and which consent counts. Nothing here starts a process.
+
+pub mod approval;
+pub mod coverage;
+pub mod file;
+pub mod rules;
+pub mod selector;
+pub mod verdict;
+
+use anyhow::Result;
+use approval::Approval;
+use selector::Selector;
+use serde::{Deserialize, Serialize};
+
+use crate::model::plan::Action;
+use crate::sys::text::wildcard_match;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    Routine,
+    Guarded,
+    Critical,
+}
+
+/// A way through the gate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Way {
+    Confirm,
+    Env,
+    Backup,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Warn,
+}
+
+/// All policy files that apply to a directory, merged.
+#[derive(Debug, Clone)]
+pub struct Policy {
+    pub mode: Mode,
+    pub approved: Vec<Approval>,
+    /// Nearest file first.
+    pub rules: Vec<Rule>,
+    pub keep_backups: usize,
+    pub automatic_backups: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rule {
+    pub selectors: Vec<Selector>,
+    pub actions: Option<Vec<Action>>,
+    /// Patterns; none stands for every workspace.
+    pub workspaces: Vec<String>,
+    pub tier: Option<Tier>,
+    pub accept: Option<Vec<Way>>,
+    pub override_env: Option<Assignment>,
+    pub message: Option<String>,
+    /// `file:line`.
+    pub place: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Assignment {
+    pub name: String,
+    pub value: String,
+}
+
+impl Policy {
+    /// A rule that forbids something outright in this workspace, whatever the mode.
+    pub fn prohibition(&self, workspace: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.forbids() && rule.may_apply_in(Some(workspace)))
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        file::merge(Vec::new())
+    }
+}
+
+impl Rule {
+    pub fn forbids(&self) -> bool {
+        self.accept.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// Whether it asks for more than the object's default tier does.
+    pub fn protects(&self, default: Tier) -> bool {
+        self.limits_ways() || self.tier.is_some_and(|tier| tier > default || tier == Tier::Critical)
+    }
+
+    /// A rule that limits the ways through means that there is a gate, whatever tier it states.
+    fn tier_over(&self, default: Tier) -> Tier {
+        let tier = self.tier.unwrap_or(default);
+        if self.limits_ways() { tier.max(Tier::Guarded) } else { tier }
+    }
+
+    fn limits_ways(&self) -> bool {
+        self.accept.is_some() || self.override_env.is_some()
+    }
+
+    /// Forgetting destroys nothing, so a rule has to ask for it.
+    fn covers(&self, action: Action) -> bool {
+        self.actions.as_ref().map_or(action != Action::Forget, |actions| actions.contains(&action))
+    }
+
+    fn may_apply_in(&self, workspace: Option<&str>) -> bool {
+        workspace.is_none_or(|name| is_among(&self.workspaces, name))
+    }
+}
+
+/// Whether a workspace matches one of the patterns. No pattern at all stands for every workspace.
+fn is_among(patterns: &[String], workspace: &str) -> bool {
+    patterns.is_empty() || patterns.iter().any(|pattern| wildcard_match(pattern, workspace))
+}
+
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Routine => "routine",
+            Self::Guarded => "guarded",
+            Self::Critical => "critical",
+        }
+    }
+}
+
+impl Way {
+    pub const ALL: [Self; 3] = [Self::Confirm, Self::Env, Self::Backup];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Confirm => "confirm",
+            Self::Env => "env",
+            Self::Backup => "backup",
+        }
+    }
+}
+
+impl TryFrom<String> for Assignment {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        match text.split_once('=') {
+            Some((name, value)) if is_name(name) && !value.is_empty() => {
+                Ok(Self { name: name.into(), value: value.into() })
+            }
+            _ => Err("override_env must have the form NAME=value"),
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! What a command line means, together with `TF_CLI_ARGS*`. A pure function.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::flags::{Flag, Flags};
+use super::{env_args, flags};
+use crate::model::release::Release;
+
+/// A path that cannot exist, for replaying a mistake about plan files without naming a real one.
+const NO_PLAN: &str = "/dev/null/no-plan";
+
+/// OpenTofu 1.13 takes these before the subcommand too. `-chdir` and `-deprecation` can have the next word as a value.
+const GLOBAL_SWITCHES: [&str; 5] =
+    ["no-color", "compact-warnings", "concise", "consolidate-warnings", "consolidate-errors"];
+
+#[derive(Debug)]
+pub enum Invocation {
+    /// Not an apply.
+    Forward,
+    /// An apply that only prints help, or that Terraform turns down. These words get the same answer from it,
+    /// but could not apply even if a later release accepted them.
+    Inert(Vec<OsString>),
+    /// No release that we know applies on this line, but another parser might. These words cannot.
+    Unreadable(Vec<OsString>),
+    Apply(Apply),
+}
+
+#[derive(Debug)]
+pub struct Apply {
+    pub subcommand: &'static str,
+    pub chdir: Option<PathBuf>,
+    pub flags: Flags,
+    /// A plan file or, before 0.15, a directory. An empty one counts as none from 0.15 on.
+    pub positional: Option<OsString>,
+    /// Set if a global flag is spelt or placed as only OpenTofu 1.13 takes it: the inert words for other releases.
+    new_spelling: Option<Vec<OsString>>,
+}
+
+/// The global flags that lead a command line.
+#[derive(Default)]
+struct Lead {
+    chdir: Option<PathBuf>,
+    display: Vec<OsString>,
+    /// How many words they take up.
+    length: usize,
+    is_classic: bool,
+}
+
+pub fn read(
+    arguments: &[OsString],
+    variable: impl Fn(&str) -> Option<OsString>,
+    exists: impl Fn(&Path) -> bool,
+) -> Result<Invocation> {
+    if variable("COMP_LINE").is_some_and(|line| !line.is_empty()) {
+        return Ok(Invocation::Forward);
+    }
+    let lead = Lead::of(arguments);
+    let (lead_words, rest) = arguments.split_at(lead.length);
+    let words = with_environment(rest, &variable)?;
+    let Some((index, subcommand)) = guarded_subcommand(&words) else {
+        return Ok(unless_it_might_apply(lead_words, rest, &variable));
+    };
+    let inert = |words: &[OsString]| [lead_words, words].concat();
+    let unapproved = inert(&[&words[..=index], &["-auto-approve=false".into()]].concat());
+    if let Some(request) = version_or_help(&words) {
+        return Ok(Invocation::Inert(inert(&[subcommand.into(), request.clone()])));
+    }
+    if words[..index].iter().any(|word| !word.is_empty()) {
+        return Ok(Invocation::Inert(unapproved));
+    }
+
+    let flag_words = [&lead.display, &words[index + 1..]].concat();
+    let parsed = flags::parse(&flag_words, |word| exists(&lead.chdir.clone().unwrap_or_default().join(word)));
+    let mistake = mistake(subcommand, &parsed);
+    let late_chdir = parsed.flags.value("chdir").map(PathBuf::from);
+    let new_spelling = match &late_chdir {
+        Some(_) => Some([unapproved, vec!["-chdir=.".into()]].concat()),
+        None => (!lead.is_classic).then_some(unapproved),
+    };
+    let apply = Apply {
+        subcommand,
+        chdir: late_chdir.or(lead.chdir),
+        flags: parsed.flags.only(|flag| flag.name != "chdir"),
+        positional: parsed.positionals.into_iter().next(),
+        new_spelling,
+    };
+    Ok(match mistake {
+        Some(mistake) => Invocation::Inert(inert(&apply.replay_words(mistake))),
+        None => Invocation::Apply(apply),
+    })
+}
+
+impl Lead {
+    fn of(arguments: &[OsString]) -> Self {
+        let mut lead = Self::default();
+        while let Some(word) = arguments.get(lead.length).filter(|word| flags::is_flag(word)) {
+            let flag = Flag::read(word, flags::Role::Both);
+            let has_next_word = flag.value.is_none() && matches!(&*flag.name, "chdir" | "deprecation");
+            let value = if has_next_word { arguments.get(lead.length + 1).cloned() } else { flag.value.clone() };
+            match (&*flag.name, value) {
+                ("chdir", Some(directory)) if !directory.is_empty() => lead.chdir = Some(directory.into()),
+                ("deprecation", Some(level)) => lead.display.extend(Flag::new("deprecation", level).words),
+                (name, _) if GLOBAL_SWITCHES.contains(&name) => lead.display.push(word.clone()),
+                _ => break,
+            }
+            lead.length += 1 + usize::from(has_next_word);
+        }
+        lead.is_classic = lead.length == 0 || lead.length == 1 && arguments[0].as_bytes().starts_with(b"-chdir=");
+        lead
+    }
+}
+
+/// Inserts `TF_CLI_ARGS*` where Terraform does, if the line could be an apply.
+fn with_environment(typed: &[OsString], variable: impl Fn(&str) -> Option<OsString>) -> Result<Vec<OsString>> {
+    let mut words = typed.to_vec();
+    // Terraform sees no subcommand after `--`, nor in a word with a space; the environment may then supply one.
+    let subcommand = subcommand_index(typed)
+        .filter(|&index| !typed[..index].contains(&"--".into()) && !typed[index].as_bytes().contains(&b' '));
+    let name = subcommand.map(|index| typed[index].to_string_lossy()).unwrap_or_default();
+    if matches!(&*name, "" | "apply" | "destroy") {
+        // Without a subcommand, Terraform inserts after the first empty word, or else at the start.
+        let after = subcommand.or_else(|| typed.iter().position(|word| word.is_empty()));
+        let at = after.map_or(0, |index| index + 1);
+        words.splice(at..at, env_args::words(&name, variable)?);
+    }
+    Ok(words)
+}
+
+fn guarded_subcommand(words: &[OsString]) -> Option<(usize, &'static str)> {
+    let index = subcommand_index(words)?;
+    Some((index, ["apply", "destroy"].into_iter().find(|name| words[index] == *name)?))
+}
+
+/// What looks like another subcommand may be the value of a flag that we have never seen, or a plan file.
+fn unless_it_might_apply(
+    lead: &[OsString],
+    rest: &[OsString],
+    variable: impl Fn(&str) -> Option<OsString>,
+) -> Invocation {
+    let is_guarded = |word: &OsString| matches!(word.to_string_lossy().trim(), "apply" | "destroy");
+    let is_certain =
+        rest.first().is_some_and(|first| !first.is_empty() && !flags::is_flag(first) && !is_guarded(first));
+    match rest.iter().position(is_guarded) {
+        Some(index) if !is_certain => {
+            Invocation::Unreadable([lead, &rest[..=index], &["-auto-approve=false".into()]].concat())
+        }
+        // These are run without the variables.
+        _ if env_args::words("", variable).is_ok_and(|words| words.iter().any(is_guarded)) => {
+            Invocation::Unreadable([lead, rest].concat())
+        }
+        _ => Invocation::Forward,
+    }
+}
+
+impl Apply {
+    /// Spellings that only some releases accept.
+    pub fn depends_on_release(&self) -> bool {
+        self.new_spelling.is_some()
+            || self.flags.switch("force").is_some()
+            || self.subcommand == "apply" && self.flags.switch("destroy").is_some()
+            || self.has_empty_positional()
+    }
+
+    /// The inert words to replay, if this release turns the command down.
+    pub fn rejected_by(&self, release: Release) -> Option<Vec<OsString>> {
+        if self.new_spelling.is_some() && !release.has_global_flags() {
+            return self.new_spelling.clone();
+        }
+        let is_early = release.has_early_command_line();
+        let misplaced =
+            |name: &str| self.flags.named(name).next().map(|flag| vec![Flag::new(&flag.name, "false").words.remove(0)]);
+        let mistake = (misplaced("force").filter(|_| !is_early || self.subcommand == "apply"))
+            .or_else(|| misplaced("destroy").filter(|_| is_early))
+            .or_else(|| (is_early && self.has_empty_positional()).then(|| vec![OsString::new()]));
+        let chdir = self.chdir.iter().map(|directory| Flag::new("chdir", directory).words.remove(0));
+        mistake.map(|mistake| chdir.chain(self.replay_words(mistake)).collect())
+    }
+
+    /// The subcommand and the mistake alone: without approval or a plan, it cannot apply.
+    pub fn replay_words(&self, mistake: Vec<OsString>) -> Vec<OsString> {
+        let display = self.flags.only(|flag| matches!(&*flag.name, "no-color" | "json")).all_words();
+        [vec![self.subcommand.into()], display, mistake].concat()
+    }
+
+    fn has_empty_positional(&self) -> bool {
+        self.positional.as_ref().is_some_and(|word| word.is_empty())
+    }
+}
+
+fn mistake(subcommand: &str, parsed: &flags::Parsed) -> Option<Vec<OsString>> {
+    let flags = &parsed.flags;
+    if let Some(fault) = &parsed.fault {
+        let takes_no_more = fault.value.is_none();
+        Some(fault.words.iter().cloned().chain((!takes_no_more).then(|| "-auto-approve=false".into())).collect())
+    } else if parsed.positionals.len() > 1 {
+        Some(vec![NO_PLAN.into(), NO_PLAN.into()])
+    } else if subcommand == "destroy" && flags.is_on("destroy") {
+        Some(vec!["-destroy".into()])
+    } else {
+        let lacks_approval =
+            flags.is_on("json") && !flags.is_approved() && parsed.positionals.iter().all(|word| word.is_empty());
+        lacks_approval.then(Vec::new)
+    }
+}
+
+fn subcommand_index(words: &[OsString]) -> Option<usize> {
+    words.iter().position(|word| !word.is_empty() && !word.as_bytes().starts_with(b"-"))
+}
+
+fn version_or_help(words: &[OsString]) -> Option<&OsString> {
+    let is_any = |word: &OsString, spellings: [&str; 3]| spellings.iter().any(|spelling| word == spelling);
+    let help = || words.iter().take_while(|word| *word != "--").find(|word| is_any(word, ["-h", "-help", "--help"]));
+    words.iter().find(|word| is_any(word, ["-v", "-version", "--version"])).or_else(help)
+}

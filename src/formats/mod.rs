@@ -1,0 +1,14 @@
+//! Readers for what Terraform writes and takes: plan JSON, the saved plan, HCL sources, backend records and command lines.
+//!
+//! Bytes go in and the model comes out. Where Terraform has a quirk, such as its flag syntax, it is copied here and
+//! nowhere else.
+
+pub mod archive;
+pub mod backend;
+pub mod env_args;
+pub mod flags;
+pub mod invocation;
+pub mod json_syntax;
+pub mod plan_json;
+pub mod sources;
+pub mod state_key;

@@ -1,0 +1,352 @@
+//! Reads the output of `show -json`. Values stay unparsed text until they are known to matter.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use foldhash::HashSet;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::model::address::Address;
+use crate::model::config::Config;
+use crate::model::plan::{Action, Change, Operation, Plan, Reason};
+use crate::model::value;
+use crate::model::value::{Path, Step};
+use crate::sys::text;
+
+pub const MAX_BYTES: u64 = 1 << 30;
+
+type Raw<'a> = Option<&'a RawValue>;
+
+#[derive(Deserialize)]
+struct Document<'a> {
+    format_version: Option<String>,
+    errored: Option<bool>,
+    planned_values: Option<IgnoredAny>,
+    #[serde(borrow)]
+    resource_changes: Option<Vec<Entry<'a>>>,
+    resource_drift: Option<Vec<Entry<'a>>>,
+    output_changes: Option<BTreeMap<String, Values<'a>>>,
+    prior_state: Option<PriorState<'a>>,
+    variables: Raw<'a>,
+    configuration: Raw<'a>,
+}
+
+#[derive(Deserialize)]
+struct Entry<'a> {
+    /// Terraform 0.15 leaves it out of drift entries.
+    #[serde(borrow, default)]
+    address: Cow<'a, str>,
+    previous_address: Option<String>,
+    #[serde(rename = "type")]
+    resource_type: Option<String>,
+    deposed: Option<String>,
+    action_reason: Option<String>,
+    change: Values<'a>,
+}
+
+#[derive(Deserialize)]
+struct Values<'a> {
+    actions: Option<Vec<String>>,
+    #[serde(borrow)]
+    before: Raw<'a>,
+    after: Raw<'a>,
+    after_unknown: Raw<'a>,
+    before_sensitive: Raw<'a>,
+    after_sensitive: Raw<'a>,
+    replace_paths: Raw<'a>,
+    importing: Raw<'a>,
+}
+
+#[derive(Deserialize)]
+struct PriorState<'a> {
+    #[serde(borrow)]
+    values: Option<StateValues<'a>>,
+}
+
+#[derive(Deserialize)]
+struct StateValues<'a> {
+    #[serde(borrow)]
+    outputs: Raw<'a>,
+    root_module: Option<StateModule<'a>>,
+}
+
+#[derive(Deserialize)]
+struct StateModule<'a> {
+    #[serde(borrow, default)]
+    resources: Vec<StateObject<'a>>,
+    #[serde(default)]
+    child_modules: Vec<StateModule<'a>>,
+}
+
+#[derive(Deserialize)]
+struct StateObject<'a> {
+    #[serde(borrow, default)]
+    address: Cow<'a, str>,
+    #[serde(default)]
+    tainted: bool,
+    deposed_key: Raw<'a>,
+    depends_on: Raw<'a>,
+    values: Raw<'a>,
+    sensitive_values: Raw<'a>,
+}
+
+/// `size` is the input's length where it is known; it saves growing the buffer, and reading too much.
+pub fn read(input: impl Read, size: u64) -> Result<Plan> {
+    let too_large = "the plan JSON is larger than 1 GiB, which is the limit";
+    ensure!(size <= MAX_BYTES, too_large);
+    let mut json = String::with_capacity(size as usize + 1);
+    text::decoded(input)
+        .take(MAX_BYTES + 1)
+        .read_to_string(&mut json)
+        .context("this is neither a saved plan nor JSON text")?;
+    ensure!(json.len() as u64 <= MAX_BYTES, too_large);
+    parse(&json)
+}
+
+pub fn parse(json: &str) -> Result<Plan> {
+    let mut document: Document = serde_json::from_str(json).map_err(|error| not_a_plan(json, Some(&error)))?;
+    let Some(version) = document.format_version.take() else {
+        return Err(not_a_plan(json, None));
+    };
+    // A plan with no changes has no list, but a later format could just as well have renamed it.
+    let may_omit_changes =
+        document.planned_values.is_some() && (version.starts_with("0.") || version.starts_with("1."));
+    if document.resource_changes.is_none() && !may_omit_changes {
+        return Err(not_a_plan(json, None));
+    }
+    if document.errored == Some(true) {
+        bail!("this plan ended in an error, so it is incomplete and cannot be judged; fix the error and plan again");
+    }
+    document.into_plan(version == "0.1")
+}
+
+/// Names what was given instead of a plan.
+fn not_a_plan(json: &str, error: Option<&serde_json::Error>) -> anyhow::Error {
+    let first = serde_json::Deserializer::from_str(json).into_iter::<BTreeMap<String, IgnoredAny>>().next();
+    let has = |key: &str| matches!(&first, Some(Ok(keys)) if keys.contains_key(key));
+    let given = match error {
+        _ if json.trim().is_empty() => "the input is empty".to_owned(),
+        _ if has("@level") => "this is the log stream of `plan -json`".to_owned(),
+        _ if has("lineage") => "this is a state file".to_owned(),
+        Some(error) if error.is_eof() => format!("this JSON is truncated ({error})"),
+        Some(error) if error.is_data() => format!("this JSON does not have the shape of a plan ({error})"),
+        Some(error) => format!("this is not valid JSON ({error})"),
+        None if has("values") => "this is `show -json` of a state".to_owned(),
+        None if has("planned_values") && has("format_version") => {
+            "this plan's format_version is newer than tfguard".to_owned()
+        }
+        None => "this JSON has no format_version, or no planned changes".to_owned(),
+    };
+    anyhow!("not a plan: {given}. Expected a saved plan, or the output of `terraform show -json PLAN`")
+}
+
+impl Document<'_> {
+    fn into_plan(self, is_early_format: bool) -> Result<Plan> {
+        let mut plan = Plan { is_early_format, ..Plan::default() };
+        let entries = self.resource_changes.as_deref().unwrap_or_default();
+        let destroys = entries.iter().any(|entry| entry.outline_action().is_some());
+        let mut unchanged = Vec::new();
+        for entry in entries {
+            [entry.change.before, entry.change.after]
+                .iter()
+                .flatten()
+                .try_for_each(|raw| value::check_depth(raw.get()))?;
+            let mut change = entry.outline();
+            plan.stored += usize::from(
+                !change.address.is_data && !matches!(change.operation, Operation::Create | Operation::Read),
+            );
+            if let Some(previous) = entry.previous_address.as_deref().and_then(Address::parse) {
+                plan.pending_moves.push((previous, change.address.clone()));
+            }
+            if change.operation == Operation::NoOp {
+                unchanged.push((entry, change.address));
+                continue;
+            }
+            if destroys {
+                entry.change.fill(&mut change)?;
+            }
+            plan.changes.push(change);
+        }
+        for (name, output) in self.output_changes.iter().flatten() {
+            plan.stored_outputs.insert(name.clone(), parsed(output.before)?);
+        }
+        let prior_outputs = parsed(self.prior_state.as_ref().and_then(|state| state.values.as_ref()?.outputs))?;
+        for (name, output) in prior_outputs.as_object().into_iter().flatten() {
+            plan.stored_outputs.entry(name.clone()).or_insert_with(|| output["value"].clone());
+            plan.secrets.add_marked(&output["value"], &output["sensitive"]);
+        }
+        plan.variables = value::children(&parsed(self.variables)?)
+            .into_iter()
+            .map(|(name, variable)| (value::path_text(&[name]), variable["value"].clone()))
+            .collect();
+        if destroys {
+            plan.neighbours = neighbours(&plan, &unchanged)?;
+            self.add_context(&mut plan)?;
+        }
+        Ok(plan)
+    }
+
+    /// Adds what only diagnosis and reports need.
+    fn add_context(&self, plan: &mut Plan) -> Result<()> {
+        plan.config = Config::from_json(&parsed(self.configuration)?["root_module"]);
+        for entry in self.resource_drift.iter().flatten() {
+            plan.drift.push(entry.whole()?);
+        }
+        let entries = self.resource_changes.iter().chain(&self.resource_drift).flatten();
+        for values in entries.map(|entry| &entry.change).chain(self.output_changes.iter().flat_map(BTreeMap::values)) {
+            for marks in [values.before_sensitive, values.after_sensitive] {
+                add_secrets(plan, values.before, marks)?;
+                add_secrets(plan, values.after, marks)?;
+            }
+        }
+        for (name, given) in &plan.variables {
+            if plan.config.variable("", name).is_some_and(|variable| variable.sensitive) {
+                plan.secrets.add(given);
+            }
+        }
+        plan.config.sensitive_constants().for_each(|constant| plan.secrets.add(constant));
+        self.add_prior_state(plan)
+    }
+
+    fn add_prior_state(&self, plan: &mut Plan) -> Result<()> {
+        let Some(state) = self.prior_state.as_ref().and_then(|state| state.values.as_ref()) else {
+            return Ok(());
+        };
+        let changing: HashSet<String> = plan.changes.iter().map(|change| change.name.clone()).collect();
+        let mut tainted = HashSet::default();
+        let mut modules: Vec<&StateModule> = state.root_module.iter().collect();
+        while let Some(module) = modules.pop() {
+            modules.extend(&module.child_modules);
+            for object in &module.resources {
+                add_secrets(plan, object.values, object.sensitive_values)?;
+                if object.deposed_key.is_some() || !changing.contains(&*object.address) {
+                    continue;
+                }
+                if object.tainted {
+                    tainted.insert(&*object.address);
+                }
+                if let Some(names) = object.depends_on.and_then(|raw| serde_json::from_str(raw.get()).ok()) {
+                    plan.dependencies.insert(object.address.to_string(), names);
+                }
+            }
+        }
+        for change in plan.changes.iter_mut().filter(|change| change.is_replaced() && change.reason == Reason::Unstated)
+        {
+            if tainted.contains(&*change.name) {
+                change.reason = Reason::Tainted;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn neighbours(plan: &Plan, unchanged: &[(&Entry, Address)]) -> Result<Vec<Change>> {
+    let resources: HashSet<String> = plan.changes.iter().map(|change| change.address.resource()).collect();
+    let repeated_modules: HashSet<_> = (plan.destroyed().map(|change| &change.address.modules))
+        .filter_map(|modules| Some(&modules[..=modules.iter().position(|module| module.key.is_some())?]))
+        .collect();
+    let is_near = |address: &Address| {
+        resources.contains(&address.resource())
+            || (1..=address.modules.len()).any(|depth| repeated_modules.contains(&address.modules[..depth]))
+    };
+    unchanged
+        .iter()
+        .filter(|(_, address)| !address.is_data && is_near(address))
+        .map(|(entry, _)| entry.whole())
+        .collect()
+}
+
+fn add_secrets(plan: &mut Plan, values: Raw, marks: Raw) -> Result<()> {
+    if marks.is_some_and(|marks| marks.get().contains("true")) {
+        plan.secrets.add_marked(&parsed(values)?, &parsed(marks)?);
+    }
+    Ok(())
+}
+
+fn parsed(raw: Raw) -> Result<Value> {
+    raw.map_or(Ok(Value::Null), |raw| value::parse(raw.get()))
+}
+
+impl Entry<'_> {
+    fn operation(&self) -> Operation {
+        let is = |wanted: &[&str]| self.change.actions.as_ref().is_some_and(|actions| actions == wanted);
+        let known: [(&[&str], Operation); 11] = [
+            (&["no-op"], Operation::NoOp),
+            (&["create"], Operation::Create),
+            (&["read"], Operation::Read),
+            (&["open"], Operation::Read),
+            (&["update"], Operation::Update),
+            (&["delete"], Operation::Delete),
+            (&["delete", "create"], Operation::DeleteThenCreate),
+            (&["create", "delete"], Operation::CreateThenDelete),
+            (&["forget"], Operation::Forget),
+            (&["create", "forget"], Operation::Forget),
+            (&["forget", "create"], Operation::Forget),
+        ];
+        known.iter().find(|(actions, _)| is(actions)).map_or(Operation::Unknown, |&(_, operation)| operation)
+    }
+
+    fn outline_action(&self) -> Option<Action> {
+        Change { operation: self.operation(), ..Change::default() }.action()
+    }
+
+    /// The change without its values.
+    fn outline(&self) -> Change {
+        // An address that we cannot take apart must still be judged.
+        let mut address = Address::parse(&self.address)
+            .unwrap_or_else(|| Address { name: self.address.to_string(), ..Address::default() });
+        if let Some(stated) = self.resource_type.as_ref().filter(|stated| **stated != address.resource_type) {
+            address.resource_type = stated.clone();
+        }
+        let operation = match self.operation() {
+            // Early releases list the data sources that a destroy drops from the state.
+            Operation::Delete if address.is_data => Operation::NoOp,
+            operation => operation,
+        };
+        let reason = match self.action_reason.as_deref() {
+            None => Reason::Unstated,
+            Some("replace_because_tainted") => Reason::Tainted,
+            Some("replace_by_request") => Reason::Requested,
+            Some("replace_by_triggers") => Reason::Triggered,
+            Some("read_because_dependency_pending") => Reason::DependencyPending,
+            Some(_) => Reason::Other,
+        };
+        let (name, importing) = (self.address.to_string(), self.change.importing.is_some());
+        let deposed = self.deposed.clone().filter(|key| !key.is_empty());
+        Change { name, address, deposed, operation, reason, importing, ..Change::default() }
+    }
+
+    fn whole(&self) -> Result<Change> {
+        let mut change = self.outline();
+        self.change.fill(&mut change)?;
+        Ok(change)
+    }
+}
+
+impl Values<'_> {
+    fn fill(&self, change: &mut Change) -> Result<()> {
+        change.before = parsed(self.before)?;
+        change.after = parsed(self.after)?;
+        change.after_unknown = parsed(self.after_unknown)?;
+        change.before_sensitive = parsed(self.before_sensitive)?;
+        change.after_sensitive = parsed(self.after_sensitive)?;
+        change.replace_paths = parsed(self.replace_paths)?.as_array().into_iter().flatten().map(path).collect();
+        change.replace_paths.sort();
+        Ok(())
+    }
+}
+
+/// A step into a set is the element itself, which no path can follow; the path ends at the set.
+fn path(steps: &Value) -> Path {
+    let steps = steps.as_array().map_or(std::slice::from_ref(steps), Vec::as_slice);
+    let step = |step: &Value| match step {
+        Value::String(name) => Some(Step::Name(name.clone())),
+        other => other.as_u64().map(|index| Step::Index(index as usize)),
+    };
+    steps.iter().map_while(step).collect()
+}

@@ -1,0 +1,209 @@
+//! Tells one remote state from another, by the backend's settings and the variables that stand in for them.
+//!
+//! Two states must never share a key, or `restore` could write one into the other. So every setting counts, except
+//! those known to be about access rather than place: a rotated password must not hide the backups.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::sys::text::wildcard_match;
+
+/// The environment, as far as a backend reads it.
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+type Settings = BTreeMap<String, String>;
+
+/// Patterns for the settings that say who is asking or how, over all backends. Nested ones have dotted names.
+const NOT_THE_PLACE: &str = "*password* *token* *secret_key secret_id *_secret *_secret_* *access_key* *credential* *private_key* \
+    *api*key* *cookie headers.*authorization client_* *cert* *ca_* key_file key_id key_material fingerprint username user_* http_auth \
+    *profile* *role* external_id session_name impersonate_* shared_config_files *oidc* ado_* msi_* use_* auth exec.* \
+    tenant_id subscription_id resource_group_name lookup_* snapshot *lock* dynamodb_* tablestore_* *retr* skip_* insecure* \
+    *encrypt* kms_* sse_* acl force_path_style *_proxy ec2_metadata_* *_account_ids sts_* iam_endpoint endpoints.* gzip \
+    update_method accelerate labels.* config_context_auth_info load_config_file";
+
+/// For each backend, a setting and the variables that give it where the block does not, strongest first.
+const FROM_VARIABLES: &[(&str, &str, &[&str])] = &[
+    ("artifactory", "url", &["ARTIFACTORY_URL"]),
+    ("azurerm", "environment", &["ARM_ENVIRONMENT"]),
+    ("azurerm", "metadata_host", &["ARM_METADATA_HOSTNAME", "ARM_METADATA_HOST"]),
+    ("cloud", "hostname", &["TF_CLOUD_HOSTNAME"]),
+    ("cloud", "organization", &["TF_CLOUD_ORGANIZATION"]),
+    ("consul", "address", &["CONSUL_HTTP_ADDR"]),
+    ("consul", "namespace", &["CONSUL_NAMESPACE"]),
+    ("consul", "partition", &["CONSUL_PARTITION"]),
+    ("cos", "region", &["TENCENTCLOUD_REGION"]),
+    ("gcs", "storage_custom_endpoint", &["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"]),
+    ("http", "address", &["TF_HTTP_ADDRESS"]),
+    ("kubernetes", "config_context", &["KUBE_CTX"]),
+    ("kubernetes", "config_context_cluster", &["KUBE_CTX_CLUSTER"]),
+    ("kubernetes", "config_path", &["KUBE_CONFIG_PATH"]),
+    ("kubernetes", "config_paths", &["KUBE_CONFIG_PATHS"]),
+    ("kubernetes", "host", &["KUBE_HOST"]),
+    ("kubernetes", "namespace", &["KUBE_NAMESPACE"]),
+    ("manta", "account", &["TRITON_ACCOUNT", "SDC_ACCOUNT"]),
+    ("manta", "url", &["MANTA_URL"]),
+    ("oss", "endpoint", &["ALICLOUD_OSS_ENDPOINT", "OSS_ENDPOINT"]),
+    ("pg", "conn_str", &["PG_CONN_STR"]),
+    ("pg", "schema_name", &["PG_SCHEMA_NAME"]),
+    ("pg", "table_name", &["PG_TABLE_NAME"]),
+    ("s3", "endpoint", &["AWS_ENDPOINT_URL_S3", "AWS_S3_ENDPOINT", "AWS_ENDPOINT_URL"]),
+    ("s3", "region", &["AWS_REGION", "AWS_DEFAULT_REGION"]),
+    ("swift", "auth_url", &["OS_AUTH_URL"]),
+    ("swift", "cloud", &["OS_CLOUD"]),
+    ("swift", "region_name", &["OS_REGION_NAME"]),
+    ("swift", "tenant_name", &["OS_TENANT_NAME", "OS_PROJECT_NAME", "OS_TENANT_ID", "OS_PROJECT_ID"]),
+];
+
+/// The parts of a PostgreSQL connection that choose a table, with the variable for each.
+const CONNECTION: [(&str, &str); 7] = [
+    ("host", "PGHOST"),
+    ("hostaddr", "PGHOSTADDR"),
+    ("port", "PGPORT"),
+    ("dbname", "PGDATABASE"),
+    ("user", "PGUSER"),
+    ("service", "PGSERVICE"),
+    ("options", "PGOPTIONS"),
+];
+
+/// The settings that say where a state is, in one form however they were given. None of them is a credential.
+pub fn place(kind: &str, config: &Value, workspace: &str, variable: Variables) -> Settings {
+    let mut settings = Settings::new();
+    flatten(&mut settings, "", config);
+    if let Some(endpoint) = settings.remove("endpoints.s3") {
+        settings.insert("endpoint".into(), endpoint);
+    }
+    settings.retain(|name, _| !is_about_access(name));
+    for (_, name, variables) in FROM_VARIABLES.iter().filter(|(backend, ..)| *backend == kind) {
+        if let Some(value) = variables.iter().find_map(|name| variable(name)) {
+            settings.entry((*name).to_owned()).or_insert(value);
+        }
+    }
+    settings.insert("workspace".into(), workspace.to_owned());
+    match kind {
+        "pg" => {
+            let connection = settings.remove("conn_str").unwrap_or_default();
+            settings.extend(connection_settings(&connection, variable));
+        }
+        // A bucket's name is unique in its partition, and the region can also come from a profile that we do not see.
+        "s3" => {
+            let region = settings.remove("region").unwrap_or_default();
+            let partition = ["cn-", "us-gov-", "us-iso", "eusc-"].into_iter().find(|start| region.starts_with(start));
+            settings.extend(partition.map(|start| ("partition".to_owned(), start.to_owned())));
+        }
+        // Tags and the project only choose which workspaces are on offer.
+        "cloud" => {
+            if let Some(name) = settings.remove("workspaces.name") {
+                settings.insert("workspace".into(), name);
+            }
+            settings.retain(|name, _| !name.starts_with("workspaces."));
+        }
+        _ => {}
+    }
+    settings.values_mut().for_each(|value| *value = without_credentials(value));
+    settings
+}
+
+/// The key's input as release `cdee96a` formed it. Its backups are stored under that key, which two states can share.
+pub fn early_place(kind: &str, config: &Value, variable: Variables) -> String {
+    const SETTINGS: &str = "address bucket config_context container_name conn_str datacenter endpoint endpoints host \
+        hostname key namespace organization path prefix region schema_name secret_suffix storage_account_name table_name \
+        workspace_key_prefix workspaces";
+    let variables: &[&str] = match kind {
+        "http" => &["TF_HTTP_ADDRESS"],
+        "pg" => &["PG_CONN_STR", "PG_SCHEMA_NAME", "PGHOST", "PGPORT", "PGDATABASE"],
+        "s3" => &["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_S3_ENDPOINT"],
+        "consul" => &["CONSUL_HTTP_ADDR"],
+        "kubernetes" => &["KUBE_CTX", "KUBE_HOST", "KUBE_NAMESPACE", "KUBE_CONFIG_PATH"],
+        "cloud" => &["TF_CLOUD_HOSTNAME", "TF_CLOUD_ORGANIZATION"],
+        _ => &[],
+    };
+    let mut lines = Vec::new();
+    for name in SETTINGS.split_whitespace().filter(|name| !config[name].is_null()) {
+        let mut value = config[name].clone();
+        if let Some(fields) = value.as_object_mut() {
+            fields.retain(|_, field| !field.is_null());
+        }
+        lines.push(format!("{name}={value}"));
+    }
+    lines.extend(variables.iter().filter_map(|name| Some(format!("{name}={}", variable(name)?))));
+    for line in &mut lines {
+        if let Some((scheme, (_, host))) =
+            line.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?)))
+        {
+            *line = format!("{scheme}://{host}");
+        }
+    }
+    format!("{kind} {}", lines.join("\n"))
+}
+
+fn is_about_access(name: &str) -> bool {
+    let name = name.to_lowercase();
+    NOT_THE_PLACE.split_whitespace().any(|pattern| wildcard_match(pattern, &name))
+}
+
+/// Each release adds settings that default to null, and those must not change the key.
+fn flatten(settings: &mut Settings, name: &str, value: &Value) {
+    match value {
+        Value::Null => {}
+        Value::Object(fields) => {
+            for (field, value) in fields {
+                flatten(settings, format!("{name}.{field}").trim_start_matches('.'), value);
+            }
+        }
+        Value::Array(items) => items.iter().for_each(|item| flatten(settings, name, item)),
+        scalar => {
+            let text = scalar.as_str().map_or_else(|| scalar.to_string(), str::to_owned);
+            settings.entry(name.to_owned()).and_modify(|list| *list += &format!(":{text}")).or_insert(text);
+        }
+    }
+}
+
+struct Url<'a> {
+    scheme: &'a str,
+    user: &'a str,
+    host: &'a str,
+    path: &'a str,
+    query: &'a str,
+}
+
+/// More lenient than a URL parser, since PostgreSQL takes several hosts, or none.
+fn split_url(text: &str) -> Option<Url<'_>> {
+    let (scheme, rest) = text.split_once("://")?;
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (login, host) = authority.rsplit_once('@').unwrap_or(("", authority));
+    Some(Url { scheme, user: login.split(':').next().unwrap_or_default(), host, path, query })
+}
+
+fn without_credentials(value: &str) -> String {
+    let Some(Url { scheme, host, path, query, .. }) = split_url(value) else { return value.to_owned() };
+    let kept: Vec<&str> =
+        query.split('&').filter(|pair| !is_about_access(pair.split('=').next().unwrap_or_default())).collect();
+    format!("{scheme}://{host}{path}?{}", kept.join("&")).trim_end_matches('?').to_owned()
+}
+
+fn connection_settings(connection: &str, variable: Variables) -> Settings {
+    let mut given = Settings::new();
+    if let Some(url) = split_url(connection) {
+        let with_port = url.host.rsplit_once(':').filter(|(_, port)| !port.contains(']'));
+        let (host, port) = with_port.unwrap_or((url.host, ""));
+        let parts = [("host", host), ("port", port), ("user", url.user), ("dbname", url.path.trim_start_matches('/'))];
+        let query = url.query.split('&').filter_map(|pair| pair.split_once('='));
+        given.extend(parts.into_iter().chain(query).map(|(name, value)| (name.to_owned(), value.to_owned())));
+    } else {
+        let tight = connection.split('=').map(str::trim).collect::<Vec<_>>().join("=");
+        for word in shlex::Shlex::new(&tight) {
+            given.extend(word.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())));
+        }
+    }
+    let setting = |(name, fallback): (&str, &str)| {
+        Some((name.to_owned(), given.remove(name).filter(|value| !value.is_empty()).or_else(|| variable(fallback))?))
+    };
+    let mut settings: Settings = CONNECTION.into_iter().filter_map(setting).collect();
+    // Without a database's name, the user's own is taken.
+    if let Some(user) = settings.remove("user") {
+        settings.entry("dbname".into()).or_insert(user);
+    }
+    settings.entry("port".into()).or_insert_with(|| "5432".into());
+    settings
+}

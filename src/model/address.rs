@@ -1,0 +1,213 @@
+//! Addresses of resource instances, and the dotted syntax that they share with references.
+
+use std::fmt;
+
+use crate::sys::text::hcl_string;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Key {
+    Index(u64),
+    Name(String),
+}
+
+/// One `name` or `name[key]`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Segment {
+    pub name: String,
+    pub key: Option<Key>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Address {
+    pub modules: Vec<Segment>,
+    pub is_data: bool,
+    pub resource_type: String,
+    pub name: String,
+    pub key: Option<Key>,
+}
+
+impl Address {
+    pub fn parse(text: &str) -> Option<Self> {
+        Self::from_segments(segments(text)?)
+    }
+
+    pub fn from_segments(segments: Vec<Segment>) -> Option<Self> {
+        let (modules, mut rest) = split_modules(segments);
+        let is_data = rest.len() == 3 && rest[0].name == "data";
+        let (last, resource_type) = (rest.pop()?, rest.pop()?);
+        (resource_type.key.is_none() && rest.len() == usize::from(is_data)).then_some(Self {
+            modules,
+            is_data,
+            resource_type: resource_type.name,
+            name: last.name,
+            key: last.key,
+        })
+    }
+
+    /// The address without any key: the block in the configuration.
+    pub fn resource(&self) -> String {
+        self.module_block() + &self.local_name()
+    }
+
+    /// `module.a.module.b.`, without keys; empty in the root module.
+    pub fn module_block(&self) -> String {
+        self.modules.iter().flat_map(|module| ["module.", &module.name, "."]).collect()
+    }
+
+    pub fn local_name(&self) -> String {
+        [if self.is_data { "data." } else { "" }, &self.resource_type, ".", &self.name].concat()
+    }
+
+    /// One entry for each module, then the resource's own.
+    pub fn keys(&self) -> impl Iterator<Item = Option<&Key>> {
+        self.modules.iter().map(|module| module.key.as_ref()).chain([self.key.as_ref()])
+    }
+
+    pub fn keys_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Option<Key>> {
+        self.modules.iter_mut().map(|module| &mut module.key).chain([&mut self.key])
+    }
+
+    /// The dotted parts, as `segments` would read them.
+    pub fn segments(&self) -> Vec<Segment> {
+        let word = |name: &str| Segment { name: name.to_owned(), key: None };
+        let mut parts: Vec<Segment> = self.modules.iter().flat_map(|module| [word("module"), module.clone()]).collect();
+        if self.is_data {
+            parts.push(word("data"));
+        }
+        parts.push(word(&self.resource_type));
+        parts.push(Segment { name: self.name.clone(), key: self.key.clone() });
+        parts
+    }
+
+    pub fn without_key(&self) -> Self {
+        Self { key: None, ..self.clone() }
+    }
+
+    /// The same resource instance, with its leading `from` modules exchanged for `to`.
+    pub fn rebased(&self, from: &[Segment], to: &[Segment]) -> Option<Self> {
+        let modules = [to, self.modules.strip_prefix(from)?].concat();
+        Some(Self { modules, ..self.clone() })
+    }
+
+    /// The module paths that are left of two addresses once their common ending is taken off.
+    pub fn differing_modules<'a>(&'a self, other: &'a Self) -> (&'a [Segment], &'a [Segment]) {
+        let shared = self.modules.iter().rev().zip(other.modules.iter().rev()).take_while(|(a, b)| a == b).count();
+        (&self.modules[..self.modules.len() - shared], &other.modules[..other.modules.len() - shared])
+    }
+}
+
+pub fn parse_module_path(text: &str) -> Option<Vec<Segment>> {
+    let (modules, rest) = split_modules(segments(text)?);
+    rest.is_empty().then_some(modules)
+}
+
+pub fn module_path(modules: &[Segment]) -> String {
+    modules.iter().map(|module| format!("module.{module}")).collect::<Vec<_>>().join(".")
+}
+
+/// Reads `a.b[0].c["k"]`. Of several keys in a row, which only references have, the first is kept.
+pub fn segments(mut text: &str) -> Option<Vec<Segment>> {
+    let mut found = Vec::new();
+    loop {
+        let (name, mut rest) = text.split_at(text.find(['.', '[']).unwrap_or(text.len()));
+        if name.is_empty() || !name.chars().all(|c| !c.is_ascii() || c.is_alphanumeric() || c == '_' || c == '-') {
+            return None;
+        }
+        let mut key = None;
+        while let Some(inside) = rest.strip_prefix('[') {
+            let (parsed, after) = read_key(inside)?;
+            key = key.or(Some(parsed));
+            rest = after;
+        }
+        found.push(Segment { name: name.to_owned(), key });
+        if rest.is_empty() {
+            return Some(found);
+        }
+        text = rest.strip_prefix('.')?;
+    }
+}
+
+fn split_modules(mut segments: Vec<Segment>) -> (Vec<Segment>, Vec<Segment>) {
+    let pairs = segments.chunks_exact(2).take_while(|pair| pair[0].name == "module").count();
+    let rest = segments.split_off(pairs * 2);
+    (segments.into_iter().skip(1).step_by(2).collect(), rest)
+}
+
+fn read_key(text: &str) -> Option<(Key, &str)> {
+    let Some(quoted) = text.strip_prefix('"') else {
+        let (digits, rest) = text.split_once(']')?;
+        return Some((Key::Index(digits.parse().ok()?), rest));
+    };
+    let mut name = String::new();
+    let mut chars = quoted.chars();
+    loop {
+        name.push(match chars.next()? {
+            '"' => break,
+            '\\' => read_escape(&mut chars)?,
+            plain => plain,
+        });
+    }
+    let name = name.replace("$${", "${").replace("%%{", "%{");
+    Some((Key::Name(name), chars.as_str().strip_prefix(']')?))
+}
+
+fn read_escape(chars: &mut std::str::Chars) -> Option<char> {
+    let digits = match chars.next()? {
+        'n' => return Some('\n'),
+        'r' => return Some('\r'),
+        't' => return Some('\t'),
+        'x' => 2,
+        'u' => 4,
+        'U' => 8,
+        other => return matches!(other, '"' | '\\').then_some(other),
+    };
+    char::from_u32(u32::from_str_radix(&chars.take(digits).collect::<String>(), 16).ok()?)
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Index(index) => write!(f, "[{index}]"),
+            Self::Name(name) => write!(f, "[{}]", hcl_string(name)),
+        }
+    }
+}
+
+impl fmt::Display for Segment {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.name)?;
+        self.key.iter().try_for_each(|key| key.fmt(f))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.modules.iter().try_for_each(|module| write!(f, "module.{module}."))?;
+        f.write_str(&self.local_name())?;
+        self.key.iter().try_for_each(|key| key.fmt(f))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn addresses_survive_a_round_trip() {
+        for text in [
+            "aws_vpc.main",
+            r#"module.a["x.y]"].module.b[0].data.local_file.f[2]"#,
+            r#"random_id.x["a\"b\n$${c}\u001b"]"#,
+            "aws_ebs_volume.1a-etcd",
+        ] {
+            assert_eq!(Address::parse(text).unwrap().to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_number_and_its_string_are_different_keys() {
+        assert_ne!(Address::parse("a.b[2]"), Address::parse(r#"a.b["2"]"#));
+        assert_eq!(Address::parse("module.a"), None);
+        assert_eq!(Address::parse("a.b[x]"), None);
+    }
+}

@@ -1,0 +1,202 @@
+//! What refers to what in the configuration. Plan JSON gives the frame; `sources` adds what it omits.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::address::{Address, Key, Segment};
+use super::refactoring::Refactorings;
+use super::{address, value};
+
+/// Modules by their block path: `module.a.module.b.`, or empty for the root.
+#[derive(Debug, Default)]
+pub struct Config {
+    pub modules: BTreeMap<String, Module>,
+    pub refactorings: Refactorings,
+}
+
+#[derive(Debug, Default)]
+pub struct Module {
+    /// By `type.name` or `data.type.name`.
+    pub resources: BTreeMap<String, Block>,
+    pub calls: BTreeMap<String, Block>,
+    pub variables: BTreeMap<String, Variable>,
+    pub outputs: BTreeMap<String, Expression>,
+    /// Only known from the sources.
+    pub locals: BTreeMap<String, Expression>,
+}
+
+#[derive(Debug, Default)]
+pub struct Block {
+    /// A nested block counts as one argument.
+    pub arguments: BTreeMap<String, Expression>,
+    /// `count` or `for_each`.
+    pub repetition: Option<Expression>,
+    pub depends_on: Vec<Reference>,
+    /// `replace_triggered_by`; only known from the sources.
+    pub triggers: Vec<Reference>,
+    pub provisioners: Vec<Provisioner>,
+    /// `file:line`; only known from the sources, which also means that `arguments` is complete.
+    pub place: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Provisioner {
+    /// `local-exec`, for example.
+    pub kind: String,
+    /// Only known from the sources.
+    pub runs_on_destroy: Option<bool>,
+    pub place: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Variable {
+    pub default: Option<Value>,
+    pub sensitive: bool,
+    /// Only known from the sources. The plan then records the default, whatever value was given.
+    pub ephemeral: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Expression {
+    pub references: Vec<Reference>,
+    pub constant: Option<Value>,
+    pub place: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Reference {
+    /// The dotted names, without any index.
+    pub names: Vec<String>,
+    pub pick: Pick,
+}
+
+/// Which instance a reference means.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Pick {
+    /// No index, or a splat.
+    All,
+    Literal(Key),
+    /// Indexed by the referring instance's own `count.index` or `each.key`.
+    Own,
+    Computed,
+}
+
+impl Config {
+    pub fn from_json(root_module: &Value) -> Self {
+        let mut config = Self::default();
+        if root_module.is_object() {
+            config.add_module(String::new(), root_module);
+        }
+        config
+    }
+
+    pub fn block(&self, address: &Address) -> Option<&Block> {
+        self.modules.get(&address.module_block())?.resources.get(&address.local_name())
+    }
+
+    pub fn variable(&self, module: &str, name: &str) -> Option<&Variable> {
+        self.modules.get(module)?.variables.get(name)
+    }
+
+    /// The module that calls `module`, and its call.
+    pub fn caller<'a>(&'a self, module: &str) -> Option<(&'a str, &'a Block)> {
+        let (rest, name) = module.strip_suffix('.')?.rsplit_once('.')?;
+        let (parent, found) = self.modules.get_key_value(rest.strip_suffix("module")?)?;
+        Some((parent, found.calls.get(name)?))
+    }
+
+    /// Defaults and literal inputs of sensitive variables.
+    pub fn sensitive_constants(&self) -> impl Iterator<Item = &Value> {
+        self.modules.iter().flat_map(move |(path, module)| {
+            module.variables.iter().filter(|(_, variable)| variable.sensitive).flat_map(move |(name, variable)| {
+                let input = self.caller(path).and_then(|(_, call)| call.arguments.get(name)?.constant.as_ref());
+                variable.default.iter().chain(input)
+            })
+        })
+    }
+
+    fn add_module(&mut self, path: String, json: &Value) {
+        let mut module = Module::default();
+        for resource in json["resources"].as_array().into_iter().flatten() {
+            module.resources.insert(resource["address"].as_str().unwrap_or_default().to_owned(), block(resource));
+        }
+        for (name, variable) in fields(&json["variables"]) {
+            let (sensitive, ephemeral) = (variable["sensitive"] == true, variable["ephemeral"] == true);
+            module
+                .variables
+                .insert(name.clone(), Variable { default: variable.get("default").cloned(), sensitive, ephemeral });
+        }
+        for (name, output) in fields(&json["outputs"]) {
+            module.outputs.insert(name.clone(), expression(&output["expression"]));
+        }
+        for (name, call) in fields(&json["module_calls"]) {
+            module.calls.insert(name.clone(), block(call));
+            self.add_module(format!("{path}module.{name}."), &call["module"]);
+        }
+        self.modules.insert(path, module);
+    }
+}
+
+impl Reference {
+    pub fn is_own_key(&self) -> bool {
+        self.names == ["each", "key"] || self.names == ["count", "index"] || self.names == ["each", "value"]
+    }
+
+    fn from_segments(segments: &[Segment]) -> Self {
+        let key = segments.iter().find_map(|segment| segment.key.clone());
+        Self {
+            names: segments.iter().map(|segment| segment.name.clone()).collect(),
+            pick: key.map_or(Pick::All, Pick::Literal),
+        }
+    }
+}
+
+fn fields(json: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    json.as_object().into_iter().flatten()
+}
+
+fn block(json: &Value) -> Block {
+    Block {
+        arguments: fields(&json["expressions"]).map(|(name, json)| (name.clone(), expression(json))).collect(),
+        repetition: json.get("for_each_expression").or(json.get("count_expression")).map(expression),
+        depends_on: references(&json["depends_on"]),
+        provisioners: json["provisioners"].as_array().into_iter().flatten().map(provisioner).collect(),
+        ..Block::default()
+    }
+}
+
+fn provisioner(json: &Value) -> Provisioner {
+    Provisioner { kind: json["type"].as_str().unwrap_or_default().to_owned(), ..Provisioner::default() }
+}
+
+fn expression(json: &Value) -> Expression {
+    if let Some(constant) = json.get("constant_value") {
+        return Expression { constant: Some(constant.clone()), ..Expression::default() };
+    }
+    let references = if json["references"][0].is_string() {
+        references(&json["references"])
+    } else {
+        value::children(json).into_iter().flat_map(|(_, nested)| expression(nested).references).collect()
+    };
+    Expression { references, ..Expression::default() }
+}
+
+/// Plan JSON follows each reference with its prefixes, and lists a computed index as a reference of its own.
+fn references(json: &Value) -> Vec<Reference> {
+    let texts: Vec<&str> = json.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    let is_prefix = |place: usize| {
+        place > 0 && texts[place - 1].strip_prefix(texts[place]).is_some_and(|rest| rest.starts_with(['.', '[']))
+    };
+    let mut found: Vec<Reference> = (0..texts.len())
+        .filter(|&place| !is_prefix(place))
+        .filter_map(|place| address::segments(texts[place]))
+        .map(|segments| Reference::from_segments(&segments))
+        .collect();
+    for place in 1..found.len() {
+        if found[place].is_own_key() && found[place - 1].pick == Pick::All {
+            found[place - 1].pick = Pick::Own;
+        }
+    }
+    found
+}

@@ -1,0 +1,155 @@
+//! Our own small model of a plan, and the readers that fill it.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::address::Address;
+use super::config::Config;
+use super::secrets::Secrets;
+use super::value;
+use super::value::Path;
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// Everything but the no-ops. Values are only read when something is destroyed.
+    pub changes: Vec<Change>,
+    /// The no-ops that could take part in a shift: siblings and module mates of what changes.
+    pub neighbours: Vec<Change>,
+    /// How many managed objects the state holds.
+    pub stored: usize,
+    /// What the refresh found changed outside Terraform.
+    pub drift: Vec<Change>,
+    /// Pending moves, as (stored address, planned address).
+    pub pending_moves: Vec<(Address, Address)>,
+    /// For each changing object, the resources it depends on, directly or not.
+    pub dependencies: HashMap<String, Vec<String>>,
+    pub variables: BTreeMap<String, Value>,
+    /// Root outputs as the state held them before the plan.
+    pub stored_outputs: BTreeMap<String, Value>,
+    pub config: Config,
+    pub secrets: Secrets,
+    /// Releases before 0.15 give no reasons and mark nothing as sensitive.
+    pub is_early_format: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Change {
+    /// The address exactly as Terraform wrote it.
+    pub name: String,
+    pub address: Address,
+    pub deposed: Option<String>,
+    pub operation: Operation,
+    pub reason: Reason,
+    pub importing: bool,
+    pub before: Value,
+    pub after: Value,
+    pub after_unknown: Value,
+    pub before_sensitive: Value,
+    pub after_sensitive: Value,
+    pub replace_paths: Vec<Path>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Operation {
+    NoOp,
+    Create,
+    Read,
+    Update,
+    Delete,
+    DeleteThenCreate,
+    CreateThenDelete,
+    Forget,
+    #[default]
+    Unknown,
+}
+
+/// What the gate is concerned with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Delete,
+    Replace,
+    Forget,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Reason {
+    #[default]
+    Unstated,
+    Tainted,
+    Requested,
+    Triggered,
+    DependencyPending,
+    Other,
+}
+
+impl Plan {
+    /// The changes that the gate judges, with their place in `changes`.
+    pub fn losses(&self) -> impl Iterator<Item = (usize, &Change)> {
+        self.changes.iter().enumerate().filter(|(_, change)| change.action().is_some())
+    }
+
+    pub fn destroyed(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| change.action().is_some_and(|action| action != Action::Forget))
+    }
+
+    pub fn created(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| change.operation == Operation::Create)
+    }
+
+    /// Where the state keeps each object that the plan shows at another address.
+    pub fn stored_addresses(&self) -> HashMap<&Address, &Address> {
+        self.pending_moves.iter().map(|(stored, planned)| (planned, stored)).collect()
+    }
+}
+
+impl Change {
+    pub fn action(&self) -> Option<Action> {
+        match self.operation {
+            Operation::NoOp | Operation::Create | Operation::Read | Operation::Update => None,
+            Operation::Delete => Some(Action::Delete),
+            Operation::DeleteThenCreate | Operation::CreateThenDelete => Some(Action::Replace),
+            Operation::Forget => Some(Action::Forget),
+            Operation::Unknown => Some(Action::Unknown),
+        }
+    }
+
+    pub fn is_replaced(&self) -> bool {
+        self.action() == Some(Action::Replace)
+    }
+
+    pub fn is_destroyed(&self) -> bool {
+        matches!(self.action(), Some(Action::Delete | Action::Replace))
+    }
+
+    pub fn is_sensitive_at(&self, path: &[value::Step]) -> bool {
+        value::is_marked(&self.before_sensitive, path) || value::is_marked(&self.after_sensitive, path)
+    }
+
+    pub fn is_unknown_at(&self, path: &[value::Step]) -> bool {
+        value::is_marked(&self.after_unknown, path)
+    }
+
+    /// The address, with the deposed key where there is one.
+    pub fn label(&self) -> String {
+        match &self.deposed {
+            Some(key) => format!("{} (deposed {key})", self.name),
+            None => self.name.clone(),
+        }
+    }
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Delete => "delete",
+            Self::Replace => "replace",
+            Self::Forget => "forget",
+            Self::Unknown => "unknown",
+        }
+    }
+}

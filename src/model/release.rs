@@ -1,0 +1,82 @@
+//! Everything that depends on the version of Terraform or OpenTofu.
+
+use crate::formats::archive::Summary;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Release {
+    pub is_tofu: bool,
+    version: (u32, u32),
+}
+
+impl Release {
+    /// From the output of `version`.
+    pub fn from_banner(banner: &str) -> Option<Self> {
+        banner.lines().find_map(|line| {
+            let (product, version) = line.split_once(" v")?;
+            let is_tofu = product == "OpenTofu";
+            (is_tofu || product == "Terraform").then_some(Self { is_tofu, version: major_minor(version)? })
+        })
+    }
+
+    /// From a saved plan, which spares starting the binary once more. A `terraform` may well be OpenTofu.
+    pub fn from_plan(summary: &Summary, looks_like_tofu: bool) -> Option<Self> {
+        let version = major_minor(&summary.version)?;
+        let is_tofu = match summary.has_terraform_fields {
+            Some(is_terraform) if version >= (1, 8) => !is_terraform,
+            _ => looks_like_tofu,
+        };
+        Some(Self { is_tofu, version })
+    }
+
+    pub fn product(self) -> &'static str {
+        if self.is_tofu { "OpenTofu" } else { "Terraform" }
+    }
+
+    /// Whether the saved plan's field numbers have been compared for this release.
+    pub fn has_known_plan_format(self) -> bool {
+        self.since((0, 12), (1, 6)) && !self.since((1, 18), (1, 14))
+    }
+
+    /// Earlier releases reject variable flags beside a saved plan; later ones can fail without them.
+    pub fn repeats_variables_at_apply(self) -> bool {
+        self.since((1, 10), (1, 11))
+    }
+
+    /// Whether `show`, `state pull` and `state push` take variable flags.
+    pub fn takes_variables_everywhere(self) -> bool {
+        self.since((1, 15), (1, 8))
+    }
+
+    /// Earlier releases overwrite a state that first appeared after the plan was made.
+    pub fn detects_stale_plans(self) -> bool {
+        self.version >= (1, 1)
+    }
+
+    /// Before 0.15: `destroy -force` exists, `apply -destroy` does not, and an empty destroy still asks.
+    pub fn has_early_command_line(self) -> bool {
+        self.version < (0, 15)
+    }
+
+    /// Whether `-chdir DIR`, `--chdir` and display flags are taken on either side of the subcommand.
+    pub fn has_global_flags(self) -> bool {
+        self.is_tofu && self.version >= (1, 13)
+    }
+
+    pub fn has_moved_blocks(self) -> bool {
+        self.version >= (1, 1)
+    }
+
+    /// Whether a block in the root may move something inside any module.
+    pub fn moves_across_modules(self) -> bool {
+        self.version >= (1, 3)
+    }
+
+    fn since(self, terraform: (u32, u32), tofu: (u32, u32)) -> bool {
+        self.version >= if self.is_tofu { tofu } else { terraform }
+    }
+}
+
+fn major_minor(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+}

@@ -1,0 +1,144 @@
+//! Attribute values, paths into them, and the `true` marks that mirror their shape.
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::sys::text::hcl_string;
+
+pub const MAX_DEPTH: usize = 1000;
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Step {
+    Name(String),
+    Index(usize),
+}
+
+pub type Path = Vec<Step>;
+
+/// Parses JSON deeper than serde's own limit allows, up to ours.
+pub fn parse(json: &str) -> Result<Value> {
+    check_depth(json)?;
+    let mut reader = serde_json::Deserializer::from_str(json);
+    reader.disable_recursion_limit();
+    let value = Value::deserialize(&mut reader)?;
+    reader.end()?;
+    Ok(value)
+}
+
+pub fn check_depth(json: &str) -> Result<()> {
+    if json.len() <= MAX_DEPTH {
+        return Ok(());
+    }
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    for byte in json.bytes() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        ensure!(depth <= MAX_DEPTH, "a value is nested more than {MAX_DEPTH} levels deep, which is the limit");
+    }
+    Ok(())
+}
+
+pub fn attribute_path(name: &str) -> Path {
+    vec![Step::Name(name.to_owned())]
+}
+
+/// The top-level attribute that a path starts with.
+pub fn attribute_of(path: &[Step]) -> &str {
+    match path.first() {
+        Some(Step::Name(name)) => name,
+        _ => "",
+    }
+}
+
+pub fn path_text(path: &[Step]) -> String {
+    let steps = path.iter().enumerate().map(|(place, step)| match step {
+        Step::Name(name) if place == 0 => name.clone(),
+        Step::Name(name) => format!(".{name}"),
+        Step::Index(index) => format!("[{index}]"),
+    });
+    steps.collect()
+}
+
+pub fn child<'a>(value: &'a Value, step: &Step) -> &'a Value {
+    match step {
+        Step::Name(name) => &value[name],
+        Step::Index(index) => &value[index],
+    }
+}
+
+pub fn at<'a>(value: &'a Value, path: &[Step]) -> &'a Value {
+    path.iter().fold(value, child)
+}
+
+pub fn children(value: &Value) -> Vec<(Step, &Value)> {
+    match value {
+        Value::Array(items) => items.iter().enumerate().map(|(index, item)| (Step::Index(index), item)).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, field)| (Step::Name(name.clone()), field)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Whether the value at `path` is marked, or lies inside something marked, or holds something marked.
+pub fn is_marked(marks: &Value, path: &[Step]) -> bool {
+    match (marks, path.split_first()) {
+        (Value::Bool(marked), _) => *marked,
+        (_, Some((step, rest))) => is_marked(child(marks, step), rest),
+        (Value::Array(items), None) => items.iter().any(|item| is_marked(item, &[])),
+        (Value::Object(fields), None) => fields.values().any(|field| is_marked(field, &[])),
+        _ => false,
+    }
+}
+
+/// Providers store an attribute that was never set as its type's zero, and plan it as null.
+pub fn is_unset(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(set) => !set,
+        Value::Number(number) => number.as_str() == "0",
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+    }
+}
+
+pub fn is_same(a: &Value, b: &Value) -> bool {
+    a == b || (is_unset(a) && is_unset(b))
+}
+
+/// A string as it is, a number or a boolean as written.
+pub fn scalar_text(value: &Value) -> Option<&str> {
+    match value {
+        Value::String(text) => Some(text),
+        Value::Number(number) => Some(number.as_str()),
+        Value::Bool(set) => Some(if *set { "true" } else { "false" }),
+        _ => None,
+    }
+}
+
+pub fn scalars(value: &Value) -> Vec<&str> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(scalars).collect(),
+        Value::Object(fields) => fields.values().flat_map(scalars).collect(),
+        scalar => scalar_text(scalar).into_iter().collect(),
+    }
+}
+
+/// The value as an HCL literal.
+pub fn to_hcl(value: &Value) -> String {
+    match value {
+        Value::String(text) => hcl_string(text),
+        Value::Array(items) => format!("[{}]", items.iter().map(to_hcl).collect::<Vec<_>>().join(", ")),
+        Value::Object(fields) => {
+            let fields = fields.iter().map(|(name, field)| format!("{} = {}", hcl_string(name), to_hcl(field)));
+            format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+        }
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,11 @@
+//! All that tfguard says and asks: reports, suggested commands, prompts and progress.
+//!
+//! It decides nothing. What to advise and which ways are open come from the engine as data, and are only worded here.
+
+pub mod approval;
+pub mod dialogue;
+pub mod output;
+pub mod progress;
+pub mod prompt;
+pub mod report;
+pub mod suggestions;

@@ -1,0 +1,94 @@
+//! The table that ends a check of many roots: those with the same cause share a row.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::causes;
+use super::page::Page;
+use crate::engine::assessment::Case;
+use crate::engine::policy::Tier;
+use crate::engine::policy::verdict::Outcome;
+use crate::sys::text::{counted, some_of};
+
+#[derive(Default)]
+struct Row<'a> {
+    targets: Vec<&'a str>,
+    objects: usize,
+    critical: usize,
+}
+
+pub fn table(results: &[(&str, &Result<Case>)], colour: bool) -> String {
+    let mut rows: BTreeMap<(&str, String), Row> = BTreeMap::new();
+    for &(target, result) in results {
+        let mut add = |verdict, cause: String, tiers: &[Tier]| {
+            let row = rows.entry((verdict, cause)).or_default();
+            row.targets.extend(Some(target).filter(|target| row.targets.last() != Some(target)));
+            row.objects += tiers.len();
+            row.critical += tiers.iter().filter(|&&tier| tier == Tier::Critical).count();
+        };
+        match result {
+            Err(_) => add("error", "could not be judged".into(), &[]),
+            Ok(case) if case.verdict.outcome() == Outcome::Clear => add("clear", "nothing needs consent".into(), &[]),
+            Ok(case) => {
+                let verdict = case.verdict.outcome().name();
+                for cause in &case.diagnosis.causes {
+                    add(
+                        verdict,
+                        causes::headline(case, cause),
+                        &cause.objects().filter_map(|object| Some(case.finding(object)?.tier)).collect::<Vec<_>>(),
+                    );
+                }
+                for finding in
+                    case.verdict.gated().filter(|finding| !case.diagnosis.notes.contains_key(&finding.change))
+                {
+                    add(verdict, "no cause is known".into(), &[finding.tier]);
+                }
+            }
+        }
+    }
+    let mut rows: Vec<_> = rows.into_iter().collect();
+    rows.sort_by_key(|((verdict, _), row)| {
+        (
+            ["refused", "error", "allowed", "clear"].iter().position(|other| other == verdict),
+            Reverse((row.critical, row.objects)),
+        )
+    });
+    let mut page = Page::new(colour);
+    page.heading(&format!("tfguard: {}", tally(results)));
+    page.prose("A root with several causes is in several rows.");
+    page.gap();
+    page.verbatim("", "Verdict  Roots  Objects  Critical  Cause, and where");
+    let indent = " ".repeat(35);
+    for ((verdict, cause), row) in rows {
+        page.hanging(
+            &format!("{verdict:<7}  {:>5}  {:>7}  {:>8}  ", row.targets.len(), row.objects, row.critical),
+            &indent,
+            &cause,
+        );
+        page.hanging(
+            &format!("{indent}in "),
+            &format!("{indent}   "),
+            &some_of(&row.targets, if verdict == "clear" { 5 } else { 50 }),
+        );
+    }
+    page.finish()
+}
+
+pub fn tally(results: &[(&str, &Result<Case>)]) -> String {
+    let count = |wanted: Option<Outcome>| {
+        results.iter().filter(|(_, result)| result.as_ref().ok().map(|case| case.verdict.outcome()) == wanted).count()
+    };
+    let parts = [
+        (Some(Outcome::Refused), "refused"),
+        (Some(Outcome::Allowed), "allowed"),
+        (Some(Outcome::Clear), "clear"),
+        (None, "failed"),
+    ];
+    let parts = parts
+        .into_iter()
+        .filter(|(outcome, _)| count(*outcome) > 0)
+        .map(|(outcome, word)| format!("{} {word}", count(outcome)));
+    format!("{}: {}", counted(results.len(), "root"), parts.collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,108 @@
+//! A pull request comment. Whatever came from a user stands inside a code fence, where it can only be text.
+
+use anyhow::Result;
+
+use super::text::Style;
+use super::{Commands, fleet, objects, text, ways};
+use crate::engine::assessment::Case;
+use crate::engine::policy::Way;
+use crate::engine::policy::verdict::Outcome;
+use crate::sys::text::{printable, printable_lines, shorten};
+
+/// GitHub takes 65,536 characters; the rest is left for whatever posts the comment.
+const LIMIT: usize = 60_000;
+const LONGEST_LINE: usize = 300;
+const LEFT_OUT: &str = "More roots are left out for size; `tfguard check` lists them all.";
+
+pub fn render(results: &[(&str, &Result<Case>)]) -> String {
+    let mut comment = String::new();
+    if results.len() > 1 {
+        comment =
+            format!("## tfguard: {}\n\n{}", fleet::tally(results), fenced(&fleet::table(results, false), LIMIT / 4));
+    }
+    let is_notable = |result: &Result<Case>| {
+        results.len() == 1 || !result.as_ref().is_ok_and(|case| case.verdict.findings.is_empty())
+    };
+    let notable: Vec<_> = results.iter().filter(|(_, result)| is_notable(result)).collect();
+    let share = ((LIMIT - comment.len()) / notable.len().max(1)).max(3000);
+    for (target, result) in notable {
+        let section = section(target, result, share);
+        if comment.len() + section.len() + LEFT_OUT.len() > LIMIT {
+            return comment + LEFT_OUT;
+        }
+        comment += &section;
+    }
+    comment
+}
+
+fn section(target: &str, result: &Result<Case>, room: usize) -> String {
+    let target = if target == "." || target == "-" { "this plan".to_owned() } else { code(target) };
+    let case = match result {
+        Ok(case) => case,
+        Err(error) => {
+            return format!(
+                "### tfguard could not judge {target}\n\n{}",
+                fenced(&printable_lines(&format!("{error:#}")), room / 2)
+            );
+        }
+    };
+    let outcome = case.verdict.outcome();
+    let mut section = format!("### tfguard: {target} is {}\n\n", outcome.name());
+    let commands = Commands::default();
+    section += &fenced(&text::render(case, &commands, Style::default()), room / 3);
+    let critical: Vec<String> = (case.verdict.critical())
+        .map(|finding| {
+            printable(
+                &[vec![case.change(finding).label()], objects::loss(finding, case.change(finding))].concat().join("  "),
+            )
+        })
+        .collect();
+    if !critical.is_empty() {
+        section += &format!("**Critical objects ({})**\n\n{}", critical.len(), fenced(&critical.join("\n"), room / 6));
+    }
+    if outcome != Outcome::Clear {
+        section += &fenced(&ways::forecast(case, &commands), room / 4);
+    }
+    if outcome == Outcome::Refused && case.verdict.pending().all(|finding| finding.accept.contains(&Way::Env)) {
+        section += "Where no variable can be set, this line in `.tfguard.toml` approves the same plan for a week:\n\n";
+        section += &fenced(&dated_approval(case), room / 6);
+    }
+    if case.verdict.findings.len() > 1 && room > 6000 {
+        let all = fenced(&objects::list(case, false), room / 6);
+        section +=
+            &format!("<details><summary>All {} objects</summary>\n\n{all}</details>\n\n", case.verdict.findings.len());
+    }
+    section
+}
+
+fn dated_approval(case: &Case) -> String {
+    let until = case.verdict.today.saturating_add(jiff::Span::new().weeks(1));
+    let workspace =
+        case.workspace.as_deref().map(|name| format!(", workspace = {}", toml::Value::from(printable(name))));
+    format!("approved = [{{ id = \"{}\", until = {until}{} }}]", case.verdict.unspent_id, workspace.unwrap_or_default())
+}
+
+/// Whole lines, up to `room` bytes.
+fn fenced(text: &str, room: usize) -> String {
+    let mut body = String::new();
+    let mut lines = text.lines().map(|line| shorten(line, LONGEST_LINE)).peekable();
+    while let Some(line) = lines.next_if(|line| body.len() + line.len() < room) {
+        body += &(line + "\n");
+    }
+    if let left_out @ 1.. = lines.count() {
+        body += &format!("… and {left_out} more lines\n");
+    }
+    let fence = ticks_beyond(&body, 3);
+    format!("{fence}text\n{body}{fence}\n\n")
+}
+
+fn code(text: &str) -> String {
+    let text = shorten(&printable(text), LONGEST_LINE);
+    let ticks = ticks_beyond(&text, 1);
+    format!("{ticks} {text} {ticks}")
+}
+
+fn ticks_beyond(text: &str, least: usize) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(least.max(longest + 1))
+}

@@ -1,0 +1,32 @@
+//! Values in, strings out. Whatever came from a user passes through `page` or a JSON encoder on its way.
+
+pub mod advice;
+pub mod causes;
+pub mod fleet;
+pub mod json;
+pub mod markdown;
+pub mod objects;
+pub mod page;
+pub mod repair;
+pub mod text;
+pub mod ways;
+
+/// The commands that a report suggests, ready to paste. `None` where there is no directory to run them in.
+#[derive(Debug, Default)]
+pub struct Commands {
+    /// Up to the address.
+    pub untaint: Option<String>,
+    pub apply: Option<String>,
+    /// What comes before and after any further flags.
+    pub fix: Option<(String, String)>,
+    pub full_list: Option<String>,
+    /// What follows `backup --for PLAN_ID`; empty unless variables were sealed.
+    pub backup_arguments: String,
+}
+
+impl Commands {
+    /// Each of the `flags` has a space before it.
+    pub fn fix_with(&self, flags: &str) -> String {
+        self.fix.as_ref().map_or_else(|| format!("tfguard fix{flags}"), |(start, end)| format!("{start}{flags}{end}"))
+    }
+}

@@ -1,0 +1,179 @@
+//! What there is to say about one object.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::causes;
+use super::page::Page;
+use crate::engine::assessment::Case;
+use crate::engine::diagnosis::forcing;
+use crate::engine::diagnosis::forcing::Forcing;
+use crate::engine::diagnosis::matching::Doubt;
+use crate::engine::policy::Tier;
+use crate::engine::policy::verdict::Finding;
+use crate::model::address::Address;
+use crate::model::knowledge::catalog;
+use crate::model::plan::{Action, Change, Operation, Plan};
+use crate::model::value;
+use crate::model::value::{Step, attribute_path, path_text};
+use crate::sys::text::{shorten, some_of};
+
+const VALUE_WIDTH: usize = 32;
+const DETAIL_WIDTH: usize = 200;
+
+/// Every object, numbered, for choosing one at the prompt.
+pub fn list(case: &Case, colour: bool) -> String {
+    let mut page = Page::new(colour);
+    for (finding, number) in case.verdict.findings.iter().zip(1..) {
+        page.verbatim("", &format!("{number:>3}  {:<7}  {}", finding.action.name(), case.change(finding).label()));
+        mark(&mut page, case, finding);
+    }
+    page.finish()
+}
+
+pub fn details(case: &Case, finding: &Finding, colour: bool) -> String {
+    let change = case.change(finding);
+    let mut page = Page::new(colour);
+    page.heading(&change.label());
+    mark(&mut page, case, finding);
+    let identity = ["id", "arn", "name"].into_iter().filter(|name| change.before[name].is_string());
+    let identity = identity.map(|name| {
+        format!("{name} = {}", shown(&case.plan, change, &attribute_path(name), &change.before, DETAIL_WIDTH))
+    });
+    let forcing = forcing::of(change)
+        .into_iter()
+        .map(|forcing| format!("Forced by {}", difference(&case.plan, change, &forcing.path, DETAIL_WIDTH)));
+    let cause = case.diagnosis.causes.iter().find(|cause| cause.objects().any(|object| object == finding.change));
+    let cause = cause.map(|cause| format!("Cause: {}", causes::headline(case, cause)));
+    let rule = finding.rule_place.iter().map(|place| format!("Policy: {place}"));
+    let lines = [format!("It is {}.", fate(change))]
+        .into_iter()
+        .chain(identity)
+        .chain(forcing)
+        .chain(cause)
+        .chain(doubt(case, finding));
+    lines
+        .chain(loss(finding, change))
+        .chain(rule)
+        .chain(finding.message.clone())
+        .for_each(|line| page.hanging("  ", "    ", &line));
+    page.finish()
+}
+
+pub fn mark(page: &mut Page, case: &Case, finding: &Finding) {
+    match finding.tier {
+        Tier::Critical => page.flag("CRITICAL", true),
+        Tier::Routine => page.flag("routine", false),
+        Tier::Guarded => {}
+    }
+    if finding.overridden && case.is_refused {
+        page.flag("allowed", false);
+    }
+}
+
+pub fn fate(change: &Change) -> &'static str {
+    match change.operation {
+        Operation::DeleteThenCreate => "deleted before its replacement exists",
+        Operation::CreateThenDelete => "deleted after its replacement is created",
+        Operation::Forget => "forgotten: it leaves the state, but is not deleted",
+        Operation::Delete => "deleted",
+        _ => "planned with an action that tfguard does not know, and may be destroyed",
+    }
+}
+
+/// The forcing attributes on one line. Unknown values follow another object, which says more than they do.
+pub fn forced_by(case: &Case, finding: &Finding) -> Option<String> {
+    let (plan, change) = (&case.plan, case.change(finding));
+    let upstream = case
+        .diagnosis
+        .notes
+        .get(&finding.change)
+        .and_then(|note| note.upstream)
+        .map(|other| &plan.changes[other].address);
+    let forcing = forcing::of(change);
+    let (first, others) = forcing.split_first().map_or((None, &[][..]), |(first, others)| (Some(first), others));
+    let name = |forcing: &Forcing| path_name(plan, change, &forcing.path);
+    let first = first.map(|first| difference(plan, change, &first.path, VALUE_WIDTH));
+    let from = upstream.map(|other| format!("follows {}", relative(other, &change.address)));
+    let also = (!others.is_empty()).then(|| format!("also {}", some_of(others.iter().map(name), 3)));
+    Some([first, from, also].into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|line| !line.is_empty())
+}
+
+pub fn loss(finding: &Finding, change: &Change) -> Vec<String> {
+    let lost = catalog::what_is_lost(&change.address.resource_type).filter(|_| finding.tier == Tier::Critical);
+    let settings = if finding.action == Action::Forget { Vec::new() } else { catalog::deletion_settings(change) };
+    lost.map(|lost| format!("Lost: {lost}")).into_iter().chain(settings).collect()
+}
+
+pub fn doubt(case: &Case, finding: &Finding) -> Option<String> {
+    let near = |other: &Address| relative(other, &case.change(finding).address);
+    Some(match case.diagnosis.notes.get(&finding.change)?.doubt.as_ref()? {
+        Doubt::Ambiguous(alike) => {
+            let shown: Vec<String> = alike.iter().take(2).map(near).collect();
+            let others = if alike.len() > 2 { " or others" } else { "" };
+            format!("It could be {}{others}; an ambiguous match is never moved.", shown.join(" or "))
+        }
+        Doubt::Differs { other, attribute } => format!("Not a rename: {} differs in {attribute}.", near(other)),
+    })
+}
+
+/// `path: old → new`; for a map, the keys that change.
+pub fn difference(plan: &Plan, change: &Change, path: &[Step], width: usize) -> String {
+    let (before, after, unknown) =
+        (value::at(&change.before, path), value::at(&change.after, path), value::at(&change.after_unknown, path));
+    let name = path_name(plan, change, path);
+    let is_wholly_marked = |marks| (0..=path.len()).any(|depth| *value::at(marks, &path[..depth]) == true);
+    let is_opaque =
+        [&change.before_sensitive, &change.after_sensitive, &change.after_unknown].into_iter().any(is_wholly_marked);
+    if after.is_object() && (before.is_object() || before.is_null()) && !is_opaque {
+        let entries = |side| Value::as_object(side).into_iter().flatten();
+        let pairs = entries(before).merge_join_by(entries(after), |old, new| old.0.cmp(new.0));
+        let differing =
+            pairs.filter(|pair| (*pair).both().is_none_or(|(old, new)| old != new)).map(|pair| pair.into_left().0);
+        let changed = differing.merge(entries(unknown).map(|(key, _)| key)).dedup().filter_map(|key| {
+            let part = [path, &[Step::Name(key.clone())]].concat();
+            let label = if plan.secrets.hide_key(key) { "(sensitive)".to_owned() } else { shorten(key, width) };
+            match (before.get(key), after.get(key).or(unknown.get(key))) {
+                (None, _) => Some(format!("adds {label} = {}", planned(plan, change, &part, width))),
+                (_, None) => Some(format!("drops {label}")),
+                (old, new) => (old != new || change.is_unknown_at(&part))
+                    .then(|| format!("{label} {}", old_and_new(plan, change, &part, width))),
+            }
+        });
+        return format!("{name}: {}", some_of(changed, if width > VALUE_WIDTH { 50 } else { 4 }));
+    }
+    format!("{name}: {}", old_and_new(plan, change, path, width))
+}
+
+fn old_and_new(plan: &Plan, change: &Change, path: &[Step], width: usize) -> String {
+    format!("{} → {}", shown(plan, change, path, &change.before, width), planned(plan, change, path, width))
+}
+
+fn planned(plan: &Plan, change: &Change, path: &[Step], width: usize) -> String {
+    if change.is_unknown_at(path) {
+        "(known after apply)".to_owned()
+    } else {
+        shown(plan, change, path, &change.after, width)
+    }
+}
+
+pub fn shown(plan: &Plan, change: &Change, path: &[Step], side: &Value, width: usize) -> String {
+    match plan.hides(change, path) {
+        true if plan.is_early_format && change.before_sensitive.is_null() => "(hidden)".to_owned(),
+        true => "(sensitive)".to_owned(),
+        false => shorten(&value::at(side, path).to_string(), width),
+    }
+}
+
+fn path_name(plan: &Plan, change: &Change, path: &[Step]) -> String {
+    shorten(&path_text(plan.showable(change, path)), 2 * VALUE_WIDTH)
+}
+
+/// Without the modules, where they are those of the object beside it.
+pub fn relative(address: &Address, beside: &Address) -> String {
+    address
+        .rebased(&beside.modules, &[])
+        .filter(|_| address.modules == beside.modules)
+        .unwrap_or_else(|| address.clone())
+        .to_string()
+}

@@ -1,0 +1,139 @@
+//! What `fix` shows: the rehearsed repair before it is made, and what came of it.
+
+use std::collections::HashSet;
+
+use super::objects::difference;
+use super::page::Page;
+use crate::engine::assessment::Case;
+use crate::engine::diagnosis::Kind;
+use crate::engine::repair::blocks::Method;
+use crate::engine::repair::{Proposal, Repair, adoption};
+use crate::model::address::Address;
+use crate::model::value::attribute_path;
+use crate::sys::text::{counted, some_of};
+use crate::workflow::fix::trials::Trial;
+
+pub fn preview(proposal: &Proposal, method: &Method, locks: bool) -> String {
+    let mut page = Page::default();
+    proposal.dropped.iter().for_each(|reason| page.prose(&format!("Dropped after its rehearsal: {reason}")));
+    if let Some(repair) = &proposal.moved {
+        page.gap();
+        page.prose(&format!("{}:", counted(repair.moves.len(), "move")));
+        for step in &repair.moves {
+            let (from, to) = (step.from.to_string(), step.to.to_string());
+            if from.len() + to.len() <= 74 {
+                page.verbatim("  ", &format!("{from} → {to}"));
+            } else {
+                page.verbatim("  ", &from);
+                page.verbatim("  → ", &to);
+            }
+            page.indented("      ", &step.evidence);
+        }
+        outcome(&mut page, "Rehearsed on a copy of the state", &proposal.before, repair);
+        let doomed: HashSet<&Address> = proposal.before.plan.destroyed().map(|change| &change.address).collect();
+        let exposed: Vec<String> = repair
+            .moves
+            .iter()
+            .filter(|step| step.makes_room && !doomed.contains(&step.from))
+            .map(|step| step.from.to_string())
+            .collect();
+        if !exposed.is_empty() {
+            page.prose(&format!("Take care: what is now at {} has left the list. The plan would have turned it into its neighbour; after the moves it is the one deleted.", some_of(exposed, 5)));
+        }
+        if proposal.before.diagnosis.causes.iter().any(|cause| cause.kind == Kind::IndexShift) {
+            page.gap();
+            page.prose("count tells instances apart by their place in the list, so this comes back with the next insertion. With for_each, keyed by a name, it cannot; `tfguard fix` moves the instances to their keys when you switch.");
+        }
+    }
+    if let Some(repair) = &proposal.adopted {
+        page.gap();
+        page.prose("The state can adopt these new values. That declares that nothing needs replacing because of them, which only you can know:");
+        let plan = &proposal.moved.as_ref().map_or(&proposal.before, |moved| &moved.after).plan;
+        for adoption in &repair.adoptions {
+            page.verbatim("  ", &adoption.change.name);
+            page.indented("      ", &difference(plan, &adoption.change, &attribute_path(&adoption.attribute), 60));
+        }
+        let still_replaced: HashSet<&Address> = repair.after.plan.destroyed().map(|change| &change.address).collect();
+        let spared = plan.destroyed().filter(|change| !still_replaced.contains(&change.address));
+        let skipped = adoption::provisioners(plan, spared);
+        if !skipped.is_empty() {
+            page.prose("These provisioners will then not run, now or later:");
+            skipped.iter().for_each(|provisioner| page.verbatim("  ", provisioner));
+        }
+        outcome(&mut page, "Rehearsed with them adopted", &proposal.before, repair);
+    }
+    page.gap();
+    if !method.blocks.is_empty() {
+        page.prose(&format!(
+            "{} will be written to a new file, for you to review and commit:",
+            counted(method.blocks.len(), "moved block")
+        ));
+        method.blocks.iter().take(10).for_each(|(from, to)| page.verbatim("  ", &format!("{from} → {to}")));
+    }
+    if !method.state_moves.is_empty() || proposal.adopted.is_some() {
+        method.why_state.iter().for_each(|why| page.prose(&format!("moved blocks cannot serve here: {why}.")));
+        page.prose("The state will be backed up and edited. A state edit takes effect at once for every branch, so make it when this change is merged.");
+        if !locks {
+            page.prose("Warning: this backend does not lock. Make sure that nobody else is writing the state.");
+        }
+    }
+    page.finish()
+}
+
+pub fn candidate_question(group: &[(Address, Address)], root: Option<&String>) -> String {
+    let mut page = Page::default();
+    let place = root.map(|name| format!("In {name}: ")).unwrap_or_default();
+    page.prose(&format!("{place}This may be a rename, but nothing in the plan shows it. If it is not, the move would hand the old object's data or secret to the new one."));
+    for (from, to) in group {
+        page.verbatim("  ", &format!("{from} → {to}"));
+    }
+    format!("\n{}", page.finish())
+}
+
+/// "destroys 8, then 0; creates 2".
+pub fn before_and_after(before: &Case, after: &Case) -> String {
+    format!(
+        "destroys {}, then {}; creates {}",
+        before.destroyed().count(),
+        after.destroyed().count(),
+        after.plan.created().count()
+    )
+}
+
+pub fn trial_result(trial: &Trial) -> String {
+    match (trial.saved, &trial.still_destroyed[..]) {
+        (0, _) => "In the rehearsal, that saved nothing.".to_owned(),
+        (_, []) => "With that, the plan destroys nothing.".to_owned(),
+        (saved, rest) => format!("That saves {}, but not {}.", counted(saved, "object"), some_of(rest, 5)),
+    }
+}
+
+pub fn staging(command: Option<&str>, replaced_in_place: &[String]) -> String {
+    let mut page = Page::default();
+    if let Some(command) = command {
+        page.prose("To bring up the new objects first, and drain the old ones before they go (rehearsed: it destroys nothing, but no plan can show that names and quotas allow both):");
+        page.verbatim("  ", command);
+    }
+    if !replaced_in_place.is_empty() {
+        page.prose(&format!(
+            "A replacement at one address ({}) cannot be staged. If old and new can exist together, lifecycle {{ create_before_destroy = true }} makes the new one first (not rehearsed).",
+            some_of(replaced_in_place, 2)
+        ));
+    }
+    page.finish()
+}
+
+pub fn paragraph(text: &str) -> String {
+    let mut page = Page::default();
+    page.prose(text);
+    page.finish()
+}
+
+fn outcome(page: &mut Page, lead: &str, before: &Case, repair: &Repair) {
+    page.gap();
+    page.prose(&format!("{lead}: {}.", before_and_after(before, &repair.after)));
+    let remaining: Vec<String> = repair.still_destroyed().map(|(address, _)| address.to_string()).collect();
+    if !remaining.is_empty() {
+        page.hanging("", "  ", &format!("Still destroyed: {}", some_of(remaining, 20)));
+    }
+}

@@ -1,0 +1,152 @@
+//! The commands that a report suggests: the user's own binary, directory and flags, and no variable's value.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::report::Commands;
+use crate::engine::assessment::{Case, Standard};
+use crate::engine::policy::verdict::Outcome;
+use crate::formats::flags::{Flag, Flags, Role};
+use crate::sys::text::{shell_path, shell_word};
+use crate::terraform::root::Root;
+use crate::terraform::{discover, terragrunt};
+use crate::workflow::sealed_variables;
+use crate::workflow::sealed_variables::cannot_be_repeated;
+
+/// What the user ran, beyond what the root holds.
+pub struct Call<'a> {
+    pub subcommand: &'a str,
+    pub plan_file: Option<&'a Path>,
+    /// Before Terraform 0.15, the configuration's directory could stand in the plan file's place.
+    pub directory: Option<&'a Path>,
+}
+
+pub struct Suggestions<'a> {
+    root: &'a Root,
+    /// The root's flags, with the variables sealed where that is possible.
+    flags: Flags,
+}
+
+impl Call<'_> {
+    pub const PLAIN_APPLY: Self = Self { subcommand: "apply", plan_file: None, directory: None };
+}
+
+impl<'a> Suggestions<'a> {
+    pub fn new(root: &'a Root, standard: &Standard, case: &Case) -> Self {
+        // `automatic = false` keeps secrets off the disk in any form.
+        let may_seal = case.verdict.outcome() == Outcome::Refused && standard.policy.automatic_backups;
+        let sealed = may_seal.then(|| sealed_variables::seal(&root.flags, &root.directory()).ok()).flatten();
+        Self { root, flags: sealed.unwrap_or_else(|| root.flags.clone()) }
+    }
+
+    pub fn commands(&self, call: &Call) -> Commands {
+        let saved =
+            call.plan_file.map(|file| shell_path(&self.root.chdir.as_deref().unwrap_or(Path::new("")).join(file)));
+        // Beside a saved plan, planning flags were ignored.
+        let arguments = self.words(|flag| {
+            flag.role == Role::Variable || flag.name == "state" || flag.role == Role::Plan && saved.is_none()
+        });
+        let vars_from = saved.iter().flat_map(|file| ["--vars-from".to_owned(), file.clone()]);
+        let fix = [vars_from.collect(), self.directory()].concat();
+        let target = saved.map_or_else(|| self.directory(), |file| vec![file]);
+        let ticket = self.words(|flag| sealed_variables::ticket_in(flag).is_some());
+        let untaint = [vec![self.program(), "untaint".into()], self.words(|flag| flag.name == "state")];
+        Commands {
+            untaint: Some(untaint.concat().join(" ")),
+            apply: Some(self.apply(call, &[])),
+            fix: Some((self.own_command("fix"), self.own_arguments(fix, &arguments))),
+            full_list: Some(self.own_command("check") + " --full" + &self.own_arguments(target, &arguments)),
+            // The record of the refusal has all else that it takes to reach the state.
+            backup_arguments: ticket.iter().map(|word| format!(" -- {word}")).collect(),
+        }
+    }
+
+    pub fn apply(&self, call: &Call, more_flags: &[Flag]) -> String {
+        // `destroy` is planned with a flag that it does not itself take.
+        let flags = self.words(|flag| call.subcommand != "destroy" || flag.name != "destroy");
+        let more = more_flags.iter().flat_map(flag_words).collect();
+        let positional = call.plan_file.or(call.directory).map(shell_path).into_iter().collect();
+        [vec![self.program(), call.subcommand.to_owned()], flags, more, positional].concat().join(" ")
+    }
+
+    fn program(&self) -> String {
+        let binary = shell_word(self.root.binary.shim_command());
+        let program = match (self.terragrunt_options(), self.relative_directory()) {
+            (Some(options), _) => format!("terragrunt run {options} --"),
+            (None, Some(directory)) => format!("{binary} -chdir={directory}"),
+            (None, None) => binary,
+        };
+        self.environment() + &program
+    }
+
+    fn own_command(&self, subcommand: &str) -> String {
+        // Only Terragrunt itself can supply the unit's inputs.
+        let runner =
+            self.terragrunt_options().map(|options| format!("terragrunt exec {options} --in-download-dir -- "));
+        format!("{}{}tfguard {subcommand}", self.environment(), runner.unwrap_or_default())
+    }
+
+    /// Each with a space before it.
+    fn own_arguments(&self, mut words: Vec<String>, for_terraform: &[String]) -> String {
+        let binary = &self.root.binary;
+        let is_default =
+            discover::binary_for(&self.root.directory(), None).is_ok_and(|default| default.path == binary.path);
+        if !is_default || binary.name != "terraform" {
+            words.splice(0..0, ["--binary".to_owned(), shell_word(binary.shim_command())]);
+        }
+        if !for_terraform.is_empty() {
+            words.push("--".into());
+        }
+        words.iter().chain(for_terraform).map(|word| format!(" {word}")).collect()
+    }
+
+    fn directory(&self) -> Vec<String> {
+        match self.relative_directory() {
+            Some(_) if self.root.terragrunt_unit().is_some() => Vec::new(),
+            Some(directory) if self.root.chdir.is_some() => vec!["--chdir".to_owned(), directory],
+            directory => directory.into_iter().collect(),
+        }
+    }
+
+    fn relative_directory(&self) -> Option<String> {
+        let (here, there) = (env::current_dir().unwrap_or_default(), self.root.directory());
+        let shortest = self.root.chdir.as_deref().unwrap_or_else(|| there.strip_prefix(&here).unwrap_or(&there));
+        (here != there).then(|| shell_path(shortest))
+    }
+
+    fn terragrunt_options(&self) -> Option<String> {
+        let (unit, directory) = (self.root.terragrunt_unit()?, self.root.directory());
+        let download = terragrunt::custom_download_directory(&directory, unit)
+            .map(|path| format!(" --download-dir {}", shell_path(path)));
+        Some(format!("--working-dir {}{}", shell_path(unit), download.unwrap_or_default()))
+    }
+
+    /// These may have been set for the one command only, and they decide which state, binary and policy are meant.
+    fn environment(&self) -> String {
+        let value = |name: &str| match &self.root.workspace {
+            Some(stated) if name == "TF_WORKSPACE" => Some(OsString::from(stated)),
+            _ => env::var_os(name).filter(|value| !value.is_empty()),
+        };
+        let names = ["TF_WORKSPACE", "TF_DATA_DIR", "TFGUARD_REAL", "TFGUARD_CONFIG"].into_iter();
+        names.filter_map(|name| Some(format!("{name}={} ", shell_word(value(name)?)))).collect()
+    }
+
+    fn words(&self, keep: impl Fn(&Flag) -> bool) -> Vec<String> {
+        self.flags.0.iter().filter(|flag| keep(flag)).flat_map(flag_words).collect()
+    }
+}
+
+/// What could not be sealed becomes a shell variable that stops the command, by name, until the user sets it.
+fn flag_words(flag: &Flag) -> Vec<String> {
+    if !cannot_be_repeated(flag) || sealed_variables::ticket_in(flag).is_some() {
+        return flag.words.iter().map(shell_word).collect();
+    }
+    if flag.name == "var-file" {
+        return vec!["-var-file=\"${VAR_FILE:?}\"".into()];
+    }
+    let assignment = flag.value.as_deref().unwrap_or_default().to_string_lossy();
+    let (name, _) = assignment.split_once('=').unwrap_or_default();
+    let variable: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
+    vec!["-var".into(), format!("{}\"${{TF_VAR_{variable}:?}}\"", shell_word(format!("{name}=")))]
+}

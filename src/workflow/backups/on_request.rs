@@ -1,0 +1,107 @@
+//! `tfguard backup`: save the state, and with `--for` let one refused plan through.
+
+use std::env;
+
+use anyhow::{Context as _, Result, bail, ensure};
+
+use super::take;
+use crate::engine::policy::approval::plan_id_in;
+use crate::engine::policy::selector::is_plan_id;
+use crate::store::Store;
+use crate::store::backups::Occasion;
+use crate::store::log::{Entry, Event};
+use crate::store::permits::{Permit, Refusal};
+use crate::sys::text::{printable, some_of};
+use crate::terraform::discover;
+use crate::terraform::root::Root;
+use crate::ui::output::{note, print};
+use crate::ui::progress::while_showing;
+use crate::workflow::policy_files;
+use crate::workflow::roots::{Terraform, is_run_from};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Let this refused plan through: once, within an hour, while the state is unchanged
+    #[arg(long = "for", value_name = "PLAN_ID")]
+    plan_id: Option<String>,
+    #[command(flatten)]
+    terraform: Terraform,
+}
+
+pub fn run(arguments: &Arguments) -> Result<u8> {
+    let store = Store::open()?;
+    let plan_id = arguments.plan_id.as_deref().map(|id| id.trim_start_matches("plan:"));
+    let plan_id = plan_id.map(|id| plan_id_in(id).unwrap_or(id));
+    let root = match plan_id {
+        Some(id) => Root::from_record(&refusal(&store, id, &arguments.terraform)?.root, arguments.terraform.flags()?)?,
+        None => arguments.terraform.current_root(&store)?,
+    };
+    let (policy, _) = policy_files::load(&root.policy_directory()?)?;
+    let location = root.location()?;
+    let state = while_showing("backing up the state", || root.pull())?
+        .with_context(|| format!("there is no state at {}", location.label))?;
+    let backup = take::take(
+        &store,
+        &root,
+        &state,
+        &policy,
+        if plan_id.is_some() { Occasion::Permit } else { Occasion::Manual },
+        plan_id,
+    )?;
+    store.log(&Entry {
+        plan_id: backup.plan_id.clone(),
+        backup: Some(backup.id.clone()),
+        ..Entry::new(Event::Backup, &root)
+    })?;
+    print(&printable(&format!(
+        "Backed up {} (workspace {}, serial {}) as {}.",
+        location.label, location.workspace, backup.serial, backup.id
+    )))?;
+    take::plain_text_warning(&store, &backup).into_iter().for_each(note);
+    if let Some(id) = plan_id {
+        store.grant(&Permit { plan_id: id.to_owned(), state_digest: state.digest, backup })?;
+        print(&format!(
+            "Plan {id} may now be applied: once, within an hour, while the state is\nunchanged. The backup holds the state, not the data."
+        ))?;
+    }
+    Ok(0)
+}
+
+/// Two states can give the same id, so the one that this directory means is taken, and never a guess.
+fn refusal(store: &Store, plan_id: &str, terraform: &Terraform) -> Result<Refusal> {
+    ensure!(is_plan_id(plan_id), "`{plan_id}` is not a plan id, which has 12 hexadecimal digits");
+    let mut refusals: Vec<Refusal> =
+        store.refusals().into_iter().filter(|refusal| refusal.plan_id == plan_id).collect();
+    let here = env::current_dir()?;
+    let current = discover::binary_for(&here, terraform.binary.as_deref())
+        .ok()
+        .and_then(|binary| Root::new(binary, &here, None, terraform.flags().unwrap_or_default()).ok()?.location().ok());
+    let closeness = |refusal: &Refusal| {
+        (
+            current.as_ref().is_some_and(|current| current.covers(&refusal.root.location)),
+            is_run_from(&refusal.root, &here),
+        )
+    };
+    let closest = refusals.iter().map(closeness).max();
+    refusals.retain(|refusal| Some(closeness(refusal)) == closest);
+    // One that was refused before and after an upgrade is on record under both its keys.
+    if let Some(current) = &current
+        && refusals.iter().any(|refusal| refusal.root.location.key == current.key)
+    {
+        refusals.retain(|refusal| refusal.root.location.key == current.key);
+    }
+    if refusals.len() > 1 {
+        let places = refusals.iter().map(|refusal| {
+            format!("{} (workspace {})", refusal.root.directory().display(), refusal.root.location.workspace)
+        });
+        bail!(
+            "plan {plan_id} was refused for several states: {}. Run this in the directory and workspace that you mean",
+            some_of(places, 5)
+        );
+    }
+    let refusal = refusals.pop().with_context(|| {
+        format!("no apply with plan id {plan_id} has been refused on this machine; run the apply first")
+    })?;
+    ensure!(refusal.accepts_backup, "the policy does not accept a backup as consent for plan {plan_id}");
+    Ok(refusal)
+}

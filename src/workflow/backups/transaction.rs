@@ -1,0 +1,118 @@
+//! The one way in which tfguard writes a state: back up, log, push, verify.
+//!
+//! No signal comes between those steps, so whatever is reported afterwards is what happened. If we are killed outright,
+//! the push still runs to its end, and the backup and the log entry are already there.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+
+use super::take;
+use crate::engine::policy::Policy;
+use crate::model::state::State;
+use crate::store::Store;
+use crate::store::backups::{Backup, Occasion};
+use crate::store::log::{Entry, Event};
+use crate::sys::interrupt;
+use crate::terraform::damaged_state::DamagedState;
+use crate::terraform::root::Root;
+
+const RACED: &str = "someone else wrote the state meanwhile; nothing was overwritten. Run the command again";
+
+pub struct StateTransaction<'a> {
+    pub store: &'a Store,
+    pub root: &'a Root,
+    pub policy: &'a Policy,
+}
+
+/// A write that went through.
+pub struct Written {
+    /// Of what was there before, if anything was.
+    pub backup: Option<Backup>,
+    pub stored: State,
+}
+
+impl StateTransaction<'_> {
+    /// Writes `new`, provided that the state is still `base`. The entry names the backup unless it names one already.
+    pub fn write(&self, base: Option<&State>, new: &State, occasion: Occasion, entry: Entry) -> Result<Written> {
+        self.ensure_unchanged(base)?;
+        interrupt::shielded(|| {
+            let take =
+                |state| take::take(self.store, self.root, state, self.policy, occasion, entry.plan_id.as_deref());
+            let backup = base.map(take).transpose()?;
+            let entry = Entry { backup: entry.backup.or(backup.as_ref().map(|backup| backup.id.clone())), ..entry };
+            self.store.log(&entry)?;
+            let stored = self.push_and_verify(base, new, backup.as_ref(), entry)?;
+            Ok(Written { backup, stored })
+        })?
+    }
+
+    pub fn restore(&self, backup: &Backup, current: Option<&State>) -> Result<Written> {
+        self.write(current, &self.store.read_backup(backup)?, Occasion::Restore, self.restore_entry(backup))
+    }
+
+    /// Returns where the damaged file is kept.
+    pub fn restore_over(&self, damaged: &DamagedState, backup: &Backup) -> Result<PathBuf> {
+        let wanted = self.store.read_backup(backup)?;
+        // Plans that were made from the damaged state have to go stale.
+        let wanted = wanted.with_serial(wanted.stamp.serial.max(damaged.highest_serial().unwrap_or(0)) + 1)?;
+        interrupt::shielded(|| {
+            let kept = damaged.set_aside()?;
+            let written = self.write(None, &wanted, Occasion::Restore, self.restore_entry(backup));
+            if written.is_err() && fs::metadata(&damaged.path).map_or(true, |file| file.len() == 0) {
+                fs::rename(&kept, &damaged.path)?;
+                return written.map(|_| kept);
+            }
+            written.map(|_| kept.clone()).with_context(|| format!("the damaged file is now {}", kept.display()))
+        })?
+    }
+
+    pub fn ensure_unchanged(&self, base: Option<&State>) -> Result<()> {
+        ensure!(is_same(self.root.pull()?.as_ref(), base), RACED);
+        Ok(())
+    }
+
+    fn restore_entry(&self, backup: &Backup) -> Entry {
+        Entry { backup: Some(backup.id.clone()), ..Entry::new(Event::Restore, self.root) }
+    }
+
+    /// A push can fail after it has written, so only reading the state again tells what happened.
+    fn push_and_verify(
+        &self,
+        base: Option<&State>,
+        new: &State,
+        backup: Option<&Backup>,
+        entry: Entry,
+    ) -> Result<State> {
+        let pushed = self.root.push(new, base);
+        let found = self.root.pull();
+        let is_untouched = found.as_ref().is_ok_and(|found| is_same(found.as_ref(), base));
+        let has_arrived = matches!(&found, Ok(Some(found)) if found.has_the_objects_of(new));
+        let undo = backup.map(|backup| format!(". To go back to what was there:\n  tfguard restore {}", backup.id));
+        let undo = undo.unwrap_or_default();
+        let unwritten = match (pushed, found) {
+            (Err(error), _) if is_untouched => error.context("the state was not written"),
+            (_, Ok(Some(stored))) if has_arrived => {
+                interrupt::note_write();
+                return Ok(stored);
+            }
+            (Err(_), Ok(_)) => anyhow!(RACED),
+            (pushed, found) => {
+                interrupt::note_write();
+                let how = if pushed.is_ok() { "was written" } else { "may have been written" };
+                let problem = match pushed.and(found) {
+                    Err(error) => format!("could not be read back ({error:#})"),
+                    Ok(_) => "now differs from what was pushed, so someone else wrote it at the same moment".to_owned(),
+                };
+                return Err(anyhow!("the state {how}, but {problem}{undo}"));
+            }
+        };
+        self.store.log(&Entry { event: Event::Unwritten, ..entry }).ok();
+        Err(unwritten)
+    }
+}
+
+fn is_same(one: Option<&State>, other: Option<&State>) -> bool {
+    one.map(|state| &state.digest) == other.map(|state| &state.digest)
+}

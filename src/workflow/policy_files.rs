@@ -1,0 +1,55 @@
+//! Finds the policy files and the overrides that apply to a directory.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use directories::BaseDirs;
+
+use crate::engine::policy::selector::Selector;
+use crate::engine::policy::verdict::Overrides;
+use crate::engine::policy::{Policy, file};
+use crate::sys::text;
+
+const FILE_NAME: &str = ".tfguard.toml";
+
+/// The policy for an absolute directory, and the overrides in our environment.
+pub fn load(directory: &Path) -> Result<(Policy, Overrides)> {
+    let read = |path: &PathBuf| {
+        let text = text::read_file(path).with_context(|| format!("cannot read the policy {}", path.display()))?;
+        file::parse(&path.display().to_string(), &text)
+    };
+    let policy = file::merge(files(directory).iter().map(read).collect::<Result<_>>()?);
+    let allow = env::var_os("TFGUARD_ALLOW").unwrap_or_default();
+    let allow =
+        Selector::parse_list(&allow.to_string_lossy()).context("TFGUARD_ALLOW takes selectors, separated by commas")?;
+    let assignments = policy.rules.iter().filter_map(|rule| rule.override_env.clone());
+    let assigned =
+        assignments.filter(|wanted| env::var(&wanted.name).is_ok_and(|found| found == wanted.value)).collect();
+    let today = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date();
+    Ok((policy, Overrides { allow, assigned, today, ..Overrides::default() }))
+}
+
+/// Nearest first.
+pub fn files(directory: &Path) -> Vec<PathBuf> {
+    if let Some(only) = env::var_os("TFGUARD_CONFIG").filter(|path| !path.is_empty()) {
+        return vec![only.into()];
+    }
+    let base = BaseDirs::new();
+    let home = base.as_ref().and_then(|base| base.home_dir().canonicalize().ok());
+    let ancestors: Vec<&Path> = directory.ancestors().collect();
+    let last = (ancestors.iter().position(|path| path.join(".git").exists()))
+        .or_else(|| ancestors.iter().position(|path| Some(*path) == home.as_deref()));
+    let mut found: Vec<PathBuf> =
+        ancestors.iter().take(last.map_or(usize::MAX, |last| last + 1)).map(|path| path.join(FILE_NAME)).collect();
+    let own = [base.map(|base| base.config_dir().join("tfguard/config.toml")), home.map(|home| home.join(FILE_NAME))];
+    let own: Vec<PathBuf> = own.into_iter().flatten().filter(|path| !found.contains(path)).collect();
+    found.extend(own);
+    // A dangling link stays in, to fail as unreadable rather than count as no policy.
+    found.retain(|path| path.symlink_metadata().is_ok());
+    found
+}
+
+pub fn repository_root(directory: &Path) -> Option<&Path> {
+    directory.ancestors().find(|path| path.join(".git").exists())
+}

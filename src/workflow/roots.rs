@@ -1,0 +1,177 @@
+//! From a command's arguments to the roots, and the state, that it means.
+
+use std::env;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use super::sealed_variables;
+use crate::formats::flags::{Flags, Role};
+use crate::formats::{env_args, flags};
+use crate::store::Store;
+use crate::sys::text::{shell_path, some_of};
+use crate::terraform::root::{Root, RootRecord};
+use crate::terraform::{discover, terragrunt, variables};
+use crate::ui::output::note;
+
+#[derive(clap::Args)]
+pub struct Planning {
+    /// Take every initialised root in and below the directories
+    #[arg(long, short)]
+    pub recursive: bool,
+    /// How many roots to plan at once
+    #[arg(long, short, default_value = "4", value_name = "N")]
+    pub jobs: NonZeroUsize,
+    /// Reach each directory as `terraform -chdir=DIR` does, instead of entering it
+    #[arg(long)]
+    chdir: bool,
+    #[command(flatten)]
+    pub terraform: Terraform,
+}
+
+#[derive(clap::Args)]
+pub struct Terraform {
+    /// `terraform`, `tofu` or a path; by default, the one that the directory belongs to
+    #[arg(long, value_name = "NAME")]
+    pub binary: Option<String>,
+    /// Terraform's own flags, such as -var-file=FILE or -state=FILE
+    #[arg(last = true, value_name = "PLAN_ARGS")]
+    arguments: Vec<OsString>,
+}
+
+impl Planning {
+    /// The targets as given, or the roots found below them.
+    pub fn expand(&self, targets: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let targets = if targets.is_empty() { &[PathBuf::from(".")] } else { targets };
+        let mut found = Vec::new();
+        for target in targets {
+            let roots =
+                if self.recursive && target.is_dir() { initialised_roots(target) } else { vec![target.clone()] };
+            ensure!(!roots.is_empty(), "there is no initialised root in or below {}", target.display());
+            found.extend(roots.into_iter().map(|root| {
+                root.strip_prefix(".")
+                    .ok()
+                    .filter(|rest| self.recursive && rest.iter().next().is_some())
+                    .unwrap_or(&root)
+                    .to_owned()
+            }));
+        }
+        // Two plans of one directory would fight over its lock.
+        let mut seen = std::collections::HashSet::new();
+        found.retain(|target| !target.is_dir() || seen.insert(target.canonicalize().ok()));
+        Ok(found)
+    }
+
+    /// What an apply would get, so that the plan and its id are the same. Read once for all roots, as one may be a pipe.
+    pub fn flags(&self) -> Result<Flags> {
+        let from_environment = env_args::words("apply", |name| env::var_os(name))?;
+        parse_flags(&[from_environment, self.terraform.arguments.clone()].concat())
+    }
+
+    pub fn root(&self, directory: &Path, flags: &Flags) -> Result<Root> {
+        ensure!(directory.is_dir(), "{} is not a directory", directory.display());
+        let absolute = directory.canonicalize()?;
+        if terragrunt::is_unit(&absolute) {
+            let unit = shell_path(directory);
+            bail!(
+                "this is a Terragrunt unit, whose inputs only Terragrunt knows. Run:\n  terragrunt exec --working-dir {unit} --in-download-dir -- tfguard …"
+            );
+        }
+        ensure!(
+            discover::has_configuration(directory),
+            "{} holds no Terraform configuration; --recursive looks below it",
+            absolute.display()
+        );
+        let binary = discover::binary_for(&absolute, self.terraform.binary.as_deref())?;
+        let (cwd, chdir) = if self.chdir { (Path::new("."), Some(directory.to_owned())) } else { (directory, None) };
+        Root::new(binary, cwd, chdir, flags.clone())
+    }
+}
+
+impl Terraform {
+    pub fn flags(&self) -> Result<Flags> {
+        parse_flags(&self.arguments)
+    }
+
+    /// The state of the current directory. Where the directory alone does not lead to it, an earlier refusal or backup does.
+    pub fn current_root(&self, store: &Store) -> Result<Root> {
+        let (here, flags) = (env::current_dir()?, self.flags()?);
+        let is_unit = terragrunt::is_unit(&here);
+        let plain = Root::new(discover::binary_for(&here, self.binary.as_deref())?, &here, None, flags.clone())?;
+        let (location, workspace) = (plain.location()?, plain.workspace());
+        let mut records: Vec<RootRecord> = store
+            .refusals()
+            .into_iter()
+            .map(|refusal| refusal.root)
+            .chain(store.backups().0.into_iter().map(|backup| backup.root))
+            .collect();
+        records.retain(|record| is_run_from(record, &here) && (is_unit || record.location.workspace == workspace));
+        if let Some(same) = records.iter().find(|record| location.covers(&record.location)) {
+            // The record adds the binary and the var-files, which an encrypted state can need.
+            return if self.binary.is_none() { Root::from_record(same, flags) } else { Ok(plain) };
+        }
+        let has_own_state =
+            plain.backend()?.is_some() || flags.value("state").is_some() || Path::new(&location.label).exists();
+        records.retain(|record| {
+            is_unit
+                || !has_own_state
+                    && (record.state_file.is_some()
+                        || record.directory() != here
+                        || record.data_directory.path() != plain.data_directory())
+        });
+        let labels: std::collections::BTreeSet<String> = records
+            .iter()
+            .map(|record| format!("{} in workspace {}", record.location.label, record.location.workspace))
+            .collect();
+        match (records.first(), labels.len()) {
+            (Some(only), 1) => Root::from_record(only, flags),
+            (Some(_), _) => bail!(
+                "several states were used from here: {}. Name a backup by its id, or the state with -- -state=FILE",
+                some_of(labels, 5)
+            ),
+            (None, _) if is_unit => bail!(
+                "this is a Terragrunt unit, with no refusal or backup on record. Run:\n  terragrunt exec --in-download-dir -- tfguard …"
+            ),
+            (None, _) => Ok(plain),
+        }
+    }
+}
+
+/// Whether the user would have been standing in `here` to run it.
+pub fn is_run_from(record: &RootRecord, here: &Path) -> bool {
+    let directory = record.directory();
+    directory == here
+        || record.cwd.path() == here
+        || record.terragrunt_unit.as_ref().is_some_and(|unit| unit.path() == here)
+        || terragrunt::is_copy_of(&directory, here)
+}
+
+fn initialised_roots(top: &Path) -> Vec<PathBuf> {
+    let (ready, others): (Vec<PathBuf>, Vec<PathBuf>) =
+        discover::roots_under(top).into_iter().partition(|root| discover::is_initialised(root));
+    if !others.is_empty() {
+        note(format!(
+            "left out, as not initialised: {}",
+            some_of(others.iter().map(|root| root.to_string_lossy()), 10)
+        ));
+    }
+    ready
+}
+
+fn parse_flags(words: &[OsString]) -> Result<Flags> {
+    let parsed = flags::parse(words, |_| false);
+    if let Some(unusable) = parsed.fault.iter().flat_map(|flag| &flag.words).chain(&parsed.positionals).next() {
+        bail!("{} is not a flag that an apply would plan with", unusable.display());
+    }
+    variables::spool_pipes(
+        sealed_variables::unseal(parsed.flags.only(|flag| flag.role != Role::Approval))?,
+        Path::new("."),
+    )
+}
+
+pub fn policy_directory_here() -> Result<PathBuf> {
+    let here = env::current_dir()?;
+    terragrunt::policy_directory(&here, terragrunt::unit_of(&here).as_deref())
+}

@@ -1,0 +1,92 @@
+//! `-var-file=tfguard:TICKET`, which stands in a suggested command for the variables that it cannot repeat.
+//!
+//! Any `-var` may be a secret, whatever its name, and a pipe or a caller's temporary file is gone by the time that the
+//! command is pasted.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::formats::flags::{Flag, Flags, Role};
+use crate::store::Store;
+use crate::terraform::variables;
+
+const PREFIX: &str = "tfguard:";
+
+/// One `-var` or `-var-file`.
+#[derive(Serialize, Deserialize)]
+struct Given {
+    name: String,
+    value: Vec<u8>,
+    /// Of a file that may not last. While the file is there, it is read instead.
+    copy: Option<Vec<u8>>,
+}
+
+pub fn cannot_be_repeated(flag: &Flag) -> bool {
+    flag.name == "var"
+        || flag.file.is_some()
+        || flag.name == "var-file" && flag.value.as_deref().is_some_and(looks_temporary)
+}
+
+/// The same flags, with one `-var-file` for all from the first to the last that cannot be repeated. Their order counts.
+pub fn seal(flags: &Flags, directory: &Path) -> Result<Flags> {
+    let (Some(first), Some(last)) =
+        (flags.0.iter().position(cannot_be_repeated), flags.0.iter().rposition(cannot_be_repeated))
+    else {
+        return Ok(flags.clone());
+    };
+    let (variables, others): (Vec<&Flag>, Vec<&Flag>) =
+        flags.0[first..=last].iter().partition(|flag| flag.role == Role::Variable);
+    let given = variables.into_iter().map(|flag| given(flag, directory)).collect::<Result<Vec<_>>>()?;
+    let ticket = Store::open()?.seal(&serde_json::to_vec(&given)?)?;
+    let stand_in = Flag::new("var-file", format!("{PREFIX}{ticket}"));
+    Ok(Flags(flags.0[..first].iter().chain([&stand_in]).chain(others).chain(&flags.0[last + 1..]).cloned().collect()))
+}
+
+pub fn unseal(flags: Flags) -> Result<Flags> {
+    let mut unsealed = Vec::new();
+    for flag in flags.0 {
+        let Some(ticket) = ticket_in(&flag) else {
+            unsealed.push(flag);
+            continue;
+        };
+        let content = Store::open()?.unseal(ticket).with_context(|| {
+            format!("cannot find the variables behind -var-file={PREFIX}…; give your own -var and -var-file flags in its place")
+        })?;
+        for Given { name, value, copy } in serde_json::from_slice::<Vec<Given>>(&content)? {
+            let value = OsStr::from_bytes(&value);
+            unsealed.push(match copy.filter(|_| !Path::new(value).is_file()) {
+                Some(copy) => variables::private_copy(Path::new(value), &copy)?,
+                None => Flag::new(&name, value),
+            });
+        }
+    }
+    Ok(Flags(unsealed))
+}
+
+pub fn ticket_in(flag: &Flag) -> Option<&str> {
+    flag.value.as_deref().filter(|_| flag.name == "var-file")?.to_str()?.strip_prefix(PREFIX)
+}
+
+fn given(flag: &Flag, directory: &Path) -> Result<Given> {
+    let value = flag.value.clone().unwrap_or_default();
+    let (value, copy) = match &flag.file {
+        Some(private) => (PathBuf::new(), Some(private.read()?)),
+        None if flag.name == "var-file" && looks_temporary(&value) => {
+            (directory.join(&value), Some(fs::read(directory.join(&value))?))
+        }
+        None => (value.into(), None),
+    };
+    Ok(Given { name: flag.name.clone(), value: value.into_os_string().into_encoded_bytes(), copy })
+}
+
+/// Taking a lasting file for a temporary one costs nothing but its name in the command.
+fn looks_temporary(path: &OsStr) -> bool {
+    let text = path.to_string_lossy().to_lowercase();
+    ["tmp", "temp", "/dev/shm/", "/run/"].iter().any(|sign| text.contains(sign))
+        || Path::new(path).starts_with(env::temp_dir())
+}

@@ -1,0 +1,146 @@
+//! `tfguard doctor`: says whether applies really go through tfguard, and if not, why.
+
+use std::env;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::installation::{Installation, SHIM_NAMES};
+use super::profile::sh_line;
+use crate::EXIT_ERROR;
+use crate::engine::policy::selector::Selector;
+use crate::engine::policy::{Mode, Rule, coverage};
+use crate::engine::repair::edit;
+use crate::formats::flags::Flags;
+use crate::model::address::Address;
+use crate::store::Store;
+use crate::sys::text::{printable_lines, shell_word, some_of};
+use crate::terraform::binary::{Binary, is_tfguard, on_path, wrapped_path};
+use crate::terraform::discover;
+use crate::terraform::root::Root;
+use crate::ui::output::print;
+use crate::workflow::{policy_files, roots};
+
+pub fn run() -> Result<u8> {
+    let store = Store::open()?;
+    let installation = Installation::load(&store)?;
+    let names: Vec<&str> = SHIM_NAMES.into_iter().filter(|name| !on_path(name).is_empty()).collect();
+    let real: Vec<&str> = names.iter().copied().filter(|name| Binary::named(name).is_ok()).collect();
+    // Only where no real binary at all is found does a shim with nothing behind it count as a fault.
+    let names = if real.is_empty() && installation.wrapped.is_empty() { vec!["terraform"] } else { real };
+    let mut findings: Vec<Result<String>> = names.into_iter().map(|name| shim(name, &installation)).collect();
+    findings.extend(installation.wrapped.keys().map(|path| wrapped(path, &installation)));
+    findings.push(policy());
+    findings.push(store.scratch().map(|_| format!("backups and the log go to {}", store.home.display())));
+    for finding in &findings {
+        print(&printable_lines(
+            &finding.as_ref().map_or_else(|error| format!("PROBLEM  {error:#}"), |fine| format!("ok       {fine}")),
+        ))?;
+    }
+    for warning in idle_rules().unwrap_or_default() {
+        print(&printable_lines(&format!("WARNING  {warning}")))?;
+    }
+    Ok(if findings.iter().all(Result::is_ok) { 0 } else { EXIT_ERROR })
+}
+
+fn shim(name: &str, installation: &Installation) -> Result<String> {
+    let (binary, own, found) = (Binary::named(name)?, env::current_exe()?, on_path(name));
+    let is_guarded = |path: &Path| is_tfguard(path, &own) || installation.still_wraps(path);
+    let Some(first) = found.first() else { bail!("there is no {name} shim on PATH; run `tfguard install`") };
+    if !is_guarded(first) {
+        let on_path = found.iter().find(|path| is_guarded(path)).and_then(|path| path.parent());
+        let installed = installation.directories.iter().find(|directory| directory.join(name).exists());
+        match on_path.or(installed.map(|directory| directory.as_path())) {
+            Some(shims) => bail!(
+                "{name} is not guarded: {} comes first on PATH, not the shim. Run this, and put it last in your profile:\n  {}",
+                first.display(),
+                sh_line(shims)
+            ),
+            None => bail!(
+                "{name} is not guarded: {} is first on PATH, and there is no shim; run `tfguard install`",
+                first.display()
+            ),
+        }
+    }
+    let real = binary.path.clone();
+    let product = Root::new(binary, Path::new("."), None, Flags::default())?.release()?.product();
+    Ok(format!("{name} is guarded by {}, and runs {product} at {}", first.display(), real.display()))
+}
+
+fn wrapped(path: &Path, installation: &Installation) -> Result<String> {
+    let again = format!("tfguard install --wrap {}", shell_word(path));
+    ensure!(path.exists(), "{} was wrapped, but is gone; once it is back, run `{again}`", path.display());
+    ensure!(
+        installation.still_wraps(path),
+        "{} has been replaced by an unguarded binary; run `{again}`",
+        path.display()
+    );
+    ensure!(wrapped_path(path).exists(), "the real binary behind {} is gone", path.display());
+    // Callers such as Nebari keep each version in a directory of its own, so an upgrade appears beside the old one.
+    let versions = path.parent().filter(|parent| {
+        parent.file_name().is_some_and(|name| {
+            name.to_string_lossy().contains(|c: char| c.is_ascii_digit()) && name.to_string_lossy().contains('.')
+        })
+    });
+    let siblings = versions
+        .and_then(Path::parent)
+        .into_iter()
+        .flat_map(discover::entries)
+        .filter_map(|version| Some(version.join(path.file_name()?)));
+    let unguarded: Vec<String> = siblings
+        .filter(|other| other.is_file() && !installation.still_wraps(other))
+        .map(|other| other.display().to_string())
+        .collect();
+    ensure!(
+        unguarded.is_empty(),
+        "another version beside {} is unguarded: {}; run `tfguard install --wrap` on it",
+        path.display(),
+        some_of(unguarded, 3)
+    );
+    Ok(format!("{} is guarded in place", path.display()))
+}
+
+fn policy() -> Result<String> {
+    ensure!(env::var_os("TFGUARD_OFF").is_none_or(|value| value != "1"), "TFGUARD_OFF=1 is set, so nothing is guarded");
+    let here = roots::policy_directory_here()?;
+    let (policy, overrides) = policy_files::load(&here)?;
+    let files: Vec<String> = policy_files::files(&here).iter().map(|file| file.display().to_string()).collect();
+    let source = if files.is_empty() {
+        "the default policy applies here".to_owned()
+    } else {
+        format!("the policy here comes from {}", files.join(", "))
+    };
+    let mode = if policy.mode == Mode::Warn { "; it only warns" } else { "" };
+    let standing = if overrides.allow.is_empty() {
+        String::new()
+    } else {
+        format!("; TFGUARD_ALLOW is set to {}", some_of(overrides.allow.iter().map(|selector| &selector.text), 5))
+    };
+    Ok(format!("{source}{mode}{standing}"))
+}
+
+/// A rule may well be written ahead of its objects, so one that matches nothing is a warning and not a problem.
+fn idle_rules() -> Result<Vec<String>> {
+    let here = env::current_dir()?;
+    let (policy, _) = policy_files::load(&here)?;
+    if policy.rules.is_empty() {
+        return Ok(Vec::new());
+    }
+    let top = policy_files::repository_root(&here).unwrap_or(&here);
+    let mut inventory = discover::declarations_under(top);
+    if discover::is_initialised(&here) {
+        // A state that cannot be reached only makes the answer less sharp.
+        inventory.stored = stored_addresses(&here).unwrap_or_default();
+    }
+    let idle = coverage::idle_protections(&policy, &inventory);
+    let describe = |(rule, selector): (&Rule, &Selector)| {
+        format!("the rule at {} protects `{}`, which matches nothing in {}", rule.place, selector.text, top.display())
+    };
+    Ok(idle.into_iter().map(describe).collect())
+}
+
+fn stored_addresses(directory: &Path) -> Result<Vec<Address>> {
+    let root = Root::new(discover::binary_for(directory, None)?, directory, None, Flags::default())?;
+    let Some(state) = root.pull()? else { return Ok(Vec::new()) };
+    Ok(edit::addresses(&state.json()?).into_iter().collect())
+}

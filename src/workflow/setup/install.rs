@@ -1,0 +1,133 @@
+//! `tfguard install`: the shims and PATH, or a binary guarded in place.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::installation::{Installation, SHIM_NAMES, copy_self_to, is_a_build_of_ours, is_our_link};
+use super::profile::{Profile, sh_line};
+use crate::store::Store;
+use crate::sys::text::printable_lines;
+use crate::terraform::binary::{is_tfguard, on_path, wrapped_path};
+use crate::ui::output::print;
+use crate::ui::prompt::Person;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where the shims go [default: bin in tfguard's data directory]
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Guard the binary at this path in place, for callers that never look at PATH
+    #[arg(long, value_name = "PATH")]
+    wrap: Vec<PathBuf>,
+    /// Edit the shell's profile without asking
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<u8> {
+    let store = Store::open()?;
+    let mut installation = Installation::load(&store)?;
+    // Wrapped paths hold copies of ourselves, which an upgrade of tfguard has to reach.
+    for path in installation.wrapped.keys().filter(|path| installation.still_wraps(path)).cloned().collect::<Vec<_>>() {
+        installation.wrapped.insert(path.clone(), copy_self_to(&path)?);
+    }
+    installation.save(&store)?;
+    for path in &arguments.wrap {
+        wrap(path, &mut installation)?;
+        installation.save(&store)?;
+    }
+    if arguments.wrap.is_empty() || arguments.dir.is_some() {
+        let directory = std::path::absolute(arguments.dir.clone().unwrap_or_else(|| store.home.join("bin")))?;
+        link_shims(&directory, &mut installation)?;
+        installation.save(&store)?;
+        set_up_path(&directory, arguments.yes, &mut installation)?;
+        installation.save(&store)?;
+    }
+    Ok(0)
+}
+
+fn link_shims(directory: &Path, installation: &mut Installation) -> Result<()> {
+    let own = env::current_exe()?;
+    // A `tofu` with nothing behind it would only mislead tools that prefer it.
+    let is_wanted = |name: &&str| *name == "terraform" || on_path(name).iter().any(|path| !is_tfguard(path, &own));
+    let names: Vec<&str> = SHIM_NAMES.into_iter().filter(is_wanted).collect();
+    ensure!(
+        !directory.to_string_lossy().contains([':', '\n']),
+        "{} cannot be put on PATH; choose another --dir",
+        directory.display()
+    );
+    for link in names.iter().map(|name| directory.join(name)) {
+        let is_free = link.symlink_metadata().is_err() || is_our_link(&link);
+        ensure!(
+            is_free,
+            "{} is already there, and is left alone. Choose another --dir, or guard it in place with --wrap",
+            link.display()
+        );
+    }
+    fs::create_dir_all(directory).with_context(|| format!("cannot create {}", directory.display()))?;
+    let program = directory.join("tfguard");
+    if program.canonicalize().ok() != own.canonicalize().ok() {
+        ensure!(
+            program.symlink_metadata().is_err() || is_a_build_of_ours(&program),
+            "{} is already there, is not tfguard, and is left alone. Choose another --dir",
+            program.display()
+        );
+        copy_self_to(&program)?;
+        installation.copies.insert(program);
+    }
+    installation.directories.insert(directory.to_owned());
+    for link in names.iter().map(|name| directory.join(name)).filter(|link| !is_our_link(link)) {
+        symlink("tfguard", &link).with_context(|| format!("cannot create {}", link.display()))?;
+    }
+    tell(&format!("Installed tfguard, {} in {}", names.join(", "), directory.display()))
+}
+
+fn set_up_path(directory: &Path, yes: bool, installation: &mut Installation) -> Result<()> {
+    let is_first = on_path("terraform").first().is_some_and(|first| first.parent() == Some(directory));
+    let Some(profile) = Profile::for_shell(directory) else {
+        return if is_first { Ok(()) } else { tell(&format!("Put it first on PATH:\n  {}", sh_line(directory))) };
+    };
+    let question = format!("Add it to PATH in {}?", profile.path.display());
+    if profile.is_set_up() || yes || Person::at_terminal().map_or(Ok(false), |person| person.agrees(&question))? {
+        if !profile.is_set_up() {
+            profile.add()?;
+        }
+        tell(&format!("{} puts it on PATH. Open a new shell, then run: tfguard doctor", profile.path.display()))?;
+        installation.profiles.insert(profile.path);
+        return Ok(());
+    }
+    tell(&format!(
+        "No profile was changed. Add this to the end of {}, or pass --yes:\n  {}",
+        profile.path.display(),
+        profile.line
+    ))
+}
+
+/// A copy takes the binary's place, not a link: an upgrade that writes to the path must not write into tfguard itself.
+fn wrap(path: &Path, installation: &mut Installation) -> Result<()> {
+    let path = std::path::absolute(path)?;
+    which::which(&path).with_context(|| format!("{} is not an executable file", path.display()))?;
+    let original = wrapped_path(&path);
+    if !installation.still_wraps(&path) {
+        let is_ours = is_tfguard(&path, &env::current_exe()?);
+        ensure!(!is_ours || original.exists(), "{} is tfguard itself", path.display());
+        if !is_ours {
+            // Linked rather than moved, so that there is a binary at the path at every moment.
+            fs::remove_file(&original).ok();
+            let kept = fs::read_link(&path).map_or_else(
+                |_| fs::hard_link(&path, &original).or_else(|_| fs::copy(&path, &original).map(drop)),
+                |target| symlink(target, &original),
+            );
+            kept.with_context(|| format!("cannot write {}", original.display()))?;
+        }
+        installation.wrapped.insert(path.clone(), copy_self_to(&path)?);
+    }
+    tell(&format!("{} is guarded; the real binary is {}", path.display(), original.display()))
+}
+
+fn tell(text: &str) -> Result<()> {
+    Ok(print(&printable_lines(text))?)
+}

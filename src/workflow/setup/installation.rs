@@ -1,0 +1,72 @@
+//! What `install` has done, so that `uninstall` can undo exactly that and `doctor` can check it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::store::{Store, read_record, write_record};
+use crate::sys::text::sha256_hex;
+
+pub const SHIM_NAMES: [&str; 2] = ["terraform", "tofu"];
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Installation {
+    /// Each holds our copy of `tfguard`, and the links to it.
+    pub directories: BTreeSet<PathBuf>,
+    /// The copies that we made; one that `cargo install` made is not ours to remove.
+    pub copies: BTreeSet<PathBuf>,
+    pub profiles: BTreeSet<PathBuf>,
+    /// Each wrapped path, with the checksum of the copy of ourselves that we put there.
+    pub wrapped: BTreeMap<PathBuf, String>,
+}
+
+impl Installation {
+    pub fn load(store: &Store) -> Result<Self> {
+        let path = Self::path(store);
+        if path.exists() { read_record(&path) } else { Ok(Self::default()) }
+    }
+
+    pub fn save(&self, store: &Store) -> Result<()> {
+        store.directory("")?;
+        write_record(&Self::path(store), self)
+    }
+
+    pub fn path(store: &Store) -> PathBuf {
+        store.home.join("installation.json")
+    }
+
+    /// False once an upgrade has put another binary at the path.
+    pub fn still_wraps(&self, path: &Path) -> bool {
+        fs::read(path).is_ok_and(|bytes| self.wrapped.get(path) == Some(&sha256_hex(bytes)))
+    }
+}
+
+/// Replaces the file in one step, which also works while it runs. Returns the copy's checksum.
+pub fn copy_self_to(path: &Path) -> Result<String> {
+    let copy = || -> Result<String> {
+        let bytes = fs::read(std::env::current_exe()?)?;
+        if !path.is_symlink() && fs::read(path).is_ok_and(|there| there == bytes) {
+            return Ok(sha256_hex(bytes));
+        }
+        let staged = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?.into_temp_path();
+        fs::write(&staged, &bytes)?;
+        fs::set_permissions(&staged, fs::Permissions::from_mode(0o755))?;
+        staged.persist(path)?;
+        Ok(sha256_hex(bytes))
+    };
+    copy().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn is_our_link(path: &Path) -> bool {
+    fs::read_link(path).is_ok_and(|target| target.ends_with("tfguard"))
+}
+
+/// Whether a file is some release of this program, and so ours to replace or remove.
+pub fn is_a_build_of_ours(path: &Path) -> bool {
+    const IN_EVERY_RELEASE: &[u8] = b"TFGUARD_HANDOFF";
+    fs::read(path).is_ok_and(|bytes| bytes.windows(IN_EVERY_RELEASE.len()).any(|window| window == IN_EVERY_RELEASE))
+}
