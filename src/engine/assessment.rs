@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use anyhow::Result;
+use index_vec::IndexVec;
 
 use super::diagnosis;
 use super::diagnosis::Diagnosis;
@@ -11,7 +12,7 @@ use super::policy::rules::Rulebook;
 use super::policy::verdict::{Finding, Overrides, Verdict};
 use super::policy::{Policy, verdict};
 use crate::model::address::Address;
-use crate::model::plan::{Action, Change, Plan};
+use crate::model::plan::{Action, Change, ChangeId, Plan};
 use crate::workflow::policy_files;
 
 /// All that a plan is judged by.
@@ -31,7 +32,7 @@ pub struct Case {
     pub workspace: Option<String>,
     pub is_refused: bool,
     /// For each change, its place in the verdict's findings.
-    findings: Vec<Option<usize>>,
+    findings: IndexVec<ChangeId, Option<usize>>,
 }
 
 impl Standard {
@@ -66,7 +67,7 @@ impl Standard {
         let verdict = verdict::judge(&plan, &self.policy, &self.overrides, self.workspace.as_deref());
         // A fault in the diagnosis costs the explanation, but leaves the verdict and the ways through.
         let diagnosis = catch_unwind(AssertUnwindSafe(|| diagnose(&plan, self.destroy_requested))).unwrap_or_default();
-        let mut findings = vec![None; plan.changes.len()];
+        let mut findings = IndexVec::from_vec(vec![None; plan.changes.len()]);
         verdict.findings.iter().enumerate().for_each(|(place, finding)| findings[finding.change] = Some(place));
         let is_refused = verdict.pending().next().is_some();
         Case { is_refused, plan, verdict, diagnosis, workspace: self.workspace.clone(), findings }
@@ -78,7 +79,7 @@ impl Case {
         &self.plan.changes[finding.change]
     }
 
-    pub fn finding(&self, change: usize) -> Option<&Finding> {
+    pub fn finding(&self, change: ChangeId) -> Option<&Finding> {
         self.findings[change].map(|place| &self.verdict.findings[place])
     }
 

@@ -15,7 +15,7 @@ use crate::model::address::Address;
 use crate::model::config::Config;
 use crate::model::plan::{Action, Change, Operation, Plan, Reason};
 use crate::model::value;
-use crate::model::value::{Path, Step};
+use crate::model::value::{Step, ValuePath};
 use crate::sys::text;
 
 pub const MAX_BYTES: u64 = 1 << 30;
@@ -342,7 +342,7 @@ impl Values<'_> {
 }
 
 /// A step into a set is the element itself, which no path can follow; the path ends at the set.
-fn path(steps: &Value) -> Path {
+fn path(steps: &Value) -> ValuePath {
     let steps = steps.as_array().map_or(std::slice::from_ref(steps), Vec::as_slice);
     let step = |step: &Value| match step {
         Value::String(name) => Some(Step::Name(name.clone())),

@@ -1,8 +1,9 @@
-//! Our own small model of a plan, and the readers that fill it.
+//! Our own small model of a plan. The readers in `formats` fill it.
 
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use index_vec::IndexVec;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,12 +11,17 @@ use super::address::Address;
 use super::config::Config;
 use super::secrets::Secrets;
 use super::value;
-use super::value::Path;
+use super::value::ValuePath;
+
+index_vec::define_index_type! {
+    /// An entry of `Plan::changes`.
+    pub struct ChangeId = usize;
+}
 
 #[derive(Debug, Default)]
 pub struct Plan {
     /// Everything but the no-ops. Values are only read when something is destroyed.
-    pub changes: Vec<Change>,
+    pub changes: IndexVec<ChangeId, Change>,
     /// The no-ops that could take part in a shift: siblings and module mates of what changes.
     pub neighbours: Vec<Change>,
     /// How many managed objects the state holds.
@@ -49,7 +55,7 @@ pub struct Change {
     pub after_unknown: Value,
     pub before_sensitive: Value,
     pub after_sensitive: Value,
-    pub replace_paths: Vec<Path>,
+    pub replace_paths: Vec<ValuePath>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -88,9 +94,9 @@ pub enum Reason {
 }
 
 impl Plan {
-    /// The changes that the gate judges, with their place in `changes`.
-    pub fn losses(&self) -> impl Iterator<Item = (usize, &Change)> {
-        self.changes.iter().enumerate().filter(|(_, change)| change.action().is_some())
+    /// The changes that the gate judges.
+    pub fn losses(&self) -> impl Iterator<Item = (ChangeId, &Change)> {
+        self.changes.iter_enumerated().filter(|(_, change)| change.action().is_some())
     }
 
     pub fn destroyed(&self) -> impl Iterator<Item = &Change> {

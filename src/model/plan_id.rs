@@ -5,10 +5,7 @@ use serde_json::{Value, json};
 use super::plan::{Change, Plan};
 use super::secrets::Copies::Verbatim;
 use super::value;
-use super::value::attribute_path;
 use crate::sys::text::sha256_hex;
-
-const IDENTITY: [&str; 4] = ["id", "arn", "self_link", "uid"];
 
 impl Plan {
     pub const ID_LENGTH: usize = 12;
@@ -20,10 +17,11 @@ impl Plan {
     }
 
     fn describe(&self, change: &Change) -> Value {
-        // Kubernetes objects keep their uid in the metadata block.
-        let nested_uid =
-            vec![value::Step::Name("metadata".into()), value::Step::Index(0), value::Step::Name("uid".into())];
-        let identity: Vec<&Value> = (IDENTITY.iter().map(|name| attribute_path(name)).chain([nested_uid]))
+        let identity: Vec<&Value> = change
+            .address
+            .knowledge()
+            .plan_id_paths()
+            .into_iter()
             .map(|path| match value::at(&change.before, &path) {
                 // Not `appear_in`: a sensitive "prod" must not make the ARNs of all environments count the same.
                 found if change.is_sensitive_at(&path) || self.secrets.include(found) => &Value::Null,

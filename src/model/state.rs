@@ -123,7 +123,7 @@ impl State {
                 objects.insert(StoredObject {
                     address: Address { key: instance_key(instance), ..address.clone() },
                     deposed: instance["deposed"].as_str().map(str::to_owned),
-                    id: instance["attributes"]["id"].as_str().unwrap_or_default().to_owned(),
+                    id: address.knowledge().id_of(&instance["attributes"]).to_owned(),
                 });
             }
         }

@@ -14,7 +14,7 @@ pub enum Step {
     Index(usize),
 }
 
-pub type Path = Vec<Step>;
+pub type ValuePath = Vec<Step>;
 
 /// Parses JSON deeper than serde's own limit allows, up to ours.
 pub fn parse(json: &str) -> Result<Value> {
@@ -45,7 +45,7 @@ pub fn check_depth(json: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn attribute_path(name: &str) -> Path {
+pub fn attribute_path(name: &str) -> ValuePath {
     vec![Step::Name(name.to_owned())]
 }
 

@@ -9,8 +9,9 @@ use anyhow::Result;
 use super::prompt::Person;
 use super::report::{objects, text, ways};
 use crate::engine::assessment::Case;
+use crate::engine::policy::Way;
 use crate::engine::policy::verdict::Finding;
-use crate::engine::policy::{Tier, Way};
+use crate::model::knowledge::Tier;
 use crate::sys::text::printable;
 
 /// Lets `tee` or Terragrunt pass the report on before the prompt lands in the middle of it.

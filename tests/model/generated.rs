@@ -139,7 +139,7 @@ fn check(world: &World) -> (usize, usize) {
         before.keys().map(|address| (address.clone(), address.clone())).collect();
     for step in &case.diagnosis.moves {
         let (from, to) = (step.from.to_string(), step.to.to_string());
-        if step.makes_room {
+        if step.makes_room() {
             assert!(!after.contains_key(&to), "{to} is declared: {world:?}");
             let survives =
                 after.iter().any(|(address, (tenant, _))| address[..3] == from[..3] && *tenant == before[&from].0);

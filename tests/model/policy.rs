@@ -4,9 +4,10 @@ use serde_json::json;
 use tfguard::engine::policy::coverage::{Inventory, idle_protections};
 use tfguard::engine::policy::selector::Selector;
 use tfguard::engine::policy::verdict::{Outcome, Overrides, Verdict, judge};
-use tfguard::engine::policy::{Tier, Way, file};
+use tfguard::engine::policy::{Way, file};
 use tfguard::formats::sources::SourceFile;
 use tfguard::model::address::Address;
+use tfguard::model::knowledge::Tier;
 
 use crate::support::{delete, parse, plan};
 

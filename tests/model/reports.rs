@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use tfguard::engine::assessment::Case;
+use tfguard::ui::report::repair::evidence_text;
 use tfguard::ui::report::text::Style;
 use tfguard::ui::report::{Commands, markdown, objects, text};
 
@@ -129,5 +130,8 @@ fn an_encoded_copy_of_a_secret_and_the_keys_of_a_sensitive_map_are_never_shown()
     let side = json!({"triggers": {"CANARYkey": "alice"}});
     let mut pair = [delete("x_y.a", side.clone()), create("x_y.b", side)];
     pair[0]["change"]["before_sensitive"] = json!({"triggers": true});
-    assert_eq!(judge(&plan(pair)).diagnosis.moves[0].evidence, "same triggers; every known value is equal");
+    assert_eq!(
+        evidence_text(&judge(&plan(pair)).diagnosis.moves[0].evidence),
+        "same triggers; every known value is equal"
+    );
 }

@@ -1,7 +1,7 @@
 //! The state edit and the moved blocks, as pure functions.
 
 use serde_json::{Value, json};
-use tfguard::engine::diagnosis::Move;
+use tfguard::engine::diagnosis::moves::{Evidence, Move};
 use tfguard::engine::repair::blocks::Method;
 use tfguard::engine::repair::edit;
 use tfguard::model::address::Address;
@@ -14,9 +14,8 @@ fn step(from: &str, to: &str) -> Move {
     Move {
         from: Address::parse(from).unwrap(),
         to: Address::parse(to).unwrap(),
-        evidence: String::new(),
+        evidence: Evidence::Vouched,
         cause: None,
-        makes_room: false,
     }
 }
 

@@ -1,62 +1,92 @@
-//! Each destroyed object's role: a root of some kind, or a consequence of other destroyed objects.
+//! The part that each destroyed object plays: a primary one, where a cause starts, or a consequence of others.
 
 use foldhash::HashSet;
+use serde::Serialize;
 
+use super::forcing;
 use super::matching::Matched;
-use super::objects::{Fit, Objects};
+use super::objects::{Fit, ObjectId, Objects};
 use super::trail::{Link, Trail};
-use super::{Kind, forcing, is_index_shift};
+use super::value_index::ValueIndex;
+use crate::model::address::{Address, Key};
 use crate::model::config::Pick;
 use crate::model::plan::{Change, Operation, Reason};
 use crate::model::value;
-use crate::model::value::{Path, attribute_of, attribute_path, is_same};
+use crate::model::value::{Step, ValuePath, attribute_of, attribute_path, is_same};
 
 /// Of the instances behind a splat, so many are enough to find the cause.
 const MOST_TARGETS: usize = 16;
+/// The same for the old values of one attribute, of which only some come from other objects.
+const MOST_VALUES: usize = 64;
+/// A report names only the first few changes that a data source waits for.
+const MOST_AWAITED: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CauseKind {
+    Renamed,
+    IndexShift,
+    AttributeChange,
+    DeferredRead,
+    Triggered,
+    Drift,
+    Tainted,
+    Removed,
+    Requested,
+    Deposed,
+}
 
 #[derive(Debug)]
-pub enum Role {
-    Root {
-        kind: Kind,
+pub enum Part {
+    Primary {
+        kind: CauseKind,
         attribute: Option<String>,
         origin: Vec<String>,
     },
     /// Never empty; the best attested comes first.
-    Follows(Vec<usize>),
+    Follows(Vec<ObjectId>),
 }
 
-pub fn role(objects: &Objects, matched: &Matched, object: usize, is_destroy: bool) -> Role {
+pub fn part<'a>(
+    objects: &'a Objects<'a>,
+    values: &'a ValueIndex<'a>,
+    matched: &'a Matched,
+    object: ObjectId,
+    is_destroy: bool,
+) -> Part {
     let change = objects.all[object];
     let kind = match (matched.successor(object), change.reason) {
-        _ if change.deposed.is_some() => Kind::Deposed,
-        _ if is_destroy => Kind::Requested,
-        (Some(new), _) if is_index_shift(&change.address, objects.address(new)) => Kind::IndexShift,
-        (Some(_), _) => Kind::Renamed,
-        _ if !change.is_replaced() || matched.is_displaced(object) => Kind::Removed,
-        (_, Reason::Tainted) => Kind::Tainted,
-        (_, Reason::Requested) => Kind::Requested,
-        (_, Reason::Triggered) => return Search::new(objects, matched, object).triggered(),
-        _ => return Search::new(objects, matched, object).forced(),
+        _ if change.deposed.is_some() => CauseKind::Deposed,
+        _ if is_destroy => CauseKind::Requested,
+        (Some(new), _) if is_index_shift(&change.address, objects.address(new)) => CauseKind::IndexShift,
+        (Some(_), _) => CauseKind::Renamed,
+        _ if !change.is_replaced() || matched.is_displaced(object) => CauseKind::Removed,
+        (_, Reason::Tainted) => CauseKind::Tainted,
+        (_, Reason::Requested) => CauseKind::Requested,
+        (_, Reason::Triggered) => return Upstream::new(objects, values, matched, object).triggered(),
+        _ => return Upstream::new(objects, values, matched, object).forced(),
     };
-    Role::Root { kind, attribute: None, origin: Vec::new() }
+    Part::Primary { kind, attribute: None, origin: Vec::new() }
 }
 
 /// Walks upstream from one replaced object, through whatever merely passes an unknown value on.
-struct Search<'a> {
+struct Upstream<'a> {
     objects: &'a Objects<'a>,
+    values: &'a ValueIndex<'a>,
     matched: &'a Matched,
-    object: usize,
-    seen: HashSet<usize>,
-    destroyed: Vec<usize>,
-    deferred: Vec<usize>,
+    object: ObjectId,
+    seen: HashSet<ObjectId>,
+    destroyed: Vec<ObjectId>,
+    deferred: Vec<ObjectId>,
     /// Created or updated objects at which the unknown value starts.
-    fresh: Vec<usize>,
+    fresh: Vec<ObjectId>,
 }
 
-impl<'a> Search<'a> {
-    fn new(objects: &'a Objects<'a>, matched: &'a Matched, object: usize) -> Self {
+impl<'a> Upstream<'a> {
+    fn new(objects: &'a Objects<'a>, values: &'a ValueIndex<'a>, matched: &'a Matched, object: ObjectId) -> Self {
         Self {
             objects,
+            values,
             matched,
             object,
             seen: HashSet::from_iter([object]),
@@ -66,94 +96,102 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn forced(mut self) -> Role {
+    fn forced(mut self) -> Part {
         let change = self.objects.all[self.object];
         let forcing = forcing::of(change);
         for own in forcing.iter().filter(|forcing| !forcing.is_symptom) {
             if !self.copies_a_replaced_object(&own.path) {
                 let origin = self.drifted(&own.path);
-                return self.root(
-                    if origin.is_some() { Kind::Drift } else { Kind::AttributeChange },
+                return self.primary(
+                    if origin.is_some() { CauseKind::Drift } else { CauseKind::AttributeChange },
                     &own.path,
                     origin.unwrap_or_default(),
                 );
             }
         }
-        let mut symptoms: Vec<Path> =
+        let mut symptoms: Vec<ValuePath> =
             forcing.iter().filter(|forcing| forcing.is_symptom).map(|forcing| forcing.path.clone()).collect();
         if forcing.is_empty() {
             symptoms = self.unknown_arguments(self.object);
         }
-        symptoms.iter().for_each(|path| self.trace(self.object, path));
+        for path in &symptoms {
+            self.trace(self.object, path);
+        }
         if self.destroyed.is_empty() && self.deferred.is_empty() && self.fresh.is_empty() {
-            self.objects.dependencies(self.object).iter().for_each(|name| self.visit_dependency(name));
+            for name in self.objects.dependencies(self.object) {
+                self.visit_dependency(name);
+            }
         }
         let path = symptoms.first().cloned().unwrap_or_default();
         let names =
-            |found: &[usize]| found.iter().map(|&other| self.objects.all[other].name.clone()).collect::<Vec<_>>();
+            |found: &[ObjectId]| found.iter().map(|&other| self.objects.all[other].name.clone()).collect::<Vec<_>>();
         if !self.destroyed.is_empty() {
-            Role::Follows(self.destroyed)
+            Part::Follows(self.destroyed)
         } else if let Some(&read) = self.deferred.first() {
-            self.root(Kind::DeferredRead, &path, [names(&[read]), names(&self.awaited_by(read))].concat())
+            self.primary(CauseKind::DeferredRead, &path, [names(&[read]), names(&self.awaited_by(read))].concat())
         } else {
             let vanished =
                 |name: &String| self.objects.drift_at(name).is_some_and(|drift| drift.operation == Operation::Delete);
             let origin = names(&self.fresh);
-            self.root(if origin.iter().any(vanished) { Kind::Drift } else { Kind::AttributeChange }, &path, origin)
+            self.primary(
+                if origin.iter().any(vanished) { CauseKind::Drift } else { CauseKind::AttributeChange },
+                &path,
+                origin,
+            )
         }
     }
 
-    fn triggered(self) -> Role {
+    fn triggered(self) -> Part {
         let objects = self.objects;
         let address = objects.address(self.object);
         let fires =
-            |other: &usize| objects.all[*other].is_replaced() || objects.all[*other].operation == Operation::Update;
-        let triggers: Vec<usize> = match objects.plan.config.block(address).filter(|block| !block.triggers.is_empty()) {
-            Some(block) => {
-                let trail = Trail::of(&objects.plan.config, &address.module_block(), block, &block.triggers);
-                trail.links.iter().flat_map(|link| self.changing(self.object, link)).filter(fires).collect()
-            }
-            None => {
-                // Plan JSON does not name the trigger. It is a direct dependency in the same module, most likely one that no argument explains.
-                let near =
-                    objects.dependencies(self.object).iter().flat_map(|name| self.instances_of(name)).filter(fires);
-                let mut near: Vec<usize> =
-                    near.filter(|&other| objects.address(other).modules == address.modules).collect();
-                let indirect: HashSet<&String> = near.iter().flat_map(|&other| objects.dependencies(other)).collect();
-                let arguments = objects.plan.config.block(address).into_iter().flat_map(|block| block.arguments.keys());
-                let explained: Vec<Link> =
-                    arguments.flat_map(|name| objects.trail(self.object, name).links.clone()).collect();
-                let doubt = |other: usize| {
-                    (
-                        indirect.contains(&objects.resource(other).name),
-                        explained.iter().any(|link| link.resource == objects.resource(other).name),
-                    )
-                };
-                let least = near.iter().map(|&other| doubt(other)).min();
-                near.retain(|&other| Some(doubt(other)) == least);
-                near
-            }
-        };
+            |other: &ObjectId| objects.all[*other].is_replaced() || objects.all[*other].operation == Operation::Update;
+        let triggers: Vec<ObjectId> =
+            match objects.plan.config.block(address).filter(|block| !block.triggers.is_empty()) {
+                Some(block) => {
+                    let trail = Trail::of(&objects.plan.config, &address.module_block(), block, &block.triggers);
+                    trail.links.iter().flat_map(|link| self.changing(self.object, link)).filter(fires).collect()
+                }
+                None => self.likeliest_triggers(fires),
+            };
         if !triggers.is_empty() && triggers.iter().all(|&other| objects.all[other].is_replaced()) {
-            return Role::Follows(triggers);
+            return Part::Follows(triggers);
         }
         let updated = triggers.into_iter().map(|other| objects.all[other]).filter(|other| !other.is_replaced());
-        self.root(Kind::Triggered, &Path::new(), updated.map(|other| other.name.clone()).collect())
+        self.primary(CauseKind::Triggered, &[], updated.map(|other| other.name.clone()).collect())
     }
 
-    fn root(&self, kind: Kind, path: &Path, origin: Vec<String>) -> Role {
-        Role::Root { kind, attribute: Some(attribute_of(path).to_owned()).filter(|name| !name.is_empty()), origin }
+    /// Plan JSON does not name the trigger. It is a direct dependency in the same module, most likely one that no argument explains.
+    fn likeliest_triggers(&self, fires: impl Fn(&ObjectId) -> bool) -> Vec<ObjectId> {
+        let (objects, address) = (self.objects, self.objects.address(self.object));
+        let dependencies = objects.dependencies(self.object).iter().flat_map(|name| self.instances_of(name));
+        let mut near: Vec<ObjectId> =
+            dependencies.filter(|other| fires(other) && objects.address(*other).modules == address.modules).collect();
+        let indirect: HashSet<&String> = near.iter().flat_map(|&other| objects.dependencies(other)).collect();
+        let arguments = objects.plan.config.block(address).into_iter().flat_map(|block| block.arguments.keys());
+        let explained: Vec<Link> = arguments.flat_map(|name| objects.trail(self.object, name).links.clone()).collect();
+        let unlikeliness = |other: ObjectId| {
+            let name = &objects.resource(other).name;
+            (indirect.contains(name), explained.iter().any(|link| link.resource == *name))
+        };
+        let least = near.iter().map(|&other| unlikeliness(other)).min();
+        near.retain(|&other| Some(unlikeliness(other)) == least);
+        near
     }
 
-    fn trace(&mut self, referrer: usize, path: &Path) {
+    fn primary(&self, kind: CauseKind, path: &[Step], origin: Vec<String>) -> Part {
+        Part::Primary { kind, attribute: Some(attribute_of(path).to_owned()).filter(|name| !name.is_empty()), origin }
+    }
+
+    fn trace(&mut self, referrer: ObjectId, path: &[Step]) {
         let objects = self.objects;
         let trail = objects.trail(referrer, attribute_of(path));
         // The old value names the very instance, where the reference alone may not.
         let old_values = value::scalars(value::at(&objects.all[referrer].before, path));
-        let holders: Vec<usize> = old_values
+        let holders: Vec<ObjectId> = old_values
             .into_iter()
-            .take(4 * MOST_TARGETS)
-            .flat_map(|old| objects.holders().of(objects, referrer, old, &trail))
+            .take(MOST_VALUES)
+            .flat_map(|old| self.values.sources(referrer, old, &trail))
             .collect();
         let mut explained = HashSet::default();
         for holder in holders {
@@ -175,7 +213,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn visit(&mut self, target: usize) {
+    fn visit(&mut self, target: ObjectId) {
         let change = self.objects.all[target];
         let predecessor = self.matched.predecessor(target).filter(|&old| self.objects.all[old].is_destroyed());
         if let Some(destroyed) = predecessor.or(change.is_replaced().then_some(target)) {
@@ -184,11 +222,13 @@ impl<'a> Search<'a> {
         if !self.seen.insert(target) {
             return;
         }
-        let found = |search: &Self| search.destroyed.len() + search.deferred.len() + search.fresh.len();
+        let found = |walk: &Self| walk.destroyed.len() + walk.deferred.len() + walk.fresh.len();
         let before = found(self);
         let passes_on = change.operation != Operation::Create || self.matched.predecessor(target).is_some();
         if passes_on && change.reason != Reason::DependencyPending {
-            self.unknown_arguments(target).iter().for_each(|path| self.trace(target, path));
+            for path in self.unknown_arguments(target) {
+                self.trace(target, &path);
+            }
         }
         if found(self) == before {
             if change.operation == Operation::Read { self.deferred.push(target) } else { self.fresh.push(target) }
@@ -206,22 +246,22 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn found_destroyed(&mut self, other: usize) {
+    fn found_destroyed(&mut self, other: ObjectId) {
         if other != self.object && !self.destroyed.contains(&other) {
             self.destroyed.push(other);
         }
     }
 
-    fn changing(&self, referrer: usize, link: &Link) -> Vec<usize> {
+    fn changing(&self, referrer: ObjectId, link: &Link) -> Vec<ObjectId> {
         self.objects
             .targets(referrer, link)
             .take(MOST_TARGETS)
-            .filter(|&target| target < self.objects.plan.changes.len())
+            .filter(|&target| self.objects.change_id(target).is_some())
             .collect()
     }
 
     /// The changing instances of a resource: the one with our key if there is one.
-    fn instances_of(&self, name: &str) -> Vec<usize> {
+    fn instances_of(&self, name: &str) -> Vec<ObjectId> {
         let objects = self.objects;
         let link = |pick| Link {
             resource: name.to_owned(),
@@ -244,11 +284,11 @@ impl<'a> Search<'a> {
         found
     }
 
-    fn unknown_arguments(&self, object: usize) -> Vec<Path> {
+    fn unknown_arguments(&self, object: ObjectId) -> Vec<ValuePath> {
         let change = self.objects.all[object];
         let arguments =
             self.objects.plan.config.block(&change.address).into_iter().flat_map(|block| block.arguments.keys());
-        let mut unknown: Vec<Path> = arguments.map(|name| attribute_path(name)).collect();
+        let mut unknown: Vec<ValuePath> = arguments.map(|name| attribute_path(name)).collect();
         unknown.retain(|path| {
             change.is_unknown_at(path) && self.objects.trail(object, attribute_of(path)).leads_to_objects()
         });
@@ -256,7 +296,7 @@ impl<'a> Search<'a> {
     }
 
     /// Whether the value is known, but changes only because it repeats an attribute of a replaced object.
-    fn copies_a_replaced_object(&mut self, path: &Path) -> bool {
+    fn copies_a_replaced_object(&mut self, path: &[Step]) -> bool {
         let change = self.objects.all[self.object];
         let trail = self.objects.trail(self.object, attribute_of(path));
         let targets = trail
@@ -271,7 +311,7 @@ impl<'a> Search<'a> {
     }
 
     /// The origin, if the value differs only because something changed outside Terraform.
-    fn drifted(&self, path: &Path) -> Option<Vec<String>> {
+    fn drifted(&self, path: &[Step]) -> Option<Vec<String>> {
         let change = self.objects.all[self.object];
         let is_update = |drift: &&Change| drift.operation == Operation::Update;
         if let Some(drift) = self.objects.drift_at(&change.name).filter(is_update) {
@@ -287,7 +327,7 @@ impl<'a> Search<'a> {
     }
 
     /// The pending changes that a data source waits for, by its own `depends_on` or that of a module around it.
-    fn awaited_by(&self, read: usize) -> Vec<usize> {
+    fn awaited_by(&self, read: ObjectId) -> Vec<ObjectId> {
         let (plan, address) = (self.objects.plan, self.objects.address(read));
         let own_module = address.module_block();
         let own = plan.config.block(address).map(|block| (own_module.as_str(), block));
@@ -301,17 +341,17 @@ impl<'a> Search<'a> {
         awaited.extend(
             arguments.flat_map(|name| self.objects.trail(read, name).links.clone()).map(|link| link.resource + "."),
         );
-        let is_awaited = |other: &usize| {
+        let is_awaited = |other: &ObjectId| {
             let name = &self.objects.resource(*other).name;
-            !plan.changes[*other].address.is_data
+            !self.objects.address(*other).is_data
                 && awaited.iter().any(|prefix| name.starts_with(prefix) || *name == prefix[..prefix.len() - 1])
         };
-        (0..plan.changes.len()).filter(is_awaited).take(3).collect()
+        self.objects.changing().filter(is_awaited).take(MOST_AWAITED).collect()
     }
 }
 
 /// Whether exchanging the linked attribute's old value for its new one is all that happens at `path`.
-fn repeats(change: &Change, path: &Path, source: &Change, link: &Link) -> bool {
+fn repeats(change: &Change, path: &[Step], source: &Change, link: &Link) -> bool {
     let (before, after) =
         (value::scalars(value::at(&change.before, path)), value::scalars(value::at(&change.after, path)));
     let attributes = source
@@ -329,4 +369,12 @@ fn repeats(change: &Change, path: &Path, source: &Change, link: &Link) -> bool {
                 && old != new
                 && before.iter().zip(&after).all(|(was, is)| was == is || was.replace(old, new) == *is)
         })
+}
+
+/// The same block, with nothing but numbers changed in its address.
+fn is_index_shift(from: &Address, to: &Address) -> bool {
+    let shifts = |(old, new): (Option<&Key>, Option<&Key>)| {
+        old == new || matches!((old, new), (Some(Key::Index(_)), Some(Key::Index(_))))
+    };
+    from.resource() == to.resource() && from.keys().zip(to.keys()).all(shifts)
 }

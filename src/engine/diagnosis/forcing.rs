@@ -4,15 +4,15 @@ use foldhash::HashSet;
 use itertools::{EitherOrBoth, Itertools};
 use serde_json::Value;
 
-use super::objects::Objects;
+use super::objects::{ObjectId, Objects};
 use super::trail::{Input, Setting};
 use crate::model::plan::{Change, Plan};
 use crate::model::value;
-use crate::model::value::{Path, Step, attribute_of, attribute_path, is_same, is_unset};
+use crate::model::value::{Step, ValuePath, attribute_of, attribute_path, is_same, is_unset};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Forcing {
-    pub path: Path,
+    pub path: ValuePath,
     /// Only values that are unknown until the apply differ, so the reason lies upstream.
     pub is_symptom: bool,
 }
@@ -40,7 +40,7 @@ pub fn of(change: &Change) -> Vec<Forcing> {
     if !change.is_replaced() {
         return Vec::new();
     }
-    let differs = |path: &Path| {
+    let differs = |path: &ValuePath| {
         known_part_differs(
             value::at(&change.before, path),
             value::at(&change.after, path),
@@ -74,7 +74,7 @@ pub fn main_attribute(change: &Change) -> Option<String> {
     of(change).first().map(|forcing| attribute_of(&forcing.path).to_owned())
 }
 
-pub fn source(objects: &Objects, object: usize) -> Option<Source> {
+pub fn source(objects: &Objects, object: ObjectId) -> Option<Source> {
     let (plan, change) = (objects.plan, objects.all[object]);
     let path = of(change).into_iter().next()?.path;
     let trail = objects.trail(object, attribute_of(&path));

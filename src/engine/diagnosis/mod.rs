@@ -1,76 +1,60 @@
 //! Why a plan destroys: a pure function of the plan, which never bears on the verdict.
+//!
+//! `matching` finds the objects that only changed their address. `cascade` then follows each other destroyed object
+//! upstream to where its cause starts, and the objects where the same kind of thing starts are grouped into one cause.
 
 pub mod cascade;
 pub mod forcing;
-pub mod holders;
 pub mod matching;
+pub mod moves;
 pub mod objects;
 pub mod trail;
+pub mod value_index;
 pub mod vouching;
 
 use std::collections::BTreeMap;
 
-use cascade::Role;
+use cascade::{CauseKind, Part};
 use foldhash::{HashMap, HashSet};
 use forcing::Source;
-use matching::Doubt;
-use objects::Objects;
-use serde::Serialize;
+use index_vec::IndexVec;
+use matching::{Doubt, Matched};
+use moves::{CauseId, Move};
+use objects::{ObjectId, Objects};
+use value_index::ValueIndex;
 
-use crate::model::address::{Address, Key, Segment};
-use crate::model::plan::{Change, Operation, Plan, Reason};
+use crate::model::address::{Address, Segment};
+use crate::model::plan::{Change, ChangeId, Operation, Plan, Reason};
 
-/// Objects are given by their place in `Plan::changes`.
+/// A plan that destroys at least so many objects, and so large a share of the state, is likely run with the wrong inputs.
+const CLEAN_SWEEP_COUNT: usize = 5;
+const CLEAN_SWEEP_THIRDS: usize = 2;
+
 #[derive(Debug, Default)]
 pub struct Diagnosis {
-    pub causes: Vec<Cause>,
+    pub causes: IndexVec<CauseId, Cause>,
     /// To be applied all at once.
     pub moves: Vec<Move>,
     /// Moves that only the user can vouch for. Those of one group have to be made together.
     pub candidates: Vec<Vec<(Address, Address)>>,
-    pub notes: HashMap<usize, Note>,
-    /// The objects that the moves are expected to keep; only a rehearsal proves it.
-    pub kept_by_moves: HashSet<usize>,
+    pub notes: HashMap<ChangeId, Note>,
+    /// The objects that the moves are expected to keep; only a rehearsal shows that they do.
+    pub kept_by_moves: HashSet<ChangeId>,
     pub takes_most_of_the_state: bool,
 }
 
 #[derive(Debug)]
 pub struct Cause {
-    pub kind: Kind,
-    pub roots: Vec<usize>,
-    /// Nearest to a root first.
-    pub consequences: Vec<usize>,
+    pub kind: CauseKind,
+    /// The objects at which it starts. Never empty.
+    pub primaries: Vec<ChangeId>,
+    /// Nearest to a primary first.
+    pub consequences: Vec<ChangeId>,
     pub attribute: Option<String>,
     /// Where it starts, if that is in something that is not itself destroyed.
     pub origin: Vec<String>,
     /// Where the changed attribute gets its value.
     pub source: Option<Source>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Renamed,
-    IndexShift,
-    AttributeChange,
-    DeferredRead,
-    Triggered,
-    Drift,
-    Tainted,
-    Removed,
-    Requested,
-    Deposed,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Move {
-    pub from: Address,
-    pub to: Address,
-    pub evidence: String,
-    /// The place in `Diagnosis::causes`; `None` for companions that are not destroyed themselves.
-    pub cause: Option<usize>,
-    /// The object has left the configuration, and only makes room. It is deleted at `to`.
-    pub makes_room: bool,
 }
 
 #[derive(Debug, Default)]
@@ -79,7 +63,42 @@ pub struct Note {
     pub successor: Option<Address>,
     pub doubt: Option<Doubt>,
     /// The destroyed object whose value this one follows.
-    pub upstream: Option<usize>,
+    pub upstream: Option<ChangeId>,
+}
+
+/// Primaries that agree in all of this are one cause, and get the same advice.
+#[derive(PartialEq, Eq, Hash)]
+struct CauseKey {
+    kind: CauseKind,
+    attribute: Option<String>,
+    topic: Topic,
+    /// The module and the input that would restore the old value.
+    remedy: Option<(String, String)>,
+    is_ambiguous: bool,
+}
+
+/// What a cause is about.
+#[derive(PartialEq, Eq, Hash)]
+enum Topic {
+    Anything,
+    Type(String),
+    Types {
+        from: String,
+        to: String,
+    },
+    /// By their labels.
+    Modules {
+        from: Vec<String>,
+        to: Vec<String>,
+    },
+    Origin(Option<String>),
+}
+
+/// The primary that an object's cause starts at, and how many references lie between them.
+#[derive(Clone, Copy)]
+struct Descent {
+    primary: ObjectId,
+    distance: usize,
 }
 
 pub fn diagnose(plan: &Plan, destroy_requested: bool) -> Diagnosis {
@@ -87,148 +106,177 @@ pub fn diagnose(plan: &Plan, destroy_requested: bool) -> Diagnosis {
         return Diagnosis::default();
     }
     let objects = Objects::new(plan);
+    let values = ValueIndex::new(&objects);
     let is_destroy = destroy_requested || looks_like_destroy(plan);
-    let matched = if is_destroy { matching::Matched::default() } else { matching::find(&objects) };
-    let roles: BTreeMap<usize, Role> = (plan.changes.iter().enumerate())
-        .filter(|(_, change)| change.is_destroyed())
-        .map(|(place, _)| (place, cascade::role(&objects, &matched, place, is_destroy)))
-        .collect();
-    let depths = roots_and_depths(&roles);
+    let matched = if is_destroy { Matched::default() } else { matching::find(&objects, &values) };
+    let destroyed = objects.changing().filter(|&object| objects.all[object].is_destroyed());
+    let parts: BTreeMap<ObjectId, Part> =
+        destroyed.map(|object| (object, cascade::part(&objects, &values, &matched, object, is_destroy))).collect();
+    let descents = descents(&parts);
 
     let mut diagnosis = Diagnosis::default();
-    let mut cause_of: HashMap<usize, usize> = HashMap::default();
-    let mut groups = BTreeMap::new();
-    let mut roots: Vec<(&usize, &Role)> = roles.iter().filter(|(place, _)| depths[place].0 == **place).collect();
-    roots.sort_by_key(|(place, _)| &plan.changes[**place].address);
-    for (&place, role) in roots {
-        let address = &plan.changes[place].address;
-        let successor = matched.successor(place).map(|new| objects.address(new).clone());
-        let (kind, attribute, origin) = match role {
-            Role::Root { kind, attribute, origin } => (*kind, attribute.clone(), origin.clone()),
-            Role::Follows(_) => (Kind::AttributeChange, forcing::main_attribute(&plan.changes[place]), Vec::new()),
-        };
-        let doubt = matched.doubts.get(&place).cloned();
-        let source = (kind == Kind::AttributeChange).then(|| forcing::source(&objects, place)).flatten();
-        // Roots that call for different advice are different causes.
-        let remedy = source
-            .as_ref()
-            .and_then(|source| source.restoring.as_ref())
-            .map(|(input, _)| input.module.clone() + &input.name);
-        let is_ambiguous = matches!(doubt, Some(Doubt::Ambiguous(_)));
-        let key = (kind, attribute.clone(), grouping(kind, address, successor.as_ref(), &origin), remedy, is_ambiguous);
-        let cause = *groups.entry(key).or_insert(diagnosis.causes.len());
-        if cause == diagnosis.causes.len() {
-            diagnosis.causes.push(Cause {
-                kind,
-                roots: Vec::new(),
-                consequences: Vec::new(),
-                attribute,
-                origin,
-                source,
-            });
-        }
-        diagnosis.causes[cause].roots.push(place);
-        cause_of.insert(place, cause);
-        diagnosis.notes.insert(place, Note { successor, doubt, upstream: None });
-    }
-
-    diagnosis.kept_by_moves = matched.pairs.keys().copied().filter(|place| roles.contains_key(place)).collect();
-    let mut followers: Vec<(&usize, &(usize, usize))> =
-        depths.iter().filter(|(place, (root, _))| *place != root).collect();
-    followers.sort_by_key(|(place, (_, depth))| (*depth, **place));
-    for (&place, (root, _)) in followers {
-        let Role::Follows(upstream) = &roles[&place] else { continue };
-        diagnosis.causes[cause_of[root]].consequences.push(place);
-        diagnosis.notes.insert(place, Note { upstream: upstream.first().copied(), ..Note::default() });
-        if upstream.iter().all(|other| diagnosis.kept_by_moves.contains(other)) {
-            diagnosis.kept_by_moves.insert(place);
-        }
-    }
+    let cause_of = diagnosis.add_primaries(&objects, &matched, &parts, &descents);
+    diagnosis.add_consequences(&parts, &descents, &cause_of);
     diagnosis.moves = matched.moves(&objects, &cause_of);
-    let addresses = |&(old, new): &(usize, usize)| (objects.address(old).clone(), objects.address(new).clone());
+    let addresses = |&(old, new): &(ObjectId, ObjectId)| (objects.address(old).clone(), objects.address(new).clone());
     diagnosis.candidates = matched.unproven.iter().map(|group| group.iter().map(addresses).collect()).collect();
-
-    let removed: usize = diagnosis
-        .causes
-        .iter()
-        .filter(|cause| !matches!(cause.kind, Kind::Requested | Kind::Deposed))
-        .map(Cause::size)
-        .sum();
-    let unexplained = removed.saturating_sub(diagnosis.kept_by_moves.len());
-    diagnosis.takes_most_of_the_state = unexplained >= 5 && unexplained * 3 >= plan.stored * 2;
+    diagnosis.takes_most_of_the_state = diagnosis.is_clean_sweep(plan);
     diagnosis
+}
+
+impl Diagnosis {
+    /// Returns the cause of each.
+    fn add_primaries(
+        &mut self,
+        objects: &Objects,
+        matched: &Matched,
+        parts: &BTreeMap<ObjectId, Part>,
+        descents: &HashMap<ObjectId, Descent>,
+    ) -> HashMap<ObjectId, CauseId> {
+        let mut primaries: Vec<ObjectId> =
+            parts.keys().copied().filter(|object| descents[object].primary == *object).collect();
+        primaries.sort_by_key(|&object| objects.address(object));
+        let (mut cause_of, mut by_key) = (HashMap::default(), HashMap::default());
+        for object in primaries {
+            let cause = Cause::starting_at(objects, object, &parts[&object]);
+            let successor = matched.successor(object).map(|new| objects.address(new).clone());
+            let note = Note { successor, doubt: matched.doubts.get(&object).cloned(), upstream: None };
+            let id =
+                *by_key.entry(cause.key(objects.address(object), &note)).or_insert_with(|| self.causes.push(cause));
+            self.causes[id].primaries.push(change_of(object));
+            self.notes.insert(change_of(object), note);
+            if matched.is_moved(object) {
+                self.kept_by_moves.insert(change_of(object));
+            }
+            cause_of.insert(object, id);
+        }
+        cause_of
+    }
+
+    fn add_consequences(
+        &mut self,
+        parts: &BTreeMap<ObjectId, Part>,
+        descents: &HashMap<ObjectId, Descent>,
+        cause_of: &HashMap<ObjectId, CauseId>,
+    ) {
+        let mut followers: Vec<ObjectId> =
+            parts.keys().copied().filter(|object| descents[object].primary != *object).collect();
+        followers.sort_by_key(|object| descents[object].distance);
+        for object in followers {
+            let Part::Follows(upstream) = &parts[&object] else { continue };
+            self.causes[cause_of[&descents[&object].primary]].consequences.push(change_of(object));
+            self.notes.insert(
+                change_of(object),
+                Note { upstream: upstream.first().copied().map(change_of), ..Note::default() },
+            );
+            if upstream.iter().all(|&other| self.kept_by_moves.contains(&change_of(other))) {
+                self.kept_by_moves.insert(change_of(object));
+            }
+        }
+    }
+
+    fn is_clean_sweep(&self, plan: &Plan) -> bool {
+        let unasked =
+            self.causes.iter().filter(|cause| !matches!(cause.kind, CauseKind::Requested | CauseKind::Deposed));
+        let lost = unasked.map(Cause::size).sum::<usize>().saturating_sub(self.kept_by_moves.len());
+        lost >= CLEAN_SWEEP_COUNT && lost * 3 >= plan.stored * CLEAN_SWEEP_THIRDS
+    }
 }
 
 impl Cause {
     pub fn size(&self) -> usize {
-        self.roots.len() + self.consequences.len()
+        self.primaries.len() + self.consequences.len()
     }
 
-    pub fn objects(&self) -> impl Iterator<Item = usize> {
-        self.roots.iter().chain(&self.consequences).copied()
+    pub fn objects(&self) -> impl Iterator<Item = ChangeId> {
+        self.primaries.iter().chain(&self.consequences).copied()
     }
+
+    /// Without any objects yet.
+    fn starting_at(objects: &Objects, object: ObjectId, part: &Part) -> Self {
+        let (kind, attribute, origin) = match part {
+            Part::Primary { kind, attribute, origin } => (*kind, attribute.clone(), origin.clone()),
+            // It only follows others that follow it in turn.
+            Part::Follows(_) => (CauseKind::AttributeChange, forcing::main_attribute(objects.all[object]), Vec::new()),
+        };
+        let source = if kind == CauseKind::AttributeChange { forcing::source(objects, object) } else { None };
+        Self { kind, primaries: Vec::new(), consequences: Vec::new(), attribute, origin, source }
+    }
+
+    fn key(&self, address: &Address, note: &Note) -> CauseKey {
+        let restoring = self.source.as_ref().and_then(|source| source.restoring.as_ref());
+        CauseKey {
+            kind: self.kind,
+            attribute: self.attribute.clone(),
+            topic: self.topic(address, note.successor.as_ref()),
+            remedy: restoring.map(|(input, _)| (input.module.clone(), input.name.clone())),
+            is_ambiguous: matches!(note.doubt, Some(Doubt::Ambiguous(_))),
+        }
+    }
+
+    fn topic(&self, address: &Address, successor: Option<&Address>) -> Topic {
+        let labels = |modules: &[Segment]| modules.iter().map(|module| module.name.clone()).collect();
+        match (self.kind, successor) {
+            (CauseKind::IndexShift, Some(new)) => {
+                let shifted = address.keys().zip(new.keys()).position(|(old, new)| old != new).unwrap_or(0);
+                Topic::Modules {
+                    from: labels(&address.modules[..address.modules.len().min(shifted + 1)]),
+                    to: Vec::new(),
+                }
+            }
+            (CauseKind::Renamed, Some(new)) if new.resource_type != address.resource_type => {
+                Topic::Types { from: address.resource_type.clone(), to: new.resource_type.clone() }
+            }
+            (CauseKind::Renamed, Some(new)) => {
+                let (from, to) = address.differing_modules(new);
+                Topic::Modules { from: labels(from), to: labels(to) }
+            }
+            (CauseKind::AttributeChange | CauseKind::Drift, _) => Topic::Type(address.resource_type.clone()),
+            (CauseKind::Triggered | CauseKind::DeferredRead, _) => {
+                Topic::Origin(self.origin.first().and_then(|first| Address::parse(first)).map(|first| first.resource()))
+            }
+            _ => Topic::Anything,
+        }
+    }
+}
+
+/// Destroyed objects are always among the plan's changes, which are numbered first.
+fn change_of(destroyed: ObjectId) -> ChangeId {
+    ChangeId::new(destroyed.index())
 }
 
 /// A destroy plan deletes everything, still declared or not, and gives no reason.
 fn looks_like_destroy(plan: &Plan) -> bool {
-    let only_deletes = plan.changes.iter().all(|change| change.operation == Operation::Delete);
+    let deletes_everything =
+        plan.changes.len() == plan.stored && plan.changes.iter().all(|change| change.operation == Operation::Delete);
     let is_unexplained = |change: &Change| {
         change.deposed.is_none() && change.reason == Reason::Unstated && plan.config.block(&change.address).is_some()
     };
-    only_deletes
-        && !plan.is_early_format
-        && plan.changes.len() == plan.stored
-        && plan.changes.iter().any(is_unexplained)
+    deletes_everything && !plan.is_early_format && plan.changes.iter().any(is_unexplained)
 }
 
-/// For each object, its root and how far that is. Objects that only follow each other get a root among them.
-fn roots_and_depths(roles: &BTreeMap<usize, Role>) -> HashMap<usize, (usize, usize)> {
-    let mut found: HashMap<usize, (usize, usize)> = HashMap::default();
-    for &start in roles.keys() {
-        let (mut path, mut on_path, mut place) = (Vec::new(), HashSet::default(), start);
-        while !found.contains_key(&place) {
-            on_path.insert(place);
-            match &roles[&place] {
-                Role::Follows(upstream) if !on_path.contains(&upstream[0]) => {
-                    path.push(place);
-                    place = upstream[0];
+/// Objects that only follow each other get a primary among them.
+fn descents(parts: &BTreeMap<ObjectId, Part>) -> HashMap<ObjectId, Descent> {
+    let mut found: HashMap<ObjectId, Descent> = HashMap::default();
+    for &start in parts.keys() {
+        let (mut path, mut on_path, mut object) = (Vec::new(), HashSet::default(), start);
+        while !found.contains_key(&object) {
+            on_path.insert(object);
+            match &parts[&object] {
+                Part::Follows(upstream) if !on_path.contains(&upstream[0]) => {
+                    path.push(object);
+                    object = upstream[0];
                 }
-                _ => drop(found.insert(place, (place, 0))),
+                _ => {
+                    found.insert(object, Descent { primary: object, distance: 0 });
+                }
             }
         }
-        let (root, depth) = found[&place];
-        found.extend(path.into_iter().rev().zip(1..).map(|(place, steps)| (place, (root, depth + steps))));
+        let mut descent = found[&object];
+        for follower in path.into_iter().rev() {
+            descent.distance += 1;
+            found.insert(follower, descent);
+        }
     }
     found
-}
-
-/// Roots of one kind that share this are one cause.
-fn grouping(kind: Kind, address: &Address, successor: Option<&Address>, origin: &[String]) -> String {
-    match (kind, successor) {
-        (Kind::IndexShift, Some(new)) => {
-            let shifted = address.keys().zip(new.keys()).position(|(old, new)| old != new).unwrap_or(0);
-            address.modules.iter().take(shifted + 1).map(|module| &*module.name).collect::<Vec<_>>().join(".")
-        }
-        (Kind::Renamed, Some(new)) if new.resource_type != address.resource_type => {
-            format!("{} {}", address.resource_type, new.resource_type)
-        }
-        (Kind::Renamed, Some(new)) => {
-            let (from, to) = address.differing_modules(new);
-            let names = |modules: &[Segment]| modules.iter().map(|module| &*module.name).collect::<Vec<_>>().join(".");
-            format!("{}>{}", names(from), names(to))
-        }
-        (Kind::AttributeChange | Kind::Drift, _) => address.resource_type.clone(),
-        (Kind::Triggered | Kind::DeferredRead, _) => {
-            origin.first().and_then(|first| Address::parse(first)).map(|first| first.resource()).unwrap_or_default()
-        }
-        _ => String::new(),
-    }
-}
-
-/// The same block, with nothing but numbers changed in its address.
-fn is_index_shift(from: &Address, to: &Address) -> bool {
-    let shifts = |(old, new): (Option<&Key>, Option<&Key>)| {
-        old == new || matches!((old, new), (Some(Key::Index(_)), Some(Key::Index(_))))
-    };
-    from.resource() == to.resource() && from.keys().zip(to.keys()).all(shifts)
 }

@@ -4,23 +4,32 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use foldhash::HashMap;
+use index_vec::IndexVec;
 
-use super::holders::Holders;
 use super::trail::{Link, Trail};
-use crate::model::address::{Address, Key};
+use crate::model::address::{Address, Key, Segment};
 use crate::model::config::Pick;
-use crate::model::plan::{Change, Operation, Plan};
+use crate::model::knowledge::TypeKnowledge;
+use crate::model::plan::{Change, ChangeId, Operation, Plan};
 
-/// An object's number is its place in `Plan::changes`; the unchanged neighbours follow.
+index_vec::define_index_type! {
+    /// One of the plan's changes, or one of the unchanged neighbours, which are numbered after them.
+    pub struct ObjectId = usize;
+}
+
+index_vec::define_index_type! {
+    /// One block of the configuration.
+    pub struct ResourceId = usize;
+}
+
 pub struct Objects<'a> {
     pub plan: &'a Plan,
-    pub all: Vec<&'a Change>,
-    resource_of: Vec<usize>,
-    resources: Vec<Resource<'a>>,
-    resource_numbers: HashMap<String, usize>,
-    by_address: HashMap<&'a Address, usize>,
-    trails: RefCell<HashMap<(usize, String), Rc<Trail>>>,
-    holders: Holders<'a>,
+    pub all: IndexVec<ObjectId, &'a Change>,
+    resource_of: IndexVec<ObjectId, ResourceId>,
+    resources: IndexVec<ResourceId, Resource<'a>>,
+    resource_ids: HashMap<String, ResourceId>,
+    by_address: HashMap<&'a Address, ObjectId>,
+    trails: RefCell<HashMap<(ResourceId, String), Rc<Trail>>>,
     /// What the refresh found changed, by the object's address and by its block.
     drift_at: HashMap<&'a str, &'a Change>,
     drift_in: HashMap<String, Vec<&'a Change>>,
@@ -32,13 +41,13 @@ pub struct Resource<'a> {
     pub name: String,
     pub stored: Side,
     pub planned: Side,
-    planned_by_key: HashMap<&'a Key, Vec<usize>>,
+    planned_by_key: HashMap<&'a Key, Vec<ObjectId>>,
 }
 
 #[derive(Default)]
 pub struct Side {
-    pub members: Vec<usize>,
-    /// For each place in `Address::keys`, whether the members differ there.
+    pub members: Vec<ObjectId>,
+    /// For each index in `Address::keys`, whether the members differ there.
     varies: Vec<bool>,
 }
 
@@ -55,13 +64,12 @@ pub enum Fit {
 
 impl<'a> Objects<'a> {
     pub fn new(plan: &'a Plan) -> Self {
-        let all: Vec<&Change> = plan.changes.iter().chain(&plan.neighbours).collect();
-        let (mut resources, mut resource_of) = (Vec::<Resource>::new(), Vec::new());
-        let (mut resource_numbers, mut by_address) = (HashMap::default(), HashMap::default());
-        for (object, &change) in all.iter().enumerate() {
-            let number = *resource_numbers.entry(change.address.resource()).or_insert_with_key(|name: &String| {
-                resources.push(Resource { name: name.clone(), ..Resource::default() });
-                resources.len() - 1
+        let all: IndexVec<ObjectId, &Change> = plan.changes.iter().chain(&plan.neighbours).collect();
+        let (mut resources, mut resource_of) = (IndexVec::<ResourceId, Resource>::new(), IndexVec::new());
+        let (mut resource_ids, mut by_address) = (HashMap::default(), HashMap::default());
+        for (object, &change) in all.iter_enumerated() {
+            let number = *resource_ids.entry(change.address.resource()).or_insert_with_key(|name: &String| {
+                resources.push(Resource { name: name.clone(), ..Resource::default() })
             });
             resource_of.push(number);
             if change.deposed.is_some() {
@@ -74,11 +82,9 @@ impl<'a> Objects<'a> {
             }
             if is_planned(change) || change.operation == Operation::Read {
                 resource.planned.add(object, &all);
-                change
-                    .address
-                    .keys()
-                    .flatten()
-                    .for_each(|key| resource.planned_by_key.entry(key).or_default().push(object));
+                for key in change.address.keys().flatten() {
+                    resource.planned_by_key.entry(key).or_default().push(object);
+                }
             }
         }
         let mut drift_in: HashMap<String, Vec<&Change>> = HashMap::default();
@@ -92,34 +98,34 @@ impl<'a> Objects<'a> {
                 .collect(),
             drift_in,
             plan,
-            holders: Holders::new(&all),
+
             all,
             resource_of,
             resources,
-            resource_numbers,
+            resource_ids,
             by_address,
             trails: RefCell::default(),
         }
     }
 
-    pub fn address(&self, object: usize) -> &'a Address {
+    pub fn address(&self, object: ObjectId) -> &'a Address {
         &self.all[object].address
     }
 
-    pub fn at(&self, address: &Address) -> Option<usize> {
+    pub fn at(&self, address: &Address) -> Option<ObjectId> {
         self.by_address.get(address).copied()
     }
 
-    pub fn resource(&self, object: usize) -> &Resource<'a> {
+    pub fn resource(&self, object: ObjectId) -> &Resource<'a> {
         &self.resources[self.resource_of[object]]
     }
 
-    pub fn resource_number(&self, object: usize) -> usize {
+    pub fn resource_id(&self, object: ObjectId) -> ResourceId {
         self.resource_of[object]
     }
 
     pub fn resource_named(&self, name: &str) -> Option<&Resource<'a>> {
-        self.resource_numbers.get(name).map(|&number| &self.resources[number])
+        self.resource_ids.get(name).map(|&number| &self.resources[number])
     }
 
     pub fn drift_at(&self, name: &str) -> Option<&'a Change> {
@@ -127,7 +133,7 @@ impl<'a> Objects<'a> {
     }
 
     /// The drifted instances of a block that `referrer` is likeliest to mean: the one with its own key, and the first few.
-    pub fn drift_near(&self, referrer: usize, link: &Link) -> Vec<&'a Change> {
+    pub fn drift_near(&self, referrer: ObjectId, link: &Link) -> Vec<&'a Change> {
         const MOST: usize = 64;
         let all = self.drift_in.get(&link.resource).map_or(&[][..], Vec::as_slice);
         let key =
@@ -136,22 +142,37 @@ impl<'a> Objects<'a> {
         picked.into_iter().chain(all.iter().copied().take(MOST)).collect()
     }
 
-    pub fn holders(&self) -> &Holders<'a> {
-        &self.holders
+    /// The objects that the plan changes.
+    pub fn changing(&self) -> impl Iterator<Item = ObjectId> + use<> {
+        (0..self.plan.changes.len()).map(ObjectId::new)
     }
 
-    pub fn dependencies(&self, object: usize) -> &'a [String] {
+    /// `None` for an unchanged neighbour.
+    pub fn change_id(&self, object: ObjectId) -> Option<ChangeId> {
+        (object.index() < self.plan.changes.len()).then(|| ChangeId::new(object.index()))
+    }
+
+    pub fn knowledge(&self, object: ObjectId) -> TypeKnowledge<'a> {
+        self.address(object).knowledge()
+    }
+
+    /// The object at the same address, but in the module `to` instead of `from`.
+    pub fn counterpart(&self, object: ObjectId, from: &[Segment], to: &[Segment]) -> Option<ObjectId> {
+        self.at(&self.address(object).rebased(from, to)?)
+    }
+
+    pub fn dependencies(&self, object: ObjectId) -> &'a [String] {
         self.plan.dependencies.get(&self.all[object].name).map_or(&[], Vec::as_slice)
     }
 
-    pub fn trail(&self, object: usize, argument: &str) -> Rc<Trail> {
+    pub fn trail(&self, object: ObjectId, argument: &str) -> Rc<Trail> {
         let mut trails = self.trails.borrow_mut();
         let trail = trails.entry((self.resource_of[object], argument.to_owned()));
         trail.or_insert_with(|| Rc::new(Trail::of_argument(&self.plan.config, self.address(object), argument))).clone()
     }
 
     /// The planned instances that `link` can mean from `referrer`; those that change come first.
-    pub fn targets<'b>(&'b self, referrer: usize, link: &'b Link) -> impl Iterator<Item = usize> + 'b {
+    pub fn targets<'b>(&'b self, referrer: ObjectId, link: &'b Link) -> impl Iterator<Item = ObjectId> + 'b {
         let resource = self.resource_named(&link.resource);
         let candidates = resource.map_or(&[][..], |resource| {
             let Some(&sample) = resource.planned.members.first() else { return &[] };
@@ -171,12 +192,12 @@ impl<'a> Objects<'a> {
         candidates.iter().copied().filter(move |&target| self.planned_fit(referrer, target, &link.pick) != Fit::No)
     }
 
-    pub fn planned_fit(&self, referrer: usize, target: usize, pick: &Pick) -> Fit {
+    pub fn planned_fit(&self, referrer: ObjectId, target: ObjectId, pick: &Pick) -> Fit {
         fit(self.address(referrer), self.address(target), &self.resource(target).planned, pick)
     }
 
     /// Whether, in the state, the referrer's key is the target's: the old configuration is gone, so this is all there is.
-    pub fn stored_keys_correspond(&self, referrer: usize, target: usize) -> bool {
+    pub fn stored_keys_correspond(&self, referrer: ObjectId, target: ObjectId) -> bool {
         matches!(
             fit(self.address(referrer), self.address(target), &self.resource(target).stored, &Pick::Own),
             Fit::Only | Fit::ByKey
@@ -185,7 +206,7 @@ impl<'a> Objects<'a> {
 }
 
 impl Side {
-    fn add(&mut self, object: usize, all: &[&Change]) {
+    fn add(&mut self, object: ObjectId, all: &IndexVec<ObjectId, &Change>) {
         self.members.push(object);
         let (first, this) = (&all[self.members[0]].address, &all[object].address);
         self.varies.resize(this.modules.len() + 1, false);

@@ -5,8 +5,9 @@ use std::str::FromStr;
 use anyhow::{Context as _, Result, bail, ensure};
 use foldhash::{HashMap, HashSet};
 
+use super::Diagnosis;
+use super::moves::{CauseId, Evidence, Move};
 use super::objects::{is_planned, is_stored};
-use super::{Diagnosis, Move};
 use crate::engine::policy::selector::Quotes;
 use crate::model::address::{Address, Segment, parse_module_path, segments};
 use crate::model::plan::{Change, Plan};
@@ -69,19 +70,17 @@ impl Diagnosis {
         self.moves.retain(|step| !sources.contains(&step.from) && !destinations.contains(&step.to));
         self.candidates
             .retain(|group| !group.iter().any(|(from, to)| sources.contains(from) || destinations.contains(to)));
-        let mut cause_of: HashMap<&Address, usize> = HashMap::default();
-        for (number, cause) in self.causes.iter().enumerate() {
+        let mut cause_of: HashMap<&Address, CauseId> = HashMap::default();
+        for (number, cause) in self.causes.iter_enumerated() {
             cause_of.extend(cause.objects().map(|object| (&plan.changes[object].address, number)));
         }
         // They stand or fall together, as one may make room for another.
         let cause = pairs.iter().find_map(|(from, _)| cause_of.get(from).copied());
-        let evidence = "you vouch for it".to_owned();
         self.moves.extend(pairs.iter().cloned().map(|(from, to)| Move {
             from,
             to,
-            evidence: evidence.clone(),
+            evidence: Evidence::Vouched,
             cause,
-            makes_room: false,
         }));
 
         let leaving: HashSet<&Address> = self.moves.iter().map(|step| &step.from).collect();

@@ -1,8 +1,9 @@
 //! Finds the protective rules that protect nothing, which usually means a misspelling or a rename.
 
 use super::selector::{Selector, Subject};
-use super::{Policy, Rule, Tier};
+use super::{Policy, Rule};
 use crate::model::address::Address;
+use crate::model::knowledge::Tier;
 
 /// What is known to exist where a policy applies.
 #[derive(Debug, Default)]

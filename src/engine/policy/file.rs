@@ -8,7 +8,8 @@ use toml::Spanned;
 
 use super::approval::{Approval, plan_id_in};
 use super::selector::Selector;
-use super::{Assignment, Mode, Policy, Rule, Tier, Way};
+use super::{Assignment, Mode, Policy, Rule, Way};
+use crate::model::knowledge::Tier;
 use crate::model::plan::Action;
 
 const DEFAULT_KEEP: usize = 20;

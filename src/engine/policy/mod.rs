@@ -12,16 +12,9 @@ use approval::Approval;
 use selector::Selector;
 use serde::{Deserialize, Serialize};
 
+use crate::model::knowledge::Tier;
 use crate::model::plan::Action;
 use crate::sys::text::wildcard_match;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Tier {
-    Routine,
-    Guarded,
-    Critical,
-}
 
 /// A way through the gate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -118,16 +111,6 @@ impl Rule {
 /// Whether a workspace matches one of the patterns. No pattern at all stands for every workspace.
 fn is_among(patterns: &[String], workspace: &str) -> bool {
     patterns.is_empty() || patterns.iter().any(|pattern| wildcard_match(pattern, workspace))
-}
-
-impl Tier {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Routine => "routine",
-            Self::Guarded => "guarded",
-            Self::Critical => "critical",
-        }
-    }
 }
 
 impl Way {

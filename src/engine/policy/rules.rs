@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::selector::{Selector, Subject};
-use super::{Assignment, Rule, Tier, Way};
+use super::{Assignment, Rule, Way};
 use crate::model::address::Address;
-use crate::model::knowledge::catalog;
+use crate::model::knowledge::Tier;
 use crate::model::plan::Action;
 
 /// The rules as they apply to one plan.
@@ -51,8 +51,8 @@ impl<'a> Rulebook<'a> {
 
     /// `former` holds the addresses that the object has had before.
     pub fn terms(&self, action: Action, address: &Address, former: &[Address]) -> Terms {
-        let was_critical = |old: &Address| catalog::default_tier(&old.resource_type, action) == Tier::Critical;
-        let mut default = catalog::default_tier(&address.resource_type, action);
+        let was_critical = |old: &Address| old.knowledge().default_tier(action) == Tier::Critical;
+        let mut default = address.knowledge().default_tier(action);
         if former.iter().any(was_critical) {
             default = Tier::Critical;
         }

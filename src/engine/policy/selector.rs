@@ -4,9 +4,9 @@
 
 use anyhow::{Result, anyhow};
 
-use super::Tier;
 use super::approval::plan_id_in;
 use crate::model::address::{Address, Key, Segment, parse_module_path, segments};
+use crate::model::knowledge::Tier;
 use crate::model::plan::Plan;
 use crate::sys::text::{printable, wildcard_match};
 

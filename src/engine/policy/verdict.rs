@@ -9,9 +9,10 @@ use serde::Serialize;
 use super::approval::{Approval, Lapse, unspent_id};
 use super::rules::{Rulebook, Terms};
 use super::selector::{Selector, Subject};
-use super::{Assignment, Mode, Policy, Tier, Way};
+use super::{Assignment, Mode, Policy, Way};
 use crate::model::address::Address;
-use crate::model::plan::{Action, Plan};
+use crate::model::knowledge::Tier;
+use crate::model::plan::{Action, ChangeId, Plan};
 
 #[derive(Debug, Default)]
 pub struct Overrides {
@@ -45,7 +46,7 @@ pub struct Verdict {
 #[derive(Debug)]
 pub struct Finding {
     /// The place in `Plan::changes`.
-    pub change: usize,
+    pub change: ChangeId,
     pub action: Action,
     pub tier: Tier,
     pub accept: Vec<Way>,
@@ -91,7 +92,7 @@ pub fn judge(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace: Opt
     let stored = plan.stored_addresses();
     let mut findings = Vec::new();
     let (mut used, mut broad) = (BTreeSet::new(), BTreeSet::new());
-    for (index, change) in plan.changes.iter().enumerate() {
+    for (index, change) in plan.changes.iter_enumerated() {
         let Some(action) = change.action() else { continue };
         let mut former: Vec<Address> = plan.config.refactorings.former_addresses(&change.address);
         former.extend(stored.get(&change.address).copied().cloned());

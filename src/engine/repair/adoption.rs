@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::engine::assessment::Case;
-use crate::engine::diagnosis::{Kind, forcing};
-use crate::engine::policy::Tier;
+use crate::engine::diagnosis::cascade::CauseKind;
+use crate::engine::diagnosis::forcing;
 use crate::model::address::Address;
+use crate::model::knowledge::Tier;
 use crate::model::plan::{Change, Plan};
 use crate::model::value;
 use crate::model::value::{Step, attribute_of, attribute_path};
@@ -30,13 +31,13 @@ pub fn is_adoptable(change: &Change) -> bool {
 }
 
 pub fn candidates(case: &Case) -> Vec<Adoption> {
-    let causes = case.diagnosis.causes.iter().filter(|cause| cause.kind == Kind::AttributeChange);
+    let causes = case.diagnosis.causes.iter().filter(|cause| cause.kind == CauseKind::AttributeChange);
     let gated = causes.filter(|cause| {
         cause.objects().any(|object| case.finding(object).is_some_and(|finding| finding.tier != Tier::Routine))
     });
     let roots = gated
-        .flat_map(|cause| &cause.roots)
-        .map(|&root| &case.plan.changes[root])
+        .flat_map(|cause| &cause.primaries)
+        .map(|&primary| &case.plan.changes[primary])
         .filter(|change| is_adoptable(change));
     roots
         .filter_map(|change| {

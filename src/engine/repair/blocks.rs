@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::engine::diagnosis::Move;
+use crate::engine::diagnosis::moves::{CauseId, Move};
 use crate::engine::diagnosis::trail::has_literal_keys;
 use crate::model::address::{Address, Key, Segment, module_path, segments};
 use crate::model::config::Block;
@@ -56,7 +56,7 @@ impl Method {
             pending: plan.pending_moves.iter().map(|(stored, _)| stored).collect(),
             release,
         };
-        let obstacles: HashMap<Option<usize>, &str> =
+        let obstacles: HashMap<Option<CauseId>, &str> =
             moves.iter().filter_map(|step| Some((step.cause, situation.obstacle(step)?))).collect();
         let (state_moves, by_block): (Vec<Move>, Vec<Move>) =
             moves.iter().cloned().partition(|step| obstacles.contains_key(&step.cause));
@@ -88,7 +88,7 @@ impl Situation<'_> {
             Some("they need Terraform 1.1")
         } else if !self.release.moves_across_modules() && from.modules.len() + to.modules.len() > 0 {
             Some("moving across modules needs Terraform 1.3")
-        } else if step.makes_room
+        } else if step.makes_room()
             || self.declared.contains(from)
             || self.stored.contains(to)
             || names_declared_block

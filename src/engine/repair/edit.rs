@@ -9,7 +9,7 @@ use petgraph::graphmap::DiGraphMap;
 use serde_json::Value;
 
 use super::adoption::Adoption;
-use crate::engine::diagnosis::Move;
+use crate::engine::diagnosis::moves::Move;
 use crate::model::address::{Address, Key, module_path};
 use crate::model::state::{instance_key, resource_name};
 

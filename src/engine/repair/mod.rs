@@ -10,7 +10,7 @@ use adoption::Adoption;
 use foldhash::HashMap;
 
 use super::assessment::Case;
-use super::diagnosis::Move;
+use super::diagnosis::moves::Move;
 use crate::model::address::Address;
 use crate::model::plan::Change;
 use crate::model::state::State;
@@ -43,7 +43,11 @@ impl Repair {
 pub fn agrees(rehearsed: &Case, real: &Case) -> bool {
     let effect = |case: &Case| {
         let identity = |change: &Change| {
-            (change.address.resource_type.clone(), change.before["id"].to_string(), change.deposed.clone())
+            (
+                change.address.resource_type.clone(),
+                change.address.knowledge().id_of(&change.before).to_owned(),
+                change.deposed.clone(),
+            )
         };
         let mut destroyed: Vec<_> = case.plan.destroyed().map(identity).collect();
         destroyed.sort();

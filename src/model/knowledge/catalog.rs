@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use crate::engine::policy::Tier;
+use super::{Tier, TypeKnowledge};
 use crate::model::plan::{Action, Change};
 use crate::model::value::{attribute_path, scalar_text};
 use crate::sys::text::wildcard_match;
@@ -23,37 +23,41 @@ static TYPES: LazyLock<HashMap<&str, (Tier, &str)>> = LazyLock::new(|| {
 
 static SETTINGS: LazyLock<Vec<[&str; 4]>> = LazyLock::new(|| rows(include_str!("catalog/settings.tsv")).collect());
 
-pub fn default_tier(resource_type: &str, action: Action) -> Tier {
-    match (TYPES.get(resource_type), action) {
-        (_, Action::Forget) | (Some((Tier::Routine, _)), Action::Replace) => Tier::Routine,
-        (Some((Tier::Critical, _)), _) => Tier::Critical,
-        _ => Tier::Guarded,
-    }
-}
-
-pub fn what_is_lost(resource_type: &str) -> Option<&'static str> {
-    TYPES.get(resource_type).filter(|(tier, _)| *tier == Tier::Critical).map(|(_, note)| *note)
-}
-
-/// What the object's stored settings mean for its deletion. New values come too late to count.
-pub fn deletion_settings(change: &Change) -> Vec<String> {
-    let mut seen = Vec::new();
-    let mut notes = Vec::new();
-    for &[types, attribute, wanted, meaning] in SETTINGS.iter() {
-        let Some(found) = scalar_text(&change.before[attribute]).filter(|found| !found.is_empty()) else { continue };
-        let applies = wildcard_match(types, &change.address.resource_type) && wildcard_match(wanted, found);
-        if applies && !seen.contains(&attribute) && !change.is_sensitive_at(&attribute_path(attribute)) {
-            seen.push(attribute);
-            // A free-form value, such as a snapshot's name, could hold a copy of a secret.
-            let is_plain = wanted != "*" || !change.before[attribute].is_string();
-            notes.push(if is_plain {
-                format!("{attribute} = {found}: {meaning}")
-            } else {
-                format!("{attribute} is set: {meaning}")
-            });
+impl TypeKnowledge<'_> {
+    pub fn default_tier(self, action: Action) -> Tier {
+        match (TYPES.get(self.resource_type), action) {
+            (_, Action::Forget) | (Some((Tier::Routine, _)), Action::Replace) => Tier::Routine,
+            (Some((Tier::Critical, _)), _) => Tier::Critical,
+            _ => Tier::Guarded,
         }
     }
-    notes
+
+    pub fn what_is_lost(self) -> Option<&'static str> {
+        TYPES.get(self.resource_type).filter(|(tier, _)| *tier == Tier::Critical).map(|(_, note)| *note)
+    }
+
+    /// What the object's stored settings mean for its deletion. New values come too late to count.
+    pub fn deletion_settings(self, change: &Change) -> Vec<String> {
+        let mut seen = Vec::new();
+        let mut notes = Vec::new();
+        for &[types, attribute, wanted, meaning] in SETTINGS.iter() {
+            let Some(found) = scalar_text(&change.before[attribute]).filter(|found| !found.is_empty()) else {
+                continue;
+            };
+            let applies = wildcard_match(types, self.resource_type) && wildcard_match(wanted, found);
+            if applies && !seen.contains(&attribute) && !change.is_sensitive_at(&attribute_path(attribute)) {
+                seen.push(attribute);
+                // A free-form value, such as a snapshot's name, could hold a copy of a secret.
+                let is_plain = wanted != "*" || !change.before[attribute].is_string();
+                notes.push(if is_plain {
+                    format!("{attribute} = {found}: {meaning}")
+                } else {
+                    format!("{attribute} is set: {meaning}")
+                });
+            }
+        }
+        notes
+    }
 }
 
 fn rows<const COLUMNS: usize>(table: &str) -> impl Iterator<Item = [&str; COLUMNS]> {
@@ -82,17 +86,17 @@ mod tests {
             "azurerm_kubernetes_cluster",
             "kubernetes_persistent_volume_v1",
         ] {
-            assert_eq!(default_tier(name, Action::Delete), Tier::Critical, "{name}");
+            assert_eq!(TypeKnowledge::of(name).default_tier(Action::Delete), Tier::Critical, "{name}");
         }
         for name in ["aws_eks_node_group", "google_container_node_pool", "never_heard_of"] {
-            assert_eq!(default_tier(name, Action::Replace), Tier::Guarded, "{name}");
+            assert_eq!(TypeKnowledge::of(name).default_tier(Action::Replace), Tier::Guarded, "{name}");
         }
     }
 
     #[test]
     fn only_the_replacement_of_a_revision_is_routine() {
-        assert_eq!(default_tier("aws_ecs_task_definition", Action::Replace), Tier::Routine);
-        assert_eq!(default_tier("aws_ecs_task_definition", Action::Delete), Tier::Guarded);
-        assert_eq!(default_tier("aws_db_instance", Action::Forget), Tier::Routine);
+        assert_eq!(TypeKnowledge::of("aws_ecs_task_definition").default_tier(Action::Replace), Tier::Routine);
+        assert_eq!(TypeKnowledge::of("aws_ecs_task_definition").default_tier(Action::Delete), Tier::Guarded);
+        assert_eq!(TypeKnowledge::of("aws_db_instance").default_tier(Action::Forget), Tier::Routine);
     }
 }

@@ -3,8 +3,9 @@
 use super::Commands;
 use super::causes::{first, input_name, is_ambiguous, successor};
 use crate::engine::assessment::Case;
+use crate::engine::diagnosis::Cause;
+use crate::engine::diagnosis::cascade::CauseKind;
 use crate::engine::diagnosis::trail::Setting;
-use crate::engine::diagnosis::{Cause, Kind};
 use crate::engine::repair::adoption;
 use crate::model::value::{attribute_path, to_hcl};
 use crate::sys::text::{hcl_string, shell_word, shorten};
@@ -21,22 +22,22 @@ pub fn for_cause(case: &Case, cause: &Cause, commands: &Commands) -> Option<Advi
     let ignore =
         || cause.attribute.iter().map(|attribute| format!("lifecycle {{ ignore_changes = [{attribute}] }}")).collect();
     match cause.kind {
-        Kind::Renamed => {
+        CauseKind::Renamed => {
             let new =
-                successor(case, cause.roots[0]).filter(|new| new.resource_type != change.address.resource_type)?;
+                successor(case, cause.primaries[0]).filter(|new| new.resource_type != change.address.resource_type)?;
             let id = change.before["id"].as_str().filter(|_| !case.plan.hides(change, &attribute_path("id")));
             let blocks = format!(
                 "removed {{\n  from = {}\n  lifecycle {{ destroy = false }}\n}}\nimport {{\n  to = {new}\n  id = {}\n}}",
                 change.address.resource(),
                 hcl_string(id.unwrap_or("ITS IMPORT ID")),
             );
-            let each = if cause.roots.len() > 1 { ", and likewise the others" } else { "" };
+            let each = if cause.primaries.len() > 1 { ", and likewise the others" } else { "" };
             advice(
                 &format!("a move cannot change a type, so forget the object and import it{each}:"),
                 blocks.lines().map(str::to_owned).collect(),
             )
         }
-        Kind::AttributeChange if cause.origin.is_empty() => {
+        CauseKind::AttributeChange if cause.origin.is_empty() => {
             let source = cause.source.as_ref();
             match source.and_then(|source| source.restoring.as_ref()) {
                 Some((input, value)) => {
@@ -50,31 +51,33 @@ pub fn for_cause(case: &Case, cause: &Cause, commands: &Commands) -> Option<Advi
                 None => advice("put the old value back, or have Terraform disregard it:", ignore()),
             }
         }
-        Kind::Drift if cause.origin.is_empty() => {
+        CauseKind::Drift if cause.origin.is_empty() => {
             advice("write the real value into the configuration, or disregard it:", ignore())
         }
-        Kind::DeferredRead => advice(
+        CauseKind::DeferredRead => advice(
             "drop the depends_on, read the data source outside the module, or apply the awaited change first with -target.",
             Vec::new(),
         ),
-        Kind::Triggered => {
+        CauseKind::Triggered => {
             advice("trigger on one attribute that changes only when a replacement is due, such as the id.", Vec::new())
         }
-        Kind::Tainted => {
+        CauseKind::Tainted => {
             let program = commands.untaint.as_deref().unwrap_or("terraform untaint");
             let untaint = cause
-                .roots
+                .primaries
                 .iter()
                 .take(3)
-                .map(|&root| format!("{program} {}", shell_word(&case.plan.changes[root].name)));
+                .map(|&primary| format!("{program} {}", shell_word(&case.plan.changes[primary].name)));
             advice("check that it is healthy, then keep it with:", untaint.collect())
         }
-        Kind::Deposed => advice("make sure that the new objects have taken over before the old ones go.", Vec::new()),
-        Kind::Removed if case.plan.config.refactorings.order_destruction_of(&change.address) => None,
-        Kind::Removed if is_ambiguous(case, cause) => {
+        CauseKind::Deposed => {
+            advice("make sure that the new objects have taken over before the old ones go.", Vec::new())
+        }
+        CauseKind::Removed if case.plan.config.refactorings.order_destruction_of(&change.address) => None,
+        CauseKind::Removed if is_ambiguous(case, cause) => {
             advice("if you know which is which, say so with `tfguard fix --move FROM=TO`.", Vec::new())
         }
-        Kind::Removed if case.plan.config.block(&change.address).is_none() => advice(
+        CauseKind::Removed if case.plan.config.block(&change.address).is_none() => advice(
             "to keep what Terraform should no longer manage, use a removed block with destroy = false.",
             Vec::new(),
         ),

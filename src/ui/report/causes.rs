@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use crate::engine::assessment::Case;
+use crate::engine::diagnosis::cascade::CauseKind;
 use crate::engine::diagnosis::forcing::Slight;
 use crate::engine::diagnosis::matching::Doubt;
 use crate::engine::diagnosis::trail::{Input, Setting};
-use crate::engine::diagnosis::{Cause, Kind, forcing};
+use crate::engine::diagnosis::{Cause, forcing};
 use crate::model::address::{Address, Key, module_path};
-use crate::model::plan::Change;
+use crate::model::plan::{Change, ChangeId};
 use crate::model::value;
 use crate::sys::text::{counted, some_of};
 
@@ -17,38 +18,41 @@ pub fn headline(case: &Case, cause: &Cause) -> String {
     let (is, was) = if is_plural(case, cause) { ("are", "were") } else { ("is", "was") };
     let attribute = cause.attribute.as_deref().unwrap_or("an attribute");
     match (cause.kind, cause.origin.first()) {
-        (Kind::Renamed, _) => rename_headline(case, cause),
-        (Kind::IndexShift, _) => format!("The indexes of {} shifted", shifted(case, cause)),
-        (Kind::AttributeChange, _) => format!("A change of {attribute} replaces {subject}"),
-        (Kind::Drift, None) => format!("{attribute} of {subject} was changed outside Terraform"),
-        (Kind::Drift, Some(origin)) => format!("{origin} was changed or deleted outside Terraform"),
-        (Kind::DeferredRead, origin) => {
+        (CauseKind::Renamed, _) => rename_headline(case, cause),
+        (CauseKind::IndexShift, _) => format!("The indexes of {} shifted", shifted(case, cause)),
+        (CauseKind::AttributeChange, _) => format!("A change of {attribute} replaces {subject}"),
+        (CauseKind::Drift, None) => format!("{attribute} of {subject} was changed outside Terraform"),
+        (CauseKind::Drift, Some(origin)) => format!("{origin} was changed or deleted outside Terraform"),
+        (CauseKind::DeferredRead, origin) => {
             format!("{} is not read until the apply", origin.map_or("A data source", String::as_str))
         }
-        (Kind::Triggered, Some(origin)) => format!("A change to {origin} fires replace_triggered_by"),
-        (Kind::Triggered, None) => format!("replace_triggered_by fires on {subject}"),
-        (Kind::Tainted, _) => format!("{subject} {is} tainted"),
-        (Kind::Deposed, _) => {
-            format!("An unfinished replacement left {} behind", counted(cause.roots.len(), "old object"))
+        (CauseKind::Triggered, Some(origin)) => format!("A change to {origin} fires replace_triggered_by"),
+        (CauseKind::Triggered, None) => format!("replace_triggered_by fires on {subject}"),
+        (CauseKind::Tainted, _) => format!("{subject} {is} tainted"),
+        (CauseKind::Deposed, _) => {
+            format!("An unfinished replacement left {} behind", counted(cause.primaries.len(), "old object"))
         }
-        (Kind::Requested, _) if first(case, cause).is_replaced() => {
+        (CauseKind::Requested, _) if first(case, cause).is_replaced() => {
             format!("Replacing {subject} was asked for, with -replace")
         }
-        (Kind::Requested, _) => "A destroy was asked for".to_owned(),
-        (Kind::Removed, _) if is_ambiguous(case, cause) => {
+        (CauseKind::Requested, _) => "A destroy was asked for".to_owned(),
+        (CauseKind::Removed, _) if is_ambiguous(case, cause) => {
             format!("Ambiguous: {subject} {was} removed, or renamed")
         }
-        (Kind::Removed, _) => format!("{subject} {is} no longer in the configuration"),
+        (CauseKind::Removed, _) => format!("{subject} {is} no longer in the configuration"),
     }
 }
 
 pub fn explanation(case: &Case, cause: &Cause) -> Option<String> {
-    let objects = if cause.roots.len() == 1 { "object".to_owned() } else { counted(cause.roots.len(), "object") };
+    let objects =
+        if cause.primaries.len() == 1 { "object".to_owned() } else { counted(cause.primaries.len(), "object") };
     let attribute = cause.attribute.as_deref().unwrap_or("a value");
     match cause.kind {
-        Kind::Renamed | Kind::IndexShift => Some(format!("The same {objects} would be deleted and created again.")),
-        Kind::AttributeChange => attribute_explanation(case, cause),
-        Kind::DeferredRead => {
+        CauseKind::Renamed | CauseKind::IndexShift => {
+            Some(format!("The same {objects} would be deleted and created again."))
+        }
+        CauseKind::AttributeChange => attribute_explanation(case, cause),
+        CauseKind::DeferredRead => {
             let awaited = if cause.origin.len() > 1 {
                 format!("a change to {}", some_of(&cause.origin[1..], 2))
             } else {
@@ -56,33 +60,32 @@ pub fn explanation(case: &Case, cause: &Cause) -> Option<String> {
             };
             Some(format!("It waits for {awaited}, so {attribute} is unknown for now, and may not change at all."))
         }
-        Kind::Drift if cause.origin.is_empty() => {
+        CauseKind::Drift if cause.origin.is_empty() => {
             Some("The configuration is as it was; the replacement would undo that change.".into())
         }
-        Kind::Removed
-            if cause
-                .roots
-                .iter()
-                .all(|&root| case.plan.config.refactorings.order_destruction_of(&case.plan.changes[root].address)) =>
+        CauseKind::Removed
+            if cause.primaries.iter().all(|&primary| {
+                case.plan.config.refactorings.order_destruction_of(&case.plan.changes[primary].address)
+            }) =>
         {
             Some("A removed block asks for this destruction.".into())
         }
-        Kind::Tainted => Some("A create failed part of the way, or someone ran taint.".into()),
-        Kind::Deposed => Some("create_before_destroy stopped before its last step, which this plan takes.".into()),
+        CauseKind::Tainted => Some("A create failed part of the way, or someone ran taint.".into()),
+        CauseKind::Deposed => Some("create_before_destroy stopped before its last step, which this plan takes.".into()),
         _ => None,
     }
 }
 
 pub fn first<'a>(case: &'a Case, cause: &Cause) -> &'a Change {
-    &case.plan.changes[cause.roots[0]]
+    &case.plan.changes[cause.primaries[0]]
 }
 
-pub fn successor(case: &Case, object: usize) -> Option<&Address> {
+pub fn successor(case: &Case, object: ChangeId) -> Option<&Address> {
     case.diagnosis.notes.get(&object)?.successor.as_ref()
 }
 
 pub fn is_ambiguous(case: &Case, cause: &Cause) -> bool {
-    matches!(case.diagnosis.notes[&cause.roots[0]].doubt, Some(Doubt::Ambiguous(_)))
+    matches!(case.diagnosis.notes[&cause.primaries[0]].doubt, Some(Doubt::Ambiguous(_)))
 }
 
 /// Whether the headline already says where each object went.
@@ -94,7 +97,7 @@ pub fn slight(case: &Case, cause: &Cause) -> Option<Slight> {
     let change = first(case, cause);
     let path = forcing::of(change).into_iter().next()?.path;
     let is_known =
-        cause.kind == Kind::AttributeChange && !change.is_unknown_at(&path) && !change.is_sensitive_at(&path);
+        cause.kind == CauseKind::AttributeChange && !change.is_unknown_at(&path) && !change.is_sensitive_at(&path);
     forcing::slight(value::at(&change.before, &path), value::at(&change.after, &path)).filter(|_| is_known)
 }
 
@@ -134,15 +137,15 @@ fn attribute_explanation(case: &Case, cause: &Cause) -> Option<String> {
 
 fn rename_headline(case: &Case, cause: &Cause) -> String {
     let from = &first(case, cause).address;
-    let to = successor(case, cause.roots[0]).unwrap_or(from);
-    let is_same_block = |&root: &usize| {
-        successor(case, root).is_some_and(|to| to.resource() == case.plan.changes[root].address.resource())
+    let to = successor(case, cause.primaries[0]).unwrap_or(from);
+    let is_same_block = |&primary: &ChangeId| {
+        successor(case, primary).is_some_and(|to| to.resource() == case.plan.changes[primary].address.resource())
     };
     if from.resource_type != to.resource_type {
         format!("{} changed its type to {}", subject(case, cause), to.resource_type)
     } else if let Some((from, to)) = renamed_whole(case, cause) {
         format!("{from} was renamed to {to}")
-    } else if !cause.roots.iter().all(is_same_block) {
+    } else if !cause.primaries.iter().all(is_same_block) {
         format!("{} {} renamed", subject(case, cause), if is_plural(case, cause) { "were" } else { "was" })
     } else if from.keys().zip(to.keys()).any(|keys| matches!(keys, (Some(Key::Index(_)), Some(Key::Name(_))))) {
         format!("{} went from count to for_each", shifted(case, cause))
@@ -153,23 +156,23 @@ fn rename_headline(case: &Case, cause: &Cause) -> String {
 
 /// The one module or resource, old and new, whose renaming accounts for every root.
 fn renamed_whole(case: &Case, cause: &Cause) -> Option<(String, String)> {
-    let mut wholes = cause.roots.iter().map(|&root| {
-        let (from, to) = (&case.plan.changes[root].address, successor(case, root)?);
+    let mut wholes = cause.primaries.iter().map(|&primary| {
+        let (from, to) = (&case.plan.changes[primary].address, successor(case, primary)?);
         let (old, new) = from.differing_modules(to);
         match (from.local_name() == to.local_name() && !old.is_empty() && !new.is_empty(), from.key == to.key) {
             (true, true) => Some((module_path(old), module_path(new))),
             (false, true) => Some((from.without_key().to_string(), to.without_key().to_string())),
-            (_, false) => (cause.roots.len() == 1).then(|| (from.to_string(), to.to_string())),
+            (_, false) => (cause.primaries.len() == 1).then(|| (from.to_string(), to.to_string())),
         }
     });
     let whole = wholes.next()??;
-    (cause.kind == Kind::Renamed && wholes.all(|other| other.as_ref() == Some(&whole))).then_some(whole)
+    (cause.kind == CauseKind::Renamed && wholes.all(|other| other.as_ref() == Some(&whole))).then_some(whole)
 }
 
 /// The modules or resources whose keys change.
 fn shifted(case: &Case, cause: &Cause) -> String {
-    let names = cause.roots.iter().filter_map(|&root| {
-        let (from, to) = (&case.plan.changes[root].address, successor(case, root)?);
+    let names = cause.primaries.iter().filter_map(|&primary| {
+        let (from, to) = (&case.plan.changes[primary].address, successor(case, primary)?);
         Some(match from.modules.iter().zip(&to.modules).position(|(old, new)| old != new) {
             Some(depth) => from.modules[..=depth]
                 .iter()
@@ -184,20 +187,22 @@ fn shifted(case: &Case, cause: &Cause) -> String {
 }
 
 fn resources(case: &Case, cause: &Cause) -> BTreeSet<String> {
-    cause.roots.iter().map(|&root| case.plan.changes[root].address.resource()).collect()
+    cause.primaries.iter().map(|&primary| case.plan.changes[primary].address.resource()).collect()
 }
 
 fn is_plural(case: &Case, cause: &Cause) -> bool {
-    cause.roots.len() > 1 && (resources(case, cause).len() > 1 || cause.kind != Kind::AttributeChange)
+    cause.primaries.len() > 1 && (resources(case, cause).len() > 1 || cause.kind != CauseKind::AttributeChange)
 }
 
 fn subject(case: &Case, cause: &Cause) -> String {
-    let (first, count) = (first(case, cause), cause.roots.len());
-    let has_one_type =
-        cause.roots.iter().all(|&root| case.plan.changes[root].address.resource_type == first.address.resource_type);
+    let (first, count) = (first(case, cause), cause.primaries.len());
+    let has_one_type = cause
+        .primaries
+        .iter()
+        .all(|&primary| case.plan.changes[primary].address.resource_type == first.address.resource_type);
     match resources(case, cause).len() {
         _ if count == 1 => first.name.clone(),
-        1 if cause.kind == Kind::AttributeChange => first.address.resource(),
+        1 if cause.kind == CauseKind::AttributeChange => first.address.resource(),
         1 => format!("{count} instances of {}", first.address.resource()),
         _ if has_one_type => format!("{count} {} objects", first.address.resource_type),
         _ => format!("{count} objects"),

@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::causes;
 use super::page::Page;
 use crate::engine::assessment::Case;
-use crate::engine::policy::Tier;
 use crate::engine::policy::verdict::Outcome;
+use crate::model::knowledge::Tier;
 use crate::sys::text::{counted, some_of};
 
 #[derive(Default)]

@@ -5,11 +5,11 @@ use serde_json::json;
 
 use super::text;
 use crate::engine::assessment::Case;
-use crate::engine::diagnosis::Kind;
+use crate::engine::diagnosis::cascade::CauseKind;
 use crate::engine::diagnosis::matching::Doubt;
-use crate::engine::policy::Tier;
 use crate::engine::policy::verdict::Outcome;
-use crate::model::plan::Action;
+use crate::model::knowledge::Tier;
+use crate::model::plan::{Action, ChangeId};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -37,7 +37,7 @@ struct Change<'a> {
 
 #[derive(Serialize)]
 struct Cause<'a> {
-    kind: Kind,
+    kind: CauseKind,
     roots: Vec<&'a str>,
     consequences: Vec<&'a str>,
     attribute: Option<&'a str>,
@@ -45,7 +45,7 @@ struct Cause<'a> {
 }
 
 pub fn render(target: &str, case: &Case) -> String {
-    let names = |objects: &[usize]| objects.iter().map(|&object| case.plan.changes[object].name.as_str()).collect();
+    let names = |objects: &[ChangeId]| objects.iter().map(|&object| case.plan.changes[object].name.as_str()).collect();
     let changes = case.verdict.findings.iter().map(|finding| {
         let change = case.change(finding);
         Change {
@@ -58,12 +58,12 @@ pub fn render(target: &str, case: &Case) -> String {
     });
     let causes = text::ranked(case).into_iter().map(|(_, cause)| Cause {
         kind: cause.kind,
-        roots: names(&cause.roots),
+        roots: names(&cause.primaries),
         consequences: names(&cause.consequences),
         attribute: cause.attribute.as_deref(),
         origin: &cause.origin,
     });
-    let is_ambiguous = |object: &usize| {
+    let is_ambiguous = |object: &ChangeId| {
         case.diagnosis.notes.get(object).is_some_and(|note| matches!(note.doubt, Some(Doubt::Ambiguous(_))))
     };
     let report = Report {

@@ -9,10 +9,9 @@ use crate::engine::assessment::Case;
 use crate::engine::diagnosis::forcing;
 use crate::engine::diagnosis::forcing::Forcing;
 use crate::engine::diagnosis::matching::Doubt;
-use crate::engine::policy::Tier;
 use crate::engine::policy::verdict::Finding;
 use crate::model::address::Address;
-use crate::model::knowledge::catalog;
+use crate::model::knowledge::Tier;
 use crate::model::plan::{Action, Change, Operation, Plan};
 use crate::model::value;
 use crate::model::value::{Step, attribute_path, path_text};
@@ -36,7 +35,8 @@ pub fn details(case: &Case, finding: &Finding, colour: bool) -> String {
     let mut page = Page::new(colour);
     page.heading(&change.label());
     mark(&mut page, case, finding);
-    let identity = ["id", "arn", "name"].into_iter().filter(|name| change.before[name].is_string());
+    let identity =
+        change.address.knowledge().shown_identifiers().into_iter().filter(|name| change.before[name].is_string());
     let identity = identity.map(|name| {
         format!("{name} = {}", shown(&case.plan, change, &attribute_path(name), &change.before, DETAIL_WIDTH))
     });
@@ -100,8 +100,12 @@ pub fn forced_by(case: &Case, finding: &Finding) -> Option<String> {
 }
 
 pub fn loss(finding: &Finding, change: &Change) -> Vec<String> {
-    let lost = catalog::what_is_lost(&change.address.resource_type).filter(|_| finding.tier == Tier::Critical);
-    let settings = if finding.action == Action::Forget { Vec::new() } else { catalog::deletion_settings(change) };
+    let lost = change.address.knowledge().what_is_lost().filter(|_| finding.tier == Tier::Critical);
+    let settings = if finding.action == Action::Forget {
+        Vec::new()
+    } else {
+        change.address.knowledge().deletion_settings(change)
+    };
     lost.map(|lost| format!("Lost: {lost}")).into_iter().chain(settings).collect()
 }
 

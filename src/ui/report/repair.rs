@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::objects::difference;
 use super::page::Page;
 use crate::engine::assessment::Case;
-use crate::engine::diagnosis::Kind;
+use crate::engine::diagnosis::cascade::CauseKind;
+use crate::engine::diagnosis::moves::Evidence;
 use crate::engine::repair::blocks::Method;
 use crate::engine::repair::{Proposal, Repair, adoption};
 use crate::model::address::Address;
@@ -27,20 +28,20 @@ pub fn preview(proposal: &Proposal, method: &Method, locks: bool) -> String {
                 page.verbatim("  ", &from);
                 page.verbatim("  → ", &to);
             }
-            page.indented("      ", &step.evidence);
+            page.indented("      ", &evidence_text(&step.evidence));
         }
         outcome(&mut page, "Rehearsed on a copy of the state", &proposal.before, repair);
         let doomed: HashSet<&Address> = proposal.before.plan.destroyed().map(|change| &change.address).collect();
         let exposed: Vec<String> = repair
             .moves
             .iter()
-            .filter(|step| step.makes_room && !doomed.contains(&step.from))
+            .filter(|step| step.makes_room() && !doomed.contains(&step.from))
             .map(|step| step.from.to_string())
             .collect();
         if !exposed.is_empty() {
             page.prose(&format!("Take care: what is now at {} has left the list. The plan would have turned it into its neighbour; after the moves it is the one deleted.", some_of(exposed, 5)));
         }
-        if proposal.before.diagnosis.causes.iter().any(|cause| cause.kind == Kind::IndexShift) {
+        if proposal.before.diagnosis.causes.iter().any(|cause| cause.kind == CauseKind::IndexShift) {
             page.gap();
             page.prose("count tells instances apart by their place in the list, so this comes back with the next insertion. With for_each, keyed by a name, it cannot; `tfguard fix` moves the instances to their keys when you switch.");
         }
@@ -78,6 +79,27 @@ pub fn preview(proposal: &Proposal, method: &Method, locks: bool) -> String {
         }
     }
     page.finish()
+}
+
+pub fn evidence_text(evidence: &Evidence) -> String {
+    match evidence {
+        Evidence::Values { same_name, refers_to, equal, differing } => {
+            let mut parts = Vec::new();
+            parts.extend(same_name.as_ref().map(|path| format!("same {path}")));
+            parts.extend(refers_to.as_ref().map(|other| format!("refers to {other}")));
+            if !differing.is_empty() {
+                parts.push(format!("differs only in {}", differing.join(", ")));
+            } else if *equal > 0 {
+                parts.push("every known value is equal".to_owned());
+            }
+            parts.join("; ")
+        }
+        Evidence::Module(module) => format!("same place in {module}, which moved as a whole"),
+        Evidence::UsedBy(user) => format!("{user} uses it, before and after"),
+        Evidence::ShiftsWithSiblings => "shifts with the other instances; every known value is equal".to_owned(),
+        Evidence::MakesRoom => "no longer declared; it is deleted there".to_owned(),
+        Evidence::Vouched => "you vouch for it".to_owned(),
+    }
 }
 
 pub fn candidate_question(group: &[(Address, Address)], root: Option<&String>) -> String {

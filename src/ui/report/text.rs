@@ -7,10 +7,12 @@ use foldhash::{HashMap, HashSet};
 use super::page::Page;
 use super::{Commands, advice, causes, objects, repair};
 use crate::engine::assessment::Case;
-use crate::engine::diagnosis::{Cause, Kind};
-use crate::engine::policy::Tier;
+use crate::engine::diagnosis::Cause;
+use crate::engine::diagnosis::cascade::CauseKind;
+use crate::engine::diagnosis::moves::CauseId;
 use crate::engine::policy::verdict::Finding;
-use crate::model::plan::Action;
+use crate::model::knowledge::Tier;
+use crate::model::plan::{Action, ChangeId};
 use crate::sys::text::{counted, some_of};
 use crate::workflow::fix::trials::Trial;
 
@@ -96,8 +98,8 @@ pub fn render_with(case: &Case, commands: &Commands, style: Style, heading: &str
 }
 
 /// The causes that matter most first: critical, then what needs consent, then size.
-pub fn ranked(case: &Case) -> Vec<(usize, &Cause)> {
-    let mut causes: Vec<(usize, &Cause)> = case.diagnosis.causes.iter().enumerate().collect();
+pub fn ranked(case: &Case) -> Vec<(CauseId, &Cause)> {
+    let mut causes: Vec<(CauseId, &Cause)> = case.diagnosis.causes.iter_enumerated().collect();
     let worst = |cause: &Cause| {
         cause
             .objects()
@@ -129,7 +131,7 @@ impl<'a> Writer<'a> {
             ));
             self.is_abridged = true;
         }
-        let unexplained: Vec<usize> = case
+        let unexplained: Vec<ChangeId> = case
             .verdict
             .findings
             .iter()
@@ -149,12 +151,12 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn cause(&mut self, number: usize, cause: &Cause) {
+    fn cause(&mut self, number: CauseId, cause: &Cause) {
         let case = self.case;
         self.page.gap();
         self.page.heading(&causes::headline(case, cause));
         causes::explanation(case, cause).iter().for_each(|text| self.page.indented("│ ", text));
-        self.rows(&cause.roots, Some(cause), "", cause.consequences.is_empty());
+        self.rows(&cause.primaries, Some(cause), "", cause.consequences.is_empty());
         if !cause.consequences.is_empty() {
             self.page.verbatim("└─ ", "which forces");
             self.rows(&cause.consequences, None, "   ", true);
@@ -178,7 +180,7 @@ impl<'a> Writer<'a> {
     }
 
     /// `cause` is given for its roots.
-    fn rows(&mut self, objects: &[usize], cause: Option<&Cause>, indent: &str, ends_tree: bool) {
+    fn rows(&mut self, objects: &[ChangeId], cause: Option<&Cause>, indent: &str, ends_tree: bool) {
         let case = self.case;
         let mut findings: Vec<&Finding> = objects.iter().filter_map(|&object| case.finding(object)).collect();
         findings.sort_by_key(|finding| (Reverse(finding.tier), case.verdict.allows(finding)));
@@ -267,8 +269,8 @@ impl<'a> Writer<'a> {
     fn notes(&self, finding: &Finding, cause: Option<&Cause>) -> Vec<String> {
         let change = self.case.change(finding);
         // In a shift, the forcing values only compare one object with its neighbour.
-        let is_mislaid =
-            cause.is_some_and(|cause| matches!(cause.kind, Kind::Renamed | Kind::IndexShift | Kind::Removed));
+        let is_mislaid = cause
+            .is_some_and(|cause| matches!(cause.kind, CauseKind::Renamed | CauseKind::IndexShift | CauseKind::Removed));
         let forced = objects::forced_by(self.case, finding).filter(|_| !is_mislaid);
         let fate = (finding.action != Action::Delete).then(|| objects::fate(change).to_owned());
         let why = match (forced, fate) {

@@ -7,14 +7,11 @@ use super::{Commands, causes};
 use crate::engine::assessment::Case;
 use crate::engine::policy::approval::Lapse;
 use crate::engine::policy::verdict::{Finding, Outcome};
-use crate::engine::policy::{Mode, Tier, Way};
+use crate::engine::policy::{Mode, Way};
 use crate::engine::repair::adoption;
+use crate::model::knowledge::Tier;
 use crate::model::plan::Action;
 use crate::sys::text::{counted, shell_word, some_of};
-
-/// Types whose replacement usually only runs a script or rewrites a file.
-const CHURN: [&str; 6] =
-    ["null_resource", "terraform_data", "local_file", "local_sensitive_file", "time_sleep", "time_static"];
 
 const MOST_CANDIDATES: usize = 3;
 
@@ -273,7 +270,7 @@ fn churn_rule(page: &mut Page, case: &Case, pending: &[&Finding]) {
         finding.action == Action::Replace
             && finding.tier == Tier::Guarded
             && finding.rule_place.is_none()
-            && CHURN.contains(&&*resource_type(finding))
+            && case.change(finding).address.knowledge().is_churn()
     };
     if pending.iter().all(is_churn) && case.diagnosis.moves.is_empty() {
         let types: BTreeSet<String> = pending.iter().map(|finding| format!("\"{}\"", resource_type(finding))).collect();

@@ -15,7 +15,7 @@ use rehearsal::Stage;
 
 use super::examine::Examined;
 use crate::engine::assessment::{Case, Standard};
-use crate::engine::diagnosis::Move;
+use crate::engine::diagnosis::moves::Move;
 use crate::engine::diagnosis::vouching::StatedMove;
 use crate::engine::policy::verdict::Outcome;
 use crate::engine::repair;

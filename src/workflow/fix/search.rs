@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::rehearsal::{Stage, Variation};
 use crate::engine::assessment::Case;
-use crate::engine::diagnosis::Move;
+use crate::engine::diagnosis::moves::{CauseId, Move};
 use crate::engine::repair::adoption::Adoption;
 use crate::engine::repair::{Proposal, Repair, adoption, destroyed_objects, edit, origin};
 use crate::formats::archive::StateStamp;
@@ -47,9 +47,9 @@ pub fn propose(
 
 impl Search<'_> {
     fn moves(&mut self) -> Result<Option<Repair>> {
-        let mut causes: BTreeSet<Option<usize>> = self.before.diagnosis.moves.iter().map(|step| step.cause).collect();
+        let mut causes: BTreeSet<Option<CauseId>> = self.before.diagnosis.moves.iter().map(|step| step.cause).collect();
         let origin = origin(self.before, &[]);
-        let is_wanted = |cause: &Option<usize>| {
+        let is_wanted = |cause: &Option<CauseId>| {
             let mut objects = cause.iter().flat_map(|&cause| self.before.diagnosis.causes[cause].objects());
             objects.any(|object| self.is_targeted(&origin(&self.before.plan.changes[object].address)))
         };
@@ -88,13 +88,13 @@ impl Search<'_> {
     }
 
     /// Rehearses the moves of some causes, and again while that brings new matches to light.
-    fn converge(&self, causes: &BTreeSet<Option<usize>>) -> Result<Repair> {
+    fn converge(&self, causes: &BTreeSet<Option<CauseId>>) -> Result<Repair> {
         let (chosen, left): (Vec<Move>, Vec<Move>) =
             self.before.diagnosis.moves.iter().cloned().partition(|step| causes.contains(&step.cause));
         let left: BTreeSet<Address> = left.into_iter().map(|step| step.to).collect();
         let mut repair = self.rehearse(followed_by(&[], self.before, &chosen), Vec::new())?;
         for _ in 0..MOST_ROUNDS {
-            let rejected: BTreeSet<Option<usize>> = repair
+            let rejected: BTreeSet<Option<CauseId>> = repair
                 .after
                 .diagnosis
                 .moves
@@ -163,7 +163,7 @@ impl Search<'_> {
         let (before, after) = (destroyed_objects(self.before, &[]), destroyed_objects(&repair.after, &repair.moves));
         // What has left a list is meant to go, even if the plan would have recycled it and deleted its neighbour.
         let has_left: BTreeSet<&Address> =
-            repair.moves.iter().filter(|step| step.makes_room).map(|step| &step.from).collect();
+            repair.moves.iter().filter(|step| step.makes_room()).map(|step| &step.from).collect();
         let harmed: Vec<String> = after
             .difference(&before)
             .filter(|(address, _)| !has_left.contains(address))
@@ -194,7 +194,7 @@ impl Search<'_> {
         }
     }
 
-    fn is_futile(&self, repair: &Repair, cause: usize) -> Option<String> {
+    fn is_futile(&self, repair: &Repair, cause: CauseId) -> Option<String> {
         let (after, origin) = (destroyed_objects(&repair.after, &repair.moves), origin(self.before, &[]));
         let changes = || self.before.diagnosis.causes[cause].objects().map(|object| &self.before.plan.changes[object]);
         let saves_nothing = changes().all(|change| after.contains(&(origin(&change.address), change.deposed.clone())));

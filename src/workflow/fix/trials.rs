@@ -7,8 +7,10 @@ use serde_json::Value;
 
 use super::rehearsal::{Stage, Variation};
 use crate::engine::assessment::Case;
+use crate::engine::diagnosis::Cause;
+use crate::engine::diagnosis::cascade::CauseKind;
+use crate::engine::diagnosis::moves::CauseId;
 use crate::engine::diagnosis::trail::Setting;
-use crate::engine::diagnosis::{Cause, Kind};
 use crate::engine::repair;
 use crate::engine::repair::{destroyed_objects, edit};
 use crate::formats::flags::Flag;
@@ -22,7 +24,7 @@ const MOST_TRIALS: usize = 4;
 
 pub struct Trial {
     /// The place in `Diagnosis::causes`.
-    pub cause: usize,
+    pub cause: CauseId,
     pub saved: usize,
     pub still_destroyed: Vec<String>,
 }
@@ -31,7 +33,7 @@ pub struct Trial {
 pub fn of_advice(stage: &Stage, case: &Case) -> Vec<Trial> {
     let before = destroyed_objects(case, &[]);
     let rehearsable =
-        case.diagnosis.causes.iter().enumerate().filter_map(|(number, cause)| Some((number, cause, variation(cause)?)));
+        case.diagnosis.causes.iter_enumerated().filter_map(|(number, cause)| Some((number, cause, variation(cause)?)));
     let trials = rehearsable.take(MOST_TRIALS).filter_map(|(number, cause, variation)| {
         let after = rehearse(stage, case, cause, variation).ok()?;
         let saved = before.difference(&destroyed_objects(&after, &[])).count();
@@ -50,9 +52,9 @@ pub fn first_stage(stage: &Stage, case: &Case) -> Option<Vec<Flag>> {
         .diagnosis
         .causes
         .iter()
-        .filter(|cause| cause.kind == Kind::Removed)
-        .flat_map(|cause| &cause.roots)
-        .map(|&root| &case.plan.changes[root]);
+        .filter(|cause| cause.kind == CauseKind::Removed)
+        .flat_map(|cause| &cause.primaries)
+        .map(|&primary| &case.plan.changes[primary]);
     let types: BTreeSet<&String> = removed
         .filter(|change| change.operation == Operation::Delete)
         .map(|change| &change.address.resource_type)
@@ -90,7 +92,7 @@ pub fn first_stage(stage: &Stage, case: &Case) -> Option<Vec<Flag>> {
 }
 
 fn variation(cause: &Cause) -> Option<Variation<'_>> {
-    if cause.kind == Kind::Tainted {
+    if cause.kind == CauseKind::Tainted {
         return Some(Variation::default());
     }
     let (input, value) = cause.source.as_ref()?.restoring.as_ref()?;
@@ -109,11 +111,15 @@ fn variation(cause: &Cause) -> Option<Variation<'_>> {
 
 fn rehearse(stage: &Stage, case: &Case, cause: &Cause, variation: Variation) -> Result<Case> {
     let mut state: Value = stage.root.pull()?.context("there is no state")?.json()?;
-    if cause.kind == Kind::Tainted {
+    if cause.kind == CauseKind::Tainted {
         let origin = repair::origin(case, &[]);
         state = edit::untainted(
             state,
-            &cause.roots.iter().map(|&root| origin(&case.plan.changes[root].address)).collect::<Vec<Address>>(),
+            &cause
+                .primaries
+                .iter()
+                .map(|&primary| origin(&case.plan.changes[primary].address))
+                .collect::<Vec<Address>>(),
         );
     }
     stage.rehearse(state, variation)

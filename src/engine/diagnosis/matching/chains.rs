@@ -2,84 +2,86 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::solver::Solver;
-use super::structure::{destroyed_slots, slot};
+use super::board::Board;
+use super::states::prospects;
+use super::twins::{shift_of, shifts_of_destroyed};
+use crate::engine::diagnosis::objects::{ObjectId, Objects, ResourceId};
 use crate::model::address::{Address, Key};
 
 /// Moves that depend on each other: each source goes where the next one was.
 #[derive(Debug)]
 pub struct Chain {
-    pub sources: Vec<usize>,
+    pub sources: Vec<ObjectId>,
     /// The object at the last destination, which has no new address, and where it goes to be deleted.
-    pub displaced: Option<(usize, Address)>,
+    pub displaced: Option<(ObjectId, Address)>,
 }
 
-/// Drops the matches that should not be acted on, and returns the rest.
-pub fn settle(solver: &mut Solver) -> Vec<Chain> {
-    let objects = solver.objects;
-    let shifts = destroyed_slots(solver);
-    let mut past_the_end: HashMap<usize, u64> = HashMap::default();
+/// Takes back the matches that should not be acted on, and returns the rest.
+pub fn arrange(board: &mut Board) -> Vec<Chain> {
+    let objects = board.objects;
+    let shifts = shifts_of_destroyed(board);
+    let mut unused_indexes: HashMap<ResourceId, u64> = HashMap::default();
     let (mut kept, mut dropped) = (Vec::new(), Vec::new());
-    for sources in chains(solver) {
-        let last = solver.pairs[&sources[sources.len() - 1]].new;
-        let occupant =
-            Some(last).filter(|last| solver.candidates.stored[*last].is_some() && !solver.pairs.contains_key(last));
+    for sources in chains(board) {
+        let (first, last) = (sources[0], sources[sources.len() - 1]);
+        let end = board.matches[&last].new;
+        let occupant = Some(end).filter(|end| board.sides.stored[*end].is_some() && !board.matches.contains_key(end));
         // Objects that only trade values in place may be meant to: they move only along with something that is destroyed.
-        let is_needed = sources.iter().any(|old| {
-            let (pair, change) = (&solver.pairs[old], objects.all[*old]);
-            change.is_destroyed()
-                || pair.is_companion
-                || shifts.contains(&(slot(&change.address), slot(objects.address(pair.new))))
+        let is_needed = sources.iter().map(|old| &board.matches[old]).any(|found| {
+            objects.all[found.old].is_destroyed() || found.is_companion || shifts.contains(&shift_of(objects, found))
         });
-        let endangers = occupant.is_some_and(|occupant| {
-            !objects.all[occupant].is_destroyed() && solver.prospects(occupant).next().is_some()
-        });
-        if !is_needed || endangers {
+        let may_live_on =
+            |occupant: ObjectId| !objects.all[occupant].is_destroyed() && prospects(board, occupant).next().is_some();
+        if !is_needed || occupant.is_some_and(may_live_on) {
             dropped.extend(sources);
             continue;
         }
         let displaced = occupant.map(|occupant| {
-            let vacated = Some(sources[0]).filter(|&first| solver.candidates.planned[first].is_none());
-            let vacated = vacated.filter(|&first| objects.resource_number(first) == objects.resource_number(occupant));
-            let end = *past_the_end
-                .entry(objects.resource_number(occupant))
-                .or_insert_with(|| first_unused_index(solver, occupant));
-            (
-                occupant,
-                vacated.map_or_else(
-                    || undeclared(objects.address(occupant), objects.address(sources[sources.len() - 1]), end),
-                    |first| objects.address(first).clone(),
-                ),
-            )
+            let resource = objects.resource_id(occupant);
+            if board.sides.planned[first].is_none() && objects.resource_id(first) == resource {
+                return (occupant, objects.address(first).clone());
+            }
+            let unused = *unused_indexes.entry(resource).or_insert_with(|| first_unused_index(objects, occupant));
+            (occupant, undeclared(objects.address(occupant), objects.address(last), unused))
         });
         kept.push(Chain { sources, displaced });
     }
     if !kept.iter().flat_map(|chain| &chain.sources).any(|&old| objects.all[old].is_destroyed()) {
         dropped.extend(kept.drain(..).flat_map(|chain| chain.sources));
     }
-    dropped.into_iter().for_each(|old| solver.unmatch(old));
+    for old in dropped {
+        board.take_back(old);
+    }
     kept
 }
 
-fn chains(solver: &Solver) -> Vec<Vec<usize>> {
-    let (heads, in_cycles): (Vec<usize>, Vec<usize>) =
-        solver.pairs.keys().partition(|old| !solver.taken.contains_key(old));
+/// From each object whose address nobody takes; what is left after those are cycles.
+fn chains(board: &Board) -> Vec<Vec<ObjectId>> {
+    let (heads, others): (Vec<ObjectId>, Vec<ObjectId>) =
+        board.matches.keys().partition(|old| !board.taken.contains_key(old));
     let mut seen = HashSet::default();
-    let mut follow = |start: usize| {
-        let steps = std::iter::successors(Some(start), |old| solver.pairs.get(old).map(|pair| pair.new));
-        steps.take_while(|old| solver.pairs.contains_key(old) && seen.insert(*old)).collect::<Vec<usize>>()
-    };
-    heads.into_iter().chain(in_cycles).map(&mut follow).filter(|chain| !chain.is_empty()).collect()
+    let mut found = Vec::new();
+    for mut old in heads.into_iter().chain(others) {
+        let mut chain = Vec::new();
+        while board.matches.contains_key(&old) && seen.insert(old) {
+            chain.push(old);
+            old = board.matches[&old].new;
+        }
+        if !chain.is_empty() {
+            found.push(chain);
+        }
+    }
+    found
 }
 
-fn first_unused_index(solver: &Solver, object: usize) -> u64 {
-    let resource = solver.objects.resource(object);
+fn first_unused_index(objects: &Objects, object: ObjectId) -> u64 {
+    let resource = objects.resource(object);
     let keys = resource
         .stored
         .members
         .iter()
         .chain(&resource.planned.members)
-        .flat_map(|&member| solver.objects.address(member).keys());
+        .flat_map(|&member| objects.address(member).keys());
     keys.filter_map(|key| if let Some(Key::Index(index)) = key { Some(index + 1) } else { None }).max().unwrap_or(0)
 }
 

@@ -1,48 +1,60 @@
 //! Finds the same object at a new address, on values and references and never on order.
 //!
 //! One wrong move can swap two volumes' data and still plan clean, so whatever is in doubt stays unmatched.
+//! `docs/developing.md` explains the whole in a page. Each file imports only those before it:
+//!
+//! 1. `profile`, `sides`: each object's values, in a form that compares.
+//! 2. `references`, `pairs`: which stored and planned objects could be the same.
+//! 3. `board`: the matching so far.
+//! 4. `labels`, `identity`, `support`, `states`: what counts as enough evidence.
+//! 5. `modules`, `twins`, `solver`: accepting matches, surest evidence first.
+//! 6. `chains`, `retype`, `unproven`: moves, changed types and candidates from the result.
 
-mod candidates;
+mod board;
 mod chains;
 mod identity;
+mod labels;
+mod modules;
+mod pairs;
 mod profile;
 mod references;
 mod retype;
+mod sides;
 mod solver;
-mod structure;
+mod states;
 mod support;
+mod twins;
 mod unproven;
 
 use std::collections::BTreeMap;
 
-use candidates::Candidates;
+use board::{Board, Match};
+use chains::Chain;
 use foldhash::HashMap;
-use solver::Solver;
+use itertools::Itertools;
+use sides::Sides;
+use states::prospects;
 
-use super::Move;
-use super::objects::Objects;
+use super::moves::{CauseId, Evidence, Move};
+use super::objects::{ObjectId, Objects};
+use super::value_index::ValueIndex;
 use crate::model::address::Address;
 use crate::model::plan::Operation;
+
+/// Enough to say "it could be this one, that one or others".
+const MOST_ALIKE: usize = 4;
 
 #[derive(Debug, Default)]
 pub struct Matched {
     /// By the stored object.
-    pub pairs: BTreeMap<usize, Pair>,
-    chains: Vec<chains::Chain>,
+    matches: BTreeMap<ObjectId, Match>,
+    chains: Vec<Chain>,
     /// The same object under another type.
-    retyped: HashMap<usize, usize>,
-    predecessors: HashMap<usize, usize>,
-    pub doubts: HashMap<usize, Doubt>,
+    retyped: HashMap<ObjectId, ObjectId>,
+    predecessors: HashMap<ObjectId, ObjectId>,
+    pub doubts: HashMap<ObjectId, Doubt>,
     /// Groups of (stored, planned) pairs that only the user can vouch for.
-    pub unproven: Vec<Vec<(usize, usize)>>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Pair {
-    pub new: usize,
-    evidence: String,
-    /// It follows from another move, so it holds even if nothing of its own is destroyed.
-    is_companion: bool,
+    pub unproven: Vec<Vec<(ObjectId, ObjectId)>>,
 }
 
 /// Why a deleted object was not matched to a new one that resembles it.
@@ -52,60 +64,78 @@ pub enum Doubt {
     Differs { other: Address, attribute: String },
 }
 
-pub fn find(objects: &Objects) -> Matched {
-    let mut solver = Solver::new(objects, Candidates::new(objects));
-    solver.solve();
-    let chains = chains::settle(&mut solver);
-    let retyped = retype::find(&solver);
-    let is_unexplained = |old: &usize| !solver.pairs.contains_key(old) && !retyped.contains_key(old);
-    let deleted = (0..objects.plan.changes.len())
-        .filter(|&old| objects.all[old].operation == Operation::Delete || solver.taken.contains_key(&old));
-    let doubts = deleted.filter(is_unexplained).filter_map(|old| Some((old, solver.doubt(old)?))).collect();
-    let predecessors = solver
-        .taken
-        .iter()
-        .map(|(&new, &old)| (new, old))
-        .chain(retyped.iter().map(|(&old, &new)| (new, old)))
-        .collect();
-    let unproven = unproven::find(&solver);
-    Matched { pairs: solver.pairs, chains, retyped, predecessors, doubts, unproven }
+pub fn find<'a>(objects: &'a Objects<'a>, values: &'a ValueIndex<'a>) -> Matched {
+    let sides = Sides::new(objects, values);
+    let mut board = Board::new(&sides);
+    solver::solve(&mut board);
+    let chains = chains::arrange(&mut board);
+    let retyped = retype::find(&board);
+    let (doubts, unproven) = (doubts(&board, &retyped), unproven::find(&board));
+    let mut predecessors = board.taken;
+    predecessors.extend(retyped.iter().map(|(&old, &new)| (new, old)));
+    Matched { matches: board.matches, chains, retyped, predecessors, doubts, unproven }
+}
+
+fn doubts(board: &Board, retyped: &HashMap<ObjectId, ObjectId>) -> HashMap<ObjectId, Doubt> {
+    let objects = board.objects;
+    let created = objects
+        .changing()
+        .filter(|new| objects.all[*new].operation == Operation::Create && !board.taken.contains_key(new));
+    let created = created.map(|new| (&objects.address(new).resource_type, new)).into_group_map();
+    let mut doubts = HashMap::default();
+    for old in objects.changing() {
+        let is_lost = objects.all[old].operation == Operation::Delete || board.taken.contains_key(&old);
+        if !is_lost || board.matches.contains_key(&old) || retyped.contains_key(&old) {
+            continue;
+        }
+        let alike: Vec<Address> =
+            prospects(board, old).take(MOST_ALIKE).map(|new| objects.address(new).clone()).collect();
+        if !alike.is_empty() {
+            doubts.insert(old, Doubt::Ambiguous(alike));
+        } else if let Some(&[only]) = created.get(&objects.address(old).resource_type).map(Vec::as_slice)
+            && let Some(Err(attribute)) = board.sides.compare(old, only)
+        {
+            doubts.insert(old, Doubt::Differs { other: objects.address(only).clone(), attribute });
+        }
+    }
+    doubts
 }
 
 impl Matched {
-    pub fn successor(&self, old: usize) -> Option<usize> {
-        self.pairs.get(&old).map(|pair| pair.new).or_else(|| self.retyped.get(&old).copied())
+    pub fn is_moved(&self, old: ObjectId) -> bool {
+        self.matches.contains_key(&old)
     }
 
-    pub fn predecessor(&self, new: usize) -> Option<usize> {
+    pub fn successor(&self, old: ObjectId) -> Option<ObjectId> {
+        self.matches.get(&old).map(|found| found.new).or_else(|| self.retyped.get(&old).copied())
+    }
+
+    pub fn predecessor(&self, new: ObjectId) -> Option<ObjectId> {
         self.predecessors.get(&new).copied()
     }
 
     /// Another object belongs at its address, and it has no new one.
-    pub fn is_displaced(&self, old: usize) -> bool {
-        self.predecessors.contains_key(&old) && !self.pairs.contains_key(&old)
+    pub fn is_displaced(&self, old: ObjectId) -> bool {
+        self.predecessors.contains_key(&old) && !self.is_moved(old)
     }
 
-    pub fn moves(&self, objects: &Objects, cause_of: &HashMap<usize, usize>) -> Vec<Move> {
+    /// Each chain comes in an order that `state mv` would accept.
+    pub fn moves(&self, objects: &Objects, cause_of: &HashMap<ObjectId, CauseId>) -> Vec<Move> {
         let mut moves = Vec::new();
         for chain in &self.chains {
             let cause = chain.sources.iter().find_map(|source| cause_of.get(source).copied());
-            let step = |old: usize, to: &Address, evidence: &str, makes_room| Move {
-                from: objects.address(old).clone(),
-                to: to.clone(),
-                evidence: evidence.to_owned(),
-                cause,
-                makes_room,
-            };
-            moves.extend(
-                chain.displaced.iter().map(|(old, to)| step(*old, to, "no longer declared; it is deleted there", true)),
-            );
-            moves.extend(
-                chain
-                    .sources
-                    .iter()
-                    .rev()
-                    .map(|old| step(*old, objects.address(self.pairs[old].new), &self.pairs[old].evidence, false)),
-            );
+            if let Some((old, to)) = &chain.displaced {
+                moves.push(Move {
+                    from: objects.address(*old).clone(),
+                    to: to.clone(),
+                    evidence: Evidence::MakesRoom,
+                    cause,
+                });
+            }
+            for found in chain.sources.iter().rev().map(|old| &self.matches[old]) {
+                let (from, to) = (objects.address(found.old).clone(), objects.address(found.new).clone());
+                moves.push(Move { from, to, evidence: found.evidence.clone(), cause });
+            }
         }
         moves
     }

@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::model::knowledge::attributes;
-use crate::model::knowledge::attributes::{Meaning, attribute, is_within};
+use crate::model::knowledge::identity::{Meaning, attribute, is_derived, is_within};
 use crate::model::value;
 use crate::model::value::{is_unset, scalar_text};
 
@@ -67,7 +66,7 @@ impl<'a> Profile<'a> {
                 let known = values.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), value));
                 let fields: Vec<(&str, &'a Value)> = known.chain(only_unknown).collect();
                 for (name, value) in fields {
-                    if length > 0 || !attributes::is_derived(name) {
+                    if length > 0 || !is_derived(name) {
                         path.extend([if length == 0 { "" } else { "." }, name]);
                         self.add(path, value, &unknown[name]);
                         path.truncate(length);

@@ -1,51 +1,63 @@
 //! What a planned object's unknown values say about a stored one, given where the objects behind them went.
-
-use std::rc::Rc;
+//!
+//! A stored subnet has a `vpc_id`; a planned one has only a reference to a VPC. If the VPC with that id is matched to the
+//! VPC that is referred to, the two subnets agree.
 
 use foldhash::{HashMap, HashSet};
+use index_vec::IndexVec;
 
-use super::candidates::{Candidates, Edge};
-use super::profile::Profile;
-use super::solver::Fate;
-use crate::engine::diagnosis::objects::{Fit, Objects};
+use super::profile::Comparison;
+use super::sides::{Sides, UnknownRef};
+use crate::engine::diagnosis::objects::{Fit, ObjectId, Objects, ResourceId};
 use crate::engine::diagnosis::trail::Trail;
 use crate::model::config::Pick;
-use crate::model::knowledge::attributes::{Meaning, attribute};
+use crate::model::knowledge::identity::Meaning;
 
-/// A planned value that comes from another object.
-#[derive(Clone)]
-pub struct Opening {
-    pub path: String,
-    pub trail: Rc<Trail>,
-    /// Where the value is known: the merely updated objects whose id it is.
-    pub kept_ids: Vec<usize>,
+/// Where a stored object stands in the matching.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MatchState {
+    /// It could still be one of several planned objects.
+    Open,
+    Stays,
+    Gone,
+    Moved(ObjectId),
 }
 
-/// One stored value at an opening, and the objects that it can have come from.
-pub struct Tie {
-    pub opening: Opening,
-    pub holders: Vec<usize>,
+/// One stored value at the path of an unknown reference, and the objects that it can have come from.
+pub struct RefCandidate {
+    pub reference: UnknownRef,
+    pub sources: Vec<ObjectId>,
     /// The only value at its path from that resource; one of a list says nothing about keys.
     pub is_single: bool,
 }
 
+/// A stored and a planned object whose known values allow them to be the same.
+pub struct Pair {
+    pub old: ObjectId,
+    pub new: ObjectId,
+    pub comparison: Comparison,
+    pub references: Vec<RefCandidate>,
+}
+
+/// What all the references of a pair add up to, for now.
 #[derive(Debug, Clone, Default)]
-pub struct Reading {
+pub struct RefEvidence {
     pub is_ruled_out: bool,
     /// Something that it refers to is not settled yet.
     pub is_pending: bool,
     /// An object that both the stored and the planned one refer to.
-    pub through: Option<usize>,
+    pub through: Option<ObjectId>,
+    /// That object is one of several instances.
     pub is_keyed: bool,
-    /// That object is picked by the instance's own key, so no sibling refers to it.
+    /// It is picked by the instance's own key, so no sibling refers to it.
     pub follows_own_key: bool,
     /// Sorted paths; those of the known values included.
     pub differences: Vec<String>,
 }
 
-/// From worst to best.
+/// What one reference says, from worst to best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Says {
+enum RefVerdict {
     OtherInstance,
     OtherObject,
     Nothing,
@@ -54,100 +66,118 @@ enum Says {
     SameByKey,
 }
 
-pub fn ties(objects: &Objects, old: usize, stored: &Profile, openings: &[Opening]) -> Vec<Tie> {
-    let mut ties = Vec::new();
-    for opening in openings {
-        let found: Vec<Vec<usize>> = stored
-            .values_within(&opening.path)
-            .map(|value| objects.holders().of(objects, old, value, &opening.trail))
+impl Pair {
+    /// What kind of name the two share, if any.
+    pub fn anchor(&self) -> Option<Meaning> {
+        self.comparison.anchor.as_ref().map(|(_, meaning)| *meaning)
+    }
+}
+
+pub fn candidates(sides: &Sides, old: ObjectId, references: &[UnknownRef]) -> Vec<RefCandidate> {
+    let Some(stored) = &sides.stored[old] else { return Vec::new() };
+    let resource = |sources: &[ObjectId]| sources.first().map(|&source| sides.objects.resource_id(source));
+    let mut candidates = Vec::new();
+    for reference in references {
+        let found: Vec<Vec<ObjectId>> = stored
+            .values_within(&reference.path)
+            .map(|value| sides.values.sources(old, value, &reference.trail))
             .collect();
-        let resource = |holders: &[usize]| holders.first().map(|&holder| objects.resource_number(holder));
-        let mut sources: HashMap<Option<usize>, HashSet<&Vec<usize>>> = HashMap::default();
-        for holders in &found {
-            sources.entry(resource(holders)).or_default().insert(holders);
+        let mut by_resource: HashMap<Option<ResourceId>, HashSet<&Vec<ObjectId>>> = HashMap::default();
+        for sources in &found {
+            by_resource.entry(resource(sources)).or_default().insert(sources);
         }
         // Beside values that are explained, the others are the literal parts of a list or map.
         let is_unexplained = found.iter().all(Vec::is_empty);
-        for holders in found.iter().filter(|holders| !holders.is_empty() || is_unexplained) {
-            let is_single = sources[&resource(holders)].len() == 1;
-            ties.push(Tie { opening: opening.clone(), holders: holders.clone(), is_single });
+        for sources in found.iter().filter(|sources| !sources.is_empty() || is_unexplained) {
+            let is_single = by_resource[&resource(sources)].len() == 1;
+            candidates.push(RefCandidate { reference: reference.clone(), sources: sources.clone(), is_single });
         }
     }
-    ties
+    candidates
 }
 
-pub fn read(objects: &Objects, candidates: &Candidates, fates: &[Fate], edge: &Edge) -> Reading {
-    let mut reading = Reading { differences: edge.comparison.differences.clone(), ..Reading::default() };
-    let has_same_name = matches!(edge.comparison.anchor, Some((_, Meaning::Name)));
-    for tie in &edge.ties {
-        let Opening { path, trail, kept_ids } = &tie.opening;
-        let identifies = || matches!(candidates.meaning(edge.old, path), Meaning::Name | Meaning::Identity);
-        match tie.holders.iter().map(|&holder| (says(objects, edge, tie, holder, fates[holder]), holder)).max() {
-            Some((said @ (Says::Same | Says::SameByKey), holder)) => {
-                reading.is_keyed |= said == Says::SameByKey;
-                reading.follows_own_key |=
-                    said == Says::SameByKey && is_picked_by_own_key(objects, edge, trail, fates[holder]);
-                if said == Says::SameByKey || reading.through.is_none() {
-                    reading.through = Some(holder);
-                }
+pub fn weigh(sides: &Sides, states: &IndexVec<ObjectId, MatchState>, pair: &Pair) -> RefEvidence {
+    let objects = sides.objects;
+    let mut evidence = RefEvidence { differences: pair.comparison.differences.clone(), ..RefEvidence::default() };
+    for candidate in &pair.references {
+        let UnknownRef { path, trail, kept_ids } = &candidate.reference;
+        let identifies = || matches!(sides.meaning(pair.old, path), Meaning::Name | Meaning::Identity);
+        let verdicts =
+            candidate.sources.iter().map(|&source| (verdict(objects, pair, candidate, source, states[source]), source));
+        match verdicts.max() {
+            Some((RefVerdict::SameByKey, source)) => {
+                evidence.is_keyed = true;
+                evidence.follows_own_key |= is_picked_by_own_key(objects, pair, trail, states[source]);
+                evidence.through = Some(source);
             }
-            Some((Says::Wait, _)) => reading.is_pending = true,
-            Some((Says::Nothing, _)) => {}
-            Some((said, _)) => {
-                reading.is_ruled_out |= identifies() || said == Says::OtherInstance && !has_same_name;
-                reading.differences.push(path.clone());
+            Some((RefVerdict::Same, source)) => evidence.through = evidence.through.or(Some(source)),
+            Some((RefVerdict::Wait, _)) => evidence.is_pending = true,
+            Some((RefVerdict::Nothing, _)) => {}
+            Some((other @ (RefVerdict::OtherInstance | RefVerdict::OtherObject), _)) => {
+                let is_a_siblings = other == RefVerdict::OtherInstance && pair.anchor() != Some(Meaning::Name);
+                evidence.is_ruled_out |= identifies() || is_a_siblings;
+                evidence.differences.push(path.clone());
             }
             None if !kept_ids.is_empty() => {
-                reading.is_ruled_out |= identifies();
-                reading.differences.push(path.clone());
+                evidence.is_ruled_out |= identifies();
+                evidence.differences.push(path.clone());
             }
-            // A trail belongs to a whole block, in which the provider computes some values by itself.
-            None if path.contains('.')
-                && !identifies()
-                && !["id", "ids", "arn"].iter().any(|ending| path.ends_with(ending))
-                && attribute(path) != "input" => {}
-            // It used to be something else, or is derived in a way that cannot be checked.
-            None if !trail.is_opaque && trail.links.iter().all(|link| !link.is_data) => {
-                reading.differences.push(path.clone())
+            None => {
+                // A trail belongs to a whole nested block, in which the provider computes some values by itself.
+                let may_be_computed =
+                    path.contains('.') && !identifies() && !objects.knowledge(pair.old).may_point_at_an_object(path);
+                let may_come_from_elsewhere = trail.is_opaque || trail.links.iter().any(|link| link.is_data);
+                if !may_be_computed && !may_come_from_elsewhere {
+                    evidence.differences.push(path.clone());
+                }
             }
-            None => {}
         }
     }
-    reading.differences.sort_unstable();
-    reading.differences.dedup();
-    reading
+    evidence.differences.sort_unstable();
+    evidence.differences.dedup();
+    evidence
 }
 
-fn is_picked_by_own_key(objects: &Objects, edge: &Edge, trail: &Trail, holder: Fate) -> bool {
-    let modules = &objects.address(edge.new).modules;
-    let shares_module_instance = matches!(holder, Fate::Moved(now) if objects.address(now).modules == *modules && modules.iter().any(|module| module.key.is_some()));
-    let has_own_key = objects.address(edge.new).key.is_some();
-    trail.is_opaque || !trail.own_key_levels.is_empty() || shares_module_instance && !has_own_key
+fn is_picked_by_own_key(objects: &Objects, pair: &Pair, trail: &Trail, source: MatchState) -> bool {
+    let address = objects.address(pair.new);
+    let is_in_one_of_many_modules = address.modules.iter().any(|module| module.key.is_some());
+    let shares_module = matches!(source, MatchState::Moved(now) if objects.address(now).modules == address.modules);
+    trail.is_opaque
+        || !trail.own_key_levels.is_empty()
+        || is_in_one_of_many_modules && shares_module && address.key.is_none()
 }
 
-fn says(objects: &Objects, edge: &Edge, tie: &Tie, holder: usize, fate: Fate) -> Says {
-    let Opening { trail, kept_ids, .. } = &tie.opening;
-    let now = match fate {
-        Fate::Open => return Says::Wait,
-        Fate::Gone => return Says::OtherObject,
-        Fate::Stays => holder,
-        Fate::Moved(new) => new,
+fn verdict(
+    objects: &Objects,
+    pair: &Pair,
+    candidate: &RefCandidate,
+    source: ObjectId,
+    state: MatchState,
+) -> RefVerdict {
+    let UnknownRef { trail, kept_ids, .. } = &candidate.reference;
+    let now = match state {
+        MatchState::Open => return RefVerdict::Wait,
+        MatchState::Gone => return RefVerdict::OtherObject,
+        MatchState::Stays => source,
+        MatchState::Moved(new) => new,
     };
     if !kept_ids.is_empty() {
-        return if kept_ids.contains(&now) { Says::SameByKey } else { Says::OtherInstance };
+        return if kept_ids.contains(&now) { RefVerdict::SameByKey } else { RefVerdict::OtherInstance };
     }
-    let links = trail.links.iter().filter(|link| link.resource == objects.resource(now).name).map(|link| &link.pick);
     let by_pick = |pick: &Pick| {
         // An own key is only a guide if it was one in the state too.
-        let is_guide = *pick != Pick::Own || tie.is_single && objects.stored_keys_correspond(edge.old, holder);
-        match objects.planned_fit(edge.new, now, if is_guide { pick } else { &Pick::Computed }) {
-            Fit::No if tie.is_single => Says::OtherInstance,
-            Fit::No | Fit::Possibly => Says::Nothing,
-            Fit::Only => Says::Same,
-            Fit::ByKey => Says::SameByKey,
+        let is_guide = *pick != Pick::Own || candidate.is_single && objects.stored_keys_correspond(pair.old, source);
+        match objects.planned_fit(pair.new, now, if is_guide { pick } else { &Pick::Computed }) {
+            Fit::No if candidate.is_single => RefVerdict::OtherInstance,
+            Fit::No | Fit::Possibly => RefVerdict::Nothing,
+            Fit::Only => RefVerdict::Same,
+            Fit::ByKey => RefVerdict::SameByKey,
         }
     };
-    let mut links = links.peekable();
-    let unseen = (trail.is_opaque && links.peek().is_none()).then_some(&Pick::Own);
-    links.chain(unseen).map(by_pick).max().unwrap_or(Says::OtherObject)
+    let links = trail.links.iter().filter(|link| link.resource == objects.resource(now).name);
+    match links.map(|link| by_pick(&link.pick)).max() {
+        Some(best) => best,
+        None if trail.is_opaque => by_pick(&Pick::Own),
+        None => RefVerdict::OtherObject,
+    }
 }

@@ -4,24 +4,28 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::solver::Solver;
+use super::board::Board;
+use super::states::prospects;
+use crate::engine::diagnosis::objects::ObjectId;
 
 /// Each group is one pair, or a shift whose pairs only make room for each other together.
-pub fn find(solver: &Solver) -> Vec<Vec<(usize, usize)>> {
-    let objects = solver.objects;
-    let mut claims: HashMap<usize, usize> = HashMap::default();
+pub fn find(board: &Board) -> Vec<Vec<(ObjectId, ObjectId)>> {
+    let objects = board.objects;
+    let mut claims: HashMap<ObjectId, usize> = HashMap::default();
     let mut only_prospect = BTreeMap::new();
-    for old in (0..objects.plan.changes.len()).filter(|&old| !solver.fits_in_place(old)) {
-        let prospects: Vec<usize> = solver.prospects(old).collect();
-        prospects.iter().for_each(|&new| *claims.entry(new).or_default() += 1);
-        if let [new] = prospects[..] {
+    for old in objects.changing().filter(|&old| !board.fits_in_place(old)) {
+        let possible: Vec<ObjectId> = prospects(board, old).collect();
+        for &new in &possible {
+            *claims.entry(new).or_default() += 1;
+        }
+        if let [new] = possible[..] {
             only_prospect.insert(old, new);
         }
     }
-    only_prospect.retain(|_, new| claims[new] == 1 && !solver.candidates.crowded.contains(new));
+    only_prospect.retain(|_, new| claims[new] == 1 && !board.pairs.crowded.contains(new));
 
-    let destinations: HashSet<usize> = only_prospect.values().copied().collect();
-    let (in_a_shift, heads): (Vec<usize>, Vec<usize>) =
+    let destinations: HashSet<ObjectId> = only_prospect.values().copied().collect();
+    let (in_a_shift, heads): (Vec<ObjectId>, Vec<ObjectId>) =
         only_prospect.keys().partition(|old| destinations.contains(old));
     let mut groups = Vec::new();
     for start in heads.into_iter().chain(in_a_shift) {
@@ -30,7 +34,7 @@ pub fn find(solver: &Solver) -> Vec<Vec<(usize, usize)>> {
             group.push((end, new));
             end = new;
         }
-        let is_vacated = end == start || solver.candidates.stored[end].is_none() || solver.pairs.contains_key(&end);
+        let is_vacated = end == start || board.sides.stored[end].is_none() || board.matches.contains_key(&end);
         if is_vacated && group.iter().any(|&(old, _)| objects.all[old].is_destroyed()) {
             groups.push(group);
         }
