@@ -128,3 +128,26 @@ fn a_stated_move_takes_instances_resources_and_modules_and_says_what_is_wrong() 
         assert!(vouch(text).unwrap_err().to_string().contains(problem), "{text}");
     }
 }
+
+#[test]
+fn a_twin_does_not_follow_its_index_to_another_item_of_the_list() {
+    let disk = |index: u8, id: &str, name: &str| {
+        replace(
+            &format!("x_disk.d[{index}]"),
+            json!({"id": id, "name": name}),
+            json!({"id": "?", "name": "other"}),
+            &["name"],
+        )
+    };
+    let mut changes = vec![
+        change("x_disk.d[0]", &["no-op"], json!({"id": "d-0", "name": "a"}), json!({"id": "d-0", "name": "a"})),
+        disk(1, "d-1", "b"),
+    ];
+    for (index, planned) in ["d-0", "?"].into_iter().enumerate() {
+        changes.push(delete(&format!("x_link.old[{index}]"), json!({"size": 1, "disk_id": format!("d-{index}")})));
+        changes.push(create(&format!("x_link.new[{index}]"), json!({"size": 1, "disk_id": planned})));
+    }
+    let resources =
+        json!({"x_disk.d": {"name": []}, "x_link.new": {"size": [], "disk_id": ["x_disk.d", "count.index"]}});
+    assert_eq!(counts(&configured(plan(changes), resources)), (1, 1));
+}

@@ -20,6 +20,10 @@ const SHORTEST_WORD: usize = 3;
 
 pub fn needs_the_users_word(board: &Board, id: PairId) -> bool {
     let (pair, evidence, (from, to)) = (&board.pairs.all[id], &board.evidence[id], board.ends(id));
+    // An equal index is only order once the list has another item there.
+    if evidence.follows_another_object && matches!(to.key, Some(Key::Index(_))) && !has_own_name(board, pair) {
+        return true;
+    }
     if evidence.follows_own_key {
         return false;
     }
@@ -44,6 +48,15 @@ pub fn could_hand_over(board: &Board, old: ObjectId, new: ObjectId) -> bool {
 /// Whether the two have an equal name that the provider itself goes by.
 pub fn has_proper_name(board: &Board, pair: &Pair) -> bool {
     pair.comparison.anchor.as_ref().is_some_and(|(path, _)| !board.objects.knowledge(pair.old).is_free_form(path))
+}
+
+/// Whether it has a name that its siblings do not share.
+fn has_own_name(board: &Board, pair: &Pair) -> bool {
+    let Some((anchor, _)) = &pair.comparison.anchor else { return false };
+    let paths = board.sides.planned[pair.new].iter().flat_map(|profile| profile.known.keys());
+    paths
+        .filter(|path| attribute(path) == attribute(anchor))
+        .any(|path| !board.sides.is_uniform(Which::Planned, pair.new, path))
 }
 
 fn is_precious(board: &Board, object: ObjectId) -> bool {

@@ -51,6 +51,8 @@ pub struct RefEvidence {
     pub is_keyed: bool,
     /// It is picked by the instance's own key, so no sibling refers to it.
     pub follows_own_key: bool,
+    /// It is replaced by an object with another name, so its key now means something else.
+    pub follows_another_object: bool,
     /// Sorted paths; those of the known values included.
     pub differences: Vec<String>,
 }
@@ -108,6 +110,8 @@ pub fn weigh(sides: &Sides, states: &IndexVec<ObjectId, MatchState>, pair: &Pair
             Some((RefVerdict::SameByKey, source)) => {
                 evidence.is_keyed = true;
                 evidence.follows_own_key |= is_picked_by_own_key(objects, pair, trail, states[source]);
+                evidence.follows_another_object |= states[source] == MatchState::Stays
+                    && matches!(sides.compare(source, source), Some(Err(attribute)) if sides.meaning(source, &attribute) == Meaning::Name);
                 evidence.through = Some(source);
             }
             Some((RefVerdict::Same, source)) => evidence.through = evidence.through.or(Some(source)),
