@@ -8,9 +8,8 @@ use clap::{CommandFactory, Parser};
 use crate::EXIT_ERROR;
 use crate::ui::output::{note, print};
 use crate::workflow::backups::{list, on_request, restore};
-use crate::workflow::fix::command;
 use crate::workflow::setup::{doctor, install, uninstall};
-use crate::workflow::{check, history};
+use crate::workflow::{check, fix, history};
 
 /// Stands between a Terraform or OpenTofu plan that destroys something and its apply.
 ///
@@ -21,7 +20,7 @@ enum Command {
     /// Judge a plan without applying it
     Check(check::Arguments),
     /// Rehearse and make the repairs for an accidental destruction
-    Fix(command::Arguments),
+    Fix(fix::Arguments),
     /// Back up the state; with --for, let one refused plan through
     Backup(on_request::Arguments),
     /// List the backups of this directory's state
@@ -51,7 +50,7 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
     };
     let result = match command {
         Command::Check(arguments) => check::run(&arguments),
-        Command::Fix(arguments) => command::run(&arguments),
+        Command::Fix(arguments) => fix::run(&arguments),
         Command::Backup(arguments) => on_request::run(&arguments),
         Command::Backups(arguments) => list::run(&arguments),
         Command::Restore(arguments) => restore::run(&arguments),

@@ -1,90 +1,118 @@
 //! A plan together with its verdict and its diagnosis: what the gate, the reports and the repairs work from.
 
+use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::Result;
 use index_vec::IndexVec;
 
-use super::diagnosis;
-use super::diagnosis::Diagnosis;
+use super::diagnosis::matching::Doubt;
+use super::diagnosis::moves::CauseId;
+use super::diagnosis::{Cause, Diagnosis};
+use super::hazard::StateName;
 use super::policy::rules::Rulebook;
-use super::policy::verdict::{Finding, Overrides, Verdict};
+use super::policy::verdict::{Finding, Outcome, Overrides, Verdict};
 use super::policy::{Policy, verdict};
+use super::{diagnosis, hazard};
 use crate::model::address::Address;
-use crate::model::plan::{Action, Change, ChangeId, Plan};
-use crate::workflow::policy_files;
+use crate::model::plan::{Change, ChangeId, Effect, Plan};
 
 /// All that a plan is judged by.
 #[derive(Debug, Default)]
-pub struct Standard {
+pub struct Rules {
     pub policy: Policy,
     pub overrides: Overrides,
-    pub workspace: Option<String>,
-    pub destroy_requested: bool,
 }
 
 #[derive(Debug)]
-pub struct Case {
+pub struct Assessment {
     pub plan: Plan,
+    pub state: Arc<StateName>,
     pub verdict: Verdict,
     pub diagnosis: Diagnosis,
-    pub workspace: Option<String>,
     pub is_refused: bool,
-    /// For each change, its place in the verdict's findings.
+    /// For each change, the index of its finding in the verdict.
     findings: IndexVec<ChangeId, Option<usize>>,
 }
 
-impl Standard {
-    pub fn load(directory: &Path, workspace: Option<String>, destroy_requested: bool) -> Result<Self> {
-        let (policy, overrides) = policy_files::load(directory)?;
-        Ok(Self { policy, overrides, workspace, destroy_requested })
+/// A move that takes an object away from the rule that protects it.
+#[derive(Debug)]
+pub struct LostProtection {
+    pub rule_place: String,
+    pub from: Address,
+    pub to: Address,
+}
+
+impl Rules {
+    pub fn assess(&self, plan: Plan, state: StateName) -> Assessment {
+        self.assess_with(plan, state, diagnosis::diagnose)
     }
 
-    /// For each move that takes an object away from the rule that protects it, what the rule has to be given.
-    pub fn protections_left_behind<'a>(
-        &self,
-        plan: &Plan,
-        moves: impl IntoIterator<Item = (&'a Address, &'a Address)>,
-    ) -> Vec<String> {
-        let rulebook = Rulebook::new(&self.policy.rules, self.workspace.as_deref(), "");
-        let describe = |(from, to): (&Address, &Address)| {
-            let former = [vec![from.clone()], plan.config.refactorings.former_addresses(from)].concat();
-            let place = rulebook.protection_lost(&former, to)?;
-            Some(format!(
-                "the rule at {place} protects {from}, but not its new address. Add {} to its `match`",
-                toml::Value::from(to.to_string())
-            ))
-        };
-        moves.into_iter().filter_map(describe).collect()
-    }
-
-    pub fn judge(&self, plan: Plan) -> Case {
-        self.judge_with(plan, diagnosis::diagnose)
-    }
-
-    pub fn judge_with(&self, plan: Plan, diagnose: fn(&Plan, bool) -> Diagnosis) -> Case {
-        let verdict = verdict::judge(&plan, &self.policy, &self.overrides, self.workspace.as_deref());
+    pub fn assess_with(&self, plan: Plan, state: StateName, explain: fn(&Plan) -> Diagnosis) -> Assessment {
+        let state = Arc::new(state);
+        let verdict = verdict::judge(hazard::in_plan(&plan, &state), plan.id(), &state, &self.policy, &self.overrides);
         // A fault in the diagnosis costs the explanation, but leaves the verdict and the ways through.
-        let diagnosis = catch_unwind(AssertUnwindSafe(|| diagnose(&plan, self.destroy_requested))).unwrap_or_default();
+        let diagnosis = catch_unwind(AssertUnwindSafe(|| explain(&plan))).unwrap_or_default();
         let mut findings = IndexVec::from_vec(vec![None; plan.changes.len()]);
-        verdict.findings.iter().enumerate().for_each(|(place, finding)| findings[finding.change] = Some(place));
-        let is_refused = verdict.pending().next().is_some();
-        Case { is_refused, plan, verdict, diagnosis, workspace: self.workspace.clone(), findings }
+        for (index, finding) in verdict.findings.iter().enumerate() {
+            findings[finding.hazard.change] = Some(index);
+        }
+        Assessment { is_refused: verdict.outcome() == Outcome::Refused, plan, state, verdict, diagnosis, findings }
+    }
+
+    pub fn protections_lost<'a>(
+        &self,
+        assessment: &Assessment,
+        moves: impl IntoIterator<Item = (&'a Address, &'a Address)>,
+    ) -> Vec<LostProtection> {
+        let rulebook = Rulebook::new(&self.policy.rules, "");
+        let mut lost = Vec::new();
+        for (from, to) in moves {
+            let former = [vec![from.clone()], assessment.plan.config.refactorings.former_addresses(from)].concat();
+            if let Some(rule_place) = rulebook.protection_lost(assessment.state.workspace.as_deref(), &former, to) {
+                lost.push(LostProtection { rule_place, from: from.clone(), to: to.clone() });
+            }
+        }
+        lost
     }
 }
 
-impl Case {
+impl Assessment {
     pub fn change(&self, finding: &Finding) -> &Change {
-        &self.plan.changes[finding.change]
+        &self.plan.changes[finding.hazard.change]
     }
 
     pub fn finding(&self, change: ChangeId) -> Option<&Finding> {
-        self.findings[change].map(|place| &self.verdict.findings[place])
+        self.findings[change].map(|index| &self.verdict.findings[index])
     }
 
     /// Everything deleted or replaced, routine revisions included.
     pub fn destroyed(&self) -> impl Iterator<Item = &Finding> {
-        self.verdict.findings.iter().filter(|finding| finding.action != Action::Forget)
+        self.verdict.findings.iter().filter(|finding| finding.hazard.effect != Effect::Forget)
+    }
+
+    pub fn findings_of<'a>(&'a self, cause: &'a Cause) -> impl Iterator<Item = &'a Finding> {
+        cause.objects().filter_map(|object| self.finding(object))
+    }
+
+    /// The causes that matter most first: critical, then what needs consent, then size.
+    pub fn ranked_causes(&self) -> Vec<(CauseId, &Cause)> {
+        let mut causes: Vec<(CauseId, &Cause)> = self.diagnosis.causes.iter_enumerated().collect();
+        let worst = |cause| self.findings_of(cause).map(|finding| (finding.tier, !self.verdict.allows(finding))).max();
+        causes.sort_by_cached_key(|(_, cause)| Reverse((worst(cause), cause.size())));
+        causes
+    }
+
+    /// The first object at which a cause starts, which stands for the others.
+    pub fn first_of(&self, cause: &Cause) -> &Change {
+        &self.plan.changes[cause.primaries[0]]
+    }
+
+    pub fn successor(&self, object: ChangeId) -> Option<&Address> {
+        self.diagnosis.notes.get(&object)?.successor.as_ref()
+    }
+
+    pub fn is_ambiguous(&self, object: ChangeId) -> bool {
+        self.diagnosis.notes.get(&object).is_some_and(|note| matches!(note.doubt, Some(Doubt::Ambiguous(_))))
     }
 }

@@ -3,7 +3,10 @@
 //! A plan gives hazards, the policy turns those into a verdict, and `consent::decide` says whether a command may run. The
 //! diagnosis and the repairs only explain and propose; they never bear on the verdict.
 
+pub mod advice;
 pub mod assessment;
+pub mod consent;
 pub mod diagnosis;
+pub mod hazard;
 pub mod policy;
 pub mod repair;

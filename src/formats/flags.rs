@@ -198,6 +198,16 @@ impl Flags {
         self.0.iter().flat_map(|flag| flag.words.clone()).collect()
     }
 
+    /// These flags with others before them, which they override.
+    pub fn after(&self, earlier: impl IntoIterator<Item = Flag>) -> Self {
+        Self(earlier.into_iter().chain(self.0.iter().cloned()).collect())
+    }
+
+    /// These flags with others behind them, which override them.
+    pub fn then(&self, later: impl IntoIterator<Item = Flag>) -> Self {
+        Self(self.0.iter().cloned().chain(later).collect())
+    }
+
     pub fn only(&self, keep: impl Fn(&Flag) -> bool) -> Self {
         Self(self.0.iter().filter(|flag| keep(flag)).cloned().collect())
     }

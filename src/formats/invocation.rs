@@ -20,13 +20,33 @@ const GLOBAL_SWITCHES: [&str; 5] =
 #[derive(Debug)]
 pub enum Invocation {
     /// Not an apply.
-    Forward,
+    Forward(NotGuarded),
     /// An apply that only prints help, or that Terraform turns down. These words get the same answer from it,
     /// but could not apply even if a later release accepted them.
-    Inert(Vec<OsString>),
+    Inert(InertWords),
     /// No release that we know applies on this line, but another parser might. These words cannot.
-    Unreadable(Vec<OsString>),
+    Unreadable(InertWords),
     Apply(Apply),
+}
+
+/// A command line that has been read, and is no guarded command. Only this file makes one.
+#[derive(Debug)]
+pub struct NotGuarded(Vec<OsString>);
+
+/// Words that cannot apply anything. Only this file makes them.
+#[derive(Debug)]
+pub struct InertWords(Vec<OsString>);
+
+impl NotGuarded {
+    pub fn as_slice(&self) -> &[OsString] {
+        &self.0
+    }
+}
+
+impl InertWords {
+    pub fn as_slice(&self) -> &[OsString] {
+        &self.0
+    }
 }
 
 #[derive(Debug)]
@@ -56,7 +76,7 @@ pub fn read(
     exists: impl Fn(&Path) -> bool,
 ) -> Result<Invocation> {
     if variable("COMP_LINE").is_some_and(|line| !line.is_empty()) {
-        return Ok(Invocation::Forward);
+        return Ok(Invocation::Forward(NotGuarded(arguments.to_vec())));
     }
     let lead = Lead::of(arguments);
     let (lead_words, rest) = arguments.split_at(lead.length);
@@ -64,7 +84,7 @@ pub fn read(
     let Some((index, subcommand)) = guarded_subcommand(&words) else {
         return Ok(unless_it_might_apply(lead_words, rest, &variable));
     };
-    let inert = |words: &[OsString]| [lead_words, words].concat();
+    let inert = |words: &[OsString]| InertWords([lead_words, words].concat());
     let unapproved = inert(&[&words[..=index], &["-auto-approve=false".into()]].concat());
     if let Some(request) = version_or_help(&words) {
         return Ok(Invocation::Inert(inert(&[subcommand.into(), request.clone()])));
@@ -78,8 +98,8 @@ pub fn read(
     let mistake = mistake(subcommand, &parsed);
     let late_chdir = parsed.flags.value("chdir").map(PathBuf::from);
     let new_spelling = match &late_chdir {
-        Some(_) => Some([unapproved, vec!["-chdir=.".into()]].concat()),
-        None => (!lead.is_classic).then_some(unapproved),
+        Some(_) => Some([unapproved.0, vec!["-chdir=.".into()]].concat()),
+        None => (!lead.is_classic).then_some(unapproved.0),
     };
     let apply = Apply {
         subcommand,
@@ -146,13 +166,13 @@ fn unless_it_might_apply(
         rest.first().is_some_and(|first| !first.is_empty() && !flags::is_flag(first) && !is_guarded(first));
     match rest.iter().position(is_guarded) {
         Some(index) if !is_certain => {
-            Invocation::Unreadable([lead, &rest[..=index], &["-auto-approve=false".into()]].concat())
+            Invocation::Unreadable(InertWords([lead, &rest[..=index], &["-auto-approve=false".into()]].concat()))
         }
         // These are run without the variables.
         _ if env_args::words("", variable).is_ok_and(|words| words.iter().any(is_guarded)) => {
-            Invocation::Unreadable([lead, rest].concat())
+            Invocation::Unreadable(InertWords([lead, rest].concat()))
         }
-        _ => Invocation::Forward,
+        _ => Invocation::Forward(NotGuarded([lead, rest].concat())),
     }
 }
 
@@ -166,9 +186,9 @@ impl Apply {
     }
 
     /// The inert words to replay, if this release turns the command down.
-    pub fn rejected_by(&self, release: Release) -> Option<Vec<OsString>> {
+    pub fn rejected_by(&self, release: Release) -> Option<InertWords> {
         if self.new_spelling.is_some() && !release.has_global_flags() {
-            return self.new_spelling.clone();
+            return self.new_spelling.clone().map(InertWords);
         }
         let is_early = release.has_early_command_line();
         let misplaced =
@@ -177,11 +197,11 @@ impl Apply {
             .or_else(|| misplaced("destroy").filter(|_| is_early))
             .or_else(|| (is_early && self.has_empty_positional()).then(|| vec![OsString::new()]));
         let chdir = self.chdir.iter().map(|directory| Flag::new("chdir", directory).words.remove(0));
-        mistake.map(|mistake| chdir.chain(self.replay_words(mistake)).collect())
+        mistake.map(|mistake| InertWords(chdir.chain(self.replay_words(mistake)).collect()))
     }
 
     /// The subcommand and the mistake alone: without approval or a plan, it cannot apply.
-    pub fn replay_words(&self, mistake: Vec<OsString>) -> Vec<OsString> {
+    fn replay_words(&self, mistake: Vec<OsString>) -> Vec<OsString> {
         let display = self.flags.only(|flag| matches!(&*flag.name, "no-color" | "json")).all_words();
         [vec![self.subcommand.into()], display, mistake].concat()
     }

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use crate::model::address::Address;
 use crate::model::config::Config;
-use crate::model::plan::{Action, Change, Operation, Plan, Reason};
+use crate::model::plan::{Change, Effect, Operation, Plan, Reason};
 use crate::model::value;
 use crate::model::value::{Step, ValuePath};
 use crate::sys::text;
@@ -149,7 +149,7 @@ impl Document<'_> {
     fn into_plan(self, is_early_format: bool) -> Result<Plan> {
         let mut plan = Plan { is_early_format, ..Plan::default() };
         let entries = self.resource_changes.as_deref().unwrap_or_default();
-        let destroys = entries.iter().any(|entry| entry.outline_action().is_some());
+        let destroys = entries.iter().any(|entry| entry.outline_effect().is_some());
         let mut unchanged = Vec::new();
         for entry in entries {
             [entry.change.before, entry.change.after]
@@ -291,8 +291,8 @@ impl Entry<'_> {
         known.iter().find(|(actions, _)| is(actions)).map_or(Operation::Unknown, |&(_, operation)| operation)
     }
 
-    fn outline_action(&self) -> Option<Action> {
-        Change { operation: self.operation(), ..Change::default() }.action()
+    fn outline_effect(&self) -> Option<Effect> {
+        Change { operation: self.operation(), ..Change::default() }.effect()
     }
 
     /// The change without its values.

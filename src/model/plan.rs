@@ -39,6 +39,8 @@ pub struct Plan {
     pub secrets: Secrets,
     /// Releases before 0.15 give no reasons and mark nothing as sensitive.
     pub is_early_format: bool,
+    /// It was made with `-destroy`, which the plan itself does not record.
+    pub is_destroy_requested: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -72,10 +74,11 @@ pub enum Operation {
     Unknown,
 }
 
-/// What the gate is concerned with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// What a plan does to an object that the gate is concerned with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
+#[strum(serialize_all = "lowercase")]
+pub enum Effect {
     Delete,
     Replace,
     Forget,
@@ -96,11 +99,11 @@ pub enum Reason {
 impl Plan {
     /// The changes that the gate judges.
     pub fn losses(&self) -> impl Iterator<Item = (ChangeId, &Change)> {
-        self.changes.iter_enumerated().filter(|(_, change)| change.action().is_some())
+        self.changes.iter_enumerated().filter(|(_, change)| change.effect().is_some())
     }
 
     pub fn destroyed(&self) -> impl Iterator<Item = &Change> {
-        self.changes.iter().filter(|change| change.action().is_some_and(|action| action != Action::Forget))
+        self.changes.iter().filter(|change| change.effect().is_some_and(|effect| effect != Effect::Forget))
     }
 
     pub fn created(&self) -> impl Iterator<Item = &Change> {
@@ -114,22 +117,22 @@ impl Plan {
 }
 
 impl Change {
-    pub fn action(&self) -> Option<Action> {
+    pub fn effect(&self) -> Option<Effect> {
         match self.operation {
             Operation::NoOp | Operation::Create | Operation::Read | Operation::Update => None,
-            Operation::Delete => Some(Action::Delete),
-            Operation::DeleteThenCreate | Operation::CreateThenDelete => Some(Action::Replace),
-            Operation::Forget => Some(Action::Forget),
-            Operation::Unknown => Some(Action::Unknown),
+            Operation::Delete => Some(Effect::Delete),
+            Operation::DeleteThenCreate | Operation::CreateThenDelete => Some(Effect::Replace),
+            Operation::Forget => Some(Effect::Forget),
+            Operation::Unknown => Some(Effect::Unknown),
         }
     }
 
     pub fn is_replaced(&self) -> bool {
-        self.action() == Some(Action::Replace)
+        self.effect() == Some(Effect::Replace)
     }
 
     pub fn is_destroyed(&self) -> bool {
-        matches!(self.action(), Some(Action::Delete | Action::Replace))
+        matches!(self.effect(), Some(Effect::Delete | Effect::Replace))
     }
 
     pub fn is_sensitive_at(&self, path: &[value::Step]) -> bool {
@@ -145,17 +148,6 @@ impl Change {
         match &self.deposed {
             Some(key) => format!("{} (deposed {key})", self.name),
             None => self.name.clone(),
-        }
-    }
-}
-
-impl Action {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Delete => "delete",
-            Self::Replace => "replace",
-            Self::Forget => "forget",
-            Self::Unknown => "unknown",
         }
     }
 }

@@ -29,7 +29,7 @@ impl Plan {
             })
             .collect();
         let forcing: Vec<Value> = change.replace_paths.iter().map(|path| self.forcing_values(change, path)).collect();
-        json!([change.name, change.action(), change.deposed, identity, forcing])
+        json!([change.name, change.effect(), change.deposed, identity, forcing])
     }
 
     /// Leaves out only the sensitive parts, so that one secret keeper does not blind the id to the others.

@@ -1,4 +1,6 @@
 //! The binary under the name `terraform` or `tofu`.
+//!
+//! Nearly every call is only forwarded, so this path reads no policy, opens no store and starts no thread.
 
 use std::env;
 use std::ffi::OsString;
@@ -8,13 +10,11 @@ use anyhow::Result;
 
 use crate::formats::invocation;
 use crate::formats::invocation::Invocation;
-use crate::store::Store;
-use crate::store::log::{Entry, Event};
 use crate::terraform::binary::{Binary, Handoff, NotFound};
-use crate::terraform::hand_over::{hand_over, replay};
-use crate::terraform::root::Root;
+use crate::terraform::hand_over;
 use crate::ui::output::note;
-use crate::workflow::{examine, guard};
+use crate::workflow::guard;
+use crate::workflow::guard::unjudged;
 use crate::{EXIT_ERROR, EXIT_NOT_FOUND};
 
 /// Returns only if the real binary did not take over.
@@ -27,31 +27,26 @@ pub fn run(called_as: &Path, arguments: &[OsString]) -> u8 {
 
 fn dispatch(called_as: &Path, arguments: &[OsString]) -> Result<u8> {
     let handoff = Handoff::received(arguments)?;
-    let is_call_back = handoff.is_call_back();
+    let proof = handoff.call_back();
     let binary = Binary::locate(called_as, handoff)?;
     let cwd = env::current_dir().unwrap_or_default();
-    let is_off = env::var_os("TFGUARD_OFF").is_some_and(|value| value == "1");
-    match invocation::read(arguments, |name| env::var_os(name), Path::exists) {
-        // The shim that made this call has already judged it.
-        _ if is_call_back => {}
-        Ok(Invocation::Forward) => {}
-        Ok(Invocation::Apply(apply)) if is_off => {
-            note("TFGUARD_OFF=1, so this apply is not guarded.");
-            let logged = Root::new(binary.clone(), &cwd, apply.chdir, apply.flags)
-                .inspect(examine::spend_approvals)
-                .and_then(|root| Store::open()?.log(&Entry::new(Event::Off, &root)));
-            logged.unwrap_or_else(note);
-        }
-        _ if is_off => {}
-        Ok(Invocation::Apply(apply)) => return guard::run(binary, &cwd, apply),
-        Ok(Invocation::Inert(words)) => match replay(binary, &cwd, words)? {},
-        Ok(Invocation::Unreadable(words)) => {
-            note(
-                "this command line might apply, but cannot be read for certain, so it runs without any approval. Put the subcommand first, on the command line.",
-            );
-            match replay(binary, &cwd, words)? {}
-        }
-        Err(error) => return Err(error),
+    if let Some(proof) = proof {
+        return hand_over::call_back(&binary, &cwd, arguments, proof).map(hand_over::never);
     }
-    match hand_over(binary.command(&cwd, arguments))? {}
+    let invocation = invocation::read(arguments, |name| env::var_os(name), Path::exists);
+    if env::var_os("TFGUARD_OFF").is_some_and(|value| value == "1") {
+        return unjudged::switched_off(binary, &cwd, arguments, invocation.ok()).map(hand_over::never);
+    }
+    match invocation? {
+        Invocation::Forward(words) => hand_over::forward(&binary, &cwd, words).map(hand_over::never),
+        Invocation::Apply(apply) => guard::run(binary, &cwd, &apply),
+        Invocation::Inert(words) => hand_over::replay(binary, &cwd, words).map(hand_over::never),
+        Invocation::Unreadable(words) => {
+            note(
+                "this command line might apply, but cannot be read for certain, so it runs without any approval. \
+                 Put the subcommand first, on the command line.",
+            );
+            hand_over::replay(binary, &cwd, words).map(hand_over::never)
+        }
+    }
 }

@@ -34,6 +34,9 @@ pub struct Handoff {
 #[derive(Debug)]
 pub struct NotFound(String);
 
+/// Proof that a shim further up made this very call.
+pub struct CallBack(());
+
 impl Handoff {
     /// Only the very same call counts as a call back. A provisioner's own `terraform apply` differs, so it is guarded.
     pub fn received(arguments: &[OsString]) -> Result<Self> {
@@ -49,8 +52,8 @@ impl Handoff {
         Ok(Self { depth, tried: if is_same_call { fields.collect() } else { Vec::new() } })
     }
 
-    pub fn is_call_back(&self) -> bool {
-        !self.tried.is_empty()
+    pub fn call_back(&self) -> Option<CallBack> {
+        (!self.tried.is_empty()).then_some(CallBack(()))
     }
 }
 
@@ -82,7 +85,7 @@ impl Binary {
                 NotFound(format!("no real {name} is on PATH. Install it, or set TFGUARD_REAL to its full path"))
             })?
         };
-        if handoff.is_call_back() && called_as.is_absolute() {
+        if handoff.call_back().is_some() && called_as.is_absolute() {
             handoff.tried.push(called_as.to_owned());
         }
         handoff.tried.push(path.clone());
@@ -115,7 +118,7 @@ impl Binary {
         self.path.to_string_lossy().strip_suffix(WRAPPED_SUFFIX).unwrap_or(&self.name).to_owned()
     }
 
-    pub fn command(&self, directory: &Path, arguments: &[OsString]) -> Command {
+    pub(super) fn command(&self, directory: &Path, arguments: &[OsString]) -> Command {
         let mut command = Command::new(&self.path);
         if let Some(original) = self.path.as_os_str().as_bytes().strip_suffix(WRAPPED_SUFFIX.as_bytes()) {
             // Version managers tell their tools apart by this name.

@@ -7,5 +7,6 @@ pub mod hand_over;
 pub mod process;
 pub mod root;
 pub mod saved_plan;
+pub mod sealed_variables;
 pub mod terragrunt;
 pub mod variables;

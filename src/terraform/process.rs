@@ -16,7 +16,7 @@ pub struct Finished {
     pub stdout: Vec<u8>,
 }
 
-pub fn run(mut command: Command) -> Result<Finished> {
+pub(super) fn run(mut command: Command) -> Result<Finished> {
     interrupt::listen();
     interrupt::check()?;
     if interrupt::is_shielded() {
@@ -40,7 +40,7 @@ pub fn run(mut command: Command) -> Result<Finished> {
 }
 
 /// For steps that the user did not ask for: the output is ours, and a failure carries Terraform's words.
-pub fn capture(command: Command) -> Result<Vec<u8>> {
+pub(super) fn capture(command: Command) -> Result<Vec<u8>> {
     capture_reading(command, Stdio::null())
 }
 
@@ -59,7 +59,7 @@ fn capture_reading(mut command: Command, input: Stdio) -> Result<Vec<u8>> {
 }
 
 /// For a write to the state, which no signal to us or to our group may cut short.
-pub fn run_shielded(command: Command, input: &[u8]) -> Result<()> {
+pub(super) fn run_shielded(command: Command, input: &[u8]) -> Result<()> {
     let input = PrivateFile::holding(input)?.rewound()?;
     interrupt::shielded(|| capture_reading(command, input.into()).map(drop))?
 }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::binary::Binary;
 use super::{process, terragrunt};
+use crate::engine::hazard::StateName;
 use crate::formats::backend::{Backend, Location};
 use crate::formats::flags::{Flag, Flags, Role};
 use crate::formats::{backend, env_args};
@@ -28,6 +29,7 @@ pub struct Root {
     /// Set instead of the environment's `TF_WORKSPACE` and `TF_DATA_DIR`.
     pub workspace: Option<String>,
     pub data_directory: Option<PathBuf>,
+    first_workspace: OnceLock<String>,
     release: OnceLock<Release>,
     terragrunt_unit: OnceLock<Option<PathBuf>>,
 }
@@ -79,6 +81,7 @@ impl Root {
             flags,
             workspace: None,
             data_directory: None,
+            first_workspace: OnceLock::new(),
             release: OnceLock::new(),
             terragrunt_unit: OnceLock::new(),
         })
@@ -110,6 +113,18 @@ impl Root {
             then.label
         );
         Ok(root)
+    }
+
+    pub fn with_flags(&self, flags: Flags) -> Self {
+        Self { flags, ..self.clone() }
+    }
+
+    pub fn with_workspace(&self, workspace: Option<String>) -> Self {
+        Self { workspace, first_workspace: OnceLock::new(), ..self.clone() }
+    }
+
+    pub fn state_name(&self) -> StateName {
+        StateName { key: self.location().ok().map(|location| location.key), workspace: Some(self.workspace()) }
     }
 
     pub fn record(&self) -> Result<RootRecord> {
@@ -151,7 +166,13 @@ impl Root {
         self.directory().join(stated.unwrap_or_else(|| ".terraform".into()))
     }
 
+    /// As it was when first asked, so that one run is about one state.
     pub fn workspace(&self) -> String {
+        self.first_workspace.get_or_init(|| self.selected_workspace()).clone()
+    }
+
+    /// As it is now: someone may select another while we wait at a prompt.
+    pub fn selected_workspace(&self) -> String {
         let stated = self.workspace.clone().or_else(|| set_variable("TF_WORKSPACE")?.into_string().ok());
         let selected = || Some(fs::read_to_string(self.data_directory().join("environment")).ok()?.trim().to_owned());
         stated.or_else(selected).filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into())
@@ -214,7 +235,7 @@ impl Root {
     }
 
     /// `TF_CLI_ARGS*` have been expanded into the flags, and would mean something else to each step.
-    pub fn command(&self, binary: &Binary, words: impl IntoIterator<Item = OsString>) -> Command {
+    pub(super) fn command(&self, binary: &Binary, words: impl IntoIterator<Item = OsString>) -> Command {
         let chdir = self.chdir.iter().map(|directory| ["-chdir=".as_ref(), directory.as_os_str()].join("".as_ref()));
         let mut command = binary.command(&self.cwd, &chdir.chain(words).collect::<Vec<_>>());
         if env::current_dir().is_ok_and(|ours| ours != self.cwd) {
@@ -232,7 +253,7 @@ impl Root {
     }
 
     /// A step of our own, with the variables that state encryption and module sources can need.
-    pub fn own_step(&self, subcommand: &[&str], rest: impl IntoIterator<Item = OsString>) -> Result<Command> {
+    pub(super) fn own_step(&self, subcommand: &[&str], rest: impl IntoIterator<Item = OsString>) -> Result<Command> {
         let mut variables = self.flags.words(&[Role::Variable]);
         if !variables.is_empty() && !self.release()?.takes_variables_everywhere() {
             variables.clear();

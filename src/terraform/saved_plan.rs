@@ -14,7 +14,6 @@ use crate::formats::archive::{Archive, StateStamp, Summary};
 use crate::formats::flags::Role;
 use crate::formats::plan_json::MAX_BYTES;
 use crate::formats::{archive, plan_json};
-use crate::model::address::Address;
 use crate::model::plan::Plan;
 use crate::model::release::Release;
 use crate::sys::private_file::PrivateFile;
@@ -40,15 +39,17 @@ pub enum Planned {
         code: u8,
     },
     /// Terraform's output has been held back, since a native apply may follow.
-    CannotSave {
-        stdout: Vec<u8>,
-        stderr: Vec<u8>,
-    },
+    CannotSave(HeldOutput),
+}
+
+pub struct HeldOutput {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
 }
 
 impl SavedPlan {
     /// Plans in front of the user, as the first half of their apply.
-    pub fn make(root: &Root, directory_argument: Option<&OsString>) -> Result<Planned> {
+    pub fn make(root: &Root, directory_argument: Option<&Path>) -> Result<Planned> {
         let file = PrivateFile::holding(b"")?;
         // A wrapper that hides exit code 2 is only gone round when that code is needed.
         let binary = if root.flags.is_approved() && file.path().starts_with("/proc") {
@@ -59,7 +60,7 @@ impl SavedPlan {
         let mut words = plan_words(&file);
         words.extend((!root.flags.is_approved()).then(|| "-detailed-exitcode".into()));
         words.extend(root.flags.words(&[Role::Plan, Role::Both, Role::Variable]));
-        words.extend(directory_argument.into_iter().flat_map(|directory| ["--".into(), directory.clone()]));
+        words.extend(directory_argument.into_iter().flat_map(|directory| ["--".into(), directory.into()]));
         let mut command = root.command(&binary, words);
         // This drops the "Saved the plan to" trailer.
         command.env("TF_IN_AUTOMATION", "1");
@@ -75,7 +76,7 @@ impl SavedPlan {
         let process::Finished { code, stdout } = process::run(command)?;
         let stderr = held.read()?;
         if code == 1 && [&stdout, &stderr].iter().any(|output| process::plain(output).contains(CANNOT_SAVE)) {
-            return Ok(Planned::CannotSave { stdout, stderr });
+            return Ok(Planned::CannotSave(HeldOutput { stdout, stderr }));
         }
         std::io::stdout().write_all(&stdout)?;
         std::io::stderr().write_all(&stderr)?;
@@ -135,8 +136,14 @@ impl SavedPlan {
         self.release.has_known_plan_format() && self.summary.as_ref().is_some_and(|summary| summary.is_harmless)
     }
 
-    pub fn moves(&self) -> &[(Address, Address)] {
-        self.summary.as_ref().map_or(&[], |summary| &summary.moves)
+    /// A plainly harmless plan reads as one without changes, which spares starting the providers for `show`.
+    pub fn read(&self, root: &Root) -> Result<Plan> {
+        match &self.summary {
+            Some(summary) if self.is_plainly_harmless() => {
+                Ok(Plan { pending_moves: summary.moves.clone(), ..Plan::default() })
+            }
+            _ => self.show(root),
+        }
     }
 
     pub fn has_changes(&self) -> bool {
@@ -166,6 +173,7 @@ impl SavedPlan {
         let printed = process::capture(command).context("`show -json` failed")?;
         let plan = std::str::from_utf8(&printed).map_err(anyhow::Error::from).and_then(plan_json::parse);
         let mut plan = plan.context("cannot read what `show -json` printed")?;
+        plan.is_destroy_requested = root.flags.is_on("destroy") && !self.is_users;
         let is_contradicted =
             plan.losses().next().is_none() && self.summary.as_ref().is_some_and(|summary| summary.deletes);
         ensure!(!is_contradicted, "`show -json` lists no deletion, but the saved plan holds one");
@@ -177,7 +185,7 @@ impl SavedPlan {
         Ok(plan)
     }
 
-    pub fn apply_command(&self, root: &Root) -> Result<Command> {
+    pub(super) fn apply_command(&self, root: &Root) -> Result<Command> {
         self.file.rewound()?;
         let flags = match (self.is_users, self.release.repeats_variables_at_apply()) {
             (true, _) => root.flags.all_words(),

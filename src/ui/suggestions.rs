@@ -5,14 +5,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::report::Commands;
-use crate::engine::assessment::{Case, Standard};
-use crate::engine::policy::verdict::Outcome;
 use crate::formats::flags::{Flag, Flags, Role};
 use crate::sys::text::{shell_path, shell_word};
 use crate::terraform::root::Root;
-use crate::terraform::{discover, terragrunt};
-use crate::workflow::sealed_variables;
-use crate::workflow::sealed_variables::cannot_be_repeated;
+use crate::terraform::sealed_variables::cannot_be_repeated;
+use crate::terraform::{discover, sealed_variables, terragrunt};
 
 /// What the user ran, beyond what the root holds.
 pub struct Call<'a> {
@@ -33,11 +30,8 @@ impl Call<'_> {
 }
 
 impl<'a> Suggestions<'a> {
-    pub fn new(root: &'a Root, standard: &Standard, case: &Case) -> Self {
-        // `automatic = false` keeps secrets off the disk in any form.
-        let may_seal = case.verdict.outcome() == Outcome::Refused && standard.policy.automatic_backups;
-        let sealed = may_seal.then(|| sealed_variables::seal(&root.flags, &root.directory()).ok()).flatten();
-        Self { root, flags: sealed.unwrap_or_else(|| root.flags.clone()) }
+    pub fn new(root: &'a Root, flags: Flags) -> Self {
+        Self { root, flags }
     }
 
     pub fn commands(&self, call: &Call) -> Commands {

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 
-use super::examine;
+use super::assess::AssessedRoot;
 use super::roots::{Planning, policy_directory_here};
-use crate::engine::assessment::{Case, Standard};
+use super::{assess, policy_files};
+use crate::engine::assessment::Assessment;
+use crate::engine::hazard::StateName;
 use crate::engine::policy::verdict::Outcome;
 use crate::formats::flags::Flags;
 use crate::formats::{archive, plan_json};
@@ -23,7 +25,7 @@ use crate::ui::output::{note, print};
 use crate::ui::progress::in_parallel;
 use crate::ui::report::text::Style;
 use crate::ui::report::{Commands, fleet, json, markdown, text, ways};
-use crate::ui::suggestions::{Call, Suggestions};
+use crate::ui::suggestions::Call;
 use crate::{EXIT_ERROR, EXIT_REFUSED};
 
 #[derive(clap::Args)]
@@ -53,17 +55,20 @@ enum Format {
     Markdown,
 }
 
+/// Enough of a file to tell a saved plan from plan JSON.
+const HEAD_BYTES: u64 = 64;
+
 pub fn run(arguments: &Arguments) -> Result<u8> {
     let (targets, flags) = (arguments.planning.expand(&arguments.targets)?, arguments.planning.flags()?);
     let judged = in_parallel("checking", targets.iter().collect(), arguments.planning.jobs, |target| {
         match judge(arguments, target, &flags) {
-            Ok((case, commands)) => (Ok(case), commands),
+            Ok((assessment, commands)) => (Ok(assessment), commands),
             Err(error) => (Err(error), Commands::default()),
         }
     });
     interrupt::check()?;
     let names: Vec<String> = targets.iter().map(|target| target.to_string_lossy().into_owned()).collect();
-    let results: Vec<(&str, &Result<Case>)> =
+    let results: Vec<(&str, &Result<Assessment>)> =
         names.iter().zip(&judged).map(|(name, (result, _))| (name.as_str(), result)).collect();
     let style = Style {
         colour: !arguments.no_color && !flags.is_on("no-color") && output::wants_colour(&io::stdout()),
@@ -72,10 +77,10 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     let is_fleet = results.len() > 1;
     for (&(name, result), (_, commands)) in results.iter().zip(&judged) {
         match (result, arguments.format) {
-            (Ok(case), Format::Json) => print(&json::render(name, case))?,
-            (Ok(case), Format::Text) if !is_fleet => print(&text(case, commands, style))?,
-            (Ok(case), Format::Text) if !case.verdict.findings.is_empty() => {
-                print(&format!("== {}\n{}\n ", printable(name), text(case, commands, style)))?
+            (Ok(assessment), Format::Json) => print(&json::render(name, assessment))?,
+            (Ok(assessment), Format::Text) if !is_fleet => print(&text(assessment, commands, style))?,
+            (Ok(assessment), Format::Text) if !assessment.verdict.findings.is_empty() => {
+                print(&format!("== {}\n{}\n ", printable(name), text(assessment, commands, style)))?
             }
             (Ok(_), _) => {}
             (Err(error), format) => {
@@ -91,8 +96,9 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         Format::Text if is_fleet => print(&fleet::table(&results, style.colour))?,
         _ => {}
     }
-    let is_refused =
-        results.iter().any(|(_, result)| result.as_ref().is_ok_and(|case| case.verdict.outcome() == Outcome::Refused));
+    let is_refused = results
+        .iter()
+        .any(|(_, result)| result.as_ref().is_ok_and(|assessment| assessment.verdict.outcome() == Outcome::Refused));
     let code = if results.iter().any(|(_, result)| result.is_err()) {
         EXIT_ERROR
     } else if is_refused {
@@ -105,52 +111,52 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     Ok(code)
 }
 
-fn text(case: &Case, commands: &Commands, style: Style) -> String {
-    format!("{}\n\n{}", text::render(case, commands, style), ways::forecast(case, commands))
+fn text(assessment: &Assessment, commands: &Commands, style: Style) -> String {
+    format!("{}\n\n{}", text::render(assessment, commands, style), ways::forecast(assessment, commands))
 }
 
-fn judge(arguments: &Arguments, target: &Path, flags: &Flags) -> Result<(Case, Commands)> {
+fn judge(arguments: &Arguments, target: &Path, flags: &Flags) -> Result<(Assessment, Commands)> {
     if target.is_dir() {
-        let mut root = arguments.planning.root(target, flags)?;
-        root.workspace = arguments.workspace.clone();
-        let examined = examine::examine(root)?;
-        let commands =
-            Suggestions::new(&examined.root, &examined.standard, &examined.case).commands(&Call::PLAIN_APPLY);
-        return Ok((examined.case, commands));
+        let root = arguments.planning.root(target, flags)?.with_workspace(arguments.workspace.clone());
+        let AssessedRoot { root, rules, assessment, .. } = AssessedRoot::plan(root)?;
+        let commands = assess::suggestions(&root, &rules, &assessment).commands(&Call::PLAIN_APPLY);
+        return Ok((assessment, commands));
     }
-    let (mut input, size): (Box<dyn Read>, u64) = match target.to_str() {
-        Some("-") => (Box::new(io::stdin()), 0),
-        _ => File::open(target)
-            .and_then(|file| Ok((file.metadata()?.len(), file)))
-            .map(|(size, file)| (Box::new(file) as _, size))
-            .context("cannot read it")?,
-    };
+    let (mut input, size) = open(target).context("cannot read it")?;
     let mut head = Vec::new();
-    input.by_ref().take(64).read_to_end(&mut head)?;
+    input.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     let is_saved = archive::is_saved_plan(&head);
     let input = io::Cursor::new(head).chain(input);
+    let (mut plan, rules, state) = if is_saved {
+        let root = root_of_saved_plan(arguments, target, flags)?;
+        let saved = SavedPlan::read_from(&root, input)?;
+        let workspace = saved.workspace().map(str::to_owned).or(arguments.workspace.clone());
+        let root = root.with_workspace(workspace.clone());
+        let rules = assess::rules_for(&root)?;
+        (saved.read(&root)?, rules, StateName { workspace, ..root.state_name() })
+    } else {
+        let rules = policy_files::load(&policy_directory_here()?)?;
+        (plan_json::read(input, size)?, rules, StateName { key: None, workspace: arguments.workspace.clone() })
+    };
+    plan.is_destroy_requested = flags.is_on("destroy");
     let full_list = (size > 0).then(|| format!("tfguard check --full {}", shell_path(target)));
-    let commands = Commands { full_list, ..Commands::default() };
-    let is_destroy = flags.is_on("destroy");
-    if !is_saved {
-        let standard = Standard::load(&policy_directory_here()?, arguments.workspace.clone(), is_destroy)?;
-        return Ok((standard.judge(plan_json::read(input, size)?), commands));
+    Ok((rules.assess(plan, state), Commands { full_list, ..Commands::default() }))
+}
+
+/// The input, and its size where that is known.
+fn open(target: &Path) -> io::Result<(Box<dyn Read>, u64)> {
+    if target == Path::new("-") {
+        return Ok((Box::new(io::stdin()), 0));
     }
-    // `show` needs the providers of the root that made the plan, which is usually where the plan lies.
-    let directory = target
-        .parent()
-        .filter(|parent| discover::is_initialised(parent))
-        .unwrap_or(Path::new("."))
-        .join(".")
-        .canonicalize()?;
-    let mut root = Root::new(
-        discover::binary_for(&directory, arguments.planning.terraform.binary.as_deref())?,
-        &directory,
-        None,
-        flags.clone(),
-    )?;
-    let saved = SavedPlan::read_from(&root, input)?;
-    root.workspace = saved.workspace().map(str::to_owned).or(arguments.workspace.clone());
-    let standard = Standard { workspace: root.workspace.clone(), ..examine::standard_for(&root)? };
-    Ok((standard.judge(examine::read(&saved, &root)?), commands))
+    let file = File::open(target)?;
+    let size = file.metadata()?.len();
+    Ok((Box::new(file), size))
+}
+
+/// `show` needs the providers of the root that made the plan, which is usually where the plan lies.
+fn root_of_saved_plan(arguments: &Arguments, plan: &Path, flags: &Flags) -> Result<Root> {
+    let beside = plan.parent().filter(|parent| discover::is_initialised(parent));
+    let directory = beside.unwrap_or(Path::new(".")).join(".").canonicalize()?;
+    let binary = discover::binary_for(&directory, arguments.planning.terraform.binary.as_deref())?;
+    Root::new(binary, &directory, None, flags.clone())
 }

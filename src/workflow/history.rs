@@ -35,7 +35,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
 fn describe(entry: &Entry) -> String {
     let what = match entry.event {
         Event::Refused => "refused".to_owned(),
-        Event::Allowed => format!("allowed by {}", some_of(entry.ways.iter().map(|way| way.name()), 3)),
+        Event::Allowed => format!("allowed by {}", some_of(entry.ways.iter().map(|way| way.to_string()), 3)),
         Event::Warned => "allowed by mode = \"warn\"".to_owned(),
         Event::Off => "unguarded, by TFGUARD_OFF".to_owned(),
         Event::Backup => "backup".to_owned(),

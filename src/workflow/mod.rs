@@ -3,13 +3,12 @@
 //! A workflow gathers facts through `terraform` and `store`, asks `engine` what they mean, and tells the user through
 //! `ui`. Each should read as a list of such steps.
 
+pub mod assess;
 pub mod backups;
 pub mod check;
-pub mod examine;
 pub mod fix;
 pub mod guard;
 pub mod history;
 pub mod policy_files;
 pub mod roots;
-pub mod sealed_variables;
 pub mod setup;

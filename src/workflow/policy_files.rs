@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use directories::BaseDirs;
 
+use crate::engine::assessment::Rules;
+use crate::engine::policy::file;
 use crate::engine::policy::selector::Selector;
 use crate::engine::policy::verdict::Overrides;
-use crate::engine::policy::{Policy, file};
 use crate::sys::text;
 
 const FILE_NAME: &str = ".tfguard.toml";
 
 /// The policy for an absolute directory, and the overrides in our environment.
-pub fn load(directory: &Path) -> Result<(Policy, Overrides)> {
+pub fn load(directory: &Path) -> Result<Rules> {
     let read = |path: &PathBuf| {
         let text = text::read_file(path).with_context(|| format!("cannot read the policy {}", path.display()))?;
         file::parse(&path.display().to_string(), &text)
@@ -27,7 +28,7 @@ pub fn load(directory: &Path) -> Result<(Policy, Overrides)> {
     let assigned =
         assignments.filter(|wanted| env::var(&wanted.name).is_ok_and(|found| found == wanted.value)).collect();
     let today = jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date();
-    Ok((policy, Overrides { allow, assigned, today, ..Overrides::default() }))
+    Ok(Rules { policy, overrides: Overrides { allow, assigned, today, ..Overrides::default() } })
 }
 
 /// Nearest first.

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::sealed_variables;
 use crate::formats::flags::{Flags, Role};
 use crate::formats::{env_args, flags};
 use crate::store::Store;
 use crate::sys::text::{shell_path, some_of};
 use crate::terraform::root::{Root, RootRecord};
-use crate::terraform::{discover, terragrunt, variables};
+use crate::terraform::{discover, sealed_variables, terragrunt, variables};
 use crate::ui::output::note;
 
 #[derive(clap::Args)]

@@ -48,12 +48,12 @@ fn another_setting_is_the_same_object_but_another_parent_is_not() {
 
 #[test]
 fn unknown_values_alone_are_ambiguous() {
-    let case = judge(&plan([
+    let assessment = judge(&plan([
         delete("aws_eip.a", json!({"id": "eip-1", "public_ip": "192.0.2.1"})),
         create("aws_eip.b", json!({"id": "?", "public_ip": "?"})),
     ]));
-    assert!(moves(&case).is_empty());
-    assert_eq!(as_json(&case)["ambiguous"], json!(["aws_eip.a"]));
+    assert!(moves(&assessment).is_empty());
+    assert_eq!(as_json(&assessment)["ambiguous"], json!(["aws_eip.a"]));
 }
 
 #[test]

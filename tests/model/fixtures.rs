@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::Value;
-use tfguard::engine::assessment::Standard;
+use tfguard::engine::assessment::Rules;
+use tfguard::engine::hazard::StateName;
 use tfguard::formats::sources::SourceFile;
-use tfguard::ui::report::ways;
 
 use crate::support::*;
 
@@ -42,7 +42,8 @@ fn each_object_has_its_expected_role_with_or_without_sources_and_in_any_order() 
         with_sources.config.add_sources(sources(&folder.join("after"), "", &json["configuration"]["root_module"]));
         let plain = parse(&json);
         json["resource_changes"].as_array_mut().unwrap().reverse();
-        let reports = [plain, with_sources, parse(&json)].map(|plan| as_json(&Standard::default().judge(plan)));
+        let reports = [plain, with_sources, parse(&json)]
+            .map(|plan| as_json(&Rules::default().assess(plan, StateName::default())));
         for report in &reports {
             assert_eq!(addresses(report), texts(&expected["destroyed"]), "{folder:?}");
             assert_eq!(roles(&report["causes"]), roles(&expected["causes"]), "{folder:?}");
@@ -75,7 +76,7 @@ fn each_report_reads_as_its_snapshot_and_fits_80_columns() {
 #[test]
 fn the_controls_get_no_offer_of_a_repair() {
     for name in ["lookalikes", "real-replacement"] {
-        assert_eq!(ways::repair_offer(&judge(&fixture(name))), None);
+        assert!(!judge(&fixture(name)).offers().has_repair());
     }
     assert_eq!(as_json(&judge(&fixture("lookalikes")))["ambiguous"].as_array().unwrap().len(), 3);
 }

@@ -134,16 +134,16 @@ impl World {
 
 /// Returns how many moves were found, and how many there were to find.
 fn check(world: &World) -> (usize, usize) {
-    let (case, before, after) = (judge(&world.plan()), world.side(false), world.side(true));
+    let (assessment, before, after) = (judge(&world.plan()), world.side(false), world.side(true));
     let mut places: BTreeMap<String, String> =
         before.keys().map(|address| (address.clone(), address.clone())).collect();
-    for step in &case.diagnosis.moves {
+    for step in &assessment.diagnosis.moves {
         let (from, to) = (step.from.to_string(), step.to.to_string());
         if step.makes_room() {
             assert!(!after.contains_key(&to), "{to} is declared: {world:?}");
             let survives =
                 after.iter().any(|(address, (tenant, _))| address[..3] == from[..3] && *tenant == before[&from].0);
-            let was_safe = !case.plan.destroyed().any(|change| change.name == from);
+            let was_safe = !assessment.plan.destroyed().any(|change| change.name == from);
             assert!(!(survives && was_safe), "{from} would be lost: {world:?}");
         } else {
             assert_eq!(before[&from].0, after[&to].0, "wrong move {from} to {to}: {world:?}");
@@ -155,7 +155,7 @@ fn check(world: &World) -> (usize, usize) {
         after.iter().any(|(address, (tenant, _))| address[..3] == change.name[..3] && *tenant == before[&change.name].0)
     };
     let movable: Vec<_> =
-        case.plan.destroyed().filter(can_move).filter(|_| world.twins.is_empty() && !world.is_offset).collect();
+        assessment.plan.destroyed().filter(can_move).filter(|_| world.twins.is_empty() && !world.is_offset).collect();
     (movable.iter().filter(|change| places[&change.name] != change.name).count(), movable.len())
 }
 

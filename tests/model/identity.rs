@@ -80,13 +80,13 @@ fn passwords_that_shift_by_their_length_alone_are_one_candidate() {
     let shifted = |index: u8, from: u8, to: u8| {
         replace(&format!("random_password.user[{index}]"), json!({"length": from}), json!({"length": to}), &["length"])
     };
-    let case = judge(&plan([
+    let assessment = judge(&plan([
         shifted(0, 16, 12),
         shifted(1, 24, 16),
         create("random_password.user[2]", json!({"length": 24})),
     ]));
-    assert!(moves(&case).is_empty());
-    assert!(as_text(&case).contains("fix --move 'random_password.user[0]=random_password.user[1]' --move "));
+    assert!(moves(&assessment).is_empty());
+    assert!(as_text(&assessment).contains("fix --move 'random_password.user[0]=random_password.user[1]' --move "));
 }
 
 #[test]
@@ -109,10 +109,10 @@ fn a_stated_move_takes_instances_resources_and_modules_and_says_what_is_wrong() 
             ]
         };
         let taken = replace("module.b.x_y.old[1]", json!({}), json!({}), &[]);
-        let mut case =
+        let mut assessment =
             judge(&plan([pair("0"), pair("\"=\"")].concat().into_iter().chain([taken, create("x_z.new", json!({}))])));
-        let pairs = text.parse::<StatedMove>()?.pairs(&case.plan)?;
-        case.diagnosis.vouch_for(&case.plan, &pairs).map(|()| case.diagnosis.moves.len())
+        let pairs = text.parse::<StatedMove>()?.pairs(&assessment.plan)?;
+        assessment.diagnosis.vouch_for(&assessment.plan, &pairs).map(|()| assessment.diagnosis.moves.len())
     };
     assert_eq!(vouch("module.a=module.b").unwrap(), 2);
     assert_eq!(vouch("module.a.x_y.old = module.b.x_y.old").unwrap(), 2);

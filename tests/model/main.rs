@@ -1,6 +1,7 @@
 //! The pure parts, on stored and generated plans. No binary is started.
 
 mod causes;
+mod consent;
 mod fixtures;
 mod generated;
 mod identity;

@@ -1,7 +1,8 @@
 //! Reading actions, and the plan id.
 
 use serde_json::{Value, json};
-use tfguard::engine::assessment::Standard;
+use tfguard::engine::assessment::Rules;
+use tfguard::engine::hazard::StateName;
 
 use crate::support::*;
 
@@ -86,7 +87,8 @@ fn drift_without_an_address_is_read() {
 
 #[test]
 fn a_panic_in_the_diagnosis_leaves_the_gate_shut_and_the_objects_listed() {
-    let case = Standard::default().judge_with(parse(&fixture("volume-rename")), |_, _| panic!("a fault"));
-    assert_eq!(as_json(&case)["verdict"], "refused");
-    assert_eq!(as_text(&case).matches("CRITICAL").count(), 6);
+    let assessment =
+        Rules::default().assess_with(parse(&fixture("volume-rename")), StateName::default(), |_| panic!("a fault"));
+    assert_eq!(as_json(&assessment)["verdict"], "refused");
+    assert_eq!(as_text(&assessment).matches("CRITICAL").count(), 6);
 }

@@ -1,23 +1,31 @@
 //! Selectors and rules.
 
 use serde_json::json;
+use tfguard::engine::hazard;
+use tfguard::engine::hazard::StateName;
 use tfguard::engine::policy::coverage::{Inventory, idle_protections};
 use tfguard::engine::policy::selector::Selector;
-use tfguard::engine::policy::verdict::{Outcome, Overrides, Verdict, judge};
-use tfguard::engine::policy::{Way, file};
+use tfguard::engine::policy::verdict::{Outcome, Overrides, Verdict};
+use tfguard::engine::policy::{Policy, Way, file, verdict};
 use tfguard::formats::sources::SourceFile;
 use tfguard::model::address::Address;
 use tfguard::model::knowledge::Tier;
+use tfguard::model::plan::Plan;
 
 use crate::support::{delete, parse, plan};
 
 const VOLUME: &str = r#"module.eks[0].aws_ebs_volume.data["a,b"]"#;
 const ROLE: &str = "module.eks[0].aws_iam_role.nodes[1]";
 
+pub fn verdict_on(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace: Option<&str>) -> Verdict {
+    let state = std::sync::Arc::new(StateName { key: None, workspace: workspace.map(String::from) });
+    verdict::judge(hazard::in_plan(plan, &state), plan.id(), &state, policy, overrides)
+}
+
 fn verdict(address: &str, files: &[&str], allow: &str, workspace: Option<&str>) -> Verdict {
     let policy = file::merge(files.iter().map(|text| file::parse("policy", text).unwrap()).collect());
     let overrides = Overrides { allow: Selector::parse_list(allow).unwrap(), ..Overrides::default() };
-    judge(&parse(&plan([delete(address, json!({}))])), &policy, &overrides, workspace)
+    verdict_on(&parse(&plan([delete(address, json!({}))])), &policy, &overrides, workspace)
 }
 
 #[test]
@@ -113,7 +121,7 @@ fn a_pending_move_keeps_an_objects_protection_but_not_its_exemption() {
         let policy =
             file::merge(vec![file::parse("policy", &format!("[[rule]]\nmatch = [\"x_y.old\"]\n{rest}")).unwrap()]);
         let overrides = Overrides { allow: Selector::parse_list(allow).unwrap(), ..Overrides::default() };
-        judge(&parse(&plan([moved.clone()])), &policy, &overrides, None).outcome()
+        verdict_on(&parse(&plan([moved.clone()])), &policy, &overrides, None).outcome()
     };
     assert_eq!([outcome("accept = []", "*"), outcome("tier = \"routine\"", "")], [Outcome::Refused; 2]);
 }
@@ -184,7 +192,7 @@ fn a_protection_follows_moved_blocks_across_types_and_after_they_were_applied() 
         let file = SourceFile { module_key: String::new(), path: "main.tf".into(), text: blocks.into() };
         plan.config.add_sources(vec![file]);
         let policy = file::merge(vec![file::parse("policy", rules).unwrap()]);
-        judge(&plan, &policy, &Overrides::default(), None).findings[0].accept.len()
+        verdict_on(&plan, &policy, &Overrides::default(), None).findings[0].accept.len()
     };
     let moved = |from: &str, to: &str| format!("moved {{\n from = {from}\n to = {to}\n}}\n");
     let never = |selector: &str| format!("[[rule]]\nmatch = ['{selector}']\naccept = []\n");
@@ -229,7 +237,7 @@ fn an_approval_counts_until_its_date_in_its_workspace_and_while_it_is_not_spent(
             today: jiff::civil::date(2027, 1, 31),
             ..Overrides::default()
         };
-        let verdict = judge(&plan, &file::merge(vec![policy]), &overrides, workspace);
+        let verdict = verdict_on(&plan, &file::merge(vec![policy]), &overrides, workspace);
         assert_eq!(verdict.lapsed.is_empty(), verdict.outcome() == Outcome::Allowed);
         verdict.outcome() == Outcome::Allowed
     };

@@ -1,21 +1,22 @@
 //! Size, escaping and secrets, in every format.
 
 use serde_json::{Value, json};
-use tfguard::engine::assessment::Case;
+use tfguard::engine::assessment::Assessment;
 use tfguard::ui::report::repair::evidence_text;
 use tfguard::ui::report::text::Style;
 use tfguard::ui::report::{Commands, markdown, objects, text};
 
 use crate::support::*;
 
-fn as_markdown(case: Case) -> String {
-    markdown::render(&[(".", &Ok(case))])
+fn as_markdown(assessment: Assessment) -> String {
+    markdown::render(&[(".", &Ok(assessment))])
 }
 
 fn every_format(plan: &Value) -> String {
-    let case = judge(plan);
-    let details: String = case.verdict.findings.iter().map(|finding| objects::details(&case, finding, false)).collect();
-    [as_text(&case), as_json(&case).to_string(), details, as_markdown(case)].join("\n")
+    let assessment = judge(plan);
+    let details: String =
+        assessment.verdict.findings.iter().map(|finding| objects::details(&assessment, finding, false)).collect();
+    [as_text(&assessment), as_json(&assessment).to_string(), details, as_markdown(assessment)].join("\n")
 }
 
 fn databases(count: usize, resource_type: impl Fn(usize) -> String) -> Value {
@@ -31,9 +32,9 @@ fn databases(count: usize, resource_type: impl Fn(usize) -> String) -> Value {
 
 #[test]
 fn five_hundred_objects_with_one_cause_are_a_few_lines_and_all_are_there_on_request() {
-    let case = judge(&databases(500, |_| "aws_db_instance".into()));
-    assert!(as_text(&case).lines().count() < 20, "{}", as_text(&case));
-    let full = text::render(&case, &Commands::default(), Style { full: true, colour: false });
+    let assessment = judge(&databases(500, |_| "aws_db_instance".into()));
+    assert!(as_text(&assessment).lines().count() < 20, "{}", as_text(&assessment));
+    let full = text::render(&assessment, &Commands::default(), Style { full: true, colour: false });
     assert_eq!(full.matches("CRITICAL").count(), 500);
 }
 

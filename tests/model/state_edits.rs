@@ -55,11 +55,11 @@ fn an_edit_that_would_lose_or_invent_an_object_is_an_error() {
 }
 
 fn method(plan: &Value, version: &str) -> Method {
-    let case = judge(plan);
-    let stored = case.plan.destroyed().map(|change| change.address.clone()).collect();
+    let assessment = judge(plan);
+    let stored = assessment.plan.destroyed().map(|change| change.address.clone()).collect();
     Method::choose(
-        &case.diagnosis.moves,
-        &case.plan,
+        &assessment.diagnosis.moves,
+        &assessment.plan,
         &stored,
         Release::from_banner(&format!("Terraform v{version}")).unwrap(),
     )

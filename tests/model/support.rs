@@ -2,7 +2,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tfguard::engine::assessment::{Case, Standard};
+use tfguard::engine::assessment::{Assessment, Rules};
+use tfguard::engine::hazard::StateName;
 use tfguard::formats::backend::{Backend, Location};
 use tfguard::formats::plan_json;
 use tfguard::model::plan::Plan;
@@ -30,21 +31,21 @@ pub fn parse(plan: &Value) -> Plan {
     plan_json::parse(&plan.to_string()).unwrap()
 }
 
-pub fn judge(plan: &Value) -> Case {
-    Standard::default().judge(parse(plan))
+pub fn judge(plan: &Value) -> Assessment {
+    Rules::default().assess(parse(plan), StateName::default())
 }
 
-pub fn as_json(case: &Case) -> Value {
-    serde_json::from_str(&tfguard::ui::report::json::render(".", case)).unwrap()
+pub fn as_json(assessment: &Assessment) -> Value {
+    serde_json::from_str(&tfguard::ui::report::json::render(".", assessment)).unwrap()
 }
 
-pub fn as_text(case: &Case) -> String {
+pub fn as_text(assessment: &Assessment) -> String {
     let commands = Commands::default();
-    format!("{}\n\n{}", text::render(case, &commands, Style::default()), ways::forecast(case, &commands))
+    format!("{}\n\n{}", text::render(assessment, &commands, Style::default()), ways::forecast(assessment, &commands))
 }
 
-pub fn moves(case: &Case) -> BTreeSet<(String, String)> {
-    case.diagnosis.moves.iter().map(|step| (step.from.to_string(), step.to.to_string())).collect()
+pub fn moves(assessment: &Assessment) -> BTreeSet<(String, String)> {
+    assessment.diagnosis.moves.iter().map(|step| (step.from.to_string(), step.to.to_string())).collect()
 }
 
 /// (address, kind, attribute, is a root) for each object.

@@ -21,6 +21,8 @@ use index_vec::IndexVec;
 use matching::{Doubt, Matched};
 use moves::{CauseId, Move};
 use objects::{ObjectId, Objects};
+use serde_json::Value;
+use trail::Input;
 use value_index::ValueIndex;
 
 use crate::model::address::{Address, Segment};
@@ -101,13 +103,13 @@ struct Descent {
     distance: usize,
 }
 
-pub fn diagnose(plan: &Plan, destroy_requested: bool) -> Diagnosis {
+pub fn diagnose(plan: &Plan) -> Diagnosis {
     if !plan.changes.iter().any(|change| change.is_destroyed()) {
         return Diagnosis::default();
     }
     let objects = Objects::new(plan);
     let values = ValueIndex::new(&objects);
-    let is_destroy = destroy_requested || looks_like_destroy(plan);
+    let is_destroy = plan.is_destroy_requested || looks_like_destroy(plan);
     let matched = if is_destroy { Matched::default() } else { matching::find(&objects, &values) };
     let destroyed = objects.changing().filter(|&object| objects.all[object].is_destroyed());
     let parts: BTreeMap<ObjectId, Part> =
@@ -192,6 +194,11 @@ impl Cause {
         self.primaries.iter().chain(&self.consequences).copied()
     }
 
+    /// An input, and the value for it that would give the forcing attribute its old value back.
+    pub fn restoring(&self) -> Option<&(Input, Value)> {
+        self.source.as_ref()?.restoring.as_ref()
+    }
+
     /// Without any objects yet.
     fn starting_at(objects: &Objects, object: ObjectId, part: &Part) -> Self {
         let (kind, attribute, origin) = match part {
@@ -204,12 +211,11 @@ impl Cause {
     }
 
     fn key(&self, address: &Address, note: &Note) -> CauseKey {
-        let restoring = self.source.as_ref().and_then(|source| source.restoring.as_ref());
         CauseKey {
             kind: self.kind,
             attribute: self.attribute.clone(),
             topic: self.topic(address, note.successor.as_ref()),
-            remedy: restoring.map(|(input, _)| (input.module.clone(), input.name.clone())),
+            remedy: self.restoring().map(|(input, _)| (input.module.clone(), input.name.clone())),
             is_ambiguous: matches!(note.doubt, Some(Doubt::Ambiguous(_))),
         }
     }

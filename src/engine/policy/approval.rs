@@ -32,6 +32,10 @@ pub enum Lapse {
 }
 
 impl Approval {
+    pub fn from_variable(id: &str) -> Self {
+        Self { id: id.to_owned(), until: None, workspaces: Vec::new(), place: "TFGUARD_ALLOW".into() }
+    }
+
     pub fn is_for(&self, plan_id: &str) -> bool {
         plan_id_in(&self.id) == Some(plan_id)
     }

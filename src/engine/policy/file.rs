@@ -10,7 +10,7 @@ use super::approval::{Approval, plan_id_in};
 use super::selector::Selector;
 use super::{Assignment, Mode, Policy, Rule, Way};
 use crate::model::knowledge::Tier;
-use crate::model::plan::Action;
+use crate::model::plan::Effect;
 
 const DEFAULT_KEEP: usize = 20;
 
@@ -36,7 +36,7 @@ struct Document {
 struct RuleTable {
     #[serde(rename = "match")]
     selectors: Vec<Spanned<String>>,
-    actions: Option<Vec<Action>>,
+    actions: Option<Vec<Effect>>,
     workspace: Option<Spanned<Workspaces>>,
     tier: Option<Tier>,
     accept: Option<Vec<Way>>,

@@ -13,12 +13,13 @@ use selector::Selector;
 use serde::{Deserialize, Serialize};
 
 use crate::model::knowledge::Tier;
-use crate::model::plan::Action;
+use crate::model::plan::Effect;
 use crate::sys::text::wildcard_match;
 
 /// A way through the gate.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Way {
     Confirm,
     Env,
@@ -47,7 +48,7 @@ pub struct Policy {
 #[derive(Debug, Clone)]
 pub struct Rule {
     pub selectors: Vec<Selector>,
-    pub actions: Option<Vec<Action>>,
+    pub actions: Option<Vec<Effect>>,
     /// Patterns; none stands for every workspace.
     pub workspaces: Vec<String>,
     pub tier: Option<Tier>,
@@ -99,8 +100,8 @@ impl Rule {
     }
 
     /// Forgetting destroys nothing, so a rule has to ask for it.
-    fn covers(&self, action: Action) -> bool {
-        self.actions.as_ref().map_or(action != Action::Forget, |actions| actions.contains(&action))
+    fn covers(&self, effect: Effect) -> bool {
+        self.actions.as_ref().map_or(effect != Effect::Forget, |actions| actions.contains(&effect))
     }
 
     fn may_apply_in(&self, workspace: Option<&str>) -> bool {
@@ -115,14 +116,6 @@ fn is_among(patterns: &[String], workspace: &str) -> bool {
 
 impl Way {
     pub const ALL: [Self; 3] = [Self::Confirm, Self::Env, Self::Backup];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Confirm => "confirm",
-            Self::Env => "env",
-            Self::Backup => "backup",
-        }
-    }
 }
 
 impl TryFrom<String> for Assignment {

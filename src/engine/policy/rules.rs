@@ -10,14 +10,14 @@ use foldhash::HashMap;
 
 use super::selector::{Selector, Subject};
 use super::{Assignment, Rule, Way};
+use crate::engine::hazard::Hazard;
 use crate::model::address::Address;
 use crate::model::knowledge::Tier;
-use crate::model::plan::Action;
+use crate::model::plan::Effect;
 
-/// The rules as they apply to one plan.
+/// The rules, indexed for the hazards of one plan.
 pub struct Rulebook<'a> {
     rules: &'a [Rule],
-    workspace: Option<&'a str>,
     plan_id: &'a str,
     /// The numbers of the rules that can match an address with this name in it, and of those that can match any.
     by_name: HashMap<&'a str, Vec<usize>>,
@@ -35,10 +35,22 @@ pub struct Terms {
     pub rule_place: Option<String>,
 }
 
+#[derive(Clone, Copy)]
+struct Question<'a> {
+    effect: Effect,
+    workspace: Option<&'a str>,
+}
+
+/// Usually one rule or none. Where the workspace is unknown there can be several, and the defaults besides.
+struct Deciding<'a> {
+    rules: Vec<&'a Rule>,
+    may_be_none: bool,
+}
+
 impl<'a> Rulebook<'a> {
-    pub fn new(rules: &'a [Rule], workspace: Option<&'a str>, plan_id: &'a str) -> Self {
-        let mut book = Self { rules, workspace, plan_id, by_name: HashMap::default(), patterns: Vec::new() };
-        for (number, rule) in rules.iter().enumerate().filter(|(_, rule)| rule.may_apply_in(workspace)) {
+    pub fn new(rules: &'a [Rule], plan_id: &'a str) -> Self {
+        let mut book = Self { rules, plan_id, by_name: HashMap::default(), patterns: Vec::new() };
+        for (number, rule) in rules.iter().enumerate() {
             for selector in &rule.selectors {
                 match selector.index_name() {
                     Some(name) => book.by_name.entry(name).or_default().push(number),
@@ -49,76 +61,80 @@ impl<'a> Rulebook<'a> {
         book
     }
 
-    /// `former` holds the addresses that the object has had before.
-    pub fn terms(&self, action: Action, address: &Address, former: &[Address]) -> Terms {
-        let was_critical = |old: &Address| old.knowledge().default_tier(action) == Tier::Critical;
-        let mut default = address.knowledge().default_tier(action);
-        if former.iter().any(was_critical) {
-            default = Tier::Critical;
-        }
-        let terms = self.terms_from(default, action, address, former);
-        if terms.tier == Tier::Critical && default != Tier::Critical {
-            // `tier:critical` also means what the policy itself makes critical.
-            return self.terms_from(Tier::Critical, action, address, former);
-        }
-        terms
+    pub fn terms(&self, hazard: &Hazard) -> Terms {
+        let workspace = hazard.state.workspace.as_deref();
+        self.terms_for(Question { effect: hazard.effect, workspace }, &hazard.address, &hazard.former_addresses)
     }
 
-    /// The rule whose protection an object would lose at `to`, if nothing recorded that it was at `former` before.
-    pub fn protection_lost(&self, former: &[Address], to: &Address) -> Option<String> {
-        [Action::Delete, Action::Replace, Action::Forget].into_iter().find_map(|action| {
-            let (kept, bare) = (self.terms(action, to, former), self.terms(action, to, &[]));
+    /// The `file:line` of the rule that an object would escape at `to`, if nothing recorded that it was at `former`.
+    pub fn protection_lost(&self, workspace: Option<&str>, former: &[Address], to: &Address) -> Option<String> {
+        [Effect::Delete, Effect::Replace, Effect::Forget].into_iter().find_map(|effect| {
+            let question = Question { effect, workspace };
+            let (kept, bare) = (self.terms_for(question, to, former), self.terms_for(question, to, &[]));
             let is_same =
                 (kept.tier, &kept.accept, &kept.override_envs) == (bare.tier, &bare.accept, &bare.override_envs);
             kept.rule_place.filter(|_| !is_same)
         })
     }
 
-    fn terms_from(&self, default: Tier, action: Action, address: &Address, former: &[Address]) -> Terms {
+    fn terms_for(&self, question: Question, address: &Address, former: &[Address]) -> Terms {
+        let default_of = |address: &Address| address.knowledge().default_tier(question.effect);
+        let was_critical = former.iter().any(|old| default_of(old) == Tier::Critical);
+        let default = if was_critical { Tier::Critical } else { default_of(address) };
+        let terms = self.terms_over(default, question, address, former);
+        if terms.tier == Tier::Critical && default != Tier::Critical {
+            // `tier:critical` also means what the policy itself makes critical.
+            return self.terms_over(Tier::Critical, question, address, former);
+        }
+        terms
+    }
+
+    fn terms_over(&self, default: Tier, question: Question, address: &Address, former: &[Address]) -> Terms {
         if self.rules.is_empty() {
             return combined(default, &[], true);
         }
         let subject = Subject::new(address, default, self.plan_id);
-        let (own, has_default) = self.deciding(action, &subject, Selector::matches);
-        let mut protecting = self.protecting(action, &subject);
+        let own = self.deciding(question, &subject, Selector::matches);
+        let mut protecting = self.protecting(question, &subject);
         for old in former {
             // A rule that matches the new address too has not been escaped: it simply comes after another.
             let is_escaped =
                 |rule: &&Rule| !rule.selectors.iter().any(|selector| selector.matches_any_instance(&subject));
             protecting.extend(
-                self.protecting(action, &Subject::new(old, default, self.plan_id)).into_iter().filter(is_escaped),
+                self.protecting(question, &Subject::new(old, default, self.plan_id)).into_iter().filter(is_escaped),
             );
         }
-        protecting.retain(|rule| !own.iter().any(|other| std::ptr::eq(*rule, *other)));
-        let mut terms = combined(default, &[&protecting[..], &own].concat(), has_default && protecting.is_empty());
-        if has_default {
+        protecting.retain(|rule| !own.rules.iter().any(|other| std::ptr::eq(*rule, *other)));
+        let mut terms =
+            combined(default, &[&protecting[..], &own.rules].concat(), own.may_be_none && protecting.is_empty());
+        if own.may_be_none {
             terms.tier = terms.tier.max(default);
         }
         terms
     }
 
-    fn protecting(&self, action: Action, subject: &Subject) -> Vec<&'a Rule> {
-        let (mut rules, _) = self.deciding(action, subject, Selector::matches_any_instance);
+    fn protecting(&self, question: Question, subject: &Subject) -> Vec<&'a Rule> {
+        let mut rules = self.deciding(question, subject, Selector::matches_any_instance).rules;
         rules.retain(|rule| rule.protects(subject.tier));
         rules
     }
 
-    /// The rule that decides, and whether it may be none. Where the workspace is unknown there can be several.
     fn deciding(
         &self,
-        action: Action,
+        question: Question,
         subject: &Subject,
         matches: fn(&Selector, &Subject) -> bool,
-    ) -> (Vec<&'a Rule>, bool) {
+    ) -> Deciding<'a> {
         let named = subject.names().filter_map(|name| self.by_name.get(name)).flatten();
         let numbers: BTreeSet<usize> = named.chain(&self.patterns).copied().collect();
         let mut matching: Vec<&Rule> = numbers.into_iter().map(|number| &self.rules[number]).collect();
-        matching.retain(|rule| rule.covers(action) && rule.selectors.iter().any(|selector| matches(selector, subject)));
+        matching.retain(|rule| rule.covers(question.effect) && rule.may_apply_in(question.workspace));
+        matching.retain(|rule| rule.selectors.iter().any(|selector| matches(selector, subject)));
 
-        let certain = matching.iter().position(|rule| rule.workspaces.is_empty() || self.workspace.is_some());
+        let certain = matching.iter().position(|rule| rule.workspaces.is_empty() || question.workspace.is_some());
         let possible = &matching[..certain.map_or(matching.len(), |first| first + 1)];
         let forbidding = matching.iter().find(|rule| rule.forbids());
-        (forbidding.into_iter().chain(possible).copied().collect(), certain.is_none())
+        Deciding { rules: forbidding.into_iter().chain(possible).copied().collect(), may_be_none: certain.is_none() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Judges a plan: each object's tier, the ways open to it, and whether an override covers it.
+//! Judges the hazards of a plan: each one's tier, the ways open to it, and whether an override covers it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -10,9 +10,9 @@ use super::approval::{Approval, Lapse, unspent_id};
 use super::rules::{Rulebook, Terms};
 use super::selector::{Selector, Subject};
 use super::{Assignment, Mode, Policy, Way};
+use crate::engine::hazard::{Hazard, StateName};
 use crate::model::address::Address;
 use crate::model::knowledge::Tier;
-use crate::model::plan::{Action, ChangeId, Plan};
 
 #[derive(Debug, Default)]
 pub struct Overrides {
@@ -33,7 +33,7 @@ pub struct Verdict {
     /// Selectors in `TFGUARD_ALLOW` that match nothing in this plan.
     pub idle_selectors: Vec<String>,
     /// Selectors that match a critical object which stays uncovered because they do not name it.
-    pub broad_selectors: Vec<String>,
+    pub broad_selectors: BTreeSet<String>,
     /// The tokens of the approvals of this plan that count.
     pub approvals: BTreeSet<String>,
     /// Where this plan is approved, but no longer or not here.
@@ -43,11 +43,10 @@ pub struct Verdict {
     pub today: Date,
 }
 
+/// A hazard, and what the policy makes of it.
 #[derive(Debug)]
 pub struct Finding {
-    /// The place in `Plan::changes`.
-    pub change: ChangeId,
-    pub action: Action,
+    pub hazard: Hazard,
     pub tier: Tier,
     pub accept: Vec<Way>,
     /// Covered by the `env` way.
@@ -58,84 +57,84 @@ pub struct Finding {
     pub rule_place: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Outcome {
     Clear,
     Allowed,
     Refused,
 }
 
-pub fn judge(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace: Option<&str>) -> Verdict {
-    let plan_id = plan.id();
-    let rulebook = Rulebook::new(&policy.rules, workspace, &plan_id);
-    let (mut approvals, mut lapsed) = (BTreeSet::new(), Vec::new());
-    let mut counts = |approval: &Approval| match approval.lapse(overrides.today, workspace, &overrides.spent) {
-        Some(lapse) => {
-            lapsed.push((approval.place.clone(), lapse));
-            false
-        }
-        None => {
-            approvals.insert(approval.token());
-            true
-        }
+/// `state` is the one that the plan would be applied to.
+pub fn judge(
+    hazards: Vec<Hazard>,
+    plan_id: String,
+    state: &StateName,
+    policy: &Policy,
+    overrides: &Overrides,
+) -> Verdict {
+    let mut verdict = Verdict {
+        unspent_id: unspent_id(&plan_id, &overrides.spent),
+        plan_id: plan_id.clone(),
+        findings: Vec::new(),
+        mode: policy.mode,
+        idle_selectors: Vec::new(),
+        broad_selectors: BTreeSet::new(),
+        approvals: BTreeSet::new(),
+        lapsed: Vec::new(),
+        today: overrides.today,
     };
-    let is_approved =
-        policy.approved.iter().filter(|approval| approval.is_for(&plan_id) && counts(approval)).count() > 0;
+    let mut is_approved = false;
+    for approval in policy.approved.iter().filter(|approval| approval.is_for(&plan_id)) {
+        is_approved |= verdict.admit(approval, state, overrides);
+    }
     let mut allow: Vec<&Selector> = overrides.allow.iter().collect();
-    allow.retain(|selector| {
-        let Some(id) = selector.approved_id() else { return true };
-        let approval =
-            Approval { id: id.to_owned(), until: None, workspaces: Vec::new(), place: "TFGUARD_ALLOW".into() };
-        !approval.is_for(&plan_id) || counts(&approval)
+    allow.retain(|selector| match selector.approved_id().map(Approval::from_variable) {
+        Some(approval) if approval.is_for(&plan_id) => verdict.admit(&approval, state, overrides),
+        _ => true,
     });
-    let stored = plan.stored_addresses();
-    let mut findings = Vec::new();
-    let (mut used, mut broad) = (BTreeSet::new(), BTreeSet::new());
-    for (index, change) in plan.changes.iter_enumerated() {
-        let Some(action) = change.action() else { continue };
-        let mut former: Vec<Address> = plan.config.refactorings.former_addresses(&change.address);
-        former.extend(stored.get(&change.address).copied().cloned());
-        let Terms { tier, accept, override_envs, message, rule_place } =
-            rulebook.terms(action, &change.address, &former);
 
-        let subject = (!allow.is_empty()).then(|| Subject::new(&change.address, tier, &plan_id));
-        let (naming, sweeping): (Vec<&Selector>, Vec<&Selector>) = match &subject {
-            Some(subject) => allow
-                .iter()
-                .copied()
-                .filter(|selector| selector.matches(subject))
-                .partition(|selector| selector.allows(subject)),
-            None => Default::default(),
-        };
+    let rulebook = Rulebook::new(&policy.rules, &plan_id);
+    let mut used = BTreeSet::new();
+    for hazard in hazards {
+        let Terms { tier, accept, override_envs, message, rule_place } = rulebook.terms(&hazard);
+        let (covering, too_broad) = matching_selectors(&allow, &hazard.address, tier, &plan_id);
         let is_given = |needed: &Option<Assignment>| match needed {
             Some(assignment) => overrides.assigned.contains(assignment),
-            None => !naming.is_empty(),
+            None => !covering.is_empty(),
         };
         let overridden =
             tier != Tier::Routine && accept.contains(&Way::Env) && (is_approved || override_envs.iter().all(is_given));
-        used.extend(naming.iter().chain(&sweeping).map(|selector| &selector.text));
         if !overridden {
-            broad.extend(sweeping.iter().map(|selector| selector.text.clone()));
+            verdict.broad_selectors.extend(too_broad.iter().map(|selector| selector.text.clone()));
         }
-        findings.push(Finding { change: index, action, tier, accept, overridden, override_envs, message, rule_place });
+        used.extend(covering.into_iter().chain(too_broad).map(|selector| &selector.text));
+        verdict.findings.push(Finding { hazard, tier, accept, overridden, override_envs, message, rule_place });
     }
-    findings.sort_by_key(|finding| {
-        (Reverse(finding.tier), &plan.changes[finding.change].address, &plan.changes[finding.change].deposed)
-    });
-    let idle = allow.iter().map(|selector| &selector.text).filter(|text| !used.contains(text));
-    let (idle_selectors, broad_selectors) = (idle.cloned().collect(), broad.into_iter().collect());
-    let (unspent_id, today) = (unspent_id(&plan_id, &overrides.spent), overrides.today);
-    Verdict {
-        plan_id,
-        findings,
-        mode: policy.mode,
-        idle_selectors,
-        broad_selectors,
-        approvals,
-        lapsed,
-        unspent_id,
-        today,
+    verdict.findings.sort_by(|a, b| a.rank().cmp(&b.rank()));
+    verdict.idle_selectors =
+        allow.iter().map(|selector| &selector.text).filter(|text| !used.contains(text)).cloned().collect();
+    verdict
+}
+
+/// Those that cover the object, and those that match it but would have to name it.
+fn matching_selectors<'a>(
+    allow: &[&'a Selector],
+    address: &Address,
+    tier: Tier,
+    plan_id: &str,
+) -> (Vec<&'a Selector>, Vec<&'a Selector>) {
+    if allow.is_empty() {
+        return Default::default();
+    }
+    let subject = Subject::new(address, tier, plan_id);
+    allow.iter().copied().filter(|selector| selector.matches(&subject)).partition(|selector| selector.allows(&subject))
+}
+
+impl Finding {
+    fn rank(&self) -> impl Ord + '_ {
+        (Reverse(self.tier), &self.hazard.address, &self.hazard.deposed)
     }
 }
 
@@ -164,6 +163,25 @@ impl Verdict {
         finding.tier == Tier::Routine || finding.overridden || (self.mode == Mode::Warn && !finding.accept.is_empty())
     }
 
+    /// Whether something only passes because of `mode = "warn"`.
+    pub fn is_only_warned(&self) -> bool {
+        self.mode == Mode::Warn && self.gated().any(|finding| !finding.overridden)
+    }
+
+    pub fn accepts_backup(&self) -> bool {
+        self.pending().any(|finding| finding.accept.contains(&Way::Backup))
+    }
+
+    /// Notes an approval of this plan, and returns whether it counts.
+    fn admit(&mut self, approval: &Approval, state: &StateName, overrides: &Overrides) -> bool {
+        let lapse = approval.lapse(overrides.today, state.workspace.as_deref(), &overrides.spent);
+        match &lapse {
+            Some(lapse) => self.lapsed.push((approval.place.clone(), lapse.clone())),
+            None => self.approvals.extend([approval.token()]),
+        }
+        lapse.is_none()
+    }
+
     pub fn critical(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.tier == Tier::Critical)
     }
@@ -171,10 +189,6 @@ impl Verdict {
 
 impl Outcome {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Clear => "clear",
-            Self::Allowed => "allowed",
-            Self::Refused => "refused",
-        }
+        self.into()
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::engine::assessment::Case;
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::cascade::CauseKind;
 use crate::engine::diagnosis::forcing;
 use crate::model::address::Address;
@@ -30,14 +30,14 @@ pub fn is_adoptable(change: &Change) -> bool {
         && !change.is_unknown_at(&attribute_path(attribute))
 }
 
-pub fn candidates(case: &Case) -> Vec<Adoption> {
-    let causes = case.diagnosis.causes.iter().filter(|cause| cause.kind == CauseKind::AttributeChange);
+pub fn candidates(assessment: &Assessment) -> Vec<Adoption> {
+    let causes = assessment.diagnosis.causes.iter().filter(|cause| cause.kind == CauseKind::AttributeChange);
     let gated = causes.filter(|cause| {
-        cause.objects().any(|object| case.finding(object).is_some_and(|finding| finding.tier != Tier::Routine))
+        cause.objects().any(|object| assessment.finding(object).is_some_and(|finding| finding.tier != Tier::Routine))
     });
     let roots = gated
         .flat_map(|cause| &cause.primaries)
-        .map(|&primary| &case.plan.changes[primary])
+        .map(|&primary| &assessment.plan.changes[primary])
         .filter(|change| is_adoptable(change));
     roots
         .filter_map(|change| {

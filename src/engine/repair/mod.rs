@@ -1,35 +1,39 @@
-//! Turns an accidental destruction into a harmless plan, and proves it on a copy of the state first.
+//! Repairs as values: the edit of a state, the `moved` blocks that say the same, and the review of a rehearsal.
+//!
+//! `workflow::fix` runs the rehearsals and makes the repair.
 
 pub mod adoption;
 pub mod blocks;
 pub mod edit;
+pub mod review;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use adoption::Adoption;
 use foldhash::HashMap;
+use review::Objection;
 
-use super::assessment::Case;
-use super::diagnosis::moves::Move;
+use super::assessment::Assessment;
+use super::diagnosis::moves::{CauseId, Move};
 use crate::model::address::Address;
 use crate::model::plan::Change;
 use crate::model::state::State;
 
 pub struct Proposal {
-    pub before: Case,
+    pub before: Assessment,
     /// The state that everything was rehearsed on; `None` if there was nothing to rehearse.
     pub base: Option<State>,
     pub moved: Option<Repair>,
     /// The same moves, and adoptions on top. They need a consent of their own.
     pub adopted: Option<Repair>,
-    pub dropped: Vec<String>,
+    pub dropped: Vec<Objection>,
 }
 
 /// A rehearsed repair. Its moves and adoptions name objects by where the real state keeps them.
 pub struct Repair {
     pub moves: Vec<Move>,
     pub adoptions: Vec<Adoption>,
-    pub after: Case,
+    pub after: Assessment,
 }
 
 impl Repair {
@@ -40,8 +44,8 @@ impl Repair {
 }
 
 /// Whether a real plan does what its rehearsal did. Objects are told by id, as a block can carry one to a new address.
-pub fn agrees(rehearsed: &Case, real: &Case) -> bool {
-    let effect = |case: &Case| {
+pub fn agrees(rehearsed: &Assessment, real: &Assessment) -> bool {
+    let effect = |assessment: &Assessment| {
         let identity = |change: &Change| {
             (
                 change.address.resource_type.clone(),
@@ -49,16 +53,16 @@ pub fn agrees(rehearsed: &Case, real: &Case) -> bool {
                 change.deposed.clone(),
             )
         };
-        let mut destroyed: Vec<_> = case.plan.destroyed().map(identity).collect();
+        let mut destroyed: Vec<_> = assessment.plan.destroyed().map(identity).collect();
         destroyed.sort();
-        (destroyed, case.plan.created().map(|change| change.name.clone()).collect::<BTreeSet<_>>())
+        (destroyed, assessment.plan.created().map(|change| change.name.clone()).collect::<BTreeSet<_>>())
     };
     effect(rehearsed) == effect(real)
 }
 
 /// Leads from an address in the plan of a state edited by `moves` back to the address in the real state.
-pub fn origin<'a>(case: &'a Case, moves: &'a [Move]) -> impl Fn(&Address) -> Address + 'a {
-    let stored = case.plan.stored_addresses();
+pub fn origin<'a>(assessment: &'a Assessment, moves: &'a [Move]) -> impl Fn(&Address) -> Address + 'a {
+    let stored = assessment.plan.stored_addresses();
     let sources: HashMap<&Address, &Address> = moves.iter().map(|step| (&step.to, &step.from)).collect();
     move |planned| {
         let edited = stored.get(planned).copied().unwrap_or(planned);
@@ -66,7 +70,45 @@ pub fn origin<'a>(case: &'a Case, moves: &'a [Move]) -> impl Fn(&Address) -> Add
     }
 }
 
-pub fn destroyed_objects(case: &Case, moves: &[Move]) -> BTreeSet<(Address, Option<String>)> {
-    let origin = origin(case, moves);
-    case.plan.destroyed().map(|change| (origin(&change.address), change.deposed.clone())).collect()
+pub fn destroyed_objects(assessment: &Assessment, moves: &[Move]) -> BTreeSet<(Address, Option<String>)> {
+    let origin = origin(assessment, moves);
+    assessment.plan.destroyed().map(|change| (origin(&change.address), change.deposed.clone())).collect()
+}
+
+/// `earlier`, and then the moves found in the plan that followed them, as one permutation of the real state.
+pub fn followed_by(earlier: &[Move], assessment: &Assessment, later: &[Move]) -> Vec<Move> {
+    let origin = origin(assessment, earlier);
+    let later = later.iter().map(|step| Move { from: origin(&step.from), ..step.clone() });
+    let by_source: BTreeMap<Address, Move> =
+        earlier.iter().cloned().chain(later).map(|step| (step.from.clone(), step)).collect();
+    by_source.into_values().filter(|step| step.from != step.to).collect()
+}
+
+/// What came of rehearsing the advice for one cause.
+pub struct Trial {
+    pub cause: CauseId,
+    pub saved: usize,
+    pub still_destroyed: Vec<String>,
+}
+
+/// How `fix` leaves a root, from best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Repaired,
+    /// Needed no repair, or would pass after one in a dry run.
+    Passes,
+    RepairedInPart,
+    StillRefused,
+    Failed,
+}
+
+impl Status {
+    pub fn of(is_refused: bool, is_repaired: bool) -> Self {
+        match (is_refused, is_repaired) {
+            (true, true) => Self::RepairedInPart,
+            (true, false) => Self::StillRefused,
+            (false, true) => Self::Repaired,
+            (false, false) => Self::Passes,
+        }
+    }
 }

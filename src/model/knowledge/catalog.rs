@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::{Tier, TypeKnowledge};
-use crate::model::plan::{Action, Change};
+use crate::model::plan::{Change, Effect};
 use crate::model::value::{attribute_path, scalar_text};
 use crate::sys::text::wildcard_match;
 
@@ -24,9 +24,9 @@ static TYPES: LazyLock<HashMap<&str, (Tier, &str)>> = LazyLock::new(|| {
 static SETTINGS: LazyLock<Vec<[&str; 4]>> = LazyLock::new(|| rows(include_str!("catalog/settings.tsv")).collect());
 
 impl TypeKnowledge<'_> {
-    pub fn default_tier(self, action: Action) -> Tier {
-        match (TYPES.get(self.resource_type), action) {
-            (_, Action::Forget) | (Some((Tier::Routine, _)), Action::Replace) => Tier::Routine,
+    pub fn default_tier(self, effect: Effect) -> Tier {
+        match (TYPES.get(self.resource_type), effect) {
+            (_, Effect::Forget) | (Some((Tier::Routine, _)), Effect::Replace) => Tier::Routine,
             (Some((Tier::Critical, _)), _) => Tier::Critical,
             _ => Tier::Guarded,
         }
@@ -86,17 +86,17 @@ mod tests {
             "azurerm_kubernetes_cluster",
             "kubernetes_persistent_volume_v1",
         ] {
-            assert_eq!(TypeKnowledge::of(name).default_tier(Action::Delete), Tier::Critical, "{name}");
+            assert_eq!(TypeKnowledge::of(name).default_tier(Effect::Delete), Tier::Critical, "{name}");
         }
         for name in ["aws_eks_node_group", "google_container_node_pool", "never_heard_of"] {
-            assert_eq!(TypeKnowledge::of(name).default_tier(Action::Replace), Tier::Guarded, "{name}");
+            assert_eq!(TypeKnowledge::of(name).default_tier(Effect::Replace), Tier::Guarded, "{name}");
         }
     }
 
     #[test]
     fn only_the_replacement_of_a_revision_is_routine() {
-        assert_eq!(TypeKnowledge::of("aws_ecs_task_definition").default_tier(Action::Replace), Tier::Routine);
-        assert_eq!(TypeKnowledge::of("aws_ecs_task_definition").default_tier(Action::Delete), Tier::Guarded);
-        assert_eq!(TypeKnowledge::of("aws_db_instance").default_tier(Action::Forget), Tier::Routine);
+        assert_eq!(TypeKnowledge::of("aws_ecs_task_definition").default_tier(Effect::Replace), Tier::Routine);
+        assert_eq!(TypeKnowledge::of("aws_ecs_task_definition").default_tier(Effect::Delete), Tier::Guarded);
+        assert_eq!(TypeKnowledge::of("aws_db_instance").default_tier(Effect::Forget), Tier::Routine);
     }
 }

@@ -2,24 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::assessment::Case;
+use crate::engine::assessment::Assessment;
+use crate::engine::diagnosis::Cause;
 use crate::engine::diagnosis::cascade::CauseKind;
 use crate::engine::diagnosis::forcing::Slight;
-use crate::engine::diagnosis::matching::Doubt;
 use crate::engine::diagnosis::trail::{Input, Setting};
-use crate::engine::diagnosis::{Cause, forcing};
-use crate::model::address::{Address, Key, module_path};
-use crate::model::plan::{Change, ChangeId};
-use crate::model::value;
+use crate::model::address::{Key, module_path};
+use crate::model::plan::ChangeId;
 use crate::sys::text::{counted, some_of};
 
-pub fn headline(case: &Case, cause: &Cause) -> String {
-    let subject = subject(case, cause);
-    let (is, was) = if is_plural(case, cause) { ("are", "were") } else { ("is", "was") };
+pub fn headline(assessment: &Assessment, cause: &Cause) -> String {
+    let subject = subject(assessment, cause);
+    let (is, was) = if is_plural(assessment, cause) { ("are", "were") } else { ("is", "was") };
     let attribute = cause.attribute.as_deref().unwrap_or("an attribute");
     match (cause.kind, cause.origin.first()) {
-        (CauseKind::Renamed, _) => rename_headline(case, cause),
-        (CauseKind::IndexShift, _) => format!("The indexes of {} shifted", shifted(case, cause)),
+        (CauseKind::Renamed, _) => rename_headline(assessment, cause),
+        (CauseKind::IndexShift, _) => format!("The indexes of {} shifted", shifted(assessment, cause)),
         (CauseKind::AttributeChange, _) => format!("A change of {attribute} replaces {subject}"),
         (CauseKind::Drift, None) => format!("{attribute} of {subject} was changed outside Terraform"),
         (CauseKind::Drift, Some(origin)) => format!("{origin} was changed or deleted outside Terraform"),
@@ -32,18 +30,18 @@ pub fn headline(case: &Case, cause: &Cause) -> String {
         (CauseKind::Deposed, _) => {
             format!("An unfinished replacement left {} behind", counted(cause.primaries.len(), "old object"))
         }
-        (CauseKind::Requested, _) if first(case, cause).is_replaced() => {
+        (CauseKind::Requested, _) if assessment.first_of(cause).is_replaced() => {
             format!("Replacing {subject} was asked for, with -replace")
         }
         (CauseKind::Requested, _) => "A destroy was asked for".to_owned(),
-        (CauseKind::Removed, _) if is_ambiguous(case, cause) => {
+        (CauseKind::Removed, _) if assessment.is_ambiguous(cause.primaries[0]) => {
             format!("Ambiguous: {subject} {was} removed, or renamed")
         }
         (CauseKind::Removed, _) => format!("{subject} {is} no longer in the configuration"),
     }
 }
 
-pub fn explanation(case: &Case, cause: &Cause) -> Option<String> {
+pub fn explanation(assessment: &Assessment, cause: &Cause) -> Option<String> {
     let objects =
         if cause.primaries.len() == 1 { "object".to_owned() } else { counted(cause.primaries.len(), "object") };
     let attribute = cause.attribute.as_deref().unwrap_or("a value");
@@ -51,7 +49,7 @@ pub fn explanation(case: &Case, cause: &Cause) -> Option<String> {
         CauseKind::Renamed | CauseKind::IndexShift => {
             Some(format!("The same {objects} would be deleted and created again."))
         }
-        CauseKind::AttributeChange => attribute_explanation(case, cause),
+        CauseKind::AttributeChange => attribute_explanation(assessment, cause),
         CauseKind::DeferredRead => {
             let awaited = if cause.origin.len() > 1 {
                 format!("a change to {}", some_of(&cause.origin[1..], 2))
@@ -65,7 +63,7 @@ pub fn explanation(case: &Case, cause: &Cause) -> Option<String> {
         }
         CauseKind::Removed
             if cause.primaries.iter().all(|&primary| {
-                case.plan.config.refactorings.order_destruction_of(&case.plan.changes[primary].address)
+                assessment.plan.config.refactorings.order_destruction_of(&assessment.plan.changes[primary].address)
             }) =>
         {
             Some("A removed block asks for this destruction.".into())
@@ -76,29 +74,9 @@ pub fn explanation(case: &Case, cause: &Cause) -> Option<String> {
     }
 }
 
-pub fn first<'a>(case: &'a Case, cause: &Cause) -> &'a Change {
-    &case.plan.changes[cause.primaries[0]]
-}
-
-pub fn successor(case: &Case, object: ChangeId) -> Option<&Address> {
-    case.diagnosis.notes.get(&object)?.successor.as_ref()
-}
-
-pub fn is_ambiguous(case: &Case, cause: &Cause) -> bool {
-    matches!(case.diagnosis.notes[&cause.primaries[0]].doubt, Some(Doubt::Ambiguous(_)))
-}
-
 /// Whether the headline already says where each object went.
-pub fn is_whole_rename(case: &Case, cause: &Cause) -> bool {
-    renamed_whole(case, cause).is_some()
-}
-
-pub fn slight(case: &Case, cause: &Cause) -> Option<Slight> {
-    let change = first(case, cause);
-    let path = forcing::of(change).into_iter().next()?.path;
-    let is_known =
-        cause.kind == CauseKind::AttributeChange && !change.is_unknown_at(&path) && !change.is_sensitive_at(&path);
-    forcing::slight(value::at(&change.before, &path), value::at(&change.after, &path)).filter(|_| is_known)
+pub fn is_whole_rename(assessment: &Assessment, cause: &Cause) -> bool {
+    renamed_whole(assessment, cause).is_some()
 }
 
 pub fn input_name(input: &Input) -> String {
@@ -108,8 +86,8 @@ pub fn input_name(input: &Input) -> String {
     }
 }
 
-fn attribute_explanation(case: &Case, cause: &Cause) -> Option<String> {
-    let slight = slight(case, cause).map(|slight| match slight {
+fn attribute_explanation(assessment: &Assessment, cause: &Cause) -> Option<String> {
+    let slight = assessment.slight_change(cause).map(|slight| match slight {
         Slight::Separator => "Only a separator differs.",
         Slight::LetterCase => "Only the letter case differs.",
         Slight::Order => "Only the order differs.",
@@ -135,29 +113,31 @@ fn attribute_explanation(case: &Case, cause: &Cause) -> Option<String> {
     Some(slight.map(str::to_owned).into_iter().chain(set).collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
 }
 
-fn rename_headline(case: &Case, cause: &Cause) -> String {
-    let from = &first(case, cause).address;
-    let to = successor(case, cause.primaries[0]).unwrap_or(from);
+fn rename_headline(assessment: &Assessment, cause: &Cause) -> String {
+    let from = &assessment.first_of(cause).address;
+    let to = assessment.successor(cause.primaries[0]).unwrap_or(from);
     let is_same_block = |&primary: &ChangeId| {
-        successor(case, primary).is_some_and(|to| to.resource() == case.plan.changes[primary].address.resource())
+        assessment
+            .successor(primary)
+            .is_some_and(|to| to.resource() == assessment.plan.changes[primary].address.resource())
     };
     if from.resource_type != to.resource_type {
-        format!("{} changed its type to {}", subject(case, cause), to.resource_type)
-    } else if let Some((from, to)) = renamed_whole(case, cause) {
+        format!("{} changed its type to {}", subject(assessment, cause), to.resource_type)
+    } else if let Some((from, to)) = renamed_whole(assessment, cause) {
         format!("{from} was renamed to {to}")
     } else if !cause.primaries.iter().all(is_same_block) {
-        format!("{} {} renamed", subject(case, cause), if is_plural(case, cause) { "were" } else { "was" })
+        format!("{} {} renamed", subject(assessment, cause), if is_plural(assessment, cause) { "were" } else { "was" })
     } else if from.keys().zip(to.keys()).any(|keys| matches!(keys, (Some(Key::Index(_)), Some(Key::Name(_))))) {
-        format!("{} went from count to for_each", shifted(case, cause))
+        format!("{} went from count to for_each", shifted(assessment, cause))
     } else {
-        format!("The keys of {} changed", shifted(case, cause))
+        format!("The keys of {} changed", shifted(assessment, cause))
     }
 }
 
 /// The one module or resource, old and new, whose renaming accounts for every root.
-fn renamed_whole(case: &Case, cause: &Cause) -> Option<(String, String)> {
+fn renamed_whole(assessment: &Assessment, cause: &Cause) -> Option<(String, String)> {
     let mut wholes = cause.primaries.iter().map(|&primary| {
-        let (from, to) = (&case.plan.changes[primary].address, successor(case, primary)?);
+        let (from, to) = (&assessment.plan.changes[primary].address, assessment.successor(primary)?);
         let (old, new) = from.differing_modules(to);
         match (from.local_name() == to.local_name() && !old.is_empty() && !new.is_empty(), from.key == to.key) {
             (true, true) => Some((module_path(old), module_path(new))),
@@ -170,9 +150,9 @@ fn renamed_whole(case: &Case, cause: &Cause) -> Option<(String, String)> {
 }
 
 /// The modules or resources whose keys change.
-fn shifted(case: &Case, cause: &Cause) -> String {
+fn shifted(assessment: &Assessment, cause: &Cause) -> String {
     let names = cause.primaries.iter().filter_map(|&primary| {
-        let (from, to) = (&case.plan.changes[primary].address, successor(case, primary)?);
+        let (from, to) = (&assessment.plan.changes[primary].address, assessment.successor(primary)?);
         Some(match from.modules.iter().zip(&to.modules).position(|(old, new)| old != new) {
             Some(depth) => from.modules[..=depth]
                 .iter()
@@ -186,21 +166,21 @@ fn shifted(case: &Case, cause: &Cause) -> String {
     if let [one, other] = &names[..] { format!("{one} and {other}") } else { some_of(names, 1) }
 }
 
-fn resources(case: &Case, cause: &Cause) -> BTreeSet<String> {
-    cause.primaries.iter().map(|&primary| case.plan.changes[primary].address.resource()).collect()
+fn resources(assessment: &Assessment, cause: &Cause) -> BTreeSet<String> {
+    cause.primaries.iter().map(|&primary| assessment.plan.changes[primary].address.resource()).collect()
 }
 
-fn is_plural(case: &Case, cause: &Cause) -> bool {
-    cause.primaries.len() > 1 && (resources(case, cause).len() > 1 || cause.kind != CauseKind::AttributeChange)
+fn is_plural(assessment: &Assessment, cause: &Cause) -> bool {
+    cause.primaries.len() > 1 && (resources(assessment, cause).len() > 1 || cause.kind != CauseKind::AttributeChange)
 }
 
-fn subject(case: &Case, cause: &Cause) -> String {
-    let (first, count) = (first(case, cause), cause.primaries.len());
+fn subject(assessment: &Assessment, cause: &Cause) -> String {
+    let (first, count) = (assessment.first_of(cause), cause.primaries.len());
     let has_one_type = cause
         .primaries
         .iter()
-        .all(|&primary| case.plan.changes[primary].address.resource_type == first.address.resource_type);
-    match resources(case, cause).len() {
+        .all(|&primary| assessment.plan.changes[primary].address.resource_type == first.address.resource_type);
+    match resources(assessment, cause).len() {
         _ if count == 1 => first.name.clone(),
         1 if cause.kind == CauseKind::AttributeChange => first.address.resource(),
         1 => format!("{count} instances of {}", first.address.resource()),

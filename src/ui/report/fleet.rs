@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::causes;
 use super::page::Page;
-use crate::engine::assessment::Case;
+use crate::engine::assessment::Assessment;
 use crate::engine::policy::verdict::Outcome;
 use crate::model::knowledge::Tier;
 use crate::sys::text::{counted, some_of};
@@ -19,7 +19,7 @@ struct Row<'a> {
     critical: usize,
 }
 
-pub fn table(results: &[(&str, &Result<Case>)], colour: bool) -> String {
+pub fn table(results: &[(&str, &Result<Assessment>)], colour: bool) -> String {
     let mut rows: BTreeMap<(&str, String), Row> = BTreeMap::new();
     for &(target, result) in results {
         let mut add = |verdict, cause: String, tiers: &[Tier]| {
@@ -30,18 +30,25 @@ pub fn table(results: &[(&str, &Result<Case>)], colour: bool) -> String {
         };
         match result {
             Err(_) => add("error", "could not be judged".into(), &[]),
-            Ok(case) if case.verdict.outcome() == Outcome::Clear => add("clear", "nothing needs consent".into(), &[]),
-            Ok(case) => {
-                let verdict = case.verdict.outcome().name();
-                for cause in &case.diagnosis.causes {
+            Ok(assessment) if assessment.verdict.outcome() == Outcome::Clear => {
+                add("clear", "nothing needs consent".into(), &[])
+            }
+            Ok(assessment) => {
+                let verdict = assessment.verdict.outcome().name();
+                for cause in &assessment.diagnosis.causes {
                     add(
                         verdict,
-                        causes::headline(case, cause),
-                        &cause.objects().filter_map(|object| Some(case.finding(object)?.tier)).collect::<Vec<_>>(),
+                        causes::headline(assessment, cause),
+                        &cause
+                            .objects()
+                            .filter_map(|object| Some(assessment.finding(object)?.tier))
+                            .collect::<Vec<_>>(),
                     );
                 }
-                for finding in
-                    case.verdict.gated().filter(|finding| !case.diagnosis.notes.contains_key(&finding.change))
+                for finding in assessment
+                    .verdict
+                    .gated()
+                    .filter(|finding| !assessment.diagnosis.notes.contains_key(&finding.hazard.change))
                 {
                     add(verdict, "no cause is known".into(), &[finding.tier]);
                 }
@@ -76,9 +83,12 @@ pub fn table(results: &[(&str, &Result<Case>)], colour: bool) -> String {
     page.finish()
 }
 
-pub fn tally(results: &[(&str, &Result<Case>)]) -> String {
+pub fn tally(results: &[(&str, &Result<Assessment>)]) -> String {
     let count = |wanted: Option<Outcome>| {
-        results.iter().filter(|(_, result)| result.as_ref().ok().map(|case| case.verdict.outcome()) == wanted).count()
+        results
+            .iter()
+            .filter(|(_, result)| result.as_ref().ok().map(|assessment| assessment.verdict.outcome()) == wanted)
+            .count()
     };
     let parts = [
         (Some(Outcome::Refused), "refused"),

@@ -3,13 +3,11 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::text;
-use crate::engine::assessment::Case;
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::cascade::CauseKind;
-use crate::engine::diagnosis::matching::Doubt;
 use crate::engine::policy::verdict::Outcome;
 use crate::model::knowledge::Tier;
-use crate::model::plan::{Action, ChangeId};
+use crate::model::plan::{ChangeId, Effect};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -30,7 +28,7 @@ struct Report<'a> {
 struct Change<'a> {
     address: &'a str,
     deposed: Option<&'a str>,
-    action: Action,
+    action: Effect,
     tier: Tier,
     allowed: bool,
 }
@@ -44,37 +42,35 @@ struct Cause<'a> {
     origin: &'a [String],
 }
 
-pub fn render(target: &str, case: &Case) -> String {
-    let names = |objects: &[ChangeId]| objects.iter().map(|&object| case.plan.changes[object].name.as_str()).collect();
-    let changes = case.verdict.findings.iter().map(|finding| {
-        let change = case.change(finding);
+pub fn render(target: &str, assessment: &Assessment) -> String {
+    let names =
+        |objects: &[ChangeId]| objects.iter().map(|&object| assessment.plan.changes[object].name.as_str()).collect();
+    let changes = assessment.verdict.findings.iter().map(|finding| {
+        let change = assessment.change(finding);
         Change {
             address: &change.name,
             deposed: change.deposed.as_deref(),
-            action: finding.action,
+            action: finding.hazard.effect,
             tier: finding.tier,
-            allowed: case.verdict.allows(finding),
+            allowed: assessment.verdict.allows(finding),
         }
     });
-    let causes = text::ranked(case).into_iter().map(|(_, cause)| Cause {
+    let causes = assessment.ranked_causes().into_iter().map(|(_, cause)| Cause {
         kind: cause.kind,
         roots: names(&cause.primaries),
         consequences: names(&cause.consequences),
         attribute: cause.attribute.as_deref(),
         origin: &cause.origin,
     });
-    let is_ambiguous = |object: &ChangeId| {
-        case.diagnosis.notes.get(object).is_some_and(|note| matches!(note.doubt, Some(Doubt::Ambiguous(_))))
-    };
     let report = Report {
         format_version: FORMAT_VERSION,
         target,
-        plan_id: &case.verdict.plan_id,
-        verdict: case.verdict.outcome(),
+        plan_id: &assessment.verdict.plan_id,
+        verdict: assessment.verdict.outcome(),
         changes: changes.collect(),
         causes: causes.collect(),
-        moves: case.diagnosis.moves.iter().map(|step| [step.from.to_string(), step.to.to_string()]).collect(),
-        candidates: case
+        moves: assessment.diagnosis.moves.iter().map(|step| [step.from.to_string(), step.to.to_string()]).collect(),
+        candidates: assessment
             .diagnosis
             .candidates
             .iter()
@@ -82,7 +78,13 @@ pub fn render(target: &str, case: &Case) -> String {
             .map(|(from, to)| [from.to_string(), to.to_string()])
             .collect(),
         ambiguous: names(
-            &case.verdict.findings.iter().map(|finding| finding.change).filter(is_ambiguous).collect::<Vec<_>>(),
+            &assessment
+                .verdict
+                .findings
+                .iter()
+                .map(|finding| finding.hazard.change)
+                .filter(|&object| assessment.is_ambiguous(object))
+                .collect::<Vec<_>>(),
         ),
     };
     serde_json::to_string(&report).expect("a report has only string keys")

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::text::Style;
 use super::{Commands, fleet, objects, text, ways};
-use crate::engine::assessment::Case;
+use crate::engine::assessment::Assessment;
 use crate::engine::policy::Way;
 use crate::engine::policy::verdict::Outcome;
 use crate::sys::text::{printable, printable_lines, shorten};
@@ -14,14 +14,14 @@ const LIMIT: usize = 60_000;
 const LONGEST_LINE: usize = 300;
 const LEFT_OUT: &str = "More roots are left out for size; `tfguard check` lists them all.";
 
-pub fn render(results: &[(&str, &Result<Case>)]) -> String {
+pub fn render(results: &[(&str, &Result<Assessment>)]) -> String {
     let mut comment = String::new();
     if results.len() > 1 {
         comment =
             format!("## tfguard: {}\n\n{}", fleet::tally(results), fenced(&fleet::table(results, false), LIMIT / 4));
     }
-    let is_notable = |result: &Result<Case>| {
-        results.len() == 1 || !result.as_ref().is_ok_and(|case| case.verdict.findings.is_empty())
+    let is_notable = |result: &Result<Assessment>| {
+        results.len() == 1 || !result.as_ref().is_ok_and(|assessment| assessment.verdict.findings.is_empty())
     };
     let notable: Vec<_> = results.iter().filter(|(_, result)| is_notable(result)).collect();
     let share = ((LIMIT - comment.len()) / notable.len().max(1)).max(3000);
@@ -35,10 +35,10 @@ pub fn render(results: &[(&str, &Result<Case>)]) -> String {
     comment
 }
 
-fn section(target: &str, result: &Result<Case>, room: usize) -> String {
+fn section(target: &str, result: &Result<Assessment>, room: usize) -> String {
     let target = if target == "." || target == "-" { "this plan".to_owned() } else { code(target) };
-    let case = match result {
-        Ok(case) => case,
+    let assessment = match result {
+        Ok(assessment) => assessment,
         Err(error) => {
             return format!(
                 "### tfguard could not judge {target}\n\n{}",
@@ -46,14 +46,14 @@ fn section(target: &str, result: &Result<Case>, room: usize) -> String {
             );
         }
     };
-    let outcome = case.verdict.outcome();
+    let outcome = assessment.verdict.outcome();
     let mut section = format!("### tfguard: {target} is {}\n\n", outcome.name());
     let commands = Commands::default();
-    section += &fenced(&text::render(case, &commands, Style::default()), room / 3);
-    let critical: Vec<String> = (case.verdict.critical())
+    section += &fenced(&text::render(assessment, &commands, Style::default()), room / 3);
+    let critical: Vec<String> = (assessment.verdict.critical())
         .map(|finding| {
             printable(
-                &[vec![case.change(finding).label()], objects::loss(finding, case.change(finding))].concat().join("  "),
+                &[vec![finding.hazard.label()], objects::loss(finding, assessment.change(finding))].concat().join("  "),
             )
         })
         .collect();
@@ -61,25 +61,34 @@ fn section(target: &str, result: &Result<Case>, room: usize) -> String {
         section += &format!("**Critical objects ({})**\n\n{}", critical.len(), fenced(&critical.join("\n"), room / 6));
     }
     if outcome != Outcome::Clear {
-        section += &fenced(&ways::forecast(case, &commands), room / 4);
+        section += &fenced(&ways::forecast(assessment, &commands), room / 4);
     }
-    if outcome == Outcome::Refused && case.verdict.pending().all(|finding| finding.accept.contains(&Way::Env)) {
+    if outcome == Outcome::Refused && assessment.verdict.pending().all(|finding| finding.accept.contains(&Way::Env)) {
         section += "Where no variable can be set, this line in `.tfguard.toml` approves the same plan for a week:\n\n";
-        section += &fenced(&dated_approval(case), room / 6);
+        section += &fenced(&dated_approval(assessment), room / 6);
     }
-    if case.verdict.findings.len() > 1 && room > 6000 {
-        let all = fenced(&objects::list(case, false), room / 6);
-        section +=
-            &format!("<details><summary>All {} objects</summary>\n\n{all}</details>\n\n", case.verdict.findings.len());
+    if assessment.verdict.findings.len() > 1 && room > 6000 {
+        let all = fenced(&objects::list(assessment, false), room / 6);
+        section += &format!(
+            "<details><summary>All {} objects</summary>\n\n{all}</details>\n\n",
+            assessment.verdict.findings.len()
+        );
     }
     section
 }
 
-fn dated_approval(case: &Case) -> String {
-    let until = case.verdict.today.saturating_add(jiff::Span::new().weeks(1));
-    let workspace =
-        case.workspace.as_deref().map(|name| format!(", workspace = {}", toml::Value::from(printable(name))));
-    format!("approved = [{{ id = \"{}\", until = {until}{} }}]", case.verdict.unspent_id, workspace.unwrap_or_default())
+fn dated_approval(assessment: &Assessment) -> String {
+    let until = assessment.verdict.today.saturating_add(jiff::Span::new().weeks(1));
+    let workspace = assessment
+        .state
+        .workspace
+        .as_deref()
+        .map(|name| format!(", workspace = {}", toml::Value::from(printable(name))));
+    format!(
+        "approved = [{{ id = \"{}\", until = {until}{} }}]",
+        assessment.verdict.unspent_id,
+        workspace.unwrap_or_default()
+    )
 }
 
 /// Whole lines, up to `room` bytes.

@@ -1,6 +1,6 @@
 //! Values in, strings out. Whatever came from a user passes through `page` or a JSON encoder on its way.
 
-pub mod advice;
+pub mod advice_text;
 pub mod causes;
 pub mod fleet;
 pub mod json;

@@ -5,14 +5,14 @@ use serde_json::Value;
 
 use super::causes;
 use super::page::Page;
-use crate::engine::assessment::Case;
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::forcing;
 use crate::engine::diagnosis::forcing::Forcing;
 use crate::engine::diagnosis::matching::Doubt;
 use crate::engine::policy::verdict::Finding;
 use crate::model::address::Address;
 use crate::model::knowledge::Tier;
-use crate::model::plan::{Action, Change, Operation, Plan};
+use crate::model::plan::{Change, Effect, Operation, Plan};
 use crate::model::value;
 use crate::model::value::{Step, attribute_path, path_text};
 use crate::sys::text::{shorten, some_of};
@@ -21,37 +21,38 @@ const VALUE_WIDTH: usize = 32;
 const DETAIL_WIDTH: usize = 200;
 
 /// Every object, numbered, for choosing one at the prompt.
-pub fn list(case: &Case, colour: bool) -> String {
+pub fn list(assessment: &Assessment, colour: bool) -> String {
     let mut page = Page::new(colour);
-    for (finding, number) in case.verdict.findings.iter().zip(1..) {
-        page.verbatim("", &format!("{number:>3}  {:<7}  {}", finding.action.name(), case.change(finding).label()));
-        mark(&mut page, case, finding);
+    for (finding, number) in assessment.verdict.findings.iter().zip(1..) {
+        page.verbatim("", &format!("{number:>3}  {:<7}  {}", finding.hazard.effect, finding.hazard.label()));
+        mark(&mut page, assessment, finding);
     }
     page.finish()
 }
 
-pub fn details(case: &Case, finding: &Finding, colour: bool) -> String {
-    let change = case.change(finding);
+pub fn details(assessment: &Assessment, finding: &Finding, colour: bool) -> String {
+    let change = assessment.change(finding);
     let mut page = Page::new(colour);
     page.heading(&change.label());
-    mark(&mut page, case, finding);
+    mark(&mut page, assessment, finding);
     let identity =
         change.address.knowledge().shown_identifiers().into_iter().filter(|name| change.before[name].is_string());
     let identity = identity.map(|name| {
-        format!("{name} = {}", shown(&case.plan, change, &attribute_path(name), &change.before, DETAIL_WIDTH))
+        format!("{name} = {}", shown(&assessment.plan, change, &attribute_path(name), &change.before, DETAIL_WIDTH))
     });
     let forcing = forcing::of(change)
         .into_iter()
-        .map(|forcing| format!("Forced by {}", difference(&case.plan, change, &forcing.path, DETAIL_WIDTH)));
-    let cause = case.diagnosis.causes.iter().find(|cause| cause.objects().any(|object| object == finding.change));
-    let cause = cause.map(|cause| format!("Cause: {}", causes::headline(case, cause)));
+        .map(|forcing| format!("Forced by {}", difference(&assessment.plan, change, &forcing.path, DETAIL_WIDTH)));
+    let cause =
+        assessment.diagnosis.causes.iter().find(|cause| cause.objects().any(|object| object == finding.hazard.change));
+    let cause = cause.map(|cause| format!("Cause: {}", causes::headline(assessment, cause)));
     let rule = finding.rule_place.iter().map(|place| format!("Policy: {place}"));
     let lines = [format!("It is {}.", fate(change))]
         .into_iter()
         .chain(identity)
         .chain(forcing)
         .chain(cause)
-        .chain(doubt(case, finding));
+        .chain(doubt(assessment, finding));
     lines
         .chain(loss(finding, change))
         .chain(rule)
@@ -60,13 +61,13 @@ pub fn details(case: &Case, finding: &Finding, colour: bool) -> String {
     page.finish()
 }
 
-pub fn mark(page: &mut Page, case: &Case, finding: &Finding) {
+pub fn mark(page: &mut Page, assessment: &Assessment, finding: &Finding) {
     match finding.tier {
         Tier::Critical => page.flag("CRITICAL", true),
         Tier::Routine => page.flag("routine", false),
         Tier::Guarded => {}
     }
-    if finding.overridden && case.is_refused {
+    if finding.overridden && assessment.is_refused {
         page.flag("allowed", false);
     }
 }
@@ -82,12 +83,12 @@ pub fn fate(change: &Change) -> &'static str {
 }
 
 /// The forcing attributes on one line. Unknown values follow another object, which says more than they do.
-pub fn forced_by(case: &Case, finding: &Finding) -> Option<String> {
-    let (plan, change) = (&case.plan, case.change(finding));
-    let upstream = case
+pub fn forced_by(assessment: &Assessment, finding: &Finding) -> Option<String> {
+    let (plan, change) = (&assessment.plan, assessment.change(finding));
+    let upstream = assessment
         .diagnosis
         .notes
-        .get(&finding.change)
+        .get(&finding.hazard.change)
         .and_then(|note| note.upstream)
         .map(|other| &plan.changes[other].address);
     let forcing = forcing::of(change);
@@ -101,7 +102,7 @@ pub fn forced_by(case: &Case, finding: &Finding) -> Option<String> {
 
 pub fn loss(finding: &Finding, change: &Change) -> Vec<String> {
     let lost = change.address.knowledge().what_is_lost().filter(|_| finding.tier == Tier::Critical);
-    let settings = if finding.action == Action::Forget {
+    let settings = if finding.hazard.effect == Effect::Forget {
         Vec::new()
     } else {
         change.address.knowledge().deletion_settings(change)
@@ -109,9 +110,9 @@ pub fn loss(finding: &Finding, change: &Change) -> Vec<String> {
     lost.map(|lost| format!("Lost: {lost}")).into_iter().chain(settings).collect()
 }
 
-pub fn doubt(case: &Case, finding: &Finding) -> Option<String> {
-    let near = |other: &Address| relative(other, &case.change(finding).address);
-    Some(match case.diagnosis.notes.get(&finding.change)?.doubt.as_ref()? {
+pub fn doubt(assessment: &Assessment, finding: &Finding) -> Option<String> {
+    let near = |other: &Address| relative(other, &finding.hazard.address);
+    Some(match assessment.diagnosis.notes.get(&finding.hazard.change)?.doubt.as_ref()? {
         Doubt::Ambiguous(alike) => {
             let shown: Vec<String> = alike.iter().take(2).map(near).collect();
             let others = if alike.len() > 2 { " or others" } else { "" };

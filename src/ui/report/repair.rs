@@ -4,25 +4,31 @@ use std::collections::HashSet;
 
 use super::objects::difference;
 use super::page::Page;
-use crate::engine::assessment::Case;
+use super::ways;
+use crate::engine::assessment::{Assessment, LostProtection};
 use crate::engine::diagnosis::cascade::CauseKind;
 use crate::engine::diagnosis::moves::Evidence;
 use crate::engine::repair::blocks::Method;
-use crate::engine::repair::{Proposal, Repair, adoption};
+use crate::engine::repair::review::Objection;
+use crate::engine::repair::{Proposal, Repair, Status, Trial, adoption};
 use crate::model::address::Address;
 use crate::model::value::attribute_path;
-use crate::sys::text::{counted, some_of};
-use crate::workflow::fix::trials::Trial;
+use crate::sys::text::{counted, printable, printable_lines, some_of};
+
+/// Two addresses share a line if, with the indent and the arrow, they fit 80 columns.
+const LONGEST_PAIR: usize = 74;
 
 pub fn preview(proposal: &Proposal, method: &Method, locks: bool) -> String {
     let mut page = Page::default();
-    proposal.dropped.iter().for_each(|reason| page.prose(&format!("Dropped after its rehearsal: {reason}")));
+    for objection in &proposal.dropped {
+        page.prose(&format!("Dropped after its rehearsal: {}", objection_text(objection)));
+    }
     if let Some(repair) = &proposal.moved {
         page.gap();
         page.prose(&format!("{}:", counted(repair.moves.len(), "move")));
         for step in &repair.moves {
             let (from, to) = (step.from.to_string(), step.to.to_string());
-            if from.len() + to.len() <= 74 {
+            if from.len() + to.len() <= LONGEST_PAIR {
                 page.verbatim("  ", &format!("{from} → {to}"));
             } else {
                 page.verbatim("  ", &from);
@@ -81,6 +87,66 @@ pub fn preview(proposal: &Proposal, method: &Method, locks: bool) -> String {
     page.finish()
 }
 
+fn objection_text(objection: &Objection) -> String {
+    let few = |objects: &[String]| some_of(objects, 3);
+    match objection {
+        Objection::Destroys(objects) => {
+            format!("a repair that would destroy {}, which the plan now leaves alone.", few(objects))
+        }
+        Objection::LosesTrackOf(objects) => {
+            format!("a move after which the provider no longer finds {}.", few(objects))
+        }
+        Objection::SavesNothing(objects) => format!("a repair that saves nothing ({}).", few(objects)),
+        Objection::ReplacedAllTheSame(objects) => format!("moving {}, which is replaced all the same.", few(objects)),
+        Objection::AdoptionSavesNothing => "adopting the new values saves nothing.".to_owned(),
+        Objection::AdoptionFailed(error) => format!("adopting the new values: {error}"),
+    }
+}
+
+pub fn blocked_by_rules(lost: &[LostProtection]) -> String {
+    let reasons: String = lost.iter().map(|lost| format!("\n  {}.", printable(&ways::lost_protection(lost)))).collect();
+    format!(
+        "Nothing was changed, because editing the state would switch a protection off:{reasons}\nThen run this again."
+    )
+}
+
+pub fn disagreement(before: &Assessment, rehearsed: &Assessment, real: &Assessment) -> String {
+    let (expected, found) = (before_and_after(before, rehearsed), before_and_after(before, real));
+    paragraph(&format!("The real plan disagrees with the rehearsal. Rehearsed: {expected}. Real: {found}."))
+}
+
+pub fn failure_text(error: &anyhow::Error) -> String {
+    format!("tfguard: {}", printable_lines(&format!("{error:#}")))
+}
+
+/// Roots with the same text share it, under a title that names them if there are several roots.
+pub fn grouped<'a>(is_fleet: bool, texts: impl Iterator<Item = (&'a str, String)>) -> Vec<String> {
+    let mut groups: Vec<(Vec<&str>, String)> = Vec::new();
+    for (name, text) in texts.filter(|(_, text)| !text.is_empty()) {
+        match groups.iter_mut().find(|(_, other)| *other == text) {
+            Some((names, _)) => names.push(name),
+            None => groups.push((vec![name], text)),
+        }
+    }
+    let title =
+        |names: &[&str]| if is_fleet { paragraph(&format!("== {}", names.join(", "))) + "\n" } else { String::new() };
+    groups.iter().map(|(names, text)| format!("\n{}{text}", title(names))).collect()
+}
+
+pub fn fleet_summary(statuses: &[Status]) -> String {
+    let words = [
+        (Status::Repaired, "repaired"),
+        (Status::RepairedInPart, "repaired in part"),
+        (Status::Passes, "would pass"),
+        (Status::StillRefused, "still refused"),
+        (Status::Failed, "failed"),
+    ];
+    let counts = words.map(|(wanted, word)| (statuses.iter().filter(|status| **status == wanted).count(), word));
+    let parts: Vec<String> =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+    format!("\n{}: {}", counted(statuses.len(), "root"), parts.join(", "))
+}
+
 pub fn evidence_text(evidence: &Evidence) -> String {
     match evidence {
         Evidence::Values { same_name, refers_to, equal, differing } => {
@@ -113,7 +179,7 @@ pub fn candidate_question(group: &[(Address, Address)], root: Option<&String>) -
 }
 
 /// "destroys 8, then 0; creates 2".
-pub fn before_and_after(before: &Case, after: &Case) -> String {
+pub fn before_and_after(before: &Assessment, after: &Assessment) -> String {
     format!(
         "destroys {}, then {}; creates {}",
         before.destroyed().count(),
@@ -151,7 +217,7 @@ pub fn paragraph(text: &str) -> String {
     page.finish()
 }
 
-fn outcome(page: &mut Page, lead: &str, before: &Case, repair: &Repair) {
+fn outcome(page: &mut Page, lead: &str, before: &Assessment, repair: &Repair) {
     page.gap();
     page.prose(&format!("{lead}: {}.", before_and_after(before, &repair.after)));
     let remaining: Vec<String> = repair.still_destroyed().map(|(address, _)| address.to_string()).collect();

@@ -4,17 +4,19 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
+use super::advice_text::AdviceText;
 use super::page::Page;
-use super::{Commands, advice, causes, objects, repair};
-use crate::engine::assessment::Case;
+use super::repair::trial_result;
+use super::{Commands, advice_text, causes, objects};
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::Cause;
 use crate::engine::diagnosis::cascade::CauseKind;
 use crate::engine::diagnosis::moves::CauseId;
 use crate::engine::policy::verdict::Finding;
+use crate::engine::repair::Trial;
 use crate::model::knowledge::Tier;
-use crate::model::plan::{Action, ChangeId};
+use crate::model::plan::{ChangeId, Effect};
 use crate::sys::text::{counted, some_of};
-use crate::workflow::fix::trials::Trial;
 
 /// The ways through take up to ten lines more.
 const MOST_LINES: usize = 28;
@@ -26,7 +28,7 @@ pub struct Style {
     pub full: bool,
 }
 
-/// How much fits; tried from the most generous down.
+/// How much of a report is written out.
 #[derive(Clone, Copy)]
 struct Room {
     causes: usize,
@@ -34,8 +36,23 @@ struct Room {
     advice: bool,
 }
 
+const UNLIMITED: Room = Room { causes: usize::MAX, rows: usize::MAX, advice: true };
+/// Tried in turn until the report fits. Rows go first, since they repeat each other; then the advice; then causes.
+const ROOMS: [Room; 8] = [
+    Room { causes: 6, rows: 12, advice: true },
+    Room { causes: 6, rows: 6, advice: true },
+    Room { causes: 5, rows: 3, advice: true },
+    Room { causes: 4, rows: 2, advice: true },
+    Room { causes: 4, rows: 2, advice: false },
+    Room { causes: 3, rows: 1, advice: false },
+    Room { causes: 2, rows: 1, advice: false },
+    Room { causes: 1, rows: 1, advice: false },
+];
+/// An address and its successor share a line if, with the tree's branch and the tier, they fit 80 columns.
+const LONGEST_ROW: usize = 66;
+
 struct Writer<'a> {
-    case: &'a Case,
+    assessment: &'a Assessment,
     commands: &'a Commands,
     trials: &'a [Trial],
     room: Room,
@@ -49,9 +66,9 @@ struct Row<'a> {
     count: usize,
 }
 
-pub fn summary(case: &Case) -> String {
-    let (destroyed, critical) = (case.destroyed().count(), case.verdict.critical().count());
-    let forgotten = case.verdict.findings.len() - destroyed;
+pub fn summary(assessment: &Assessment) -> String {
+    let (destroyed, critical) = (assessment.destroyed().count(), assessment.verdict.critical().count());
+    let forgotten = assessment.verdict.findings.len() - destroyed;
     let mut text = match (destroyed, critical) {
         (0, _) => "this plan destroys nothing".to_owned(),
         (_, 0) => format!("this plan destroys {}", counted(destroyed, "object")),
@@ -61,67 +78,52 @@ pub fn summary(case: &Case) -> String {
     if forgotten > 0 {
         text += &format!(", and forgets {}", counted(forgotten, "object"));
     }
-    match case.workspace.as_deref() {
+    match assessment.state.workspace.as_deref() {
         Some(workspace) if workspace != "default" => format!("{text} (workspace {workspace})"),
         _ => text,
     }
 }
 
-pub fn render(case: &Case, commands: &Commands, style: Style) -> String {
-    render_with(case, commands, style, &format!("tfguard: {}", summary(case)), &[])
+pub fn render(assessment: &Assessment, commands: &Commands, style: Style) -> String {
+    render_with(assessment, commands, style, &format!("tfguard: {}", summary(assessment)), &[])
 }
 
 /// With another first line, and with what the rehearsals of the advice showed.
-pub fn render_with(case: &Case, commands: &Commands, style: Style, heading: &str, trials: &[Trial]) -> String {
-    let write = |causes, rows, advice| {
-        let mut writer = Writer {
-            case,
-            commands,
-            trials,
-            room: Room { causes, rows, advice },
-            page: Page::new(style.colour),
-            is_abridged: false,
-        };
+pub fn render_with(
+    assessment: &Assessment,
+    commands: &Commands,
+    style: Style,
+    heading: &str,
+    trials: &[Trial],
+) -> String {
+    let write = |room| {
+        let mut writer =
+            Writer { assessment, commands, trials, room, page: Page::new(style.colour), is_abridged: false };
         writer.page.heading(heading);
         writer.write();
         writer.page
     };
-    if style.full {
-        return write(usize::MAX, usize::MAX, true).finish();
+    let mut page = Page::default();
+    for &room in if style.full { &[UNLIMITED][..] } else { &ROOMS } {
+        page = write(room);
+        if page.height() <= MOST_LINES {
+            break;
+        }
     }
-    let rooms = [(6, 12, true), (6, 6, true), (5, 3, true), (4, 2, true), (4, 2, false), (3, 1, false), (2, 1, false)];
-    let fitting = rooms
-        .into_iter()
-        .map(|(causes, rows, advice)| write(causes, rows, advice))
-        .find(|page| page.height() <= MOST_LINES);
-    fitting.unwrap_or_else(|| write(1, 1, false)).finish()
-}
-
-/// The causes that matter most first: critical, then what needs consent, then size.
-pub fn ranked(case: &Case) -> Vec<(CauseId, &Cause)> {
-    let mut causes: Vec<(CauseId, &Cause)> = case.diagnosis.causes.iter_enumerated().collect();
-    let worst = |cause: &Cause| {
-        cause
-            .objects()
-            .filter_map(|object| case.finding(object))
-            .map(|finding| (finding.tier, !case.verdict.allows(finding)))
-            .max()
-    };
-    causes.sort_by_cached_key(|(_, cause)| Reverse((worst(cause), cause.size())));
-    causes
+    page.finish()
 }
 
 impl<'a> Writer<'a> {
     fn write(&mut self) {
-        let case = self.case;
-        let causes = ranked(case);
+        let assessment = self.assessment;
+        let causes = assessment.ranked_causes();
         let (shown, left_out) = causes.split_at(causes.len().min(self.room.causes));
         shown.iter().for_each(|&(number, cause)| self.cause(number, cause));
         if !left_out.is_empty() {
             let findings: Vec<&Finding> = left_out
                 .iter()
                 .flat_map(|(_, cause)| cause.objects())
-                .filter_map(|object| case.finding(object))
+                .filter_map(|object| assessment.finding(object))
                 .collect();
             self.page.gap();
             self.page.prose(&format!(
@@ -131,19 +133,19 @@ impl<'a> Writer<'a> {
             ));
             self.is_abridged = true;
         }
-        let unexplained: Vec<ChangeId> = case
+        let unexplained: Vec<ChangeId> = assessment
             .verdict
             .findings
             .iter()
-            .map(|finding| finding.change)
-            .filter(|change| !case.diagnosis.notes.contains_key(change))
+            .map(|finding| finding.hazard.change)
+            .filter(|change| !assessment.diagnosis.notes.contains_key(change))
             .collect();
         if !unexplained.is_empty() {
             self.page.gap();
             self.rows(&unexplained, None, "", true);
         }
         self.page.gap();
-        if case.diagnosis.takes_most_of_the_state {
+        if assessment.diagnosis.takes_most_of_the_state {
             self.page.prose("That is most of this state. Are the workspace and the -var-file the right ones?");
         }
         if let Some(command) = self.commands.full_list.as_ref().filter(|_| self.is_abridged) {
@@ -152,69 +154,53 @@ impl<'a> Writer<'a> {
     }
 
     fn cause(&mut self, number: CauseId, cause: &Cause) {
-        let case = self.case;
+        let assessment = self.assessment;
         self.page.gap();
-        self.page.heading(&causes::headline(case, cause));
-        causes::explanation(case, cause).iter().for_each(|text| self.page.indented("│ ", text));
+        self.page.heading(&causes::headline(assessment, cause));
+        causes::explanation(assessment, cause).iter().for_each(|text| self.page.indented("│ ", text));
         self.rows(&cause.primaries, Some(cause), "", cause.consequences.is_empty());
         if !cause.consequences.is_empty() {
             self.page.verbatim("└─ ", "which forces");
             self.rows(&cause.consequences, None, "   ", true);
         }
         let trial = self.trials.iter().find(|trial| trial.cause == number);
-        let needs_consent =
-            cause.objects().filter_map(|object| case.finding(object)).any(|finding| !case.verdict.allows(finding));
-        match advice::for_cause(case, cause, self.commands).filter(|_| needs_consent) {
-            Some(advice) if self.room.advice || trial.is_some() => {
-                self.page.prose(&format!(
-                    "Advice ({}): {}",
-                    if trial.is_some() { "rehearsed" } else { "not rehearsed" },
-                    advice.text
-                ));
-                advice.code.iter().for_each(|line| self.page.verbatim("    ", line));
-                trial.iter().for_each(|trial| self.page.prose(&repair::trial_result(trial)));
-            }
-            Some(_) => self.is_abridged = true,
-            None => {}
+        let Some(advice) = assessment.advice(cause) else { return };
+        if !self.room.advice && trial.is_none() {
+            self.is_abridged = true;
+            return;
+        }
+        let AdviceText { text, code } = advice_text::word(assessment, cause, &advice, self.commands);
+        self.page.prose(&format!("Advice ({}): {text}", if trial.is_some() { "rehearsed" } else { "not rehearsed" }));
+        for line in &code {
+            self.page.verbatim("    ", line);
+        }
+        if let Some(trial) = trial {
+            self.page.prose(&trial_result(trial));
         }
     }
 
-    /// `cause` is given for its roots.
+    /// `cause` is given for its primaries.
     fn rows(&mut self, objects: &[ChangeId], cause: Option<&Cause>, indent: &str, ends_tree: bool) {
-        let case = self.case;
-        let mut findings: Vec<&Finding> = objects.iter().filter_map(|&object| case.finding(object)).collect();
-        findings.sort_by_key(|finding| (Reverse(finding.tier), case.verdict.allows(finding)));
+        let assessment = self.assessment;
+        let mut findings: Vec<&Finding> = objects.iter().filter_map(|&object| assessment.finding(object)).collect();
+        findings.sort_by_key(|finding| (Reverse(finding.tier), assessment.verdict.allows(finding)));
         let rows = self.fitted(&findings);
         let listed: usize = rows.iter().map(|row| row.count).sum();
-        let notes: Vec<Vec<String>> = rows.iter().map(|row| self.notes(row.finding, cause)).collect();
-        for (place, row) in rows.iter().enumerate() {
-            let is_last = ends_tree && place + 1 == rows.len() && listed == findings.len();
+        let notes = self.once_for_each_run(rows.iter().map(|row| self.notes(row.finding, cause)).collect());
+        for (index, (row, notes)) in rows.iter().zip(&notes).enumerate() {
+            let is_last = ends_tree && index + 1 == rows.len() && listed == findings.len();
             let (branch, stem) = if is_last { ("└─ ", "     ") } else { ("├─ ", "│    ") };
             self.row(row, cause, &format!("{indent}{branch}"), &format!("{indent}{stem}"));
-            // What several rows in a run share is said once, under the last of them.
-            let is_repeated = |note: &String| {
-                self.room.rows != usize::MAX && notes.get(place + 1) == Some(&notes[place]) && !note.is_empty()
-            };
-            for note in notes[place].iter().filter(|note| !is_repeated(note)).collect::<Vec<_>>() {
-                let is_shared = self.room.rows != usize::MAX
-                    && place > 0
-                    && notes[place - 1] == notes[place]
-                    && *note == notes[place][0];
-                self.page.indented(
-                    &format!("{indent}{stem}"),
-                    &if is_shared { format!("(each of these) {note}") } else { note.clone() },
-                );
+            for note in notes {
+                self.page.indented(&format!("{indent}{stem}"), note);
             }
         }
         if listed < findings.len() {
-            let shown: HashSet<String> = rows
-                .iter()
-                .filter(|row| row.count > 1)
-                .map(|row| case.change(row.finding).address.resource())
-                .collect();
+            let shown: HashSet<String> =
+                rows.iter().filter(|row| row.count > 1).map(|row| row.finding.hazard.address.resource()).collect();
             let is_listed = |finding: &&Finding| {
-                rows.iter().any(|row| row.finding.change == finding.change)
-                    || shown.contains(&case.change(finding).address.resource())
+                rows.iter().any(|row| row.finding.hazard.change == finding.hazard.change)
+                    || shown.contains(&finding.hazard.address.resource())
             };
             let rest: Vec<&Finding> = findings.iter().copied().filter(|finding| !is_listed(finding)).collect();
             let branch = if ends_tree { "└─ " } else { "├─ " };
@@ -227,13 +213,30 @@ impl<'a> Writer<'a> {
         self.is_abridged |= rows.len() < findings.len();
     }
 
+    /// What several rows in a run share is said once, under the last of them.
+    fn once_for_each_run(&self, notes: Vec<Vec<String>>) -> Vec<Vec<String>> {
+        if self.room.rows == UNLIMITED.rows {
+            return notes;
+        }
+        let mut shown = Vec::new();
+        for run in notes.chunk_by(|one, next| one == next) {
+            let mut last = run[0].clone();
+            if let Some(first_note) = last.first_mut().filter(|_| run.len() > 1) {
+                first_note.insert_str(0, "(each of these) ");
+            }
+            shown.resize(shown.len() + run.len() - 1, Vec::new());
+            shown.push(last);
+        }
+        shown
+    }
+
     fn fitted(&self, findings: &[&'a Finding]) -> Vec<Row<'a>> {
         if findings.len() <= self.room.rows {
             return findings.iter().map(|&finding| Row { finding, count: 1 }).collect();
         }
         let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::default());
         for &finding in findings {
-            let place = *places.entry(self.case.change(finding).address.resource()).or_insert(rows.len());
+            let place = *places.entry(finding.hazard.address.resource()).or_insert(rows.len());
             match rows.get_mut(place) {
                 Some(row) => row.count += 1,
                 None => rows.push(Row { finding, count: 1 }),
@@ -244,47 +247,48 @@ impl<'a> Writer<'a> {
     }
 
     fn row(&mut self, row: &Row, cause: Option<&Cause>, branch: &str, stem: &str) {
-        let (case, change) = (self.case, self.case.change(row.finding));
+        let (assessment, change) = (self.assessment, self.assessment.change(row.finding));
         let mut label = change.label();
         let mut destination = None;
-        if let Some(new) = causes::successor(case, row.finding.change)
-            .filter(|_| cause.is_some_and(|cause| !causes::is_whole_rename(case, cause)))
+        if let Some(new) = assessment
+            .successor(row.finding.hazard.change)
+            .filter(|_| cause.is_some_and(|cause| !causes::is_whole_rename(assessment, cause)))
         {
             destination = Some(match &new.key {
                 Some(key) if new.without_key() == change.address.without_key() => format!("→ {key}"),
                 _ => format!("→ {}", objects::relative(new, &change.address)),
             });
         }
-        if let Some(near) = destination.take_if(|destination| label.len() + destination.len() <= 66) {
+        if let Some(near) = destination.take_if(|destination| label.len() + destination.len() <= LONGEST_ROW) {
             label += &format!(" {near}");
         }
         if row.count > 1 {
             label += &format!(" and {} like it", row.count - 1);
         }
         self.page.verbatim(branch, &label);
-        objects::mark(&mut self.page, case, row.finding);
+        objects::mark(&mut self.page, assessment, row.finding);
         destination.iter().for_each(|destination| self.page.verbatim(stem, destination));
     }
 
     fn notes(&self, finding: &Finding, cause: Option<&Cause>) -> Vec<String> {
-        let change = self.case.change(finding);
+        let change = self.assessment.change(finding);
         // In a shift, the forcing values only compare one object with its neighbour.
         let is_mislaid = cause
             .is_some_and(|cause| matches!(cause.kind, CauseKind::Renamed | CauseKind::IndexShift | CauseKind::Removed));
-        let forced = objects::forced_by(self.case, finding).filter(|_| !is_mislaid);
-        let fate = (finding.action != Action::Delete).then(|| objects::fate(change).to_owned());
+        let forced = objects::forced_by(self.assessment, finding).filter(|_| !is_mislaid);
+        let fate = (finding.hazard.effect != Effect::Delete).then(|| objects::fate(change).to_owned());
         let why = match (forced, fate) {
             (Some(forced), Some(fate)) => Some(format!("{forced}; {fate}")),
             (forced, fate) => forced.or(fate),
         };
-        why.into_iter().chain(objects::doubt(self.case, finding)).chain(objects::loss(finding, change)).collect()
+        why.into_iter().chain(objects::doubt(self.assessment, finding)).chain(objects::loss(finding, change)).collect()
     }
 
     fn tally(&self, findings: &[&Finding]) -> String {
         let critical: Vec<&str> = findings
             .iter()
             .filter(|finding| finding.tier == Tier::Critical)
-            .map(|finding| &*self.case.change(finding).address.resource_type)
+            .map(|finding| &*finding.hazard.address.resource_type)
             .collect();
         let types: std::collections::BTreeSet<&str> = critical.iter().copied().collect();
         match critical.len() {

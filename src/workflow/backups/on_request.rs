@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         Some(id) => Root::from_record(&refusal(&store, id, &arguments.terraform)?.root, arguments.terraform.flags()?)?,
         None => arguments.terraform.current_root(&store)?,
     };
-    let (policy, _) = policy_files::load(&root.policy_directory()?)?;
+    let policy = policy_files::load(&root.policy_directory()?)?.policy;
     let location = root.location()?;
     let state = while_showing("backing up the state", || root.pull())?
         .with_context(|| format!("there is no state at {}", location.label))?;

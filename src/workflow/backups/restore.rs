@@ -76,7 +76,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         return Ok(EXIT_REFUSED);
     }
 
-    let (policy, _) = policy_files::load(&root.policy_directory()?)?;
+    let policy = policy_files::load(&root.policy_directory()?)?.policy;
     let transaction = StateTransaction { store: &store, root: &root, policy: &policy };
     let restored = "Restored. Objects that were destroyed since are still gone, with their data.";
     match &target {

@@ -10,7 +10,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::engine::assessment::{Case, Standard};
+use crate::engine::assessment::{Assessment, Rules};
 use crate::formats::flags::Flag;
 use crate::model::state::State;
 use crate::model::value::to_hcl;
@@ -22,9 +22,9 @@ use crate::terraform::saved_plan::SavedPlan;
 
 const CANARY: &str = "tfguard_canary";
 
-pub struct Stage<'a> {
+pub struct Rehearsal<'a> {
     pub root: &'a Root,
-    pub standard: &'a Standard,
+    pub rules: &'a Rules,
     pub store: &'a Store,
     pub is_encrypted: bool,
 }
@@ -37,11 +37,11 @@ pub struct Variation<'a> {
     pub default: Option<(&'a str, &'a str, &'a Value)>,
 }
 
-impl Stage<'_> {
+impl Rehearsal<'_> {
     /// The plan is judged and then dropped: applying it would change real objects and record that only in the copy.
-    pub fn rehearse(&self, mut state: Value, variation: Variation) -> Result<Case> {
+    pub fn rehearse(&self, mut state: Value, variation: Variation) -> Result<Assessment> {
         ensure!(
-            self.standard.policy.automatic_backups,
+            self.rules.policy.automatic_backups,
             "a rehearsal writes a copy of the state to disk, which `automatic = false` in the policy forbids"
         );
         let scratch = self.store.scratch()?;
@@ -60,7 +60,7 @@ impl Stage<'_> {
             plan.stored_outputs.get(CANARY).is_some_and(|seen| *seen == *canary),
             "the rehearsal did not read its copy of the state, so it proves nothing"
         );
-        Ok(self.standard.judge(plan))
+        Ok(self.rules.assess(plan, self.root.state_name()))
     }
 
     fn stand_in(&self, scratch: &Path, state: &State) -> Result<Root> {
@@ -102,8 +102,8 @@ impl Stage<'_> {
     fn encrypted_copy(&self, root: &Root, shadow: &Path, state: &State) -> Result<std::path::PathBuf> {
         let directory = root.directory();
         link_entries(&directory, shadow, |name| !name.starts_with("terraform.tfstate"))?;
-        let mut pusher = root.clone();
-        (pusher.chdir, pusher.workspace) = (Some(shadow.to_owned()), Some("default".into()));
+        let mut pusher = root.with_workspace(Some("default".into()));
+        pusher.chdir = Some(shadow.to_owned());
         for flag in pusher.flags.0.iter_mut().filter(|flag| flag.name == "var-file") {
             *flag = Flag::new("var-file", directory.join(flag.value.as_deref().unwrap_or_default()));
         }

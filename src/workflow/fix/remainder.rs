@@ -1,39 +1,41 @@
 //! What is left once no repair is pending, with the advice rehearsed where it can be.
 
-use super::{Patient, Session, trials};
-use crate::engine::assessment::Case;
+use super::planned::PlannedRepair;
+use super::{Session, trials};
+use crate::engine::assessment::Assessment;
 use crate::engine::policy::verdict::Outcome;
 use crate::model::plan::Operation;
 use crate::ui::report::repair::{paragraph, staging};
 use crate::ui::report::text::Style;
 use crate::ui::report::{text, ways};
-use crate::ui::suggestions::{Call, Suggestions};
+use crate::ui::suggestions::Call;
+use crate::workflow::assess;
 
-impl Session<'_> {
-    pub fn remainder(&self, patient: &Patient, case: &Case, lead: &str) -> String {
-        let scope = if patient.targeted.is_some() { "without your -target, " } else { "" };
-        let heading = format!("{lead}: {scope}{}.", text::summary(case));
-        if case.verdict.outcome() == Outcome::Clear || self.options.at_gate {
+impl Session {
+    pub(super) fn remainder(&self, planned: &PlannedRepair, assessment: &Assessment, lead: &str) -> String {
+        let scope = if planned.targeted.is_some() { "without your -target, " } else { "" };
+        let heading = format!("{lead}: {scope}{}.", text::summary(assessment));
+        if assessment.verdict.outcome() == Outcome::Clear || self.at_gate {
             return paragraph(&heading);
         }
-        let (stage, root) = (patient.stage(self.store), &patient.root);
-        let suggestions = Suggestions::new(root, &patient.standard, case);
+        let (rehearsal, root) = (planned.rehearsal(&self.store), &planned.root);
+        let suggestions = assess::suggestions(root, &planned.rules, assessment);
         let report = text::render_with(
-            case,
+            assessment,
             &suggestions.commands(&Call::PLAIN_APPLY),
             Style::default(),
             &heading,
-            &trials::of_advice(&stage, case),
+            &trials::of_advice(&rehearsal, assessment),
         );
         let first_stage =
-            trials::first_stage(&stage, case).map(|targets| suggestions.apply(&Call::PLAIN_APPLY, &targets));
-        let in_place = case
+            trials::first_stage(&rehearsal, assessment).map(|targets| suggestions.apply(&Call::PLAIN_APPLY, &targets));
+        let in_place = assessment
             .verdict
             .pending()
-            .map(|finding| case.change(finding))
+            .map(|finding| assessment.change(finding))
             .filter(|change| change.operation == Operation::DeleteThenCreate);
         let staging = staging(first_stage.as_deref(), &in_place.map(|change| change.name.clone()).collect::<Vec<_>>());
-        let candidates = ways::candidate_moves(case, &suggestions.commands(&Call::PLAIN_APPLY), usize::MAX);
+        let candidates = ways::candidate_moves(assessment, &suggestions.commands(&Call::PLAIN_APPLY));
         let parts = [report, candidates, staging];
         parts.iter().filter(|part| !part.is_empty()).cloned().collect::<Vec<_>>().join("\n\n")
     }

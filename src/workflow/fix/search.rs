@@ -1,51 +1,50 @@
 //! Finds the repair that holds up in rehearsal.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 use serde_json::Value;
 
-use super::rehearsal::{Stage, Variation};
-use crate::engine::assessment::Case;
+use super::rehearsal::{Rehearsal, Variation};
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::moves::{CauseId, Move};
 use crate::engine::repair::adoption::Adoption;
-use crate::engine::repair::{Proposal, Repair, adoption, destroyed_objects, edit, origin};
+use crate::engine::repair::review::Objection;
+use crate::engine::repair::{Proposal, Repair, adoption, edit, followed_by, origin, review};
 use crate::formats::archive::StateStamp;
 use crate::model::address::Address;
-use crate::model::plan::Operation;
 use crate::sys::interrupt;
-use crate::sys::text::some_of;
 
 /// Each round can only reveal matches one step further down the references.
 const MOST_ROUNDS: usize = 8;
 
-struct Search<'a> {
-    stage: &'a Stage<'a>,
+struct RepairSearch<'a> {
+    rehearsal: &'a Rehearsal<'a>,
     state: Value,
-    before: &'a Case,
+    before: &'a Assessment,
     /// Under `-target`, only what the user's own plan changes is repaired.
     targeted: Option<&'a BTreeSet<Address>>,
-    dropped: Vec<String>,
+    dropped: Vec<Objection>,
 }
 
 pub fn propose(
-    stage: &Stage,
-    before: Case,
+    rehearsal: &Rehearsal,
+    before: Assessment,
     planned_on: Option<&StateStamp>,
     targeted: Option<&BTreeSet<Address>>,
 ) -> Result<Proposal> {
     if before.diagnosis.moves.is_empty() && adoption::candidates(&before).is_empty() {
         return Ok(Proposal { before, base: None, moved: None, adopted: None, dropped: Vec::new() });
     }
-    let base = stage.root.pull()?.context("there is no state to repair")?;
+    let base = rehearsal.root.pull()?.context("there is no state to repair")?;
     base.check_planned_on(planned_on)?;
-    let mut search = Search { stage, state: base.json()?, before: &before, targeted, dropped: Vec::new() };
+    let mut search = RepairSearch { rehearsal, state: base.json()?, before: &before, targeted, dropped: Vec::new() };
     let moved = search.moves()?;
     let adopted = search.adoptions(moved.as_ref())?;
     Ok(Proposal { dropped: search.dropped, base: Some(base), before, moved, adopted })
 }
 
-impl Search<'_> {
+impl RepairSearch<'_> {
     fn moves(&mut self) -> Result<Option<Repair>> {
         let mut causes: BTreeSet<Option<CauseId>> = self.before.diagnosis.moves.iter().map(|step| step.cause).collect();
         let origin = origin(self.before, &[]);
@@ -61,8 +60,8 @@ impl Search<'_> {
             causes.retain(is_wanted);
         }
         let all = self.converge(&causes)?;
-        let objection =
-            self.objection(&all).or_else(|| causes.iter().flatten().find_map(|&cause| self.is_futile(&all, cause)));
+        let objection = review::objection(self.before, &all)
+            .or_else(|| causes.iter().flatten().find_map(|&cause| review::futility(self.before, &all, cause)));
         let Some(objection) = objection else { return Ok(Some(all)) };
         if causes.iter().flatten().count() == 1 && !causes.contains(&None) {
             self.dropped.push(objection);
@@ -72,8 +71,10 @@ impl Search<'_> {
         let (mut kept, mut best) = (BTreeSet::new(), None);
         for &cause in causes.iter().rev() {
             let trial = self.converge(&kept.iter().copied().chain([cause]).collect())?;
-            match self.objection(&trial).or_else(|| self.is_futile(&trial, cause?)) {
-                Some(objection) => self.dropped.extend((cause.is_some() || best.is_some()).then_some(objection)),
+            match review::objection(self.before, &trial).or_else(|| review::futility(self.before, &trial, cause?)) {
+                // Companions alone were never a repair, so there is nothing to report as dropped.
+                Some(_) if cause.is_none() && best.is_none() => {}
+                Some(objection) => self.dropped.push(objection),
                 None => {
                     kept.insert(cause);
                     best = Some(trial);
@@ -118,11 +119,11 @@ impl Search<'_> {
         let start = moved.map_or(self.before, |moved| &moved.after);
         let mut best: Option<Repair> = None;
         for _ in 0..MOST_ROUNDS {
-            let (case, mut adoptions) =
+            let (assessment, mut adoptions) =
                 best.as_ref().map_or((start, Vec::new()), |best| (&best.after, best.adoptions.clone()));
-            let (origin, known) = (origin(case, moves), adoptions.len());
+            let (origin, known) = (origin(assessment, moves), adoptions.len());
             let adopted: BTreeSet<Address> = adoptions.iter().map(|earlier| earlier.address.clone()).collect();
-            for candidate in adoption::candidates(case)
+            for candidate in adoption::candidates(assessment)
                 .into_iter()
                 .map(|candidate| Adoption { address: origin(&candidate.address), ..candidate })
             {
@@ -135,12 +136,13 @@ impl Search<'_> {
             }
             let trial = self.rehearse(moves.to_vec(), adoptions);
             interrupt::check()?;
-            let helps = |trial: &Repair| trial.after.destroyed().count() < case.destroyed().count();
+            let helps = |trial: &Repair| trial.after.destroyed().count() < assessment.destroyed().count();
             let objection = match &trial {
-                Ok(trial) => self
-                    .objection(trial)
-                    .or_else(|| (!helps(trial)).then(|| "adopting the new values saves nothing.".to_owned())),
-                Err(error) if moved.is_some() || best.is_some() => Some(format!("adopting the new values: {error:#}")),
+                Ok(trial) => review::objection(self.before, trial)
+                    .or_else(|| (!helps(trial)).then_some(Objection::AdoptionSavesNothing)),
+                Err(error) if moved.is_some() || best.is_some() => {
+                    Some(Objection::AdoptionFailed(format!("{error:#}")))
+                }
                 Err(_) => None,
             };
             drop(origin);
@@ -155,60 +157,7 @@ impl Search<'_> {
 
     fn rehearse(&self, moves: Vec<Move>, adoptions: Vec<Adoption>) -> Result<Repair> {
         let after =
-            self.stage.rehearse(edit::repaired(self.state.clone(), &moves, &adoptions)?, Variation::default())?;
+            self.rehearsal.rehearse(edit::repaired(self.state.clone(), &moves, &adoptions)?, Variation::default())?;
         Ok(Repair { moves, adoptions, after })
     }
-
-    fn objection(&self, repair: &Repair) -> Option<String> {
-        let (before, after) = (destroyed_objects(self.before, &[]), destroyed_objects(&repair.after, &repair.moves));
-        // What has left a list is meant to go, even if the plan would have recycled it and deleted its neighbour.
-        let has_left: BTreeSet<&Address> =
-            repair.moves.iter().filter(|step| step.makes_room()).map(|step| &step.from).collect();
-        let harmed: Vec<String> = after
-            .difference(&before)
-            .filter(|(address, _)| !has_left.contains(address))
-            .map(|(address, _)| address.to_string())
-            .collect();
-        // A provider for another account or region does not find the object, and Terraform would forget it.
-        let created: BTreeSet<&Address> = repair
-            .after
-            .plan
-            .changes
-            .iter()
-            .filter(|change| change.operation == Operation::Create)
-            .map(|change| &change.address)
-            .collect();
-        let lost: Vec<String> =
-            repair.moves.iter().filter(|step| created.contains(&step.to)).map(|step| step.from.to_string()).collect();
-        if !harmed.is_empty() {
-            Some(format!("a repair that would destroy {}, which the plan now leaves alone.", some_of(harmed, 3)))
-        } else if !lost.is_empty() {
-            Some(format!("a move after which the provider no longer finds {}.", some_of(lost, 3)))
-        } else {
-            before.is_subset(&after).then(|| {
-                format!(
-                    "a repair that saves nothing ({}).",
-                    some_of(repair.moves.iter().map(|step| step.from.to_string()), 3)
-                )
-            })
-        }
-    }
-
-    fn is_futile(&self, repair: &Repair, cause: CauseId) -> Option<String> {
-        let (after, origin) = (destroyed_objects(&repair.after, &repair.moves), origin(self.before, &[]));
-        let changes = || self.before.diagnosis.causes[cause].objects().map(|object| &self.before.plan.changes[object]);
-        let saves_nothing = changes().all(|change| after.contains(&(origin(&change.address), change.deposed.clone())));
-        saves_nothing.then(|| {
-            format!("moving {}, which is replaced all the same.", some_of(changes().map(|change| &change.name), 3))
-        })
-    }
-}
-
-/// `earlier`, and then the moves found in the plan that followed them, as one permutation of the real state.
-fn followed_by(earlier: &[Move], case: &Case, later: &[Move]) -> Vec<Move> {
-    let origin = origin(case, earlier);
-    let later = later.iter().map(|step| Move { from: origin(&step.from), ..step.clone() });
-    let by_source: BTreeMap<Address, Move> =
-        earlier.iter().cloned().chain(later).map(|step| (step.from.clone(), step)).collect();
-    by_source.into_values().filter(|step| step.from != step.to).collect()
 }

@@ -5,14 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result};
 use serde_json::Value;
 
-use super::rehearsal::{Stage, Variation};
-use crate::engine::assessment::Case;
+use super::rehearsal::{Rehearsal, Variation};
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::Cause;
 use crate::engine::diagnosis::cascade::CauseKind;
-use crate::engine::diagnosis::moves::CauseId;
 use crate::engine::diagnosis::trail::Setting;
 use crate::engine::repair;
-use crate::engine::repair::{destroyed_objects, edit};
+use crate::engine::repair::{Trial, destroyed_objects, edit};
 use crate::formats::flags::Flag;
 use crate::model::address::Address;
 use crate::model::plan::Operation;
@@ -22,20 +21,16 @@ use crate::terraform::saved_plan::SavedPlan;
 /// Each trial costs a plan.
 const MOST_TRIALS: usize = 4;
 
-pub struct Trial {
-    /// The place in `Diagnosis::causes`.
-    pub cause: CauseId,
-    pub saved: usize,
-    pub still_destroyed: Vec<String>,
-}
-
 /// Advice whose rehearsal fails simply stays unrehearsed, and is labelled so.
-pub fn of_advice(stage: &Stage, case: &Case) -> Vec<Trial> {
-    let before = destroyed_objects(case, &[]);
-    let rehearsable =
-        case.diagnosis.causes.iter_enumerated().filter_map(|(number, cause)| Some((number, cause, variation(cause)?)));
+pub fn of_advice(rehearsal: &Rehearsal, assessment: &Assessment) -> Vec<Trial> {
+    let before = destroyed_objects(assessment, &[]);
+    let rehearsable = assessment
+        .diagnosis
+        .causes
+        .iter_enumerated()
+        .filter_map(|(number, cause)| Some((number, cause, variation(cause)?)));
     let trials = rehearsable.take(MOST_TRIALS).filter_map(|(number, cause, variation)| {
-        let after = rehearse(stage, case, cause, variation).ok()?;
+        let after = rehearse(rehearsal, assessment, cause, variation).ok()?;
         let saved = before.difference(&destroyed_objects(&after, &[])).count();
         Some(Trial {
             cause: number,
@@ -47,30 +42,30 @@ pub fn of_advice(stage: &Stage, case: &Case) -> Vec<Trial> {
 }
 
 /// The `-target` flags that create the successors of what is deleted, if a plan with them destroys nothing.
-pub fn first_stage(stage: &Stage, case: &Case) -> Option<Vec<Flag>> {
-    let removed = case
+pub fn first_stage(rehearsal: &Rehearsal, assessment: &Assessment) -> Option<Vec<Flag>> {
+    let removed = assessment
         .diagnosis
         .causes
         .iter()
         .filter(|cause| cause.kind == CauseKind::Removed)
         .flat_map(|cause| &cause.primaries)
-        .map(|&primary| &case.plan.changes[primary]);
+        .map(|&primary| &assessment.plan.changes[primary]);
     let types: BTreeSet<&String> = removed
         .filter(|change| change.operation == Operation::Delete)
         .map(|change| &change.address.resource_type)
         .collect();
     // Instances, since a whole resource would bring the deletion of its old ones along.
-    let new: BTreeSet<String> = case
+    let new: BTreeSet<String> = assessment
         .plan
         .created()
         .filter(|change| types.contains(&change.address.resource_type))
         .map(|change| change.name.clone())
         .collect();
-    if new.is_empty() || stage.root.flags.named("target").next().is_some() {
+    if new.is_empty() || rehearsal.root.flags.named("target").next().is_some() {
         return None;
     }
     // Terraform refuses to target past a pending move unless both its ends are targets.
-    let moving = case
+    let moving = assessment
         .plan
         .pending_moves
         .iter()
@@ -84,8 +79,7 @@ pub fn first_stage(stage: &Stage, case: &Case) -> Option<Vec<Flag>> {
         .into_iter()
         .map(|address| Flag::new("target", address))
         .collect();
-    let mut root = stage.root.clone();
-    root.flags.0.extend(targets.clone());
+    let root = rehearsal.root.with_flags(rehearsal.root.flags.then(targets.clone()));
     let plan = SavedPlan::make_quietly(&root).and_then(|saved| saved.show(&root)).ok()?;
     let created: BTreeSet<String> = plan.created().map(|change| change.name.clone()).collect();
     (plan.losses().next().is_none() && new.is_subset(&created)).then_some(targets)
@@ -95,7 +89,7 @@ fn variation(cause: &Cause) -> Option<Variation<'_>> {
     if cause.kind == CauseKind::Tainted {
         return Some(Variation::default());
     }
-    let (input, value) = cause.source.as_ref()?.restoring.as_ref()?;
+    let (input, value) = cause.restoring()?;
     match input.setting {
         Setting::RootVariable => {
             let text = scalar_text(value).map_or_else(|| to_hcl(value), str::to_owned);
@@ -109,18 +103,18 @@ fn variation(cause: &Cause) -> Option<Variation<'_>> {
     }
 }
 
-fn rehearse(stage: &Stage, case: &Case, cause: &Cause, variation: Variation) -> Result<Case> {
-    let mut state: Value = stage.root.pull()?.context("there is no state")?.json()?;
+fn rehearse(rehearsal: &Rehearsal, assessment: &Assessment, cause: &Cause, variation: Variation) -> Result<Assessment> {
+    let mut state: Value = rehearsal.root.pull()?.context("there is no state")?.json()?;
     if cause.kind == CauseKind::Tainted {
-        let origin = repair::origin(case, &[]);
+        let origin = repair::origin(assessment, &[]);
         state = edit::untainted(
             state,
             &cause
                 .primaries
                 .iter()
-                .map(|&primary| origin(&case.plan.changes[primary].address))
+                .map(|&primary| origin(&assessment.plan.changes[primary].address))
                 .collect::<Vec<Address>>(),
         );
     }
-    stage.rehearse(state, variation)
+    rehearsal.rehearse(state, variation)
 }

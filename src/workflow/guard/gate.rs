@@ -1,150 +1,170 @@
-//! From a verdict to consent. Only this module can make a `Cleared`, and applying takes one.
+//! The steps of the gate for one saved plan. `consent::decide` makes the decision; this gathers its facts and answers.
 
+use std::collections::BTreeSet;
 use std::io;
-use std::process::Command;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use jiff::Timestamp;
 
-use crate::engine::assessment::{Case, Standard};
-use crate::engine::policy::verdict::{Finding, Outcome};
-use crate::engine::policy::{Mode, Way};
+use super::report_in_stream;
+use crate::engine::advice::Offers;
+use crate::engine::assessment::{Assessment, Rules};
+use crate::engine::consent::{Answers, Consent, Decision, Request, decide};
+use crate::engine::policy::Way;
+use crate::engine::policy::verdict::{Finding, Outcome, Verdict};
 use crate::formats::flags::go_bool;
-use crate::model::address::Address;
-use crate::model::plan::Plan;
 use crate::model::state::State;
 use crate::store::Store;
-use crate::store::backups::Occasion;
+use crate::store::backups::{Backup, Occasion};
 use crate::store::log::{Entry, Event};
 use crate::store::permits::{Permit, Refusal};
 use crate::terraform::root::Root;
 use crate::terraform::saved_plan::SavedPlan;
 use crate::ui::approval::{Purpose, Question};
-use crate::ui::dialogue::Answer;
+use crate::ui::dialogue::Reply;
 use crate::ui::output::{note, say};
 use crate::ui::progress::while_showing;
 use crate::ui::prompt::Person;
 use crate::ui::report::text::Style;
-use crate::ui::report::{Commands, json, text, ways};
-use crate::ui::suggestions::{Call, Suggestions};
+use crate::ui::report::ways::DATA_WARNING;
+use crate::ui::report::{Commands, text, ways};
+use crate::ui::suggestions::Call;
 use crate::ui::{dialogue, output};
+use crate::workflow::assess;
 use crate::workflow::backups::take;
-use crate::workflow::examine;
+use crate::workflow::backups::take::plain_text_warning;
 
-/// The plan that may be applied: the very bytes that were judged.
-pub struct Cleared(SavedPlan);
+pub struct Gate<'a> {
+    root: &'a Root,
+    rules: &'a Rules,
+    saved: &'a SavedPlan,
+    assessment: Assessment,
+    commands: Commands,
+    /// A backup taken for this plan: still good, or with the reason why it is not.
+    permit: Option<Result<Permit, &'static str>>,
+}
 
-pub enum Decision {
-    Cleared(Cleared),
+pub enum Passage {
+    Granted(Consent),
     /// Terraform's own question was not answered with `yes`.
     Cancelled,
     Refused,
-    Repair(Box<Case>, SavedPlan),
+    RepairFirst,
 }
 
-pub struct Gate<'a> {
-    pub root: &'a Root,
-    pub standard: &'a Standard,
-    pub call: Call<'a>,
-    /// A repair is offered once; the plan after it meets the plain gate.
-    pub offers_repair: bool,
-}
-
-impl Cleared {
-    pub fn command(&self, root: &Root) -> Result<Command> {
-        self.0.apply_command(root)
-    }
-}
-
-impl Gate<'_> {
-    pub fn decide(&self, saved: SavedPlan) -> Result<Decision> {
-        self.check_workspace(&saved)?;
-        if saved.is_plainly_harmless() {
-            self.warn_of_moves(saved.moves());
-            return self.let_pass(saved);
+impl<'a> Gate<'a> {
+    pub fn judge(root: &'a Root, rules: &'a Rules, saved: &'a SavedPlan, call: &Call) -> Result<Self> {
+        check_workspace(root, saved)?;
+        let read = || saved.read(root).map(|plan| rules.assess(plan, root.state_name()));
+        let assessment = if saved.is_plainly_harmless() { read()? } else { while_showing("reading the plan", read)? };
+        let mut commands = Commands::default();
+        if !assessment.verdict.findings.is_empty() {
+            commands = assess::suggestions(root, rules, &assessment).commands(call);
         }
-        let case = while_showing("reading the plan", || saved.show(self.root).map(|plan| self.standard.judge(plan)))?;
-
-        self.warn_of_moves(&case.plan.pending_moves);
-        let commands = Suggestions::new(self.root, self.standard, &case).commands(&self.call);
-        if !case.verdict.findings.is_empty() {
-            say(&format!("\n{}", text::render(&case, &commands, Style { colour: self.has_colour(), full: false })));
-        }
-        if case.verdict.outcome() == Outcome::Clear {
-            return self.let_pass(saved);
-        }
-
-        let store = Store::open()?;
-        let mut remarks = Vec::new();
-        let permit = self.valid_permit(&store, &case, &mut remarks)?;
-        let pending: Vec<&Finding> = case
-            .verdict
-            .pending()
-            .filter(|finding| permit.is_none() || !finding.accept.contains(&Way::Backup))
-            .collect();
-        let is_typed = !pending.is_empty();
-        if is_typed {
-            let can_repair = self.offers_repair
-                && !saved.is_users()
-                && (ways::repair_offer(&case).or(ways::adoption_offer(&case)).is_some()
-                    || !case.diagnosis.candidates.is_empty());
-            match self.person().map_or(Ok(Answer::Abort), |person| {
-                dialogue::hold(&person, &case, &pending, can_repair, self.has_colour())
-            })? {
-                Answer::Confirmed => {}
-                Answer::Repair => return Ok(Decision::Repair(Box::new(case), saved)),
-                Answer::Abort => return Ok(self.refuse(&store, &case, &pending, &commands, &remarks)),
-            }
-        } else {
-            say("");
-            note(format!(
-                "going on, as {}.",
-                if permit.is_some() { "a backup was taken for this plan" } else { ways::allowance(&case) }
-            ));
-            // Only the typed phrase stands in for Terraform's own question.
-            if !self.is_approved(&saved, true)? {
-                return Ok(Decision::Cancelled);
-            }
-        }
-        self.record_passage(&store, &case, &saved, permit, is_typed)?;
-        Ok(Decision::Cleared(Cleared(saved)))
+        let permit = if assessment.verdict.accepts_backup() { find_permit(root, &assessment.verdict)? } else { None };
+        Ok(Self { root, rules, saved, assessment, commands, permit })
     }
 
-    /// The rule follows a `moved` block, but people delete those once they have been applied.
-    fn warn_of_moves(&self, moves: &[(Address, Address)]) {
-        let left = self.standard.protections_left_behind(&Plan::default(), moves.iter().map(|(from, to)| (from, to)));
-        if let Some(first) = left.first() {
+    /// A harmless plan gets no word.
+    pub fn report(&self) {
+        // A rule follows a `moved` block, but people delete those once they have been applied.
+        let moves = self.assessment.plan.pending_moves.iter().map(|(from, to)| (from, to));
+        if let [first, others @ ..] = &self.rules.protections_lost(&self.assessment, moves)[..] {
             let others =
-                if left.len() > 1 { format!(", and likewise {} more,", left.len() - 1) } else { String::new() };
-            note(format!("{first}{others} before the moved block is deleted."));
+                if others.is_empty() { String::new() } else { format!(", and likewise {} more,", others.len()) };
+            note(format!("{}{others} before the moved block is deleted.", ways::lost_protection(first)));
+        }
+        if !self.assessment.verdict.findings.is_empty() {
+            let style = Style { colour: self.has_colour(), full: false };
+            say(&format!("\n{}", text::render(&self.assessment, &self.commands, style)));
         }
     }
 
-    fn let_pass(&self, saved: SavedPlan) -> Result<Decision> {
-        if !self.is_approved(&saved, false)? {
-            return Ok(Decision::Cancelled);
+    pub fn ask(&self, may_repair: bool) -> Result<Passage> {
+        let request = Request::Plan { verdict: &self.assessment.verdict, has_permit: self.valid_permit().is_some() };
+        let mut answers = Answers::default();
+        loop {
+            match decide(request, &answers) {
+                Decision::Go(consent) => return Ok(Passage::Granted(consent)),
+                Decision::Cancel => return Ok(Passage::Cancelled),
+                Decision::Refuse(uncovered) => {
+                    self.refuse(&uncovered);
+                    return Ok(Passage::Refused);
+                }
+                Decision::AskTerraformsQuestion => answers.yes = Some(self.ask_terraforms_question()?),
+                Decision::AskAtTheGate { phrase } => match self.ask_at_the_gate(phrase.as_deref(), may_repair)? {
+                    Reply::Typed(typed) => answers.typed = Some(typed),
+                    Reply::Repair => return Ok(Passage::RepairFirst),
+                },
+            }
         }
-        self.check_workspace(&saved)?;
-        let was_empty = || saved.state_stamp().is_some_and(|stamp| stamp.lineage.is_empty() || stamp.serial == 0);
-        if !saved.release.detects_stale_plans() && was_empty() {
-            let written = self.root.pull()?.filter(|state| state.objects().is_ok_and(|objects| !objects.is_empty()));
-            written.map_or(Ok(()), |state| state.check_planned_on(saved.state_stamp().as_ref()))?;
-        }
-        examine::spend_approvals(self.root);
-        Ok(Decision::Cleared(Cleared(saved)))
     }
 
-    /// Asks Terraform's own question wherever Terraform would have asked it.
-    fn is_approved(&self, saved: &SavedPlan, destroys: bool) -> Result<bool> {
-        let flags = &self.root.flags;
-        let purpose = match () {
-            () if flags.is_on("destroy") => Purpose::Destroy,
-            () if flags.value("invoke").is_some() => Purpose::Invoke,
-            () if flags.is_on("refresh-only") => Purpose::Refresh,
-            () => Purpose::Apply,
-        };
+    /// Everything that has to be done before the hand-over, after which we are gone.
+    pub fn back_up_and_log(&self, consent: &Consent) -> Result<()> {
+        let (root, verdict) = (self.root, &self.assessment.verdict);
+        check_workspace(root, self.saved)?;
+        if verdict.outcome() == Outcome::Clear {
+            self.check_state_is_still_missing()?;
+            spend_approvals(root);
+            return Ok(());
+        }
+        let store = Store::open()?;
+        let backup = self.back_up(&store)?;
+        store.record_apply(&root.location()?, Some(&verdict.plan_id), &verdict.approvals)?;
+        if let Some(permit) = self.valid_permit() {
+            store.use_up(permit)?;
+        }
+        let entry = self.entry(if verdict.is_only_warned() { Event::Warned } else { Event::Allowed });
+        store.log(&Entry {
+            ways: consent.ways().to_vec(),
+            backup: backup.as_ref().map(|backup| backup.id.clone()),
+            ..entry
+        })?;
+        if let Some(backup) = &backup {
+            note(format!("the state is backed up as {}.", backup.id));
+            if let Some(warning) = plain_text_warning(&store, backup) {
+                note(warning);
+            }
+        }
+        // Whoever typed the phrase has just read this.
+        if verdict.critical().next().is_some() && !consent.ways().contains(&Way::Confirm) {
+            say(DATA_WARNING);
+        }
+        Ok(())
+    }
+
+    pub fn into_assessment(self) -> Assessment {
+        self.assessment
+    }
+
+    fn ask_at_the_gate(&self, phrase: Option<&str>, may_repair: bool) -> Result<Reply> {
+        // The user's own plan file would be stale after a repair.
+        let offers = if may_repair && !self.saved.is_users() { self.assessment.offers() } else { Offers::default() };
+        match self.person() {
+            Some(person) if phrase.is_some() || offers.has_repair() => {
+                dialogue::hold(&person, &self.assessment, phrase, &offers, self.has_colour())
+            }
+            _ => Ok(Reply::Typed(String::new())),
+        }
+    }
+
+    /// Asks wherever Terraform would have asked.
+    fn ask_terraforms_question(&self) -> Result<bool> {
+        let (flags, saved, verdict) = (&self.root.flags, self.saved, &self.assessment.verdict);
+        let is_gated = verdict.outcome() != Outcome::Clear;
+        if is_gated {
+            let reason = if self.valid_permit().is_some() {
+                "a backup was taken for this plan"
+            } else {
+                ways::allowance(verdict)
+            };
+            say("");
+            note(format!("going on, as {reason}."));
+        }
+        let purpose = Purpose::of(flags);
         let asks =
-            destroys || saved.has_changes() || purpose == Purpose::Destroy && saved.release.has_early_command_line();
+            is_gated || saved.has_changes() || purpose == Purpose::Destroy && saved.release.has_early_command_line();
         if saved.is_users() || flags.is_approved() || !asks {
             return Ok(true);
         }
@@ -157,119 +177,127 @@ impl Gate<'_> {
         .ask()
     }
 
-    /// Everything that has to be done before the hand-over, after which we are gone.
-    fn record_passage(
-        &self,
-        store: &Store,
-        case: &Case,
-        saved: &SavedPlan,
-        permit: Option<Permit>,
-        is_typed: bool,
-    ) -> Result<()> {
-        self.check_workspace(saved)?;
-        let policy = &self.standard.policy;
-        let mut backup = None;
-        if policy.automatic_backups || permit.is_some() {
-            let state = while_showing("backing up the state", || self.pull())?;
-            state.check_planned_on(saved.state_stamp().as_ref())?;
-            if let Some(lapse) = permit.as_ref().and_then(|permit| permit.lapse(Timestamp::now(), &state)) {
-                anyhow::bail!("the backup for this plan {lapse}; take another");
-            }
-            backup = Some(match &permit {
-                Some(permit) => permit.backup.clone(),
-                None => take::take(store, self.root, &state, policy, Occasion::Apply, Some(&case.verdict.plan_id))?,
-            });
-        }
-        store.record_apply(&self.root.location()?, Some(&case.verdict.plan_id), &case.verdict.approvals)?;
-        permit.iter().try_for_each(|permit| store.use_up(permit))?;
-        let is_overridden = case.verdict.gated().any(|finding| finding.overridden);
-        let ways = [(is_typed, Way::Confirm), (is_overridden, Way::Env), (permit.is_some(), Way::Backup)];
-        let is_warned = policy.mode == Mode::Warn && case.verdict.gated().any(|finding| !finding.overridden);
-        store.log(&Entry {
-            ways: ways.into_iter().filter_map(|(is_used, way)| is_used.then_some(way)).collect(),
-            backup: backup.as_ref().map(|backup| backup.id.clone()),
-            ..self.entry(if is_warned { Event::Warned } else { Event::Allowed }, case)
-        })?;
-        if let Some(backup) = &backup {
-            note(format!("the state is backed up as {}.", backup.id));
-            take::plain_text_warning(store, backup).into_iter().for_each(note);
-        }
-        ways::data_warning(case).filter(|_| !is_typed).into_iter().for_each(say);
-        Ok(())
-    }
-
-    fn refuse(
-        &self,
-        store: &Store,
-        case: &Case,
-        pending: &[&Finding],
-        commands: &Commands,
-        remarks: &[String],
-    ) -> Decision {
-        let ways = ways::refusal(case, pending, commands, remarks);
-        say(&format!("\n{ways}"));
-        if self.root.flags.is_on("json") {
-            let detail = format!("{}\n\n{ways}", text::render(case, commands, Style::default()));
-            output::print(&json::diagnostic(
-                &format!("tfguard refused: {}", text::summary(case)),
-                &detail,
-                Timestamp::now(),
-            ))
-            .ok();
-        }
-        let accepts_backup = case.verdict.pending().any(|finding| finding.accept.contains(&Way::Backup));
-        let refusal =
-            |root| Refusal { plan_id: case.verdict.plan_id.clone(), time: Timestamp::now(), accepts_backup, root };
-        let recorded = self.root.record().and_then(|root| store.record_refusal(&refusal(root)));
-        if let Err(error) = recorded.and(store.log(&self.entry(Event::Refused, case))) {
-            note(error.context("this refusal was not recorded, so `backup --for` may not find it"));
-        }
-        Decision::Refused
-    }
-
-    fn valid_permit(&self, store: &Store, case: &Case, remarks: &mut Vec<String>) -> Result<Option<Permit>> {
-        if !case.verdict.pending().any(|finding| finding.accept.contains(&Way::Backup)) {
+    fn back_up(&self, store: &Store) -> Result<Option<Backup>> {
+        if !self.rules.policy.automatic_backups && self.valid_permit().is_none() {
             return Ok(None);
         }
-        let Some(permit) = store.permit(&case.verdict.plan_id, &self.root.location()?) else { return Ok(None) };
-        let lapse = match &permit {
-            Ok(permit) if store.read_backup(&permit.backup).is_ok() => permit.lapse(Timestamp::now(), &self.pull()?),
-            _ => Some("is missing or damaged"),
+        let state = while_showing("backing up the state", || pull(self.root))?;
+        state.check_planned_on(self.saved.state_stamp().as_ref())?;
+        let Some(permit) = self.valid_permit() else {
+            let plan_id = Some(self.assessment.verdict.plan_id.as_str());
+            return take::take(store, self.root, &state, &self.rules.policy, Occasion::Apply, plan_id).map(Some);
         };
-        remarks.extend(lapse.map(|lapse| format!("The backup for this plan {lapse}, so it opens nothing.")));
-        Ok(permit.ok().filter(|_| lapse.is_none()))
+        match permit.lapse(Timestamp::now(), &state) {
+            Some(lapse) => bail!("the backup for this plan {lapse}; take another"),
+            None => Ok(Some(permit.backup.clone())),
+        }
     }
 
-    fn pull(&self) -> Result<State> {
-        let state = self.root.pull().context("the state could not be backed up")?;
-        state.context("the state could not be backed up: it is empty, though the plan destroys something")
-    }
-
-    /// Only the newest releases notice by themselves that a plan is applied to another workspace.
-    fn check_workspace(&self, saved: &SavedPlan) -> Result<()> {
-        let now = self.root.workspace();
-        for planned in saved.workspace().into_iter().chain(self.standard.workspace.as_deref()) {
-            ensure!(
-                planned == now,
-                "the plan was made for workspace {planned}, but {now} is selected now; select it or plan again"
-            );
+    /// Early releases would overwrite a state that first appeared after the plan was made.
+    fn check_state_is_still_missing(&self) -> Result<()> {
+        if self.saved.release.detects_stale_plans() {
+            return Ok(());
+        }
+        let stamp = self.saved.state_stamp();
+        let was_missing = stamp.as_ref().is_some_and(|stamp| stamp.lineage.is_empty() || stamp.serial == 0);
+        if was_missing
+            && let Some(state) = self.root.pull()?
+            && state.objects().is_ok_and(|objects| !objects.is_empty())
+        {
+            state.check_planned_on(stamp.as_ref())?;
         }
         Ok(())
+    }
+
+    fn refuse(&self, uncovered: &[&Finding]) {
+        let assessment = &self.assessment;
+        let mut remarks = Vec::new();
+        if let Some(Err(lapse)) = &self.permit {
+            remarks.push(format!("The backup for this plan {lapse}, so it opens nothing."));
+        }
+        let ways = ways::refusal(assessment, uncovered, &self.commands, &remarks);
+        say(&format!("\n{ways}"));
+        if self.root.flags.is_on("json") {
+            let detail = format!("{}\n\n{ways}", text::render(assessment, &self.commands, Style::default()));
+            report_in_stream(&self.root.flags, &format!("tfguard refused: {}", text::summary(assessment)), &detail);
+        }
+        if let Err(error) = self.record_refusal() {
+            note(error.context("this refusal was not recorded, so `backup --for` may not find it"));
+        }
+    }
+
+    fn record_refusal(&self) -> Result<()> {
+        let (store, verdict) = (Store::open()?, &self.assessment.verdict);
+        let recorded = self.root.record().and_then(|root| {
+            store.record_refusal(&Refusal {
+                plan_id: verdict.plan_id.clone(),
+                time: Timestamp::now(),
+                accepts_backup: verdict.accepts_backup(),
+                root,
+            })
+        });
+        recorded.and(store.log(&self.entry(Event::Refused)))
+    }
+
+    fn valid_permit(&self) -> Option<&Permit> {
+        self.permit.as_ref()?.as_ref().ok()
     }
 
     fn person(&self) -> Option<Person> {
         let flags = &self.root.flags;
         let by_variable = std::env::var_os("TF_INPUT").and_then(|value| go_bool(&value));
-        let takes_input = flags.switch("input") != Some(false) && by_variable != Some(false) && !flags.is_on("json");
-        takes_input.then(Person::at_terminal).flatten()
+        if flags.switch("input") == Some(false) || by_variable == Some(false) || flags.is_on("json") {
+            return None;
+        }
+        Person::at_terminal()
     }
 
     fn has_colour(&self) -> bool {
         output::wants_colour(&io::stderr()) && !self.root.flags.is_on("no-color")
     }
 
-    fn entry(&self, event: Event, case: &Case) -> Entry {
-        let objects = case.verdict.gated().map(|finding| case.change(finding).label()).collect();
-        Entry { plan_id: Some(case.verdict.plan_id.clone()), objects, ..Entry::new(event, self.root) }
+    fn entry(&self, event: Event) -> Entry {
+        let verdict = &self.assessment.verdict;
+        let objects = verdict.gated().map(|finding| finding.hazard.label()).collect();
+        Entry { plan_id: Some(verdict.plan_id.clone()), objects, ..Entry::new(event, self.root) }
     }
+}
+
+/// An apply that needed no consent spends the approvals of the apply before it.
+pub fn spend_approvals(root: &Root) {
+    let Ok(store) = Store::open() else { return };
+    if let Err(error) = root.location().and_then(|location| store.record_apply(&location, None, &BTreeSet::new())) {
+        note(error.context("an earlier approval by plan id could not be marked as spent"));
+    }
+}
+
+fn find_permit(root: &Root, verdict: &Verdict) -> Result<Option<Result<Permit, &'static str>>> {
+    let store = Store::open()?;
+    Ok(match store.permit(&verdict.plan_id, &root.location()?) {
+        None => None,
+        Some(Ok(permit)) if store.read_backup(&permit.backup).is_ok() => {
+            match permit.lapse(Timestamp::now(), &pull(root)?) {
+                Some(lapse) => Some(Err(lapse)),
+                None => Some(Ok(permit)),
+            }
+        }
+        Some(_) => Some(Err("is missing or damaged")),
+    })
+}
+
+fn pull(root: &Root) -> Result<State> {
+    let state = root.pull().context("the state could not be backed up")?;
+    state.context("the state could not be backed up: it is empty, though the plan destroys something")
+}
+
+/// Only the newest releases notice by themselves that a plan is applied to another workspace.
+fn check_workspace(root: &Root, saved: &SavedPlan) -> Result<()> {
+    let (judged_for, now) = (root.workspace(), root.selected_workspace());
+    for planned in saved.workspace().into_iter().chain([judged_for.as_str()]) {
+        ensure!(
+            planned == now,
+            "the plan was made for workspace {planned}, but {now} is selected now; select it or plan again"
+        );
+    }
+    Ok(())
 }

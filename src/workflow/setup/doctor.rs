@@ -8,6 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::installation::{Installation, SHIM_NAMES};
 use super::profile::sh_line;
 use crate::EXIT_ERROR;
+use crate::engine::assessment::Rules;
 use crate::engine::policy::selector::Selector;
 use crate::engine::policy::{Mode, Rule, coverage};
 use crate::engine::repair::edit;
@@ -103,7 +104,7 @@ fn wrapped(path: &Path, installation: &Installation) -> Result<String> {
 fn policy() -> Result<String> {
     ensure!(env::var_os("TFGUARD_OFF").is_none_or(|value| value != "1"), "TFGUARD_OFF=1 is set, so nothing is guarded");
     let here = roots::policy_directory_here()?;
-    let (policy, overrides) = policy_files::load(&here)?;
+    let Rules { policy, overrides } = policy_files::load(&here)?;
     let files: Vec<String> = policy_files::files(&here).iter().map(|file| file.display().to_string()).collect();
     let source = if files.is_empty() {
         "the default policy applies here".to_owned()
@@ -122,7 +123,7 @@ fn policy() -> Result<String> {
 /// A rule may well be written ahead of its objects, so one that matches nothing is a warning and not a problem.
 fn idle_rules() -> Result<Vec<String>> {
     let here = env::current_dir()?;
-    let (policy, _) = policy_files::load(&here)?;
+    let policy = policy_files::load(&here)?.policy;
     if policy.rules.is_empty() {
         return Ok(Vec::new());
     }

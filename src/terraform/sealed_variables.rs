@@ -11,9 +11,9 @@ use std::{env, fs};
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
+use super::variables;
 use crate::formats::flags::{Flag, Flags, Role};
 use crate::store::Store;
-use crate::terraform::variables;
 
 const PREFIX: &str = "tfguard:";
 

@@ -1,0 +1,125 @@
+//! The consent rule: whether a guarded command may run.
+//!
+//! `decide` is the only maker of a `Consent`, and `terraform::hand_over` runs no guarded command without one. It is pure,
+//! so it cannot ask anything: it names the question that it needs answered, and is called again with the answer.
+
+use super::policy::verdict::{Finding, Verdict};
+use super::policy::{Mode, Way};
+use crate::model::knowledge::Tier;
+use crate::sys::text::printable;
+
+/// What is about to run.
+#[derive(Clone, Copy)]
+pub enum Request<'a> {
+    /// A saved plan. The verdict already holds the overrides.
+    Plan { verdict: &'a Verdict, has_permit: bool },
+    /// An apply on a backend that cannot save a plan, and so cannot be judged.
+    Unjudged { mode: Mode, is_anything_forbidden: bool },
+    /// Anything at all, under `TFGUARD_OFF=1`.
+    SwitchedOff,
+}
+
+/// What the user has said so far; `None` for a question that has not been put.
+#[derive(Debug, Clone, Default)]
+pub struct Answers {
+    /// At the gate's own prompt. Empty if nobody is there.
+    pub typed: Option<String>,
+    /// To Terraform's usual question. It counts as given wherever Terraform would not ask.
+    pub yes: Option<bool>,
+}
+
+#[derive(Debug)]
+pub enum Decision<'a> {
+    Go(Consent),
+    /// The phrase is absent where the policy accepts no confirmation; a repair can still be offered.
+    AskAtTheGate {
+        phrase: Option<String>,
+    },
+    AskTerraformsQuestion,
+    /// With what nothing covers.
+    Refuse(Vec<&'a Finding>),
+    Cancel,
+}
+
+/// Leave to run one command.
+#[derive(Debug)]
+pub struct Consent {
+    is_for_a_plan: bool,
+    ways: Vec<Way>,
+}
+
+/// The ways through that are worth naming in a refusal.
+pub struct OpenWays {
+    pub ways: Vec<Way>,
+    /// No single one covers everything.
+    pub must_be_combined: bool,
+}
+
+pub fn decide<'a>(request: Request<'a>, answers: &Answers) -> Decision<'a> {
+    let (verdict, has_permit) = match request {
+        Request::Plan { verdict, has_permit } => (verdict, has_permit),
+        Request::SwitchedOff | Request::Unjudged { mode: Mode::Warn, is_anything_forbidden: false } => {
+            return Decision::Go(Consent { is_for_a_plan: false, ways: Vec::new() });
+        }
+        Request::Unjudged { .. } => return Decision::Refuse(Vec::new()),
+    };
+    let uncovered: Vec<&Finding> =
+        verdict.pending().filter(|finding| !has_permit || !finding.accept.contains(&Way::Backup)).collect();
+    let needs_the_phrase = !uncovered.is_empty();
+    if needs_the_phrase {
+        let phrase = phrase(verdict, &uncovered);
+        match &answers.typed {
+            None => return Decision::AskAtTheGate { phrase },
+            Some(typed) if Some(typed) != phrase.as_ref() => return Decision::Refuse(uncovered),
+            // The phrase also stands in for Terraform's own `yes`, which no other way does.
+            Some(_) => {}
+        }
+    } else {
+        match answers.yes {
+            None => return Decision::AskTerraformsQuestion,
+            Some(false) => return Decision::Cancel,
+            Some(true) => {}
+        }
+    }
+    let is_used = |way: &Way| match way {
+        Way::Confirm => needs_the_phrase,
+        Way::Env => verdict.gated().any(|finding| finding.overridden),
+        Way::Backup => has_permit,
+    };
+    Decision::Go(Consent { is_for_a_plan: true, ways: Way::ALL.into_iter().filter(is_used).collect() })
+}
+
+/// It names a critical object, so that it cannot be typed from habit.
+fn phrase(verdict: &Verdict, uncovered: &[&Finding]) -> Option<String> {
+    if !uncovered.iter().all(|finding| finding.accept.contains(&Way::Confirm)) {
+        return None;
+    }
+    let count = verdict.gated().count();
+    Some(match uncovered.iter().copied().chain(verdict.critical()).find(|finding| finding.tier == Tier::Critical) {
+        Some(critical) => format!("destroy {count} including {}", printable(&critical.hazard.address_text)),
+        None => format!("destroy {count}"),
+    })
+}
+
+/// `None` if the policy forbids one of them outright.
+pub fn open_ways(uncovered: &[&Finding]) -> Option<OpenWays> {
+    if uncovered.iter().any(|finding| finding.accept.is_empty()) {
+        return None;
+    }
+    let covers_all = |way: &Way| uncovered.iter().all(|finding| finding.accept.contains(way));
+    let covers_some = |way: &Way| uncovered.iter().any(|finding| finding.accept.contains(way));
+    let must_be_combined = !Way::ALL.iter().any(covers_all);
+    let ways = Way::ALL.into_iter().filter(|way| if must_be_combined { covers_some(way) } else { covers_all(way) });
+    Some(OpenWays { ways: ways.collect(), must_be_combined })
+}
+
+impl Consent {
+    /// Consent to a plan that was judged is no consent to an apply that plans for itself.
+    pub fn is_for_a_plan(&self) -> bool {
+        self.is_for_a_plan
+    }
+
+    pub fn ways(&self) -> &[Way] {
+        &self.ways
+    }
+}

@@ -1,0 +1,82 @@
+//! Planning a root and judging the plan, for the commands that do not apply it.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context as _, Result};
+
+use super::policy_files;
+use crate::engine::assessment::{Assessment, Rules};
+use crate::engine::repair;
+use crate::formats::archive::StateStamp;
+use crate::model::address::Address;
+use crate::store::Store;
+use crate::terraform::root::Root;
+use crate::terraform::saved_plan::SavedPlan;
+use crate::terraform::sealed_variables;
+use crate::ui::suggestions::Suggestions;
+
+/// A root, planned and judged.
+pub struct AssessedRoot {
+    pub root: Root,
+    pub rules: Rules,
+    pub assessment: Assessment,
+    pub planned_on: Option<StateStamp>,
+    pub is_encrypted: bool,
+    /// Set if the user targets: the stored addresses that their own plan changes.
+    pub targeted: Option<BTreeSet<Address>>,
+}
+
+pub fn rules_for(root: &Root) -> Result<Rules> {
+    let mut rules = policy_files::load(&root.policy_directory()?)?;
+    let has_approvals = !rules.policy.approved.is_empty()
+        || rules.overrides.allow.iter().any(|selector| selector.approved_id().is_some());
+    let spent = Store::open().and_then(|store| store.spent_approvals(&root.location()?));
+    // Without an approval to check, the record only sharpens the suggested override.
+    rules.overrides.spent = if has_approvals { spent? } else { spent.unwrap_or_default() };
+    Ok(rules)
+}
+
+/// The commands to suggest for a plan, with the variables sealed where a refusal will print them.
+pub fn suggestions<'a>(root: &'a Root, rules: &Rules, assessment: &Assessment) -> Suggestions<'a> {
+    // `automatic = false` keeps secrets off the disk in any form.
+    if assessment.is_refused
+        && rules.policy.automatic_backups
+        && let Ok(sealed) = sealed_variables::seal(&root.flags, &root.directory())
+    {
+        return Suggestions::new(root, sealed);
+    }
+    Suggestions::new(root, root.flags.clone())
+}
+
+impl AssessedRoot {
+    pub fn new(root: Root, rules: Rules, assessment: Assessment, saved: &SavedPlan) -> Self {
+        Self {
+            root,
+            rules,
+            assessment,
+            planned_on: saved.state_stamp(),
+            is_encrypted: saved.is_encrypted(),
+            targeted: None,
+        }
+    }
+
+    pub fn plan(root: Root) -> Result<Self> {
+        let rules = rules_for(&root)?;
+        let saved = SavedPlan::make_quietly(&root)?;
+        let assessment = rules.assess(saved.read(&root)?, root.state_name());
+        Ok(Self::new(root, rules, assessment, &saved))
+    }
+
+    /// Plans again as an ordinary plan would. Under `-refresh=false` or `-target`, a bad repair can look like a good one.
+    pub fn widened(self) -> Result<Self> {
+        let plan = &self.assessment.plan;
+        let may_need_repair = plan.destroyed().next().is_some() && !plan.is_destroy_requested;
+        let Some(flags) = self.root.flags.widened().filter(|_| may_need_repair) else { return Ok(self) };
+        let origin = repair::origin(&self.assessment, &[]);
+        let targeted =
+            self.root.flags.has_targets().then(|| plan.changes.iter().map(|change| origin(&change.address)).collect());
+        let ordinary = Self::plan(self.root.with_flags(flags))
+            .context("a repair has to hold for an ordinary plan, so fix plans without -target and with a refresh")?;
+        Ok(Self { targeted, ..ordinary })
+    }
+}

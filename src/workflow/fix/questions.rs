@@ -1,0 +1,85 @@
+//! What `fix` asks: whether a candidate is the same object, and whether to make the repair.
+
+use anyhow::Result;
+
+use super::Session;
+use super::planned::PlannedRepair;
+use crate::engine::assessment::Assessment;
+use crate::engine::diagnosis::vouching::StatedMove;
+use crate::ui::prompt::Person;
+use crate::ui::report::repair::candidate_question;
+use crate::workflow::assess::AssessedRoot;
+
+/// What the user has agreed to.
+#[derive(Clone, Copy)]
+pub struct Agreement {
+    pub moves: bool,
+    pub adoptions: bool,
+}
+
+impl Session {
+    /// Adds the moves that the user states, and at a terminal those that they agree to. `--yes` never covers these.
+    pub(super) fn vouch(
+        &self,
+        assessed: &mut AssessedRoot,
+        stated: &[StatedMove],
+        name_in_fleet: Option<&String>,
+    ) -> Result<()> {
+        let Assessment { plan, diagnosis, .. } = &mut assessed.assessment;
+        if plan.destroyed().next().is_none() {
+            return Ok(());
+        }
+        let mut pairs = Vec::new();
+        for stated in stated {
+            match stated.pairs(plan) {
+                Ok(found) => pairs.extend(found),
+                // In a fleet, a move is for the roots that have such an object.
+                Err(_) if name_in_fleet.is_some() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        diagnosis.vouch_for(plan, &pairs)?;
+        let Some(person) = self.person() else { return Ok(()) };
+        for group in diagnosis.candidates.clone() {
+            person.tell(&candidate_question(&group, name_in_fleet));
+            if person.agrees(if group.len() == 1 { "Is it the same object?" } else { "Are they the same objects?" })? {
+                diagnosis.vouch_for(plan, &group)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// One question for all roots, and one more for adoptions.
+    pub(super) fn ask(&self, mut repairs: Vec<&PlannedRepair>) -> Result<Agreement> {
+        repairs.retain(|planned| planned.lost_protections.is_empty());
+        let with_moves = repairs.iter().filter(|planned| planned.proposal.moved.is_some()).count();
+        let question = if with_moves > 1 {
+            format!("Make the moves in {with_moves} roots?")
+        } else {
+            "Make these moves?".to_owned()
+        };
+        let moves = with_moves == 0 || self.yes || self.dry_run || self.agrees(&question, "--yes")?;
+        let has_declined = !moves && self.person().is_some();
+        if has_declined || repairs.iter().all(|planned| planned.proposal.adopted.is_none()) {
+            return Ok(Agreement { moves, adoptions: false });
+        }
+        Ok(Agreement {
+            moves,
+            adoptions: self.adopt_triggers || self.agrees("Adopt the new values?", "--adopt-triggers")?,
+        })
+    }
+
+    /// Where nobody can be asked, says which flag would agree.
+    fn agrees(&self, question: &str, flag: &str) -> Result<bool> {
+        if let Some(person) = self.person() {
+            return person.agrees(question);
+        }
+        let or_else = if self.dry_run { "" } else { ", or in a terminal" };
+        self.show(&format!("\n{question} To agree, run this again with {flag}{or_else}."));
+        Ok(false)
+    }
+
+    fn person(&self) -> Option<Person> {
+        if self.dry_run { None } else { Person::at_terminal() }
+    }
+}

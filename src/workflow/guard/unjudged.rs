@@ -1,0 +1,73 @@
+//! The applies that run without a verdict: on a backend that cannot save a plan, and under `TFGUARD_OFF=1`.
+
+use std::convert::Infallible;
+use std::ffi::OsString;
+use std::io;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::gate::spend_approvals;
+use super::report_in_stream;
+use crate::EXIT_REFUSED;
+use crate::engine::assessment::Rules;
+use crate::engine::consent::{Answers, Decision, Request, decide};
+use crate::formats::invocation::Invocation;
+use crate::store::Store;
+use crate::store::log::{Entry, Event};
+use crate::terraform::binary::Binary;
+use crate::terraform::hand_over;
+use crate::terraform::root::Root;
+use crate::terraform::saved_plan::HeldOutput;
+use crate::ui::output::note;
+use crate::ui::suggestions::Call;
+
+pub fn apply(root: &Root, rules: &Rules, call: &Call, held: &HeldOutput) -> Result<u8> {
+    let prohibition = rules.policy.prohibition(&root.workspace());
+    let request = Request::Unjudged { mode: rules.policy.mode, is_anything_forbidden: prohibition.is_some() };
+    if let Decision::Go(consent) = decide(request, &Answers::default()) {
+        note("this backend cannot save a plan, so this apply is not judged (mode = \"warn\").");
+        Store::open()?.log(&Entry::new(Event::Warned, root))?;
+        let flags = root.flags.only(|flag| call.subcommand == "apply" || flag.name != "destroy").all_words();
+        let words =
+            [OsString::from(call.subcommand)].into_iter().chain(flags).chain(call.directory.map(OsString::from));
+        return hand_over::apply_unjudged(root, words.collect(), consent).map(hand_over::never);
+    }
+    io::stdout().write_all(&held.stdout)?;
+    io::stderr().write_all(&held.stderr)?;
+    let way_on = match prohibition {
+        Some(rule) => {
+            format!("The rule at {} has accept = [], which holds in every mode and cannot be checked here.", rule.place)
+        }
+        None => {
+            format!("To apply unjudged, put mode = \"warn\" in {}.", root.directory().join(".tfguard.toml").display())
+        }
+    };
+    let problem = format!("this backend cannot save a plan, so the apply cannot be judged and was refused.\n{way_on}");
+    note(&problem);
+    report_in_stream(&root.flags, "tfguard refused this apply", &problem);
+    Store::open().and_then(|store| store.log(&Entry::new(Event::Refused, root))).unwrap_or_else(note);
+    Ok(EXIT_REFUSED)
+}
+
+/// Nothing may stand in the way here, so what cannot be read or logged is only mentioned.
+pub fn switched_off(
+    binary: Binary,
+    cwd: &Path,
+    arguments: &[OsString],
+    invocation: Option<Invocation>,
+) -> Result<Infallible> {
+    if let Some(Invocation::Apply(apply)) = invocation {
+        note("TFGUARD_OFF=1, so this apply is not guarded.");
+        let logged = Root::new(binary.clone(), cwd, apply.chdir, apply.flags).and_then(|root| {
+            spend_approvals(&root);
+            Store::open()?.log(&Entry::new(Event::Off, &root))
+        });
+        logged.unwrap_or_else(note);
+    }
+    let Decision::Go(consent) = decide(Request::SwitchedOff, &Answers::default()) else {
+        bail!("TFGUARD_OFF=1 did not switch the guard off");
+    };
+    hand_over::unguarded(&binary, cwd, arguments, consent)
+}

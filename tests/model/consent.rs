@@ -1,0 +1,73 @@
+//! The consent rule, as a table.
+
+use serde_json::json;
+use tfguard::engine::consent::{Answers, Decision, Request, decide};
+use tfguard::engine::policy::selector::Selector;
+use tfguard::engine::policy::verdict::Overrides;
+use tfguard::engine::policy::{Mode, file};
+
+use crate::policy::verdict_on;
+use crate::support::{delete, parse, plan};
+
+fn summary(decision: Decision) -> String {
+    match decision {
+        Decision::Go(consent) => format!("go {:?}", consent.ways()),
+        Decision::AskAtTheGate { phrase } => format!("ask {}", phrase.unwrap_or_default()),
+        Decision::AskTerraformsQuestion => "ask yes".into(),
+        Decision::Refuse(uncovered) => format!("refuse {}", uncovered.len()),
+        Decision::Cancel => "cancel".into(),
+    }
+}
+
+#[test]
+fn a_plan_goes_only_when_each_object_is_covered_by_a_way_that_it_accepts() {
+    let plan = parse(&plan([delete("aws_ebs_volume.data", json!({})), delete("x_y.other", json!({}))]));
+    let only = |ways: &str| format!("[[rule]]\nmatch = ['aws_ebs_volume']\naccept = [{ways}]");
+    let (routine, warn) = ("[[rule]]\nmatch = ['*']\ntier = 'routine'".to_owned(), "mode = 'warn'\n".to_owned());
+    let phrase = "destroy 2 including aws_ebs_volume.data";
+    let (none, permit) = (false, true);
+    // The policy, TFGUARD_ALLOW, a permit, what was typed, Terraform's yes, and the decision.
+    #[rustfmt::skip]
+    let table = [
+        (String::new(),               "",                 none,   None,              Some(true),  &*format!("ask {phrase}")),
+        (String::new(),               "",                 none,   Some(""),          Some(true),  "refuse 2"),
+        (String::new(),               "",                 none,   Some("yes"),       Some(true),  "refuse 2"),
+        (String::new(),               "",                 none,   Some("destroy 2"), None,        "refuse 2"),
+        (String::new(),               "",                 none,   Some(phrase),      None,        "go [Confirm]"),
+        (String::new(),               "*",                none,   Some(""),          Some(true),  "refuse 1"),
+        (String::new(),               "*",                none,   Some(phrase),      None,        "go [Confirm, Env]"),
+        (String::new(),               "*,aws_ebs_volume", none,   None,              None,        "ask yes"),
+        (String::new(),               "*,aws_ebs_volume", none,   None,              Some(false), "cancel"),
+        (String::new(),               "*,aws_ebs_volume", none,   None,              Some(true),  "go [Env]"),
+        (String::new(),               "",                 permit, None,              None,        "ask yes"),
+        (String::new(),               "",                 permit, None,              Some(true),  "go [Backup]"),
+        (only("'confirm'"),           "aws_ebs_volume",   permit, Some(""),          Some(true),  "refuse 1"),
+        (only("'confirm'"),           "",                 permit, Some(phrase),      None,        "go [Confirm, Backup]"),
+        (only("'env'"),               "",                 none,   None,              None,        "ask "),
+        (only("'env'"),               "",                 permit, Some(phrase),      Some(true),  "refuse 1"),
+        (only("'env'"),               "aws_ebs_volume",   permit, None,              Some(true),  "go [Env, Backup]"),
+        (only(""),                    "*,aws_ebs_volume", permit, Some(phrase),      Some(true),  "refuse 1"),
+        (warn.clone(),                "",                 none,   None,              Some(true),  "go []"),
+        (warn.clone() + &only(""),    "",                 none,   Some(""),          Some(true),  "refuse 1"),
+        (routine.clone(),             "",                 none,   None,              None,        "ask yes"),
+        (routine.clone(),             "",                 none,   None,              Some(true),  "go []"),
+    ];
+    for (policy, allow, has_permit, typed, yes, expected) in table {
+        let overrides = Overrides { allow: Selector::parse_list(allow).unwrap(), ..Overrides::default() };
+        let verdict = verdict_on(&plan, &file::merge(vec![file::parse("policy", &policy).unwrap()]), &overrides, None);
+        let answers = Answers { typed: typed.map(String::from), yes };
+        let decision = decide(Request::Plan { verdict: &verdict, has_permit }, &answers);
+        assert_eq!(summary(decision), expected, "{policy:?} {allow:?} {has_permit} {answers:?}");
+    }
+}
+
+#[test]
+fn what_cannot_be_judged_goes_only_under_warn_with_nothing_forbidden_and_is_no_consent_to_a_plan() {
+    for (mode, is_anything_forbidden, goes) in
+        [(Mode::Enforce, false, false), (Mode::Warn, true, false), (Mode::Warn, false, true)]
+    {
+        let decision =
+            decide(Request::Unjudged { mode, is_anything_forbidden }, &Answers { typed: None, yes: Some(true) });
+        assert_eq!(matches!(decision, Decision::Go(consent) if !consent.is_for_a_plan()), goes);
+    }
+}
