@@ -72,7 +72,8 @@ fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
-/// If we are killed outright, the child still stops and releases its lock.
+/// If we are killed outright, the child still stops. Linux may send the signal once for each of our threads as they
+/// die, and a second one makes Terraform exit at once.
 #[cfg(target_os = "linux")]
 fn end_with_us(command: &mut Command) {
     use nix::sys::prctl;
