@@ -3,8 +3,9 @@
 //! Only variables that mark an agent's own commands count. `CURSOR_TRACE_ID` and `REPL_ID` are in a person's terminal too.
 
 use crate::sys::Context;
+use crate::sys::text::wildcard_match;
 
-const MARKERS: [&str; 22] = [
+const MARKERS: [&str; 23] = [
     "AI_AGENT",
     "AGENT_CONTEXT_OUT",
     "AMP_CURRENT_THREAD_ID",
@@ -27,9 +28,15 @@ const MARKERS: [&str; 22] = [
     "OPENCODE",
     "QWEN_CODE",
     "ROO_ACTIVE",
+    "ROO_CLI_RUNTIME",
 ];
-/// Build servers use `AGENT` too, so only these values of it count.
-const NAMES: [&str; 3] = ["amp", "crush", "goose"];
+/// Build servers and AWS's own runtimes set these variables too, so only the values that match these patterns count.
+const SHARED: [(&str, &str); 4] = [
+    ("AGENT", "amp"),
+    ("AGENT", "crush"),
+    ("AGENT", "goose"),
+    ("AWS_EXECUTION_ENV", "*AmazonQ*"),
+];
 
 pub fn is_calling(context: &Context) -> bool {
     let is_on = |name: &&str| {
@@ -37,8 +44,10 @@ pub fn is_calling(context: &Context) -> bool {
             .set_variable(name)
             .is_some_and(|value| value != "0" && value != "false")
     };
-    MARKERS.iter().any(is_on)
-        || context
-            .text_variable("AGENT")
-            .is_some_and(|name| NAMES.contains(&name.as_str()))
+    let has_the_value = |(name, pattern): (&str, &str)| {
+        context
+            .text_variable(name)
+            .is_some_and(|value| wildcard_match(pattern, &value))
+    };
+    MARKERS.iter().any(is_on) || SHARED.into_iter().any(has_the_value)
 }
