@@ -18,9 +18,9 @@ pub struct StateCommand {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::Display)]
 pub enum Verb {
-    #[strum(to_string = "state rm")]
+    #[strum(to_string = "state rm", serialize = "state remove")]
     Remove,
-    #[strum(to_string = "state mv")]
+    #[strum(to_string = "state mv", serialize = "state move")]
     Move,
     #[strum(to_string = "state push")]
     Push,
