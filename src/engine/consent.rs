@@ -34,8 +34,6 @@ pub struct Answers {
     pub typed: Option<String>,
     /// The labels of the objects whose data is to be saved first.
     pub saving: BTreeSet<String>,
-    /// `save` was typed, which stands for a backup of the state and of that data.
-    pub asks_to_save: bool,
     /// To Terraform's usual question. It counts as given wherever Terraform would not ask.
     pub yes: Option<bool>,
 }
@@ -89,13 +87,7 @@ pub fn decide<'a>(request: Request<'a>, answers: &Answers) -> Decision<'a> {
         .pending()
         .filter(|finding| !granted.iter().any(|way| finding.accept.contains(way)))
         .collect();
-    let is_saved = |finding: &&Finding| {
-        finding.accept.contains(&Way::Backup)
-            && !finding.hazard.effect.is_of_the_situation()
-            && (finding.will_be_saved() || answers.saving.contains(&finding.hazard.label()))
-    };
-    let is_all_saved = answers.asks_to_save && uncovered.iter().all(is_saved);
-    let needs_the_phrase = !uncovered.is_empty() && !is_all_saved;
+    let needs_the_phrase = !uncovered.is_empty();
     if needs_the_phrase {
         let phrase = phrase(verdict, &uncovered);
         match &answers.typed {
@@ -104,7 +96,7 @@ pub fn decide<'a>(request: Request<'a>, answers: &Answers) -> Decision<'a> {
             // The phrase also stands in for Terraform's own `yes`, which no other way does.
             Some(_) => {}
         }
-    } else if !is_all_saved {
+    } else {
         match answers.yes {
             None => return Decision::AskTerraformsQuestion,
             Some(false) => return Decision::Cancel,
@@ -114,7 +106,7 @@ pub fn decide<'a>(request: Request<'a>, answers: &Answers) -> Decision<'a> {
     let is_used = |way: &Way| match way {
         Way::Confirm => needs_the_phrase || granted.contains(way),
         Way::Env => verdict.gated().any(|finding| finding.overridden),
-        Way::Backup => is_all_saved || granted.contains(way),
+        Way::Backup => granted.contains(way),
     };
     Decision::Go(Consent {
         is_for_a_plan: true,

@@ -99,7 +99,11 @@ fn a_review_ends_with_the_phrase_for_what_is_still_destroyed() {
 }
 
 #[test]
-fn save_stands_for_the_phrase_only_where_it_saves_everything() {
+fn save_never_stands_for_the_phrase() {
+    let disk = || Stage::new(plan([delete("aws_ebs_volume.a", json!({"id": "vol-1"}))]));
+    disk().run_typing(APPLY, &["save", ""]).exits(3);
+    let saving = disk().run_typing(APPLY, &["save", "destroy 1 including aws_ebs_volume.a"]);
+    assert_eq!(saving.exits(1).steps.last().unwrap(), "pull");
     let run = mixed().run_typing(APPLY, &["save", ""]).exits(3);
     assert!(
         run.terminal.contains("Nothing saves the data of aws_ssm_parameter.a"),
@@ -158,7 +162,14 @@ fn a_coding_agent_cannot_approve_what_is_grave() {
     let stage = mixed();
     let whole = stage.run(APPLY).suggestion("TFGUARD_ALLOW");
     let id = as_json(&judge(&stage.plan))["plan_id"].as_str().unwrap().to_owned();
-    for agent in ["AI_AGENT=x", "CLAUDECODE=1", "CODEX_THREAD_ID=7", "AGENT=goose"] {
+    for agent in [
+        "AI_AGENT=x",
+        "CLAUDECODE=1",
+        "CODEX_THREAD_ID=7",
+        "AGENT=goose",
+        "ROO_CLI_RUNTIME=1",
+        "'AWS_EXECUTION_ENV=CloudShell AmazonQ-For-CLI'",
+    ] {
         let refusal = stage.run(&format!("{agent} {whole}")).exits(3).warns("ask a person");
         assert!(
             !refusal.stderr.contains("TFGUARD_ALLOW=") && !refusal.stderr.contains("backup --for"),
@@ -183,7 +194,9 @@ fn a_coding_agent_cannot_approve_what_is_grave() {
 fn a_person_a_rule_and_the_policys_approval_are_not_held_back() {
     let whole = mixed().run(APPLY).suggestion("TFGUARD_ALLOW");
     mixed()
-        .run(&format!("AGENT=runner-7 CURSOR_TRACE_ID=1 CLAUDECODE=0 {whole}"))
+        .run(&format!(
+            "AGENT=runner-7 CURSOR_TRACE_ID=1 CLAUDECODE=0 AWS_EXECUTION_ENV=AWS_ECS_FARGATE {whole}"
+        ))
         .exits(0);
     let stage = mixed();
     stage.policy("[[rule]]\nmatch = ['*']\naccept = ['env']");

@@ -49,7 +49,7 @@ pub fn text(assessment: &Assessment, menu: &Menu) -> String {
     }
     if menu.may_save {
         let saveable: Vec<&Finding> = verdict.saveable().collect();
-        choice("save", &format!("take a snapshot of {}, and go on", names(&saveable)));
+        choice("save", &format!("take a snapshot of {} first", names(&saveable)));
     }
     choice("review", "look at each object, and choose for it");
     if let Some(phrase) = &menu.phrase {

@@ -94,7 +94,6 @@ pub fn ask(host: Host, case: &Case, earlier: &mut Earlier) -> Result<Answer> {
                         answers
                             .saving
                             .extend(case.assessment.verdict.saveable().map(|finding| finding.hazard.label()));
-                        answers.asks_to_save = true;
                     }
                     Reply::Repair => {
                         earlier.has_repaired = true;
