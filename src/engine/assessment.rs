@@ -95,7 +95,7 @@ impl Rules {
     }
 
     fn would_pass_quietly(&self, verdict: &Verdict) -> bool {
-        let rulebook = Rulebook::new(&self.policy, Some(&verdict.plan_id));
+        let rulebook = Rulebook::new(&self.policy);
         let is_routine_if_quiet = |finding: &Finding| rulebook.terms(&finding.hazard, true).tier == Tier::Routine;
         // Under a lock, the line would have no effect in whichever file the user put it.
         verdict.outcome() == Outcome::Refused
@@ -108,7 +108,7 @@ impl Rules {
         assessment: &Assessment,
         moves: impl IntoIterator<Item = (&'a Address, &'a Address)>,
     ) -> Vec<LostProtection> {
-        let rulebook = Rulebook::new(&self.policy, None);
+        let rulebook = Rulebook::new(&self.policy);
         let mut lost = Vec::new();
         for (from, to) in moves {
             let former = [
@@ -136,7 +136,7 @@ impl Rules {
             unread_file: None,
             ..deletion.hazard.clone()
         };
-        let terms = Rulebook::new(&self.policy, None).terms(&hazard, false);
+        let terms = Rulebook::new(&self.policy).terms(&hazard, false);
         let is_weaker = terms.tier < deletion.tier || terms.accept.iter().any(|way| !deletion.accept.contains(way));
         Some(LostProtection {
             rule_place: deletion.rule_place.clone().filter(|_| is_weaker)?,

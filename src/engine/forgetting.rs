@@ -44,7 +44,7 @@ pub fn escaping(
     policy: &Policy,
     state: &StateName,
 ) -> Vec<(Change, LostProtection)> {
-    let rulebook = Rulebook::new(policy, None);
+    let rulebook = Rulebook::new(policy);
     let escape = |object: Change| {
         let new = carried(&object.address, from, to)?;
         let old = object.address.clone();

@@ -45,7 +45,7 @@ pub fn chosen<'a>(whole: &Assessment, selectors: &'a [Selector]) -> (BTreeSet<Ad
         };
         // The state still lists a moved object under its old address.
         let names = [Some(address), stored.get(address).copied()];
-        let subjects = names.map(|name| name.map(|name| Subject::new(name, tier, None)));
+        let subjects = names.map(|name| name.map(|name| Subject::new(name, tier)));
         for selector in selectors
             .iter()
             .filter(|selector| subjects.iter().flatten().any(|subject| selector.matches(subject)))

@@ -142,6 +142,10 @@ fn a_mistake_in_a_policy_is_named_with_its_line() {
         ),
         ("\n\nmode = \"off\"", "policy:3: unknown variant `off`"),
         (
+            "[[rule]]\nmatch = ['plan:0123456789ab']\ntier = 'routine'",
+            "policy:1: a rule cannot match a plan id",
+        ),
+        (
             "approved = [\"plan:0123456789ab\"]",
             "policy:1: `plan:0123456789ab` is not a plan id",
         ),

@@ -112,14 +112,14 @@ pub struct Assignment {
 impl OwnWatch {
     /// It protects, so it holds for every instance of what it names.
     pub fn matches(&self, address: &Address) -> bool {
-        let subject = Subject::new(address, address.knowledge().default_tier(Effect::Delete), None);
+        let subject = Subject::new(address, address.knowledge().default_tier(Effect::Delete));
         self.selectors
             .iter()
             .any(|selector| selector.matches_any_instance(&subject))
     }
 
     pub fn may_have_matched(&self, address: &Address) -> bool {
-        let subject = Subject::new(address, Tier::Guarded, None);
+        let subject = Subject::new(address, Tier::Guarded);
         self.selectors
             .iter()
             .any(|selector| selector.may_have_matched(&subject))
@@ -146,7 +146,7 @@ impl Policy {
                 && rule
                     .selectors
                     .iter()
-                    .any(|selector| selector.matches(&Subject::new(&change.address, tier, None)))
+                    .any(|selector| selector.matches(&Subject::new(&change.address, tier)))
         };
         self.floors
             .iter()

@@ -55,6 +55,6 @@ pub fn holds_through_a_move(selector: &Selector, inventory: &Inventory) -> bool 
 fn subjects(addresses: &[Address]) -> Vec<Subject<'_>> {
     addresses
         .iter()
-        .map(|address| Subject::new(address, Tier::Guarded, None))
+        .map(|address| Subject::new(address, Tier::Guarded))
         .collect()
 }

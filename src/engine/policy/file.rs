@@ -197,10 +197,11 @@ fn rule(table: Spanned<RuleTable>, lines: &Lines) -> Result<Rule> {
         "{place}: this rule can match nothing, because `match` or `actions` is empty"
     );
     ensure!(
-        !selectors
-            .iter()
-            .any(|selector| selector.approved_id().is_some_and(|id| id.contains('@'))),
-        "{place}: in a rule, give the plan id without `@`, and the state under `state`"
+        selectors.iter().all(|selector| selector.approved_id().is_none()),
+        Failure::new(format!(
+            "{place}: a rule cannot match a plan id, because that would approve the plan for ever"
+        ))
+        .hint("Put the id in `approved = [\"ID\"]`, above the file's first table")
     );
     let workspaces = match table.workspace {
         Some(stated) => workspace_patterns(stated.get_ref(), &lines.at(stated.span().start))?,

@@ -12,15 +12,14 @@ use strum::IntoEnumIterator;
 use crate::engine::Hazard;
 use crate::engine::policy::selector::Subject;
 use crate::engine::policy::{Assignment, Policy, Rule, Selector, Snapshot, Way};
+use crate::model::Effect;
 use crate::model::StateName;
 use crate::model::address::Address;
 use crate::model::knowledge::Tier;
-use crate::model::{Effect, PlanId};
 
-/// The rules, indexed for the hazards of one plan.
+/// The rules, indexed by the names in their selectors.
 pub struct Rulebook<'a> {
     rules: &'a [Rule],
-    plan_id: Option<&'a PlanId>,
     /// The numbers of the rules that can match an address with this name in it, and of those that can match any.
     by_name: HashMap<&'a str, Vec<usize>>,
     patterns: Vec<usize>,
@@ -89,6 +88,17 @@ impl<'a> Question<'a> {
         }
     }
 
+    fn subject<'b>(self, address: &'b Address, default: Tier) -> Subject<'b> {
+        Subject::new(
+            address,
+            if self.holds_critical_data {
+                Tier::Critical
+            } else {
+                default
+            },
+        )
+    }
+
     fn is_for(self, rule: &Rule) -> bool {
         let is_like_a_loss =
             self.is_a_doubt && rule.covers(Effect::Lose) || self.lowers_capacity && rule.actions.is_none();
@@ -97,17 +107,16 @@ impl<'a> Question<'a> {
 }
 
 impl<'a> Rulebook<'a> {
-    pub fn new(policy: &'a Policy, plan_id: Option<&'a PlanId>) -> Self {
+    pub fn new(policy: &'a Policy) -> Self {
         Self {
-            floors: policy.floors.iter().map(|rules| Self::of(rules, plan_id)).collect(),
-            ..Self::of(&policy.rules, plan_id)
+            floors: policy.floors.iter().map(|rules| Self::of(rules)).collect(),
+            ..Self::of(&policy.rules)
         }
     }
 
-    fn of(rules: &'a [Rule], plan_id: Option<&'a PlanId>) -> Self {
+    fn of(rules: &'a [Rule]) -> Self {
         let mut book = Self {
             rules,
-            plan_id,
             by_name: HashMap::default(),
             patterns: Vec::new(),
             with_snapshots: rules.iter().filter(|rule| rule.snapshot.is_some()).collect(),
@@ -148,7 +157,7 @@ impl<'a> Rulebook<'a> {
             let mut addresses = [&hazard.address].into_iter().chain(&hazard.former_addresses);
             question.is_for(rule)
                 && addresses.any(|address| {
-                    let subject = self.subject(question, address, tier);
+                    let subject = question.subject(address, tier);
                     let is_due = can_be_saved || tier == Tier::Critical || rule.snapshot != Some(Snapshot::BuiltIn);
                     rule.selectors
                         .iter()
@@ -170,7 +179,7 @@ impl<'a> Rulebook<'a> {
     /// Whether a rule for this object lists the hazard's effect among its `actions`.
     pub fn asks_for(&self, hazard: &Hazard) -> bool {
         let question = Question::about(hazard);
-        let subject = self.subject(question, &hazard.address, hazard.default_tier);
+        let subject = question.subject(&hazard.address, hazard.default_tier);
         self.deciding(question, &subject, Selector::matches_any_instance)
             .rules
             .iter()
@@ -206,18 +215,6 @@ impl<'a> Rulebook<'a> {
         })
     }
 
-    fn subject<'b>(&'b self, question: Question, address: &'b Address, default: Tier) -> Subject<'b> {
-        Subject::new(
-            address,
-            if question.holds_critical_data {
-                Tier::Critical
-            } else {
-                default
-            },
-            self.plan_id,
-        )
-    }
-
     fn terms_for(&self, question: Question, default: Tier, address: &Address, former: &[Address]) -> Terms {
         let over = |default| {
             let floors = self
@@ -239,7 +236,7 @@ impl<'a> Rulebook<'a> {
         if self.rules.is_empty() {
             return combined(default, &[], true);
         }
-        let subject = self.subject(question, address, default);
+        let subject = question.subject(address, default);
         let own = self.deciding(question, &subject, Selector::matches);
         let mut protecting = self.protecting(question, &subject, default);
         // A rule that matches the new address too has not been escaped: it simply comes after another.
@@ -250,7 +247,7 @@ impl<'a> Rulebook<'a> {
                 .any(|selector| selector.matches_any_instance(&subject))
         };
         for old in former {
-            let rules = self.protecting(question, &self.subject(question, old, default), default);
+            let rules = self.protecting(question, &question.subject(old, default), default);
             protecting.extend(rules.into_iter().filter(is_escaped));
         }
         if question.may_have_moved {

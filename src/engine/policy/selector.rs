@@ -41,18 +41,16 @@ pub struct Subject<'a> {
     pub text: String,
     pub resource_type: &'a str,
     pub tier: Tier,
-    pub plan_id: Option<&'a PlanId>,
     segments: Vec<Segment>,
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(address: &'a Address, tier: Tier, plan_id: Option<&'a PlanId>) -> Self {
+    pub fn new(address: &'a Address, tier: Tier) -> Self {
         let (text, segments) = (address.to_string(), address.segments());
         Self {
             text,
             resource_type: &address.resource_type,
             tier,
-            plan_id,
             segments,
         }
     }
@@ -108,7 +106,8 @@ impl Selector {
                 })
             }
             Form::Critical => subject.tier == Tier::Critical,
-            Form::Plan => subject.plan_id.is_some_and(|id| self.is_for_plan(id)),
+            // An id stands for a whole plan, which `is_for_plan` tests.
+            Form::Plan => false,
             Form::Wildcard(patterns) => {
                 wildcard_match(&self.text, subject.resource_type)
                     || patterns.iter().any(|pattern| wildcard_match(pattern, &subject.text))
@@ -148,11 +147,6 @@ impl Selector {
             Form::Module(_) | Form::Wildcard(_) => true,
             Form::Critical | Form::Plan => false,
         }
-    }
-
-    /// As an override: a critical object has to be named, not swept up.
-    pub fn allows(&self, subject: &Subject) -> bool {
-        self.matches(subject) && (self.names(subject) || subject.tier != Tier::Critical)
     }
 
     /// For a subject that it matches.

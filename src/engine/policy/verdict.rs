@@ -98,13 +98,12 @@ pub fn judge(
     policy: &Policy,
     overrides: &Overrides,
 ) -> Verdict {
-    // A rule may name the plan's id, but such a rule cannot also decide what goes into that id.
-    let before_the_id = Rulebook::new(policy, None);
-    let tier_of = |hazard: &Hazard| before_the_id.terms(hazard, policy.is_quiet()).tier;
+    let rulebook = Rulebook::new(policy);
+    let tier_of = |hazard: &Hazard| rulebook.terms(hazard, policy.is_quiet()).tier;
     hazards.retain(|hazard| match hazard.origin {
         Origin::Refresh {
             is_incidental: true, ..
-        } => tier_of(hazard) == Tier::Critical || before_the_id.asks_for(hazard),
+        } => tier_of(hazard) == Tier::Critical || rulebook.asks_for(hazard),
         Origin::Situation(_) => tier_of(hazard) != Tier::Routine,
         _ => true,
     });
@@ -168,7 +167,6 @@ pub fn judge(
         _ => true,
     });
 
-    let rulebook = Rulebook::new(policy, Some(&plan_id));
     let (mut used, prospects) = (BTreeSet::new(), Prospects::of(plan));
     let is_a_whole_destroy = plan.is_destroy_requested && plan.targets.is_empty();
     for hazard in hazards {
@@ -251,7 +249,7 @@ fn given(policy: &Policy, overrides: &Overrides) -> Vec<Approval> {
     by_variable.chain(policy.approved.clone()).collect()
 }
 
-/// Those that cover the object, and those that match it but would have to name it.
+/// The selectors that cover the object, and those that match it but are too broad: a critical object has to be named.
 fn matching_selectors<'a>(
     allow: &[&'a Selector],
     address: &Address,
@@ -261,12 +259,12 @@ fn matching_selectors<'a>(
     if allow.is_empty() {
         return Default::default();
     }
-    let subject = Subject::new(address, tier, Some(plan_id));
+    let subject = Subject::new(address, tier);
     allow
         .iter()
         .copied()
-        .filter(|selector| selector.matches(&subject))
-        .partition(|selector| selector.allows(&subject))
+        .filter(|selector| selector.is_for_plan(plan_id) || selector.matches(&subject))
+        .partition(|selector| selector.names(&subject) || tier != Tier::Critical)
 }
 
 pub fn count_objects<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> usize {
