@@ -1,12 +1,12 @@
 //! Which objects a snapshot can save, the blocks that take the snapshots, and the proof that a plan does nothing else.
 
 use anyhow::{Context as _, Result};
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::model::knowledge::TypeKnowledge;
 use crate::model::knowledge::snapshots::{Maker, Recipe, filled};
-use crate::model::value::scalars;
+use crate::model::value::{self, scalars};
 use crate::model::{Change, Instance, Operation, Plan, ProviderBlock, StateDocument};
 use crate::sys::text::{hcl_string, wildcard_match};
 
@@ -15,8 +15,11 @@ const LONGEST_WAIT: &str = "24h";
 
 /// Knows what a plan destroys that a snapshot would need.
 pub struct Prospects<'a> {
-    has_actions: bool,
-    lost_foundations: HashSet<&'a str>,
+    plan: &'a Plan,
+    /// The names of the keys, groups and projects that the plan destroys, in lower case.
+    lost_foundations: HashSet<String>,
+    /// The stored values of each object, by its id in lower case. It is empty unless a foundation is lost.
+    by_id: HashMap<String, Value>,
 }
 
 /// One snapshot to take.
@@ -41,22 +44,67 @@ pub struct Taken {
 impl<'a> Prospects<'a> {
     pub fn of(plan: &'a Plan) -> Self {
         let lost = plan.destroyed().filter(|change| change.knowledge().is_a_foundation());
-        let names = lost.flat_map(|change| change.knowledge().names_in(&change.before));
+        // A version of a key takes with it what that version has encrypted, though objects only name the key.
+        let names = lost.flat_map(|change| {
+            change
+                .knowledge()
+                .names_in(&change.before)
+                .chain(change.before["crypto_key"].as_str())
+        });
+        let lost_foundations: HashSet<String> = names.filter(|name| !name.is_empty()).map(str::to_lowercase).collect();
+        let mut by_id = HashMap::default();
+        if !lost_foundations.is_empty() {
+            let unchanged = plan
+                .unchanged
+                .iter()
+                .filter_map(|object| value::parse(&object.json).ok());
+            let all = plan.changes.iter().map(|change| change.before.clone()).chain(unchanged);
+            by_id.extend(all.filter_map(|values| Some((values["id"].as_str()?.to_lowercase(), values))));
+        }
         Self {
-            has_actions: plan.has_actions,
-            lost_foundations: names.filter(|name| !name.is_empty()).collect(),
+            plan,
+            lost_foundations,
+            by_id,
         }
     }
 
     pub fn can_save(&self, object: &Change) -> bool {
-        let can_run = |recipe: &Recipe| self.has_actions || matches!(recipe.maker, Maker::Resource(_));
-        let own_name = object.before["name"].as_str();
-        let is_lost = |text: &&str| {
-            self.lost_foundations.contains(text)
-                && (Some(*text) != own_name || object.before["resource_group_name"] == *text)
+        let version = self.plan.provider_versions.get(object.knowledge().provider());
+        let can_run = |recipe: &Recipe| {
+            recipe.is_in_release(version) && (self.plan.has_actions || matches!(recipe.maker, Maker::Resource(_)))
         };
-        object.knowledge().recipe().is_some_and(can_run) && !scalars(&object.before).iter().any(is_lost)
+        object.knowledge().recipe().is_some_and(can_run) && !self.loses_a_foundation(&object.before)
     }
+
+    /// An object rests on whatever it names, and on the keys of those objects in turn, as a volume does on its file system's.
+    fn loses_a_foundation(&self, stored: &Value) -> bool {
+        let mut waiting = texts_under(stored, &|attribute| attribute != "name");
+        let mut seen = HashSet::default();
+        while let Some(text) = waiting.pop() {
+            // Google names a key with or without its service before it and its version after it.
+            let path = &text[text.find("projects/").unwrap_or(0)..];
+            let key = path.split("/cryptokeyversions/").next().unwrap_or(path);
+            if self.lost_foundations.contains(&text) || self.lost_foundations.contains(key) {
+                return true;
+            }
+            if let Some(named) = self.by_id.get(&text).filter(|_| seen.insert(text.clone())) {
+                waiting.extend(texts_under(named, &|attribute| {
+                    attribute.contains("key") || attribute.contains("encrypt")
+                }));
+            }
+        }
+        false
+    }
+}
+
+/// The texts in the attributes that are wanted, in lower case, since Azure ignores the case of a name.
+fn texts_under(values: &Value, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
+    let attributes = values.as_object().into_iter().flatten();
+    let wanted = attributes.filter(|(name, _)| is_wanted(name));
+    wanted
+        .flat_map(|(_, value)| scalars(value))
+        .map(str::to_lowercase)
+        .collect()
 }
 
 impl Order {

@@ -69,8 +69,8 @@ impl Entry<'_> {
             (&["delete", "create"], Operation::DeleteThenCreate),
             (&["create", "delete"], Operation::CreateThenDelete),
             (&["forget"], Operation::Forget),
-            (&["create", "forget"], Operation::Forget),
-            (&["forget", "create"], Operation::Forget),
+            (&["create", "forget"], Operation::CreateAndForget),
+            (&["forget", "create"], Operation::CreateAndForget),
         ];
         known
             .iter()

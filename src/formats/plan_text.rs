@@ -187,7 +187,8 @@ fn outline<'a>(block: &Block<'a>) -> Result<(Change, &'a str)> {
         "-" => Operation::Delete,
         "-/+" => Operation::DeleteThenCreate,
         "+/-" => Operation::CreateThenDelete,
-        "." | "+/." | "./+" => Operation::Forget,
+        "+/." | "./+" => Operation::CreateAndForget,
+        "." => Operation::Forget,
         _ => Operation::Unknown,
     };
     let reasons = [
@@ -221,12 +222,12 @@ fn check_totals(plan: &Plan, totals: &str) -> Result<()> {
             .count()
     };
     let replaced = count(&[Operation::DeleteThenCreate, Operation::CreateThenDelete]);
-    // An object that is forgotten may also be made anew, which then counts as an addition.
+    // Not every release counts an addition for a replacement that forgets the old object.
     let expected = [
         (
             "add",
             count(&[Operation::Create]) + replaced,
-            count(&[Operation::Forget]),
+            count(&[Operation::CreateAndForget]),
         ),
         ("change", count(&[Operation::Update]), 0),
         ("destroy", count(&[Operation::Delete]) + replaced, 0),

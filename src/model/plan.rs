@@ -57,6 +57,8 @@ pub struct Plan {
     pub imports: Vec<Address>,
     /// Whether the release that made it has provider actions.
     pub has_actions: bool,
+    /// The locked version of each provider, by its name. Plan JSON does not hold them.
+    pub provider_versions: BTreeMap<String, String>,
     /// How many of the objects that the refresh found have a `uid`.
     pub found_with_a_uid: usize,
 
@@ -121,6 +123,8 @@ pub enum Operation {
     Delete,
     DeleteThenCreate,
     CreateThenDelete,
+    /// A replacement under `destroy = false`. The old object leaves the state, but is not deleted.
+    CreateAndForget,
     Forget,
     /// A provider's action, whose arguments are the values after it.
     Invoke,
@@ -265,7 +269,7 @@ impl Plan {
             import: self.imports.len() + count(|change| change.importing),
             add: count(|change| change.operation == Operation::Create || change.is_replaced()),
             change: count(|change| change.operation == Operation::Update),
-            destroy: count(Change::is_destroyed),
+            destroy: count(|change| change.is_destroyed() && change.operation != Operation::CreateAndForget),
         }
     }
 
@@ -347,7 +351,9 @@ impl Change {
         match self.operation {
             Operation::NoOp | Operation::Create | Operation::Read | Operation::Update | Operation::Invoke => None,
             Operation::Delete => Some(Effect::Delete),
-            Operation::DeleteThenCreate | Operation::CreateThenDelete => Some(Effect::Replace),
+            Operation::DeleteThenCreate | Operation::CreateThenDelete | Operation::CreateAndForget => {
+                Some(Effect::Replace)
+            }
             Operation::Forget => Some(Effect::Forget),
             Operation::Unknown => Some(Effect::Unknown),
         }

@@ -7,11 +7,11 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::Value;
 
 use crate::engine::forgetting;
-use crate::formats::{Purpose, SavedPlan, plan_json, plan_text};
+use crate::formats::{Purpose, SavedPlan, lock_file, plan_json, plan_text};
 use crate::model::address::Address;
 use crate::model::{Operation, Plan, State, StateDocument};
 use crate::store::Store;
-use crate::sys::{Known, PrivateFile, interrupt};
+use crate::sys::{Known, PrivateFile, interrupt, text};
 use crate::terraform::command::own_step;
 use crate::terraform::relay::{self, Step};
 use crate::terraform::{Runner, Workdir, discover, process};
@@ -34,6 +34,13 @@ pub fn show(runner: &dyn Runner, store: &Store, root: &Workdir, saved: &SavedPla
     plan.is_destroy_requested =
         root.options.purpose == Purpose::Destroy || saved.summary.as_ref().is_some_and(|summary| summary.is_destroy);
     plan.has_actions = saved.release.has_actions();
+    // Without them, a snapshot that needs a recent provider is not offered.
+    let locked = text::read_file(&root.directory.join(".terraform.lock.hcl")).and_then(|text| lock_file::parse(&text));
+    let versions = locked
+        .into_iter()
+        .flatten()
+        .map(|provider| (provider.name().to_owned(), provider.version));
+    plan.provider_versions = versions.collect();
     plan.targets = saved
         .summary
         .iter()

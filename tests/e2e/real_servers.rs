@@ -295,6 +295,7 @@ fn the_other_recipes_that_moto_can_run_take_their_snapshots_and_a_failure_applie
     sandbox
         .terminal(APPLY)
         .answer("save")
+        .answer("destroy 2 including aws_rds_cluster.shop")
         .expect("aws_instance.web is saved as ami-")
         .expect("aws_rds_cluster.shop is saved as tfguard-")
         .exits(0);

@@ -1,6 +1,6 @@
 //! The choices at the gate besides all or nothing, and what a coding agent is left with. Without Terraform.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::tests::stage::Stage;
 use crate::tests::support::*;
@@ -120,25 +120,6 @@ fn save_never_stands_for_the_phrase() {
         .exits(1)
         .warns("cannot save the data of aws_ssm_parameter.a");
     stage.run(APPLY).exits(3);
-}
-
-#[test]
-fn a_snapshot_that_would_go_with_the_plan_saves_nothing() {
-    let disk = || {
-        delete(
-            "azurerm_managed_disk.d",
-            json!({"id": "/d", "name": "d", "resource_group_name": "shop"}),
-        )
-    };
-    let group = |name: &str| delete("azurerm_resource_group.g", json!({"name": name}));
-    let saveable = |changes: Vec<Value>| as_json(&judge(&plan(changes)))["saveable"].as_array().unwrap().len();
-    assert_eq!(
-        [
-            saveable(vec![disk(), group("other")]),
-            saveable(vec![disk(), group("shop")])
-        ],
-        [1, 0]
-    );
 }
 
 #[test]

@@ -154,3 +154,27 @@ fn settings_that_contradict_each_other_give_one_true_sentence() {
     );
     assert!(unnamed.contains("fails") && !unnamed.contains("automated"), "{unnamed}");
 }
+
+#[test]
+fn a_replacement_that_forgets_the_old_object_needs_consent_and_loses_no_data() {
+    for actions in [["create", "forget"], ["forget", "create"]] {
+        let values = |zone| json!({"id": "vol-1", "availability_zone": zone});
+        let mut entry = replace("aws_ebs_volume.a", values("a"), values("b"), &["availability_zone"]);
+        entry["change"]["actions"] = json!(actions);
+        let plan = plan([entry]);
+        let assessment = judge(&plan);
+        assert!(assessment.is_refused && assessment.diagnosis.causes.len() == 1);
+        assert!(!as_text(&assessment).contains("Lost:") && assessment.verdict.saveable().next().is_none());
+
+        let rule = |terms: &str| {
+            judge_under(
+                &format!("[[rule]]\nmatch = ['*']\nactions = ['forget']\n{terms}"),
+                &plan,
+            )
+        };
+        assert!(rule("accept = []").verdict.findings[0].accept.is_empty());
+        assert!(rule("tier = 'routine'").is_refused);
+    }
+    let forgotten = change("aws_ebs_volume.a", &["forget"], json!({"id": "vol-1"}), json!(null));
+    assert!(!judge(&plan([forgotten])).is_refused);
+}

@@ -7,7 +7,7 @@ use crate::engine::policy::file;
 use crate::engine::policy::merge::merge;
 use crate::engine::policy::verdict::Overrides;
 use crate::tests::policy::verdict_on;
-use crate::tests::support::{as_json, as_text, change, delete, judge_under, parse, plan, update};
+use crate::tests::support::*;
 
 const SAVE: &str = "[[rule]]\nmatch = ['module.db.aws_db_instance.a', 'aws_db_instance.b']\nsnapshot = ['save']\n";
 
@@ -76,4 +76,83 @@ fn a_snapshot_lifts_no_later_protection_and_replaces_no_locked_snapshot() {
         error.to_string(),
         "policy:1: `snapshot` takes true, or a program and then its arguments"
     );
+}
+
+fn saveable(plan: crate::model::Plan) -> usize {
+    as_json(&assess_under("", plan))["saveable"].as_array().unwrap().len()
+}
+
+#[test]
+fn a_snapshot_saves_nothing_if_the_plan_destroys_its_key_or_its_group() {
+    // In each case the object names `one`, and the plan destroys the foundation `NAME`.
+    let cases = [
+        json!([
+            delete("aws_ebs_volume.x", json!({"id": "vol-1", "kms_key_id": "arn:one"})),
+            delete("aws_kms_replica_key.x", json!({"id": "mrk-1", "arn": "arn:NAME"})),
+        ]),
+        json!([
+            delete(
+                "aws_fsx_ontap_volume.x",
+                json!({"id": "fsvol-1", "file_system_id": "fs-1"})
+            ),
+            unchanged(
+                "aws_fsx_ontap_file_system.x",
+                json!({"id": "fs-1", "kms_key_id": "arn:one"})
+            ),
+            delete("aws_kms_key.x", json!({"id": "k", "arn": "arn:NAME"})),
+        ]),
+        json!([
+            delete(
+                "google_compute_disk.x",
+                json!({"disk_encryption_key": [{"kms_key_self_link": "projects/a/cryptoKeys/one/cryptoKeyVersions/2"}]})
+            ),
+            delete(
+                "google_kms_crypto_key_version.x",
+                json!({"id": "v", "crypto_key": "projects/a/cryptoKeys/NAME"})
+            ),
+        ]),
+        json!([
+            delete(
+                "azurerm_managed_disk.x",
+                json!({"name": "other", "resource_group_name": "ONE"})
+            ),
+            delete("azurerm_resource_group.x", json!({"name": "NAME"})),
+        ]),
+        json!([
+            delete("azurerm_managed_disk.x", json!({"disk_encryption_set_id": "/set"})),
+            unchanged(
+                "azurerm_disk_encryption_set.x",
+                json!({"id": "/set", "key_vault_key_id": "/one"})
+            ),
+            delete("azurerm_key_vault_key.x", json!({"id": "/NAME"})),
+        ]),
+    ];
+    for case in cases {
+        let found = ["one", "other"].map(|name| {
+            let changes: Vec<serde_json::Value> =
+                serde_json::from_str(&case.to_string().replace("NAME", name)).unwrap();
+            saveable(parse(&plan(changes)))
+        });
+        assert_eq!(found, [0, 1], "{case}");
+    }
+}
+
+#[test]
+fn a_snapshot_is_offered_only_where_the_provider_can_take_it() {
+    let table = |version: &str| crate::model::Plan {
+        has_actions: true,
+        provider_versions: [("aws".to_owned(), version.to_owned())].into(),
+        ..parse(&plan([delete("aws_dynamodb_table.x", json!({"id": "orders"}))]))
+    };
+    assert_eq!(
+        ["5.100.0", "6.3.0", "6.21.0", "7.0.0"].map(table).map(saveable),
+        [0, 0, 1, 1]
+    );
+    let disk = |kind| {
+        parse(&plan([delete(
+            "azurerm_managed_disk.x",
+            json!({"storage_account_type": kind}),
+        )]))
+    };
+    assert_eq!(["PremiumV2_LRS", "Premium_LRS"].map(disk).map(saveable), [0, 1]);
 }

@@ -17,7 +17,7 @@ pub fn survivors(plan: &Plan) -> HashMap<ChangeId, Address> {
     let mut doomed: HashMap<&str, Vec<ChangeId>> = HashMap::default();
     let mut types = HashSet::default();
     for (id, change) in plan.changes.iter_enumerated() {
-        if change.is_destroyed() && change.deposed.is_none() {
+        if change.is_destroyed() && change.operation != Operation::CreateAndForget && change.deposed.is_none() {
             for handle in handles(change) {
                 doomed.entry(handle).or_default().push(id);
             }

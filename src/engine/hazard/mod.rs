@@ -48,6 +48,8 @@ pub struct Hazard {
     pub survivor: Option<Address>,
     /// The old object and the new one are one, so that deleting the first leaves none.
     pub takes_its_replacement: bool,
+    /// The object is replaced, but the old one only leaves the state, and keeps its data.
+    pub forgets_the_old_object: bool,
     pub effect: Effect,
     pub origin: Origin,
     /// What it is where no rule says otherwise.
@@ -111,6 +113,7 @@ pub fn survey(plan: &Plan, state: &Arc<StateName>, policy: &Policy) -> Vec<Hazar
             default_tier,
             holds_critical_data: change.knowledge().is_critical(),
             takes_its_replacement: false,
+            forgets_the_old_object: effect == Effect::Replace && change.operation == Operation::CreateAndForget,
         }
     };
     let (mut hazards, watcher, is_everyday) = (Vec::new(), Watcher::new(plan, policy, &moves), is_everyday(plan));
@@ -216,7 +219,7 @@ impl Hazard {
 
     /// An entry that was made elsewhere is kept with the backup, and one that has another owner comes back.
     pub fn loses_data_for_good(&self) -> bool {
-        self.effect.loses_data() && !self.only_undoes_others_work()
+        self.effect.loses_data() && !self.forgets_the_old_object && !self.only_undoes_others_work()
     }
 
     pub fn only_undoes_others_work(&self) -> bool {

@@ -255,9 +255,10 @@ fn is_for(watch: &Watch, operation: Operation) -> bool {
     match (watch.when, operation) {
         (When::Runs, _) | (_, Operation::Invoke) => watch.when == When::Runs && operation == Operation::Invoke,
         (when, Operation::Update) => !matches!(when, When::TakesOver | When::Wipes),
-        (when, Operation::Create | Operation::DeleteThenCreate | Operation::CreateThenDelete) => {
-            matches!(when, When::TakesOver | When::Wipes) || watch.on_create.is_some()
-        }
+        (
+            when,
+            Operation::Create | Operation::DeleteThenCreate | Operation::CreateThenDelete | Operation::CreateAndForget,
+        ) => matches!(when, When::TakesOver | When::Wipes) || watch.on_create.is_some(),
         _ => false,
     }
 }

@@ -53,6 +53,8 @@ struct Question<'a> {
     is_a_doubt: bool,
     /// A `revert` that needs consent, so a rule without `actions` holds.
     lowers_capacity: bool,
+    /// A replacement that forgets the old object, so a rule that protects against `forget` holds too.
+    also_forgets: bool,
 }
 
 /// Usually one rule or none. Where the state is unknown there can be several, and the defaults besides.
@@ -85,6 +87,7 @@ impl<'a> Question<'a> {
             may_have_moved: hazard.unread_file.is_some(),
             is_a_doubt: hazard.is_a_doubt(),
             lowers_capacity: hazard.effect == Effect::Revert && hazard.default_tier != Tier::Routine,
+            also_forgets: hazard.forgets_the_old_object,
         }
     }
 
@@ -102,7 +105,8 @@ impl<'a> Question<'a> {
     fn is_for(self, rule: &Rule) -> bool {
         let is_like_a_loss =
             self.is_a_doubt && rule.covers(Effect::Lose) || self.lowers_capacity && rule.actions.is_none();
-        (rule.covers(self.effect) || is_like_a_loss) && rule.scope.may_hold(self.state)
+        let is_against_forgetting = self.also_forgets && rule.covers(Effect::Forget) && rule.protects(Tier::Routine);
+        (rule.covers(self.effect) || is_like_a_loss || is_against_forgetting) && rule.scope.may_hold(self.state)
     }
 }
 
@@ -197,6 +201,7 @@ impl<'a> Rulebook<'a> {
                 may_have_moved: false,
                 is_a_doubt: false,
                 lowers_capacity: false,
+                also_forgets: false,
             };
             let default = to.knowledge().default_tier(effect);
             let was_critical = former

@@ -204,7 +204,8 @@ pub fn judge(
         }
 
         // A create that takes over a setting has nothing stored to hand to a program.
-        let has_data = hazard.effect.loses_data() && hazard.change(plan).before.is_object();
+        let has_data =
+            hazard.effect.loses_data() && !hazard.forgets_the_old_object && hazard.change(plan).before.is_object();
         let can_be_saved = has_data && hazard.loses_data_for_good() && prospects.can_save(hazard.change(plan));
         verdict.findings.push(Finding {
             snapshots: if has_data {

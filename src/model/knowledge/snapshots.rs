@@ -7,14 +7,17 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::knowledge::{Condition, TypeKnowledge, all_hold, values_at};
+use crate::sys::text::wildcard_match;
 
 /// A snapshot goes with the one of these that holds it, or cannot be read without it.
-const FOUNDATIONS: [&str; 7] = [
+const FOUNDATIONS: [&str; 9] = [
     "aws_kms_key",
-    "aws_kms_external_key",
+    "aws_kms_*_key",
     "azurerm_disk_encryption_set",
+    "azurerm_key_vault",
+    "azurerm_key_vault_*key",
     "azurerm_resource_group",
-    "google_kms_crypto_key",
+    "google_kms_crypto_key*",
     "google_netapp_backup_vault",
     "google_project",
 ];
@@ -40,6 +43,8 @@ pub struct Recipe {
     arguments: BTreeMap<String, String>,
     #[serde(default)]
     pub waits: bool,
+    /// The first release of the provider that has the resource or the action.
+    since: Option<[u64; 2]>,
     pub id: Option<String>,
     pub restore: String,
 }
@@ -60,11 +65,21 @@ impl TypeKnowledge<'_> {
     }
 
     pub fn is_a_foundation(self) -> bool {
-        FOUNDATIONS.contains(&self.resource_type)
+        let is_a_permission = self.resource_type.contains("_iam_");
+        !is_a_permission
+            && FOUNDATIONS
+                .iter()
+                .any(|pattern| wildcard_match(pattern, self.resource_type))
     }
 }
 
 impl Recipe {
+    /// `version` is the locked one of the provider. A recipe that needs a recent release counts only where that is known.
+    pub fn is_in_release(&self, version: Option<&String>) -> bool {
+        let numbers = version.into_iter().flat_map(|version| version.split('.'));
+        let numbers = numbers.map_while(|number| number.parse::<u64>().ok());
+        self.since.is_none_or(|first| numbers.ge(first))
+    }
     /// For the object with these `stored` values, and a snapshot called `name`.
     pub fn arguments(&self, stored: &Value, name: &str) -> Vec<(&str, String)> {
         let value = |template: &str| {

@@ -108,6 +108,7 @@ pub fn fate(change: &Change) -> &'static str {
     match change.operation {
         Operation::DeleteThenCreate => "deleted before its replacement exists",
         Operation::CreateThenDelete => "deleted after its replacement is created",
+        Operation::CreateAndForget => "replaced, and the old object leaves the state",
         Operation::Forget => "forgotten: it leaves the state, but is not deleted",
         Operation::Delete => "deleted",
         _ => "planned with an action that tfguard does not know, and may be destroyed",
@@ -136,6 +137,9 @@ pub fn forced_by(assessment: &Assessment, finding: &Finding) -> Option<String> {
 pub fn loss(finding: &Finding, change: &Change) -> Vec<String> {
     if !finding.hazard.destroys() {
         return Vec::new();
+    }
+    if finding.hazard.forgets_the_old_object {
+        return vec!["The old object keeps its data, but whatever refers to it gets a new, empty one".to_owned()];
     }
     let notes = change.deletion_notes();
     let lost = change
