@@ -26,5 +26,5 @@ pub use assessment::{Assessment, LostProtection, Rules};
 pub use consent::{Answers, Consent, Decision, OpenWays, Request, decide, open_ways, phrase_for_approval};
 #[cfg(test)]
 pub use hazard::survey;
-pub use hazard::{Difference, Displacement, Harm, Hazard, Keep, Origin, charts, may_harm};
+pub use hazard::{Difference, Displacement, Harm, Hazard, Keep, Origin, charts};
 pub use root_pairs::RootId;

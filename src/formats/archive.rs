@@ -1,24 +1,21 @@
 //! A saved plan as the zip file that it is: its outline, its states and its sources.
 
-use std::collections::BTreeMap;
 use std::io::{Cursor, Read};
 
-use anyhow::Result;
-use foldhash::HashMap;
+use anyhow::{Context as _, Result};
+use foldhash::{HashMap, HashSet};
 use prost::Message;
-use serde_json::Value;
-use zip::ZipArchive;
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
 
 use crate::formats::TypesInUse;
 use crate::formats::bookmark::is_bookmark;
-use crate::formats::msgpack::unpack;
-use crate::formats::plan_message::NO_OP;
-use crate::formats::plan_message::PackedValue;
 use crate::formats::plan_message::{
-    CREATE, DELETE, DESTROY_MODE, FORMAT, PlanMessage, READ, REPLACE, ResourceChange, UPDATE,
+    CREATE, DELETE, DESTROY_MODE, FORMAT, NO_OP, PlanMessage, READ, REPLACE, ResourceChange, UPDATE,
 };
 use crate::formats::sources::{ModuleRecord, SourceFile};
-use crate::model::Counts;
+use crate::model::StateDocument;
+use crate::model::address::Address;
 use crate::model::situation::Tally;
 use crate::sys::{limit, text};
 
@@ -39,8 +36,6 @@ pub struct Summary {
     pub deletes: bool,
     /// It only writes the state: nothing is created, changed, deleted, imported or run.
     pub touches_no_object: bool,
-    pub counts: Counts,
-    pub removes_an_output: bool,
     pub tally: Tally,
     pub targets: Vec<String>,
     /// Whether it has the fields that only Terraform writes (from 1.8); `None` where they would be absent anyway.
@@ -98,28 +93,10 @@ impl<'a> Archive<'a> {
                         .as_ref()
                         .is_some_and(|change| matches!(change.action, NO_OP | READ) && change.importing.is_none())
                 }),
-            removes_an_output: plan
-                .output_changes
-                .iter()
-                .flat_map(|output| &output.change)
-                .any(|change| change.action == DELETE),
-            counts: Counts {
-                import: plan
-                    .resource_changes
-                    .iter()
-                    .flat_map(|entry| &entry.change)
-                    .filter(|change| change.importing.is_some())
-                    .count(),
-                add: count(&[CREATE]) + count(&REPLACE),
-                change: count(&[UPDATE]),
-                destroy: count(&[DELETE]) + count(&REPLACE),
-            },
             targets: plan.targets.clone(),
             is_destroy: plan.mode == DESTROY_MODE,
             changes_objects: actions().any(|action| matches!(action, Some(CREATE | UPDATE))),
-            deletes: actions()
-                .flatten()
-                .any(|action| action == DELETE || REPLACE.contains(&action)),
+            deletes: count(&[DELETE]) + count(&REPLACE) > 0,
             has_terraform_fields: (is_terraform || plan.targets.is_empty() && !plan.errored).then_some(is_terraform),
             workspace: plan
                 .backend
@@ -130,10 +107,26 @@ impl<'a> Archive<'a> {
         })
     }
 
-    /// The values that the plan was made with.
-    pub fn variables(&mut self) -> Option<BTreeMap<String, Value>> {
-        let unpacked = |(name, value): (String, PackedValue)| Some((name, unpack(&value.msgpack)?.known));
-        self.plan()?.variables.into_iter().map(unpacked).collect()
+    /// A copy of the plan whose two states hold only the resources that it lists, as a change or as drift.
+    ///
+    /// A targeted plan does not upgrade the other objects to their provider's new schema, and `show -json` fails on those.
+    pub fn without_unplanned_objects(&mut self) -> Result<Vec<u8>> {
+        let plan = self.plan().context("the plan cannot be opened")?;
+        let entries = plan.resource_changes.iter().chain(&plan.drift);
+        let planned: HashSet<Address> = entries.filter_map(ResourceChange::address).collect();
+        let mut copy = ZipWriter::new(Cursor::new(Vec::new()));
+        for index in 0..self.zip.len() {
+            let name = self.zip.by_index_raw(index)?.name()?.into_owned();
+            if name.starts_with("tfstate") {
+                let mut state = StateDocument::parse(&self.member(&name).context("its state cannot be opened")?)?;
+                state.keep_only(&planned)?;
+                copy.start_file(name, SimpleFileOptions::default())?;
+                serde_json::to_writer(&mut copy, state.as_json())?;
+            } else {
+                copy.raw_copy_file(self.zip.by_index_raw(index)?)?;
+            }
+        }
+        Ok(copy.finish()?.into_inner())
     }
 
     pub fn types_in_use(&mut self) -> Option<TypesInUse> {

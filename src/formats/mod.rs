@@ -13,7 +13,6 @@ pub mod graph;
 pub mod hcl;
 pub mod invocation;
 pub mod lock_file;
-mod msgpack;
 mod options;
 mod plan_command;
 mod plan_entries;
@@ -27,13 +26,10 @@ mod saved_plan;
 pub mod sources;
 mod state_command;
 mod state_key;
-pub mod triage;
 mod types_in_use;
 
 pub use options::{ApplyOptions, Purpose};
 pub use plan_command::PlanCommand;
-#[cfg(test)]
-pub use plan_message::{ChangeMessage, PackedValue, PlanMessage, ResourceChange};
 pub use read_command::{ReadCommand, Subject};
 pub use saved_plan::SavedPlan;
 pub use state_command::{StateCommand, Verb};

@@ -1,7 +1,5 @@
 //! The `tfplan` file inside a saved plan. Only these fields of Terraform's protocol buffer are read.
 
-use std::collections::BTreeMap;
-
 use prost::Message;
 
 use crate::model::address::Address;
@@ -23,12 +21,8 @@ pub const DESTROY_MODE: i32 = 1;
 pub struct PlanMessage {
     #[prost(uint64, tag = "1")]
     pub format: u64,
-    #[prost(btree_map = "string, message", tag = "2")]
-    pub variables: BTreeMap<String, PackedValue>,
     #[prost(message, repeated, tag = "3")]
     pub resource_changes: Vec<ResourceChange>,
-    #[prost(message, repeated, tag = "4")]
-    pub output_changes: Vec<OutputChange>,
     #[prost(string, repeated, tag = "5")]
     pub targets: Vec<String>,
     #[prost(message, optional, tag = "13")]
@@ -59,31 +53,14 @@ pub struct ResourceChange {
     pub change: Option<ChangeMessage>,
     #[prost(string, tag = "13")]
     pub address: String,
-    #[prost(string, tag = "14")]
-    pub stored_address: String,
-}
-
-#[derive(Message)]
-pub struct OutputChange {
-    #[prost(message, optional, tag = "2")]
-    pub change: Option<ChangeMessage>,
 }
 
 #[derive(Message)]
 pub struct ChangeMessage {
     #[prost(int32, tag = "1")]
     pub action: i32,
-    /// Before and after, of which a create has only the second, and a deletion or a no-op the first.
-    #[prost(message, repeated, tag = "2")]
-    pub values: Vec<PackedValue>,
     #[prost(bytes = "vec", optional, tag = "5")]
     pub importing: Option<Vec<u8>>,
-}
-
-#[derive(PartialEq, Message)]
-pub struct PackedValue {
-    #[prost(bytes = "vec", tag = "1")]
-    pub msgpack: Vec<u8>,
 }
 
 #[derive(Message)]

@@ -69,10 +69,4 @@ impl SavedPlan {
     pub fn state_stamp(&self) -> Option<StateStamp> {
         serde_json::from_slice(&self.archive()?.member("tfstate")?).ok()
     }
-
-    pub fn may_add_objects(&self) -> bool {
-        self.summary
-            .as_ref()
-            .is_none_or(|summary| summary.tally.after > summary.tally.before)
-    }
 }

@@ -80,8 +80,6 @@ pub enum Reading {
     Text,
     /// The same without a state to tell what has vanished. To a user who may not read it, the server says that there is none.
     TextWithoutState,
-    /// It was harmless at a glance, and nothing was read but how much it changes.
-    Glance(Counts),
     /// It only stands for a command such as `state rm`, which has no plan.
     Command,
 }
@@ -261,9 +259,6 @@ impl Plan {
     }
 
     pub fn counts(&self) -> Counts {
-        if let Reading::Glance(counts) = self.reading {
-            return counts;
-        }
         let count = |is_one: fn(&Change) -> bool| self.changed().filter(|(_, change)| is_one(change)).count();
         Counts {
             import: self.imports.len() + count(|change| change.importing),

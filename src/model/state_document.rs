@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, ensure};
+use foldhash::HashSet;
 use serde_json::{Value, json};
 
 use crate::model::address::{self, Address, Key};
@@ -169,6 +170,23 @@ impl StateDocument {
             "only state format 4 can be edited, and this state has another, or is encrypted"
         );
         self.0["resources"].as_array_mut().context("the state has no resources")
+    }
+
+    /// Drops every instance that has none of these addresses.
+    pub fn keep_only(&mut self, addresses: &HashSet<Address>) -> Result<()> {
+        self.resources_mut()?.retain_mut(|resource| {
+            let address = Address::parse(&resource_name(resource)).unwrap_or_default();
+            resource["instances"].as_array_mut().is_some_and(|instances| {
+                instances.retain(|instance| {
+                    addresses.contains(&Address {
+                        key: instance_key(instance),
+                        ..address.clone()
+                    })
+                });
+                !instances.is_empty()
+            })
+        });
+        Ok(())
     }
 
     /// Without the deposed ones.

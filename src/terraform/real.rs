@@ -37,10 +37,6 @@ impl Runner for Real<'_> {
         showing::show(self, self.0, root, saved)
     }
 
-    fn shows_quickly(&self, root: &Workdir) -> bool {
-        relay::has_quick_schemas(self.0, root)
-    }
-
     fn graph(&self, root: &Workdir) -> Result<Graph> {
         let command = own_step(root, &["graph", "-type=plan"], [])?;
         let printed = relay::capture(self.0, root, command, Step::Plan).context("`graph` failed")?;

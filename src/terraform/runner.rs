@@ -24,9 +24,6 @@ pub trait Runner: Sync {
     /// The whole plan. A remote run can be there, and yet not be readable.
     fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Known<Plan>>;
 
-    /// Whether a `show` costs little beside the plan.
-    fn shows_quickly(&self, root: &Workdir) -> bool;
-
     fn graph(&self, root: &Workdir) -> Result<Graph>;
 
     /// Only for a plan of snapshots on the scratch state of a side run. Returns what it printed.

@@ -17,13 +17,10 @@ use crate::terraform::relay::{self, Step};
 use crate::terraform::{Runner, Workdir, discover, process};
 
 pub fn show(runner: &dyn Runner, store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Known<Plan>> {
-    let (file, path) = for_terraform(store, saved)?;
-    let mut command = own_step(root, &["show", "-json"], [path.clone().into()])?;
-    file.lend_to(&mut command)?;
-    let mut plan = match relay::capture(store, root, command, Step::Show(&saved.bytes)) {
+    let mut plan = match print_json(store, root, saved) {
         Ok(printed) => from_json(runner, root, saved, &printed).context("cannot read what `show -json` printed")?,
         Err(error) if !saved.is_remote() => return Err(error.context("`show -json` failed")),
-        Err(_) => match from_text(runner, root, &path) {
+        Err(_) => match from_text(runner, root, &for_terraform(store, saved)?.1) {
             Ok(plan) => plan,
             Err(error) => {
                 interrupt::check()?;
@@ -59,6 +56,36 @@ pub fn show(runner: &dyn Runner, store: &Store, root: &Workdir, saved: &SavedPla
             .add_sources(packed.unwrap_or_else(|| discover::sources(&root.directory, &root.data_directory)));
     }
     Ok(Known::Read(plan))
+}
+
+fn print_json(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>> {
+    let print = |saved: &SavedPlan| {
+        let (file, path) = for_terraform(store, saved)?;
+        let mut command = own_step(root, &["show", "-json"], [path.into()])?;
+        file.lend_to(&mut command)?;
+        relay::capture(store, root, command, Step::Show(&saved.bytes))
+    };
+    print(saved).or_else(|error| {
+        interrupt::check()?;
+        let is_targeted = root.flags.has_targets()
+            || saved
+                .summary
+                .as_ref()
+                .is_some_and(|summary| !summary.targets.is_empty());
+        let trimmed = saved
+            .archive()
+            .filter(|_| is_targeted)
+            .map(|mut archive| archive.without_unplanned_objects());
+        match trimmed {
+            Some(Ok(bytes)) => print(&SavedPlan {
+                bytes,
+                summary: None,
+                ..*saved
+            })
+            .map_err(|_| error),
+            _ => Err(error),
+        }
+    })
 }
 
 /// A sealed copy, and the path to give Terraform. A bookmark goes to the store instead: Terraform opens it twice, and

@@ -6,14 +6,8 @@ use anyhow::{Context as _, Result, bail};
 
 use crate::Host;
 use crate::engine::policy::Policy;
-use crate::engine::situation::is_another_object;
-use crate::engine::{Assessment, Rules, may_harm, repair};
+use crate::engine::{Assessment, Rules, repair};
 use crate::formats::SavedPlan;
-use crate::formats::triage::{Triage, triage};
-use crate::git;
-use crate::model::Change;
-use crate::model::Counts;
-use crate::model::Reading;
 use crate::model::address::Address;
 use crate::model::{Plan, StateStamp};
 use crate::sys::{Failure, Known};
@@ -36,33 +30,11 @@ pub struct AssessedRoot {
     pub targeted: Option<BTreeSet<Address>>,
 }
 
-/// What a plan is read for, which says whether a glance can do for a harmless one.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Need {
-    Verdict,
-    /// It is read in full if that is quick.
-    Summary,
-    /// It is judged with the plans of other roots, and what it creates may be what another deletes.
-    Transfers,
-    /// To be listed, or compared with its narrowed self.
-    EveryChange,
-}
-
 /// How much is said of a harmless plan of `plan` or `apply`, if anything.
 pub fn summary_wanted(host: Host, root: &Workdir, policy: &Policy) -> Option<Detail> {
     let screen = host.console.screen().filter(|_| !root.options.prints_json);
     let is_wanted = policy.reports_plans.unwrap_or(screen.is_some());
     is_wanted.then_some(Detail::Beside(screen))
-}
-
-impl Need {
-    pub fn of_a_run(is_narrowed: bool, summary: Option<Detail>) -> Self {
-        match summary {
-            _ if is_narrowed => Self::EveryChange,
-            Some(_) => Self::Summary,
-            None => Self::Verdict,
-        }
-    }
 }
 
 pub fn rules_for(host: Host, root: &Workdir) -> Result<Rules> {
@@ -86,8 +58,7 @@ pub fn with_spent_approvals(host: Host, root: &Workdir, mut rules: Rules) -> Res
     Ok(rules)
 }
 
-/// Reads a plan with its situation, and adds the approvals that the team has spent to the rules. A plan that is harmless
-/// at a glance is read as an empty one.
+/// Reads a plan with its situation, and adds the approvals that the team has spent to the rules.
 ///
 /// `surroundings` are absent for the user's own plan file, whose values have to tell them.
 pub fn read(
@@ -97,37 +68,7 @@ pub fn read(
     team: &Team,
     saved: &SavedPlan,
     surroundings: Option<Surroundings>,
-    need: Need,
 ) -> Result<Known<Plan>> {
-    let of_the_file = |variables: &_| {
-        Surroundings::of_plan_file(host.store, root, variables).with_the_record(host, root, team, saved)
-    };
-    let surroundings = surroundings.map(|own| own.with_the_record(host, root, team, saved));
-    let surroundings = surroundings.or_else(|| Some(of_the_file(&saved.archive()?.variables()?)));
-    team.restrict(host, &mut rules.overrides);
-    let counts = saved.summary.as_ref().map(|summary| summary.counts).unwrap_or_default();
-    let may_have_readers =
-        saved.summary.as_ref().is_some_and(|summary| summary.removes_an_output) && git::top(root.home()).is_some();
-    let is_read_in_full = match need {
-        Need::Verdict => false,
-        Need::Summary => counts != Counts::default() && host.runner.shows_quickly(root),
-        Need::Transfers => saved.may_add_objects(),
-        Need::EveryChange => true,
-    };
-    if let Some(around) = surroundings
-        .as_ref()
-        .filter(|around| !is_read_in_full && !may_have_readers && !around.are_in_doubt(root, saved))
-    {
-        let may_harm = |change: &Change, stored: Option<&_>| {
-            may_harm(change, stored, &rules.policy) || around.may_be_undone_by(change)
-        };
-        if triage(&saved.bytes, saved.release, may_harm, is_another_object) == Triage::Harmless {
-            return Ok(Known::Read(Plan {
-                reading: Reading::Glance(counts),
-                ..Plan::default()
-            }));
-        }
-    }
     let mut plan = match while_showing("reading the plan", || host.runner.show(root, saved))? {
         Known::Read(plan) => plan,
         unread => return Ok(unread),
@@ -136,8 +77,10 @@ pub fn read(
         check_no_transfer_is_unfinished(host, root, saved)?;
     }
     surroundings
-        .unwrap_or_else(|| of_the_file(&plan.variables))
+        .unwrap_or_else(|| Surroundings::of_plan_file(host.store, root, &plan.variables))
+        .with_the_record(host, root, team, saved)
         .add_to(host, root, team, saved, &mut plan)?;
+    team.restrict(host, &mut rules.overrides);
     plan.readers = readers::of(root, &plan);
     if !saved.is_remote() {
         manifests::add_to(host, root, &mut plan)?;
@@ -168,16 +111,16 @@ fn check_no_transfer_is_unfinished(host: Host, root: &Workdir, saved: &SavedPlan
 }
 
 impl AssessedRoot {
-    pub fn plan(host: Host, root: Workdir, need: Need) -> Result<Self> {
+    pub fn plan(host: Host, root: Workdir) -> Result<Self> {
         let rules = rules_for(host, &root)?;
         let team = Team::fetch(host.store, &root, &rules.policy);
-        Self::plan_with(host, root, rules, &team, need)
+        Self::plan_with(host, root, rules, &team)
     }
 
-    pub fn plan_with(host: Host, root: Workdir, mut rules: Rules, team: &Team, need: Need) -> Result<Self> {
+    pub fn plan_with(host: Host, root: Workdir, mut rules: Rules, team: &Team) -> Result<Self> {
         let (surroundings, saved) = Surroundings::while_planning(host, &root, || host.runner.plan_quietly(&root));
         let saved = saved?;
-        let plan = read(host, &root, &mut rules, team, &saved, Some(surroundings), need)?;
+        let plan = read(host, &root, &mut rules, team, &saved, Some(surroundings))?;
         let assessment = rules.assess(plan.required()?, root.state_name());
         Ok(Self {
             root,
@@ -201,7 +144,7 @@ impl AssessedRoot {
             .flags
             .has_targets()
             .then(|| plan.changes.iter().map(|change| origin(&change.address)).collect());
-        let ordinary = Self::plan(host, self.root.with_flags(flags), Need::Transfers)
+        let ordinary = Self::plan(host, self.root.with_flags(flags))
             .context("a repair has to hold for an ordinary plan, so fix plans without -target and with a refresh")?;
         Ok(Self { targeted, ..ordinary })
     }

@@ -19,7 +19,7 @@ use crate::ui::report::digest::Detail;
 use crate::ui::report::text::{self, Style};
 use crate::ui::report::{Commands, fleet, json, markdown, ways};
 use crate::ui::{in_parallel, wants_colour};
-use crate::workflow::assess::{self, Need};
+use crate::workflow::assess;
 use crate::workflow::roots::{Planning, policy_directory_here};
 use crate::workflow::suggestions::Suggestions;
 use crate::workflow::team::Team;
@@ -68,15 +68,9 @@ impl Origin {
 pub fn run(host: Host, request: &Request) -> Result<u8> {
     let targets = request.planning.expand(host, &request.targets)?;
     let flags = request.planning.flags(host)?;
-    let need = match request.format {
-        _ if request.full => Need::EveryChange,
-        _ if targets.len() > 1 => Need::Transfers,
-        Format::Json => Need::Verdict,
-        Format::Text | Format::Markdown => Need::Summary,
-    };
     let names: IndexVec<RootId, String> = targets.iter().map(|target| target.to_string_lossy().into()).collect();
     let mut judged = in_parallel("checking", targets.iter().collect(), request.planning.jobs, |target| {
-        judge(host, request, target, &flags, need)
+        judge(host, request, target, &flags)
     });
     interrupt::check()?;
     let found = transfers::find(
@@ -155,7 +149,7 @@ fn text(assessment: &Assessment, commands: &Commands, style: Style) -> String {
     )
 }
 
-fn judge(host: Host, request: &Request, target: &Path, flags: &Flags, need: Need) -> Result<(Assessment, Origin)> {
+fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<(Assessment, Origin)> {
     if target.is_dir() {
         let root = request
             .planning
@@ -164,7 +158,7 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags, need: Need
         if root.stated.has_mock_inputs {
             host.note(Gate::MockInputs(&target.display()));
         }
-        let planned = narrowing::of_a_root(host, root, need)?;
+        let planned = narrowing::of_a_root(host, root)?;
         return Ok((
             planned.assessment,
             Origin::Directory(Box::new((planned.root, planned.rules))),
@@ -188,7 +182,7 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags, need: Need
             ..root.state_name()
         };
         (
-            assess::read(host, &root, &mut rules, &team, &saved, None, need)?.required()?,
+            assess::read(host, &root, &mut rules, &team, &saved, None)?.required()?,
             rules,
             state,
         )

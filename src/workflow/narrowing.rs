@@ -13,7 +13,7 @@ use crate::sys::Failure;
 use crate::terraform::Workdir;
 use crate::ui::messages::Gate;
 use crate::ui::while_showing;
-use crate::workflow::assess::{AssessedRoot, Need, rules_for};
+use crate::workflow::assess::{AssessedRoot, rules_for};
 use crate::workflow::policy_files::SKIP;
 use crate::workflow::team::Team;
 
@@ -70,13 +70,13 @@ impl Rest {
 }
 
 /// For `check`.
-pub fn of_a_root(host: Host, root: Workdir, need: Need) -> Result<AssessedRoot> {
+pub fn of_a_root(host: Host, root: Workdir) -> Result<AssessedRoot> {
     if root.context().set_variable(SKIP).is_none() {
-        return AssessedRoot::plan(host, root, need);
+        return AssessedRoot::plan(host, root);
     }
     let rules = rules_for(host, &root)?;
     let team = Team::fetch(host.store, &root, &rules.policy);
-    let whole = AssessedRoot::plan_with(host, root, rules, &team, Need::EveryChange)?;
+    let whole = AssessedRoot::plan_with(host, root, rules, &team)?;
     let Some(rest) = Rest::of_the_whole(host, &whole)? else {
         return Ok(whole);
     };
@@ -90,7 +90,7 @@ pub fn of_a_root(host: Host, root: Workdir, need: Need) -> Result<AssessedRoot> 
 }
 
 fn every_change(host: Host, root: &Workdir, team: &Team) -> Result<AssessedRoot> {
-    AssessedRoot::plan_with(host, root.clone(), rules_for(host, root)?, team, Need::EveryChange)
+    AssessedRoot::plan_with(host, root.clone(), rules_for(host, root)?, team)
 }
 
 pub fn refuse_for_a_saved_plan(rules: &Rules) -> Result<()> {

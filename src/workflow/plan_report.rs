@@ -17,7 +17,7 @@ use crate::terraform::{Binary, Workdir, hand_over, own_plan, variables};
 use crate::ui::report::text::{self, Style};
 use crate::ui::report::ways;
 use crate::ui::{closing_note, wants_colour};
-use crate::workflow::assess::{self, Need};
+use crate::workflow::assess;
 use crate::workflow::narrowing::Rest;
 use crate::workflow::policy_files::{self, SKIP};
 use crate::workflow::situation::{self, Surroundings};
@@ -125,8 +125,7 @@ fn judge_and_report(
     let root = &as_for_an_apply(root);
     let saved = host.runner.open(root, made.saved)?;
     let summary = assess::summary_wanted(host, root, &rules.policy);
-    let need = Need::of_a_run(rest.is_some(), summary);
-    let mut read = assess::read(host, root, &mut rules, team, &saved, Some(made.surroundings), need)?.required()?;
+    let mut read = assess::read(host, root, &mut rules, team, &saved, Some(made.surroundings))?.required()?;
     if let Some(rest) = rest {
         read = rest.admit(read)?;
     }

@@ -38,7 +38,6 @@ mod state_names;
 mod summaries;
 mod support;
 mod team;
-mod triage;
 mod upgrades;
 mod watch_ids;
 mod watches;

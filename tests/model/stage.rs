@@ -298,10 +298,6 @@ impl Runner for Scene<'_> {
         })
     }
 
-    fn shows_quickly(&self, _: &Workdir) -> bool {
-        true
-    }
-
     fn graph(&self, _: &Workdir) -> Result<Graph> {
         self.step("graph")?;
         Ok(Graph::default())

@@ -22,7 +22,6 @@ use std::sync::Arc;
 
 pub use harm::{Difference, Harm, Keep};
 pub use orphans::Displacement;
-pub use watching::may_harm;
 
 use crate::engine::hazard::watching::Watcher;
 use crate::engine::policy::Policy;

@@ -16,9 +16,8 @@ use crate::engine::hazard::{blanking, charts, elements, others_work, values, wip
 use crate::engine::policy::{OwnWatch, Policy};
 use crate::engine::{Difference, Harm};
 use crate::model::address::Address;
-use crate::model::knowledge::{Watch, When, all_hold, values_at};
+use crate::model::knowledge::{Watch, When, all_hold};
 use crate::model::value;
-use crate::model::value::is_marked_along;
 use crate::model::{Change, Effect, Moves, Operation, Plan, StateName};
 
 pub struct Watcher<'a> {
@@ -263,39 +262,7 @@ fn is_for(watch: &Watch, operation: Operation) -> bool {
     }
 }
 
-/// Whether anything could be found in this create or update, whatever else is in its plan. The policy's watches are
-/// tried on every object, since a `moved` block can carry them anywhere.
-pub fn may_harm(change: &Change, stored: Option<&Value>, policy: &Policy) -> bool {
-    let undoes_work = |stored| !others_work::look(change, stored, &|_| true, &|_, _, _| None).is_empty();
-    if change.operation == Operation::Update
-        && (charts::is_an_upgrade(change)
-            || stored.is_some_and(undoes_work)
-            || !blanking::look(change, |_, _| true).is_empty())
-    {
-        return true;
-    }
-    let mut watches = change.address.knowledge().watches();
-    watches.extend(policy.watches.iter().map(|own| &own.watch));
-    watches.retain(|watch| is_for(watch, change.operation));
-    if watches.is_empty() {
-        return false;
-    }
-    let before = comparable(&change.before, &Value::Null);
-    let after = comparable(&change.after, &change.after_unknown);
-    // A create only harms an object that exists already, and so has a name that is known.
-    let may_fire = |watch: &&Watch| match (change.operation, watch.when) {
-        (Operation::Update, _) => !matches!(compare(watch, &before, &after, &|_| true), Sighting::Nothing),
-        (_, When::Wipes) => undecided(&watch.if_after, &after).is_some(),
-        (_, When::TakesOver) => !is_marked_along(&change.after_unknown, &watch.attribute),
-        _ => watch
-            .on_create
-            .as_ref()
-            .is_some_and(|owner| !values_at(&change.after, owner).is_empty()),
-    };
-    watches.iter().any(may_fire)
-}
-
-/// Without knowing what the refresh found, any element that leaves may be a foreign one.
+/// All that an import finds counts as foreign, so both kinds of leaving element are compared alike here.
 fn compare(watch: &Watch, before: &Value, after: &Value, is_configured: IsConfigured) -> Sighting {
     match watch.when {
         When::LosesElement | When::LosesForeignElement => elements::look(watch, None, before, after, is_configured),

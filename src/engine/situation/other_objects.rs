@@ -11,10 +11,6 @@ const UIDS: [&str; 4] = ["metadata.uid", "object.metadata.uid", "uid", "unique_i
 /// A Unix user's `uid`, or one that somebody has chosen, is shorter.
 const SHORTEST_UID: usize = 16;
 
-pub fn is_another_object(drift: &Change) -> bool {
-    has_another_uid(drift) || has_another_owner(drift) == Some(true)
-}
-
 pub fn other_objects(plan: &Plan) -> Option<Circumstance> {
     let drift = || {
         plan.drift

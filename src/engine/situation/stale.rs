@@ -66,11 +66,6 @@ enum Evidence {
 }
 
 impl Lacking<'_> {
-    /// Whether the history has to be asked. It needs no more of a plan than this one change.
-    pub fn may_be_undone_by(&self, change: &Change) -> bool {
-        !self.suspicions(change).is_empty()
-    }
-
     pub fn undone_by(&self, plan: &Plan, history: &dyn History) -> BTreeMap<ChangeId, UndoneWork> {
         let drifted: BTreeSet<(&str, &str)> = plan
             .drift

@@ -23,7 +23,7 @@ use std::thread::JoinHandle;
 
 use anyhow::{Context as _, Result, bail};
 use serde_json::{Map, json};
-pub use survey::{explain, has_quick_schemas};
+pub use survey::explain;
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 

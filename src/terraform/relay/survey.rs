@@ -78,17 +78,6 @@ pub fn explain(store: &Store, root: &Workdir) -> Result<String> {
         .join(", "))
 }
 
-/// Whether one more start of Terraform would cost little, since the providers are small or relayed.
-pub fn has_quick_schemas(store: &Store, root: &Workdir) -> bool {
-    let is_small = |package: &Package| package.size < SMALLEST_WORTH_RELAYING;
-    let has_no_providers =
-        !root.data_directory.join("providers").exists() && !root.data_directory.join("plugins").exists();
-    root.context().text_variable(SWITCH).as_deref() != Some("0")
-        && (has_no_providers
-            || packages(root).is_ok_and(|packages| packages.iter().all(is_small))
-            || Survey::of(store, root, &command::step(root, &root.binary, []), Warmth::Required).is_ok())
-}
-
 fn packages(root: &Workdir) -> Result<Vec<Package>> {
     let lock = text::read_file(&root.directory.join(".terraform.lock.hcl"))
         .ok()

@@ -26,7 +26,7 @@ use crate::sys::{EXIT_ERROR, EXIT_REFUSED, Failure, interrupt};
 use crate::terraform::{Workdir, variables};
 use crate::ui::report::repair::{failure_text, fleet_summary, grouped};
 use crate::ui::{in_parallel, while_showing};
-use crate::workflow::assess::{AssessedRoot, Need};
+use crate::workflow::assess::AssessedRoot;
 use crate::workflow::fix::commit::RepairOutcome;
 use crate::workflow::fix::planned::PlannedRepair;
 use crate::workflow::fix::session::{Named, Session};
@@ -59,9 +59,7 @@ pub fn run(host: Host, directories: &[PathBuf], planning: &Planning, choices: Ch
     let mut roots: Vec<Named<AssessedRoot>> = in_parallel("planning", roots, jobs, |(name, root)| {
         (
             name,
-            root.and_then(|root| {
-                AssessedRoot::plan(host, root, if is_fleet { Need::Transfers } else { Need::Verdict })?.widened(host)
-            }),
+            root.and_then(|root| AssessedRoot::plan(host, root)?.widened(host)),
         )
     });
     let unmade = session.transfer(&mut roots, &session.choices.moves)?;

@@ -21,7 +21,7 @@ use crate::terraform::Workdir;
 use crate::ui::in_parallel;
 use crate::ui::messages::Fix;
 use crate::ui::report::transfers as report;
-use crate::workflow::assess::{AssessedRoot, Need};
+use crate::workflow::assess::AssessedRoot;
 use crate::workflow::backups::{StateTransaction, Written, encryption};
 use crate::workflow::fix::transfer_search::{RehearsedTransfers, Roots};
 use crate::workflow::fix::{Named, Session};
@@ -74,9 +74,7 @@ impl Session<'_> {
             numbered,
             self.jobs,
             |(id, (name, assessed))| match assessed {
-                Ok(assessed) if taking_part.contains(&id) => {
-                    (name, AssessedRoot::plan(self.host, assessed.root, Need::Transfers))
-                }
+                Ok(assessed) if taking_part.contains(&id) => (name, AssessedRoot::plan(self.host, assessed.root)),
                 other => (name, other),
             },
         );

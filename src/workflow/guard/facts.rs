@@ -14,7 +14,7 @@ use crate::terraform::{Planned, Workdir};
 use crate::ui::messages::Gate;
 use crate::ui::report::summary;
 use crate::workflow::Host;
-use crate::workflow::assess::{self, Need};
+use crate::workflow::assess;
 use crate::workflow::guard::state_effects;
 use crate::workflow::narrowing::{self, Rest};
 use crate::workflow::situation::Surroundings;
@@ -136,11 +136,7 @@ pub fn of_an_apply<'a>(
         }
     };
     check_workspace(root, &saved)?;
-    let need = Need::of_a_run(rest.is_some(), assess::summary_wanted(host, root, &rules.policy));
-    let plan = match (
-        assess::read(host, root, &mut rules, &team, &saved, surroundings, need)?,
-        rest,
-    ) {
+    let plan = match (assess::read(host, root, &mut rules, &team, &saved, surroundings)?, rest) {
         (read, Some(rest)) => rest.admit(read.required()?)?,
         (Known::Read(plan), None) => plan,
         (Known::Unread(why), None) => return unread(rules, team, Cause::CannotRead(why)),

@@ -13,11 +13,11 @@ use crate::engine::situation::NewerCode;
 use crate::engine::situation::{self, Lacking, Migration, VarFile};
 use crate::formats::SavedPlan;
 use crate::git::{self, Repository};
+use crate::model::Plan;
 use crate::model::State;
 use crate::model::applied_code::AppliedCode;
 use crate::model::definitions::Edit;
 use crate::model::situation::{Circumstance, LastApply, LostState, Tally, Versions};
-use crate::model::{Change, Plan};
 use crate::store::Store;
 use crate::sys::Known;
 use crate::terraform::Workdir;
@@ -158,25 +158,6 @@ impl Surroundings {
             (self.recorded.code, self.recorded.checkout) = (Some(here), of_the_plan.map(|files| files.checkout));
         }
         self
-    }
-
-    /// Whether any plan that changes an object has to be read in full.
-    pub fn are_in_doubt(&self, root: &Workdir, saved: &SavedPlan) -> bool {
-        saved.summary.as_ref().is_none_or(|summary| {
-            summary.tally.changed > 0
-                && (self.migration.is_some()
-                    || !self.recorded.newer.is_empty()
-                    || self.wrong_var_file(root).is_some()
-                    || self
-                        .last_applies()
-                        .any(|(last, _)| may_be_lost(last, saved, summary.tally)))
-        })
-    }
-
-    pub fn may_be_undone_by(&self, change: &Change) -> bool {
-        self.branches
-            .as_ref()
-            .is_some_and(|branches| branches.lacking().may_be_undone_by(change))
     }
 
     /// Fills in the plan's situation.
