@@ -12,7 +12,7 @@ use crate::cli::arguments::Command;
 use crate::sys::EXIT_ERROR;
 use crate::workflow::backups::{diff, prune, restore};
 use crate::workflow::setup::{doctor, init, install, uninstall};
-use crate::workflow::{Host, check, fix, grants, history};
+use crate::workflow::{Host, check, fix, grants, history, narrowing};
 
 pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
     let command = match Command::try_parse_from([OsString::from("tfguard")].into_iter().chain(arguments)) {
@@ -43,6 +43,9 @@ pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
             },
         ),
         Command::Fix(given) => {
+            if !given.dry_run {
+                narrowing::refuse_for(host.context, "`tfguard fix`")?;
+            }
             let choices = fix::Choices {
                 dry_run: given.dry_run,
                 yes: given.yes,
@@ -68,7 +71,10 @@ pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
             only,
             yes,
             terraform,
-        } => restore::run(host, id.as_ref(), &only, yes, &terraform.into()),
+        } => {
+            narrowing::refuse_for(host.context, "`tfguard restore`")?;
+            restore::run(host, id.as_ref(), &only, yes, &terraform.into())
+        }
         Command::Log {
             last,
             here,

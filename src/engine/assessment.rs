@@ -7,7 +7,8 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use crate::engine::diagnosis::{self, Cause, CauseId, CauseKind, Diagnosis, Doubt, Note};
-use crate::engine::hazard::Origin;
+use crate::engine::hazard::inherited::{inherit_hazards, inherit_the_run};
+use crate::engine::hazard::{Origin, has_most_of_the_state_vanished};
 use crate::engine::links::Links;
 use crate::engine::policy::verdict::{self, Finding, Outcome, Overrides, Verdict};
 use crate::engine::policy::{Policy, Rulebook};
@@ -61,12 +62,29 @@ pub struct LostProtection {
 
 impl Rules {
     pub fn assess(&self, plan: Plan, state: StateName) -> Assessment {
-        self.assess_with(plan, state, diagnosis::diagnose)
+        self.assess_part(plan, None, state)
     }
 
-    pub fn assess_with(&self, plan: Plan, state: StateName, explain: fn(&Plan) -> Diagnosis) -> Assessment {
+    /// `whole` is the larger plan that this one is a part of, if there is one.
+    pub fn assess_part(&self, plan: Plan, whole: Option<&Assessment>, state: StateName) -> Assessment {
+        self.assess_with(plan, whole, state, diagnosis::diagnose)
+    }
+
+    pub fn assess_with(
+        &self,
+        mut plan: Plan,
+        whole: Option<&Assessment>,
+        state: StateName,
+        explain: fn(&Plan) -> Diagnosis,
+    ) -> Assessment {
         let state = Arc::new(state);
-        let hazards = hazard::survey(&plan, &state, &self.policy);
+        if let Some(Assessment { plan: all, verdict, .. }) = whole {
+            inherit_the_run(&mut plan, all, verdict.pending().map(|finding| &finding.hazard));
+        }
+        let mut hazards = hazard::survey(&plan, &state, &self.policy);
+        if let Some(Assessment { verdict, .. }) = whole {
+            hazards = inherit_hazards(&plan, hazards, verdict.findings.iter().map(|finding| &finding.hazard));
+        }
         let verdict = verdict::judge(&plan, hazards, &state, &self.policy, &self.overrides);
         // In the wrong place or from old code, the causes are not in the plan, and a repair would make the mistake last.
         let explain = if verdict.has_a_situation {
@@ -193,6 +211,7 @@ impl Assessment {
         let is_bound = |finding: &Finding| {
             moved.contains_key(&finding.hazard.address)
                 || matches!(finding.hazard.effect, Effect::Misplaced | Effect::StateLost)
+                || finding.hazard.effect == Effect::Orphan && has_most_of_the_state_vanished(&self.plan)
         };
         !self.plan.is_from_text() && !self.verdict.pending().any(is_bound)
     }

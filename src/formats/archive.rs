@@ -11,7 +11,7 @@ use zip::{ZipArchive, ZipWriter};
 use crate::formats::TypesInUse;
 use crate::formats::bookmark::is_bookmark;
 use crate::formats::plan_message::{
-    CREATE, DELETE, DESTROY_MODE, FORMAT, NO_OP, PlanMessage, READ, REPLACE, ResourceChange, UPDATE,
+    CREATE, DELETE, DESTROY_MODE, FORMAT, NO_OP, PlanMessage, READ, REFRESH_MODE, REPLACE, ResourceChange, UPDATE,
 };
 use crate::formats::sources::{ModuleRecord, SourceFile};
 use crate::model::StateDocument;
@@ -32,6 +32,7 @@ pub struct Summary {
     pub workspace: Option<String>,
     pub errored: bool,
     pub is_destroy: bool,
+    pub is_refresh_only: bool,
     pub changes_objects: bool,
     pub deletes: bool,
     /// It only writes the state: nothing is created, changed, deleted, imported or run.
@@ -95,6 +96,7 @@ impl<'a> Archive<'a> {
                 }),
             targets: plan.targets.clone(),
             is_destroy: plan.mode == DESTROY_MODE,
+            is_refresh_only: plan.mode == REFRESH_MODE,
             changes_objects: actions().any(|action| matches!(action, Some(CREATE | UPDATE))),
             deletes: count(&[DELETE]) + count(&REPLACE) > 0,
             has_terraform_fields: (is_terraform || plan.targets.is_empty() && !plan.errored).then_some(is_terraform),

@@ -25,7 +25,7 @@ const GLOBAL_SWITCHES: [FlagName; 5] = [
 
 #[derive(Debug)]
 pub enum Invocation {
-    /// It changes no state, or only adds to one.
+    /// It changes no state.
     Forward(NotGuarded),
     /// An apply that only prints help, or that Terraform turns down. These words get the same answer from it,
     /// but could not apply even if a later release accepted them.
@@ -33,7 +33,7 @@ pub enum Invocation {
     /// No release that we know applies on this line, but another parser might. These words cannot.
     Unreadable(InertWords),
     Apply(Apply),
-    /// With the words to forward, for an `init` that turns out to migrate nothing.
+    /// With the words to forward, for a command that only adds to a state, or an `init` that may migrate nothing.
     State(StateCommand, Option<NotGuarded>),
     /// With the words to forward, where no report is wanted.
     Plan(PlanCommand, NotGuarded),
@@ -47,6 +47,16 @@ pub struct NotGuarded(Vec<OsString>);
 /// Words that cannot apply anything. Only this file makes them.
 #[derive(Debug)]
 pub struct InertWords(Vec<OsString>);
+
+impl Invocation {
+    /// The command, if it changes what a state says of an object without a plan. A migration only copies the state.
+    pub fn state_edit(&self) -> Option<Verb> {
+        match self {
+            Self::State(command, _) => Some(command.verb).filter(|verb| *verb != Verb::Init),
+            _ => None,
+        }
+    }
+}
 
 impl NotGuarded {
     pub fn as_slice(&self) -> &[OsString] {
@@ -145,9 +155,7 @@ fn other_command(line: NotGuarded, lead: Lead, variable: impl Fn(&str) -> Option
     let command =
         subcommand_index(rest).and_then(|index| StateCommand::read(&line.0, lead.chdir, &rest[index..], variable));
     match command {
-        Some(command) if command.verb == Verb::Init && !command.asks_to_migrate() => {
-            Invocation::State(command, Some(line))
-        }
+        Some(command) if !command.is_guarded() => Invocation::State(command, Some(line)),
         Some(command) => Invocation::State(command, None),
         None => Invocation::Forward(line),
     }

@@ -190,8 +190,10 @@ impl Document<'_> {
         }
         for (name, output) in self.output_changes.iter().flatten() {
             plan.stored_outputs.insert(name.clone(), parsed(output.before)?);
-            if output.actions.as_ref().is_some_and(|actions| actions == &["delete"]) {
-                plan.removed_outputs.push(name.clone());
+            match output.actions.iter().flatten().next().map(String::as_str) {
+                Some("delete") => plan.removed_outputs.push(name.clone()),
+                Some("create" | "update") => drop(plan.changed_outputs.insert(name.clone(), parsed(output.after)?)),
+                _ => {}
             }
         }
         let prior_outputs = parsed(
@@ -286,6 +288,7 @@ impl Document<'_> {
             for object in &module.resources {
                 add_secrets(plan, object.values, object.sensitive_values)?;
                 if object.mode == "managed" {
+                    plan.held.push(object.address.as_ref().into());
                     plan.found_with_a_uid += usize::from(
                         object
                             .values

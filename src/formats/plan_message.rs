@@ -16,6 +16,7 @@ pub const DELETE: i32 = 5;
 pub const REPLACE: [i32; 2] = [6, 7];
 
 pub const DESTROY_MODE: i32 = 1;
+pub const REFRESH_MODE: i32 = 2;
 
 #[derive(Message)]
 pub struct PlanMessage {

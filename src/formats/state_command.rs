@@ -32,6 +32,12 @@ pub enum Verb {
     Refresh,
     #[strum(to_string = "init")]
     Init,
+    #[strum(to_string = "import")]
+    Import,
+    #[strum(to_string = "taint")]
+    Taint,
+    #[strum(to_string = "untaint")]
+    Untaint,
 }
 
 impl StateCommand {
@@ -85,8 +91,13 @@ impl StateCommand {
         self.flags.is_on(FlagName::Force) || self.positionals.len() > 1
     }
 
-    pub fn asks_to_migrate(&self) -> bool {
-        self.flags.is_on(FlagName::MigrateState) || self.flags.is_on(FlagName::ForceCopy)
+    /// Whether it can take an object out of a state, so that it needs a backup and may need consent.
+    pub fn is_guarded(&self) -> bool {
+        match self.verb {
+            Verb::Init => self.flags.is_on(FlagName::MigrateState) || self.flags.is_on(FlagName::ForceCopy),
+            Verb::Import | Verb::Taint | Verb::Untaint => false,
+            _ => true,
+        }
     }
 
     /// It may have taken an address as its value.

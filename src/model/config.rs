@@ -159,6 +159,13 @@ impl Config {
             .get(&address.local_name())
     }
 
+    /// The address of each `resource` and `data` block, without keys.
+    pub fn resources(&self) -> Vec<Address> {
+        let modules = self.modules.iter();
+        let names = modules.flat_map(|(path, module)| module.resources.keys().map(move |name| format!("{path}{name}")));
+        names.filter_map(|name| Address::parse(&name)).collect()
+    }
+
     pub fn variable(&self, module: &str, name: &str) -> Option<&Variable> {
         self.modules.get(module)?.variables.get(name)
     }

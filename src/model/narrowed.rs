@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use crate::model::address::Address;
@@ -11,6 +11,29 @@ use crate::model::address::Address;
 #[derive(Debug, Default)]
 pub struct Graph {
     pub dependents: HashMap<String, Vec<String>>,
+    pub dependencies: HashMap<String, Vec<String>>,
+}
+
+impl Graph {
+    /// These nodes, and all that they depend on.
+    pub fn upstream_of(&self, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
+        reach(&self.dependencies, nodes)
+    }
+
+    /// These nodes, and all that depends on them.
+    pub fn downstream_of(&self, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
+        reach(&self.dependents, nodes)
+    }
+}
+
+fn reach(edges: &HashMap<String, Vec<String>>, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
+    let (mut found, mut waiting) = (HashSet::default(), Vec::from_iter(nodes));
+    while let Some(node) = waiting.pop() {
+        if found.insert(node.clone()) {
+            waiting.extend(edges.get(&node).into_iter().flatten().cloned());
+        }
+    }
+    found
 }
 
 #[derive(Debug, Clone, Default)]
@@ -31,4 +54,8 @@ pub enum LeftOut {
     Needed,
     /// It is the new address of an object whose deletion is left out, so creating it would make a second one.
     Successor,
+    /// It may overwrite or delete a skipped object on the server.
+    Rival,
+    /// With it in the plan, Terraform would set an output as if nothing were left out.
+    Output,
 }

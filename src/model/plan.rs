@@ -23,6 +23,8 @@ pub struct Plan {
     pub neighbours: Vec<Change>,
     /// How many managed objects the state holds.
     pub stored: usize,
+    /// The address of each managed object that is in the state after the refresh, also if the plan's targets leave it out.
+    pub held: Vec<Box<str>>,
     /// What the refresh found changed outside Terraform.
     pub drift: Vec<Change>,
     /// The managed objects that the refresh no longer found.
@@ -43,6 +45,8 @@ pub struct Plan {
     /// Root outputs as the state held them before the plan.
     pub stored_outputs: BTreeMap<String, Value>,
     pub removed_outputs: Vec<String>,
+    /// The new value of each root output that gets one, as far as it is known.
+    pub changed_outputs: BTreeMap<String, Value>,
     /// The other roots that read an output which this plan takes away.
     pub readers: Vec<Reader>,
     pub config: Config,
@@ -50,6 +54,7 @@ pub struct Plan {
     pub reading: Reading,
     /// It was made with `-destroy`, which the plan itself does not record.
     pub is_destroy_requested: bool,
+    pub is_part_of_a_whole_destroy: bool,
     /// What `-target` named, which only a saved plan records.
     pub targets: Vec<String>,
     pub narrowed: Option<Narrowed>,
@@ -168,6 +173,7 @@ impl Effect {
             Circumstance::WrongVarFile { .. }
             | Circumstance::OthersVarFile { .. }
             | Circumstance::OtherObjects { .. }
+            | Circumstance::MostHasVanished { .. }
             | Circumstance::CopiedState { .. } => Self::Misplaced,
             Circumstance::Behind(_) => Self::Stale,
             Circumstance::LostState(_) => Self::StateLost,
@@ -237,12 +243,37 @@ impl Plan {
             .filter(|(_, change)| change.operation != Operation::Read && !change.address.is_data)
     }
 
+    /// All that it does something to, on the server or only in the state.
+    pub fn touched(&self) -> impl Iterator<Item = &Address> {
+        let changes = self.changed().map(|(_, change)| change).chain(&self.vanished);
+        changes.map(|change| &change.address).chain(&self.imports)
+    }
+
+    /// Whether it is a destroy that leaves nothing in the state, with or without targets.
+    pub fn is_a_whole_destroy(&self) -> bool {
+        self.is_part_of_a_whole_destroy
+            || self.is_destroy_requested && (self.targets.is_empty() || self.losses().count() >= self.held.len())
+    }
+
     /// The objects that a circumstance is about.
     pub fn objects_in(&self, circumstance: &Circumstance) -> Vec<ChangeId> {
         match circumstance {
             Circumstance::Behind(undone) => undone.keys().copied().collect(),
             _ => self.changed().map(|(id, _)| id).collect(),
         }
+    }
+
+    /// A targeted plan refreshes only the objects that it lists, so the others are no evidence that it looks in the right place.
+    pub fn count_only_listed_objects_as_found(&mut self) {
+        let changed = self
+            .changes
+            .iter()
+            .filter(|change| change.before.is_object())
+            .map(|change| &change.address);
+        let listed = changed.chain(self.unchanged.iter().map(|object| &object.address));
+        self.found = listed
+            .filter(|address| !address.is_data && !address.knowledge().is_disposable())
+            .count();
     }
 
     pub fn tally(&self) -> Tally {

@@ -23,6 +23,10 @@ pub enum Circumstance {
         example: String,
         difference: String,
     },
+    /// The plan is a part of one whose refresh no longer finds this many objects, which is most of the state.
+    MostHasVanished {
+        count: usize,
+    },
     /// `init` has just copied the state here from the one with this name.
     CopiedState {
         from: String,

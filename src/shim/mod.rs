@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::formats::Verb;
 use crate::formats::flags::Flags;
 use crate::formats::invocation::{self, Invocation};
 use crate::sys::EXIT_NOT_FOUND;
@@ -14,7 +15,7 @@ use crate::terraform::as_typed;
 use crate::terraform::terragrunt::units;
 use crate::terraform::{Binary, Handoff, Workdir, discover, hand_over};
 use crate::ui::messages::Gate;
-use crate::workflow::{Host, guard, plan_report};
+use crate::workflow::{Host, guard, narrowing, plan_report};
 
 /// Returns only if the real binary did not take over.
 pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
@@ -31,6 +32,9 @@ pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
         return hand_over::call_back(&binary, cwd, arguments, proof);
     }
     let invocation = invocation::read(arguments, |name| context.variable(name), Path::exists);
+    if let Some(command) = invocation.as_ref().ok().and_then(Invocation::state_edit) {
+        narrowing::refuse_for(context, format!("`{command}`"))?;
+    }
     if context.is_switched_off() {
         return guard::switched_off(host, binary, cwd, arguments, invocation.ok());
     }
@@ -41,7 +45,10 @@ pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
     match invocation? {
         Invocation::Forward(words) => hand_over::forward(&binary, cwd, words),
         Invocation::Apply(apply) => guard::apply(host, binary, cwd, &apply),
-        Invocation::State(init, Some(words)) if !may_migrate_unasked(init.chdir.clone()) => {
+        Invocation::State(init, Some(words)) if init.verb == Verb::Init && !may_migrate_unasked(init.chdir.clone()) => {
+            hand_over::forward(&binary, cwd, words)
+        }
+        Invocation::State(command, Some(words)) if command.verb != Verb::Init => {
             hand_over::forward(&binary, cwd, words)
         }
         Invocation::State(command, _) => guard::state_command(host, binary, cwd, &command),

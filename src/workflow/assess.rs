@@ -6,12 +6,16 @@ use anyhow::{Context as _, Result, bail};
 
 use crate::Host;
 use crate::engine::policy::Policy;
+use crate::engine::situation::hints_at_the_wrong_place;
+use crate::engine::skipping::MARKER;
 use crate::engine::{Assessment, Rules, repair};
 use crate::formats::SavedPlan;
+use crate::formats::flags::{Flag, FlagName};
 use crate::model::address::Address;
 use crate::model::{Plan, StateStamp};
-use crate::sys::{Failure, Known};
-use crate::terraform::Workdir;
+use crate::sys::{Failure, Known, interrupt};
+use crate::terraform::{Workdir, variables};
+use crate::ui::messages::Gate;
 use crate::ui::report::digest::Detail;
 use crate::ui::while_showing;
 use crate::workflow::readers;
@@ -88,6 +92,69 @@ pub fn read(
     Ok(Known::Read(plan))
 }
 
+pub fn plan_and_read(host: Host, root: &Workdir, rules: &mut Rules, team: &Team) -> Result<(SavedPlan, Plan)> {
+    let (surroundings, saved) = Surroundings::while_planning(host, root, || host.runner.plan_quietly(root));
+    let saved = saved?;
+    let plan = read(host, root, rules, team, &saved, Some(surroundings))?.required()?;
+    Ok((saved, plan))
+}
+
+/// Plans out of sight. Returns the assessment, and which state the plan was made from.
+pub fn plan_and_assess(
+    host: Host,
+    root: &Workdir,
+    rules: &mut Rules,
+    team: &Team,
+) -> Result<(Assessment, Option<StateStamp>)> {
+    let (saved, mut plan) = plan_and_read(host, root, rules, team)?;
+    let whole = plan_the_whole(host, root, rules, team, &saved, &mut plan)?;
+    Ok((
+        rules.assess_part(plan, whole.as_ref(), root.state_name()),
+        saved.state_stamp(),
+    ))
+}
+
+/// The plan of everything, where a targeted one cannot be judged without it: a saved skip, or one whose refresh hints at
+/// the wrong place. Any other `-target` costs no second plan.
+pub fn plan_the_whole(
+    host: Host,
+    root: &Workdir,
+    rules: &mut Rules,
+    team: &Team,
+    saved: &SavedPlan,
+    plan: &mut Plan,
+) -> Result<Option<Assessment>> {
+    let is_targeted = root.flags.has_targets() || !plan.targets.is_empty();
+    let is_a_saved_skip = plan.targets.iter().any(|target| target == MARKER) && plan.touched().next().is_some();
+    let needs_the_whole = is_a_saved_skip || is_targeted && hints_at_the_wrong_place(plan);
+    if !needs_the_whole {
+        return Ok(None);
+    }
+    let mut flags = root.flags.with_only_these_targets(&[]).then([variables::as_in(plan)?]);
+    if let Some(summary) = saved.summary.as_ref().filter(|_| saved.is_users) {
+        let modes = [
+            (summary.is_destroy, FlagName::Destroy),
+            (summary.is_refresh_only, FlagName::RefreshOnly),
+        ];
+        flags = flags.then(
+            modes
+                .into_iter()
+                .filter(|(is_on, _)| *is_on)
+                .map(|(_, mode)| Flag::new(mode, "true")),
+        );
+    }
+    let root = root.with_flags(flags);
+    match while_showing("planning all of it too", || plan_and_read(host, &root, rules, team)) {
+        Ok((_, whole)) => Ok(Some(rules.assess(whole, root.state_name()))),
+        Err(_) => {
+            interrupt::check()?;
+            host.note(Gate::NoWholePlan);
+            plan.count_only_listed_objects_as_found();
+            Ok(None)
+        }
+    }
+}
+
 /// Until the transfer is finished, this state also holds objects that another one now owns, and would delete them.
 fn check_no_transfer_is_unfinished(host: Host, root: &Workdir, saved: &SavedPlan) -> Result<()> {
     let lineage = || {
@@ -118,15 +185,12 @@ impl AssessedRoot {
     }
 
     pub fn plan_with(host: Host, root: Workdir, mut rules: Rules, team: &Team) -> Result<Self> {
-        let (surroundings, saved) = Surroundings::while_planning(host, &root, || host.runner.plan_quietly(&root));
-        let saved = saved?;
-        let plan = read(host, &root, &mut rules, team, &saved, Some(surroundings))?;
-        let assessment = rules.assess(plan.required()?, root.state_name());
+        let (assessment, planned_on) = plan_and_assess(host, &root, &mut rules, team)?;
         Ok(Self {
             root,
             rules,
             assessment,
-            planned_on: saved.state_stamp(),
+            planned_on,
             targeted: None,
         })
     }

@@ -9,7 +9,7 @@ use index_vec::IndexVec;
 use crate::Host;
 use crate::engine::{Assessment, RootId, Rules, transfers};
 use crate::formats::flags::Flags;
-use crate::formats::{ApplyOptions, Purpose, archive, plan_json};
+use crate::formats::{ApplyOptions, Purpose, SavedPlan, archive, plan_json};
 use crate::model::StateName;
 use crate::sys::text::{decode, printable, shell_path};
 use crate::sys::{EXIT_ERROR, EXIT_REFUSED, interrupt, limit};
@@ -158,7 +158,7 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
         if root.stated.has_mock_inputs {
             host.note(Gate::MockInputs(&target.display()));
         }
-        let planned = narrowing::of_a_root(host, root)?;
+        let planned = narrowing::assess_the_rest(host, root)?;
         return Ok((
             planned.assessment,
             Origin::Directory(Box::new((planned.root, planned.rules))),
@@ -170,9 +170,12 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
         limit::DOCUMENT.read_file("it", target)
     };
     let bytes = bytes.context("cannot read it")?;
-    let (mut plan, rules, state) = if archive::is_saved_plan(&bytes) {
+    let (mut plan, whole, rules, state) = if archive::is_saved_plan(&bytes) {
         let root = root_of_saved_plan(host, request, target, flags)?;
-        let saved = host.runner.open(&root, bytes)?;
+        let saved = SavedPlan {
+            is_users: true,
+            ..host.runner.open(&root, bytes)?
+        };
         let workspace = saved.workspace().map(str::to_owned).or(request.workspace.clone());
         let root = root.with_workspace(workspace.clone())?;
         let mut rules = assess::rules_for(host, &root)?;
@@ -181,15 +184,14 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
             workspace,
             ..root.state_name()
         };
-        (
-            assess::read(host, &root, &mut rules, &team, &saved, None)?.required()?,
-            rules,
-            state,
-        )
+        let mut plan = assess::read(host, &root, &mut rules, &team, &saved, None)?.required()?;
+        let whole = assess::plan_the_whole(host, &root, &mut rules, &team, &saved, &mut plan)?;
+        (plan, whole, rules, state)
     } else {
         let rules = policy_files::load(host.context, &policy_directory_here(host.context)?)?;
         (
             plan_json::parse(&decode(&bytes))?,
+            None,
             rules,
             StateName {
                 workspace: request.workspace.clone(),
@@ -200,7 +202,7 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
     narrowing::refuse_for_a_saved_plan(&rules)?;
     plan.is_destroy_requested |= ApplyOptions::of(flags).purpose == Purpose::Destroy;
     Ok((
-        rules.assess(plan, state),
+        rules.assess_part(plan, whole.as_ref(), state),
         Origin::File(target.is_file().then(|| target.to_owned())),
     ))
 }

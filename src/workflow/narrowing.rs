@@ -1,96 +1,130 @@
 //! Planning the rest of a plan, for `TFGUARD_SKIP` and for `skip` at the prompt.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::Host;
+use crate::engine::policy::Selector;
 use crate::engine::skipping::{self, Narrowing};
 use crate::engine::{Assessment, Rules};
 use crate::model::address::Address;
 use crate::model::{Graph, Plan};
-use crate::sys::Failure;
+use crate::sys::{Context, Failure};
 use crate::terraform::Workdir;
-use crate::ui::messages::Gate;
 use crate::ui::while_showing;
-use crate::workflow::assess::{AssessedRoot, rules_for};
+use crate::workflow::assess::{self, AssessedRoot};
+use crate::workflow::other_units::{Owner, find_owner};
 use crate::workflow::policy_files::SKIP;
 use crate::workflow::team::Team;
 
 /// What is left of a plan.
 pub struct Rest {
-    /// With the targets that plan it.
+    /// The root with the targets that plan the rest.
     pub root: Workdir,
     pub narrowing: Narrowing,
-    /// The user's own.
-    targets: Vec<String>,
+    whole: Assessment,
 }
 
 impl Rest {
-    /// `None` unless the variable names something in the plan, which is made out of sight to find that out.
-    pub fn by_the_variable(host: Host, root: &Workdir, rules: &Rules, team: &Team) -> Result<Option<Self>> {
+    /// `None` unless the variable is set. The whole plan is made out of sight, to find out what the variable means.
+    pub fn by_the_variable(host: Host, root: &Workdir, rules: &mut Rules, team: &Team) -> Result<Option<Self>> {
         if rules.overrides.skip.is_empty() {
             return Ok(None);
         }
-        let whole = while_showing("planning all of it first", || every_change(host, root, team))?;
-        Self::of_the_whole(host, &whole)
-    }
-
-    pub fn of_the_whole(host: Host, whole: &AssessedRoot) -> Result<Option<Self>> {
-        let (chosen, idle) = skipping::chosen(&whole.assessment, &whole.rules.overrides.skip);
-        if !idle.is_empty() {
-            host.note(Gate::IdleSkip(&idle.join(", ")));
+        let (whole, _) = while_showing("planning all of it first", || {
+            assess::plan_and_assess(host, root, rules, team)
+        })?;
+        let choice = skipping::choose(&whole, &rules.overrides.skip);
+        for selector in choice.strays {
+            check_it_is_another_units(host, root, &whole, selector)?;
         }
-        (!chosen.is_empty())
-            .then(|| Self::without(host, &whole.root, &whole.assessment, chosen))
-            .transpose()
+        Self::without(host, root, whole, &choice.objects).map(Some)
     }
 
-    pub fn without(host: Host, root: &Workdir, whole: &Assessment, skipped: BTreeSet<Address>) -> Result<Self> {
-        let graph = if skipping::leaves_something(&whole.plan, &skipped) {
+    pub fn without(host: Host, root: &Workdir, whole: Assessment, skipped: &BTreeSet<Address>) -> Result<Self> {
+        let graph = if skipping::needs_the_graph(&whole.plan, skipped) {
             while_showing("finding what depends on it", || host.runner.graph(root))?
         } else {
             Graph::default()
         };
         let is_targeted = root.flags.has_targets() || whole.plan.narrowed.is_some();
-        let narrowing = skipping::narrow(whole, skipped, &graph, is_targeted)?;
-        Ok(Self {
-            root: root.with_flags(root.flags.with_only_these_targets(&narrowing.targets)),
-            narrowing,
-            targets: whole.plan.targets.clone(),
-        })
+        let targeted = |narrowing: &Narrowing| root.with_flags(narrowing.flags(&root.flags));
+        let mut withheld = BTreeSet::new();
+        loop {
+            let narrowing = skipping::narrow(&whole, skipped, &withheld, &graph, is_targeted)?;
+            let mut more = BTreeSet::new();
+            if narrowing.may_write_a_false_output {
+                let trial = while_showing("checking the outputs", || {
+                    host.runner.plan_and_show(&targeted(&narrowing))
+                })?;
+                more = narrowing.resources_behind_false_outputs(&trial);
+            }
+            if more.is_subset(&withheld) {
+                return Ok(Self {
+                    root: targeted(&narrowing),
+                    narrowing,
+                    whole,
+                });
+            }
+            withheld.extend(more);
+        }
     }
 
-    /// Checks the plan that the targets gave, and notes in it what it lacks.
-    pub fn admit(&self, mut plan: Plan) -> Result<Plan> {
-        self.narrowing.check(&plan)?;
-        (plan.narrowed, plan.targets) = (Some(self.narrowing.narrowed.clone()), self.targets.clone());
-        Ok(plan)
+    /// Checks the plan that the targets gave, and notes in it what it lacks. Returns the whole that it is a part of.
+    pub fn admit(self, plan: &mut Plan) -> Result<Assessment> {
+        self.narrowing.check(plan)?;
+        plan.narrowed = Some(self.narrowing.narrowed).filter(|narrowed| !narrowed.left_out.is_empty());
+        plan.targets = self.whole.plan.targets.clone();
+        Ok(self.whole)
+    }
+}
+
+/// A selector that is misspelt would let the very change through that it was to keep out.
+fn check_it_is_another_units(host: Host, root: &Workdir, whole: &Assessment, selector: &Selector) -> Result<()> {
+    let problem = match selector.approved_id() {
+        Some(_) => format!("is not this plan, whose id is {}", whole.verdict.plan_id),
+        None => "names no object in the state or the configuration".to_owned(),
+    };
+    let failure = Failure::new(format!(
+        "nothing was applied, because {} in {SKIP} {problem}",
+        selector.text
+    ));
+    match find_owner(host, root, selector) {
+        Owner::AnotherUnit => Ok(()),
+        Owner::Unknown if whole.verdict.gated().next().is_none() => Ok(()),
+        Owner::Unknown => bail!(failure.hint(
+            "If it is meant for another unit, name the object by its address, and run `terragrunt run --all init` first"
+        )),
+        Owner::Nobody => bail!(failure.hint("Correct it, or take it out")),
     }
 }
 
 /// For `check`.
-pub fn of_a_root(host: Host, root: Workdir) -> Result<AssessedRoot> {
-    if root.context().set_variable(SKIP).is_none() {
-        return AssessedRoot::plan(host, root);
-    }
-    let rules = rules_for(host, &root)?;
+pub fn assess_the_rest(host: Host, root: Workdir) -> Result<AssessedRoot> {
+    let mut rules = assess::rules_for(host, &root)?;
     let team = Team::fetch(host.store, &root, &rules.policy);
-    let whole = AssessedRoot::plan_with(host, root, rules, &team)?;
-    let Some(rest) = Rest::of_the_whole(host, &whole)? else {
-        return Ok(whole);
+    let Some(rest) = Rest::by_the_variable(host, &root, &mut rules, &team)? else {
+        return AssessedRoot::plan_with(host, root, rules, &team);
     };
-    let plan = if rest.narrowing.leaves_nothing {
-        Plan::default()
+    let assessment = if rest.narrowing.narrowed.left_out.is_empty() {
+        rest.whole
     } else {
-        every_change(host, &rest.root, &team)?.assessment.plan
+        let mut plan = Plan::default();
+        if !rest.narrowing.leaves_nothing {
+            plan = assess::plan_and_read(host, &rest.root, &mut rules, &team)?.1;
+        }
+        let whole = rest.admit(&mut plan)?;
+        rules.assess_part(plan, Some(&whole), root.state_name())
     };
-    let assessment = whole.rules.assess(rest.admit(plan)?, whole.root.state_name());
-    Ok(AssessedRoot { assessment, ..whole })
-}
-
-fn every_change(host: Host, root: &Workdir, team: &Team) -> Result<AssessedRoot> {
-    AssessedRoot::plan_with(host, root.clone(), rules_for(host, root)?, team)
+    Ok(AssessedRoot {
+        root,
+        rules,
+        assessment,
+        planned_on: None,
+        targeted: None,
+    })
 }
 
 pub fn refuse_for_a_saved_plan(rules: &Rules) -> Result<()> {
@@ -98,6 +132,18 @@ pub fn refuse_for_a_saved_plan(rules: &Rules) -> Result<()> {
         rules.overrides.skip.is_empty(),
         Failure::new(format!("{SKIP} cannot leave anything out of a saved plan"))
             .hint("Set it for `plan -out`, and not for the apply of that file")
+    );
+    Ok(())
+}
+
+/// For a command that changes a state, and has no plan to leave anything out of.
+pub fn refuse_for(context: &Context, command: impl Display) -> Result<()> {
+    ensure!(
+        context.set_variable(SKIP).is_none(),
+        Failure::new(format!(
+            "{command} cannot leave out what {SKIP} names, so it was not run"
+        ))
+        .hint(format!("Unset {SKIP} for this command"))
     );
     Ok(())
 }

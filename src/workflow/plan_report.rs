@@ -70,13 +70,13 @@ fn of_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
         own_plan::is_possible(root, plan)?,
         "here, {SKIP} only works for a plan with -out"
     );
-    let rules = assess::rules_for(host, root)?;
+    let mut rules = assess::rules_for(host, root)?;
     let team = Team::fetch(host.store, root, &rules.policy);
-    let rest = Rest::by_the_variable(host, &as_for_an_apply(root), &rules, &team)?;
+    let rest = Rest::by_the_variable(host, &as_for_an_apply(root), &mut rules, &team)?;
     let flags = rest
         .as_ref()
-        .map(|rest| root.flags.with_only_these_targets(&rest.narrowing.targets));
-    let (code, made) = in_sight(host, &root.with_flags(flags.unwrap_or(root.flags.clone())), plan)?;
+        .map_or(root.flags.clone(), |rest| rest.narrowing.flags(&root.flags));
+    let (code, made) = in_sight(host, &root.with_flags(flags), plan)?;
     if let Some(made) = made {
         // A file that holds more than was asked for must not be left for an apply.
         judge_and_report(host, root, rules, &team, plan, made, rest).inspect_err(|_| {
@@ -126,10 +126,11 @@ fn judge_and_report(
     let saved = host.runner.open(root, made.saved)?;
     let summary = assess::summary_wanted(host, root, &rules.policy);
     let mut read = assess::read(host, root, &mut rules, team, &saved, Some(made.surroundings))?.required()?;
-    if let Some(rest) = rest {
-        read = rest.admit(read)?;
-    }
-    let assessment = rules.assess(read, root.state_name());
+    let whole = match rest {
+        Some(rest) => Some(rest.admit(&mut read)?),
+        None => assess::plan_the_whole(host, root, &mut rules, team, &saved, &mut read)?,
+    };
+    let assessment = rules.assess_part(read, whole.as_ref(), root.state_name());
     let commands = Suggestions::for_plan(host, root, &rules, &assessment).commands(&Call {
         plan_file: plan.out(),
         ..Call::PLAIN_APPLY

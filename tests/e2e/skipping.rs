@@ -258,13 +258,95 @@ fn under_terragrunt_each_unit_applies_its_rest() {
         }
     };
     write(&data("db", "1"));
-    sandbox.run(all).ok();
+    sandbox
+        .run(&format!("cat > b/more.tf <<'END'\n{}END\n{all}", data("cache", "3")))
+        .ok();
     write(&data("web", "2"));
-    sandbox.run(&format!("TFGUARD_SKIP=terraform_data.db {all}")).ok();
-    assert_eq!(
+    let stored = || {
         sandbox
-            .run("cat $TOP/[ab].tfstate | grep -o -e '\"db\"' -e '\"web\"' | wc -l")
-            .stdout,
-        "4\n"
-    );
+            .run("cat $TOP/[ab].tfstate | grep -o -e '\"db\"' -e '\"web\"' -e '\"cache\"' | xargs")
+            .stdout
+    };
+
+    // Only the state of `b` knows the cache.
+    let skipping = |selectors: &str| {
+        sandbox.run(&format!(
+            "rm -f b/more.tf; TFGUARD_ALLOW='*' TFGUARD_SKIP={selectors} {all}"
+        ))
+    };
+    skipping("terraform_data.db,terraform_data.cach")
+        .exits(1)
+        .says("names no object");
+    assert_eq!(stored(), "db cache db\n");
+    skipping("terraform_data.db,terraform_data.cache").ok();
+    assert_eq!(stored(), "db web cache db web\n");
+}
+
+#[test]
+fn an_output_keeps_its_old_value_or_gets_a_true_one() {
+    let sandbox = Sandbox::new(any_release());
+    let configuration = |port: u16, keys: &str| {
+        format!(
+            r#"
+resource "terraform_data" "db" {{ input = {port} }}
+resource "terraform_data" "probe" {{
+  count = {port} == 5432 ? 1 : 0
+  input = terraform_data.db.id
+}}
+resource "terraform_data" "node" {{
+  count = length({keys})
+}}
+resource "terraform_data" "pool" {{
+  count = 2
+  input = {port} + count.index
+}}
+output "url" {{ value = "${{terraform_data.db.id}}:{port}" }}
+output "nodes" {{ value = terraform_data.node[*].id }}
+output "pools" {{ value = terraform_data.pool[*].input }}"#
+        )
+    };
+    sandbox.deploy(&configuration(5432, "[1]"));
+    let before = sandbox.run("$REAL output -json").ok().json();
+    sandbox.write("main.tf", &configuration(6000, "[1, 2, 3]"));
+    let skipped = "terraform_data.db,terraform_data.node[1],terraform_data.pool[0]";
+    sandbox.run(&format!("TFGUARD_SKIP='{skipped}' {APPLY}")).ok();
+    let after = sandbox.run("$REAL output -json").ok().json();
+    assert_eq!((&after["url"], &after["nodes"]), (&before["url"], &before["nodes"]));
+    assert_eq!(after["pools"]["value"], serde_json::json!([5432, 6001]));
+}
+
+#[test]
+fn a_skipped_object_that_only_the_second_plan_changes_stays_as_it_is() {
+    let sandbox = Sandbox::new(any_release());
+    sandbox.write("image", "old");
+    sandbox.deploy("resource \"terraform_data\" \"web\" { input = file(\"image\") }");
+    let line = format!("TFGUARD_SKIP=terraform_data.web {APPLY}");
+    sandbox.run(&line).ok().never_says("tfguard");
+    sandbox.intercept("[ $1 != show ] || echo new > image");
+    sandbox.stopped(1, &line).says("terraform_data.web");
+}
+
+#[test]
+fn a_skip_and_a_target_work_on_a_state_that_an_earlier_provider_wrote() {
+    let sandbox = Sandbox::new(any_release());
+    let configuration = |version: u8| {
+        format!(
+            "terraform {{}}\nresource \"random_password\" \"db\" {{ length = {} }}\nresource \"terraform_data\" \"web\" {{ input = {version} }}",
+            7 + version
+        )
+    };
+    sandbox.deploy(&configuration(1));
+    sandbox
+        .run(r#"sed -i.bak 's/"schema_version": 3/"schema_version": 2/' terraform.tfstate"#)
+        .ok();
+    sandbox.write("main.tf", &configuration(2));
+    sandbox
+        .run(&format!("TFGUARD_SKIP=random_password {APPLY}"))
+        .ok()
+        .says("1 changed");
+    sandbox.write("main.tf", &configuration(3));
+    sandbox
+        .run(&format!("{APPLY} -target=terraform_data.web"))
+        .ok()
+        .never_says("tfguard:");
 }

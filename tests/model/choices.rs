@@ -75,10 +75,6 @@ fn skipping_everything_applies_nothing_and_a_saved_plan_cannot_be_narrowed() {
     stage
         .run(&format!("TFGUARD_SKIP=aws_vpc TFGUARD_OFF=1 {APPLY}"))
         .exits(1);
-    stage
-        .run(&format!("TFGUARD_SKIP=aws_nothing {APPLY}"))
-        .exits(3)
-        .warns("matches no change");
 }
 
 #[test]

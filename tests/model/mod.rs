@@ -18,6 +18,7 @@ mod manual;
 mod misjudged;
 mod misplaced;
 mod orphans;
+mod parts;
 mod plan_text;
 mod plans;
 mod policy;

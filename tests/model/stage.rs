@@ -288,11 +288,16 @@ impl Runner for Scene<'_> {
             let (mut plan, targets) = (self.stage.plan.clone(), String::from_utf8_lossy(&saved.bytes));
             if !targets.is_empty() {
                 let is_targeted = |address: Address| targets.lines().any(|target| address.is_within(target));
-                let changes = plan["resource_changes"].as_array_mut().unwrap();
-                changes.retain(|entry| is_targeted(Address::parse(entry["address"].as_str().unwrap()).unwrap()));
+                for list in ["resource_changes", "resource_drift"] {
+                    if let Some(entries) = plan.get_mut(list).and_then(Value::as_array_mut) {
+                        entries
+                            .retain(|entry| is_targeted(Address::parse(entry["address"].as_str().unwrap()).unwrap()));
+                    }
+                }
             }
             Known::Read(Plan {
                 is_destroy_requested: root.options.purpose == Purpose::Destroy,
+                targets: targets.lines().map(str::to_owned).collect(),
                 ..parse(&plan)
             })
         })

@@ -9,6 +9,7 @@ mod duplicates;
 mod elements;
 mod expiry;
 mod harm;
+pub mod inherited;
 mod orphans;
 mod others_work;
 mod owners;
@@ -21,7 +22,7 @@ mod wipes;
 use std::sync::Arc;
 
 pub use harm::{Difference, Harm, Keep};
-pub use orphans::Displacement;
+pub use orphans::{Displacement, has_most_of_the_state_vanished};
 
 use crate::engine::hazard::watching::Watcher;
 use crate::engine::policy::Policy;

@@ -134,6 +134,11 @@ impl Selector {
         }
     }
 
+    pub fn names_one_of(&self, addresses: &[Address]) -> bool {
+        let mut managed = addresses.iter().filter(|address| !address.is_data);
+        managed.any(|address| self.matches_any_instance(&Subject::new(address, Tier::Guarded)))
+    }
+
     /// Whether it could match some address that a `moved` block has taken this object from.
     pub fn may_have_matched(&self, subject: &Subject) -> bool {
         let is_related = |name: &str| {
@@ -238,7 +243,7 @@ fn has_address_characters(text: &str) -> bool {
         if in_key {
             c.is_ascii_digit() || "[*".contains(c)
         } else {
-            c.is_alphanumeric() || "_-.*]".contains(c)
+            unicode_ident::is_xid_continue(c) || "-.*]".contains(c)
         }
     })
 }

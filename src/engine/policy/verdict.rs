@@ -168,7 +168,7 @@ pub fn judge(
     });
 
     let (mut used, prospects) = (BTreeSet::new(), Prospects::of(plan));
-    let is_a_whole_destroy = plan.is_destroy_requested && plan.targets.is_empty();
+    let is_a_whole_destroy = plan.is_a_whole_destroy();
     for hazard in hazards {
         let Terms {
             tier,

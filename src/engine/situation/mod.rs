@@ -15,6 +15,6 @@ pub use copied::{Migration, copied_state};
 pub use inputs::Checkout;
 pub use lost::{condition, last_apply};
 pub use newer::{Comparison, NewerCode};
-pub use other_objects::other_objects;
+pub use other_objects::{hints_at_the_wrong_place, other_objects};
 pub use stale::{History, Lacking, Standing};
 pub use var_files::{VarFile, wrong_var_file};

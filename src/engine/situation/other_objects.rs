@@ -11,6 +11,12 @@ const UIDS: [&str; 4] = ["metadata.uid", "object.metadata.uid", "uid", "unique_i
 /// A Unix user's `uid`, or one that somebody has chosen, is shorter.
 const SHORTEST_UID: usize = 16;
 
+/// Whether the refresh has missed an object or found another in its place. For a few objects that is no alarm, so a
+/// targeted plan that shows it can only be judged beside a plan of everything.
+pub fn hints_at_the_wrong_place(plan: &Plan) -> bool {
+    plan.vanished.iter().any(|object| !object.knowledge().is_disposable()) || plan.drift.iter().any(has_another_uid)
+}
+
 pub fn other_objects(plan: &Plan) -> Option<Circumstance> {
     let drift = || {
         plan.drift

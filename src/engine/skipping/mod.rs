@@ -2,21 +2,24 @@
 //!
 //! Terraform only has `-target`, which also takes in all that a target depends on. So the targets are never trusted.
 
+mod choice;
+mod outputs;
+mod rivals;
 mod spread;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
+pub use choice::choose;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use crate::engine::Assessment;
-use crate::engine::policy::verdict::Finding;
-use crate::engine::policy::{Selector, Subject, is_bound_to};
+use crate::engine::skipping::outputs::Outputs;
 use crate::engine::skipping::spread::Spread;
+use crate::formats::flags::Flags;
 use crate::model::address::{Address, Key};
-use crate::model::knowledge::Tier;
-use crate::model::{Change, Graph, LeftOut, Narrowed, Operation, Plan};
+use crate::model::{Change, Graph, Narrowed, Operation, Plan};
 use crate::sys::Failure;
 use crate::sys::text::some_of;
 
@@ -25,73 +28,44 @@ const MOST_IDLE_TARGETS: usize = 500;
 /// A target with this key names a resource and none of its instances. That keeps them out when another depends on it.
 const NO_INSTANCE: &str = "tfguard-none";
 
+/// Every narrowed plan has this target, which names nothing. It marks a saved plan as a part of a larger one, and keeps the
+/// list of targets from being empty, which would mean everything.
+pub const MARKER: &str = "terraform_data.tfguard-none";
+
 pub struct Narrowing {
     pub narrowed: Narrowed,
-    /// Never empty, since no target at all would mean everything.
-    pub targets: Vec<String>,
+    targets: Vec<String>,
     pub leaves_nothing: bool,
+    /// The targets have Terraform work out an output that depends on something left out. Only a plan shows its value.
+    pub may_write_a_false_output: bool,
+    outputs: Outputs,
+    /// All that the rest may do something to.
+    allowed: HashSet<Address>,
     /// The changes that may stay, each with the attributes that it may change.
     kept: HashMap<String, (Operation, BTreeSet<String>)>,
 }
 
-/// The objects that the selectors match, and the selectors that match none.
-pub fn chosen<'a>(whole: &Assessment, selectors: &'a [Selector]) -> (BTreeSet<Address>, Vec<&'a str>) {
-    let (plan, verdict) = (&whole.plan, &whole.verdict);
-    let critical: HashSet<&Address> = verdict.critical().map(|finding| &finding.hazard.address).collect();
-    let (mut chosen, mut used) = (BTreeSet::new(), HashSet::default());
-    let stored = plan.stored_addresses();
-    for address in objects(plan) {
-        let tier = if critical.contains(address) {
-            Tier::Critical
-        } else {
-            Tier::Guarded
-        };
-        // The state still lists a moved object under its old address.
-        let names = [Some(address), stored.get(address).copied()];
-        let subjects = names.map(|name| name.map(|name| Subject::new(name, tier)));
-        for selector in selectors
-            .iter()
-            .filter(|selector| subjects.iter().flatten().any(|subject| selector.matches(subject)))
-        {
-            chosen.insert(address.clone());
-            used.insert(&selector.text);
-        }
-    }
-    // An override of the whole plan that is still set must not turn a skip into a loss.
-    let needs_consent = |finding: &&Finding| !finding.overridden || !verdict.approvals.is_empty();
-    for selector in selectors
-        .iter()
-        .filter(|selector| selector.is_for_plan(&verdict.plan_id))
-    {
-        if selector.approved_id().is_some_and(|id| is_bound_to(id, &whole.state)) {
-            chosen.extend(
-                verdict
-                    .gated()
-                    .filter(needs_consent)
-                    .map(|finding| finding.hazard.address.clone()),
-            );
-            used.insert(&selector.text);
-        }
-    }
-    let idle = selectors.iter().filter(|selector| !used.contains(&selector.text));
-    (chosen, idle.map(|selector| selector.text.as_str()).collect())
+/// Whether something is left that could depend on a skipped object, or on what has to be left out with it.
+pub fn needs_the_graph(plan: &Plan, skipped: &BTreeSet<Address>) -> bool {
+    !skipped.is_empty() && plan.touched().any(|address| !skipped.contains(address))
 }
 
-/// Whether anything is left that the graph could have a bearing on.
-pub fn leaves_something(plan: &Plan, skipped: &BTreeSet<Address>) -> bool {
-    objects(plan).any(|address| !skipped.contains(address))
-}
-
+/// `withheld` are the resources that must not be targeted at all, since that would give an output a false value.
 /// `is_targeted` says that the plan already leaves objects out, which a wider target must not bring in.
-pub fn narrow(whole: &Assessment, skipped: BTreeSet<Address>, graph: &Graph, is_targeted: bool) -> Result<Narrowing> {
+pub fn narrow(
+    whole: &Assessment,
+    skipped: &BTreeSet<Address>,
+    withheld: &BTreeSet<String>,
+    graph: &Graph,
+    is_targeted: bool,
+) -> Result<Narrowing> {
     let plan = &whole.plan;
     let mut spread = Spread::new(whole, graph);
-    skipped
-        .into_iter()
-        .for_each(|address| spread.leave(&address, LeftOut::Skipped));
-    spread.run();
+    spread.skip(skipped);
+    spread.withhold(withheld);
+
     let is_left = |address: &Address| spread.left_out.contains_key(address);
-    let leaves_nothing = objects(plan).all(is_left);
+    let leaves_nothing = !spread.left_out.is_empty() && plan.touched().all(is_left);
     if let Some((_, to)) = plan.pending_moves.iter().find(|(_, to)| is_left(to) && !leaves_nothing) {
         bail!(
             Failure::new(format!(
@@ -101,11 +75,12 @@ pub fn narrow(whole: &Assessment, skipped: BTreeSet<Address>, graph: &Graph, is_
         );
     }
 
-    let mut real: BTreeSet<&Address> = objects(plan).filter(|address| !is_left(address)).collect();
+    let mut real: BTreeSet<&Address> = plan.touched().filter(|address| !is_left(address)).collect();
     real.extend(plan.pending_moves.iter().flat_map(|(from, to)| [from, to]));
+    let incomplete: HashSet<String> = spread.left_out.keys().map(Address::resource).collect();
     let idle = plan.unchanged.iter().map(|object| &object.address);
     let idle: Vec<&Address> = idle
-        .filter(|address| !is_left(address) && !spread.reached.contains(&address.resource()))
+        .filter(|address| !incomplete.contains(&address.resource()) && !spread.reached.contains(&address.resource()))
         .collect();
     let split: HashSet<Address> = spread.left_out.keys().map(Address::without_key).collect();
     let widened = |address: &Address| {
@@ -121,17 +96,23 @@ pub fn narrow(whole: &Assessment, skipped: BTreeSet<Address>, graph: &Graph, is_
     if idle.len() <= MOST_IDLE_TARGETS && !plan.is_destroy_requested {
         targets.extend(idle);
     }
-    if !plan.is_destroy_requested && real.iter().any(|address| spread.reached.contains(&address.resource())) {
+    if !plan.is_destroy_requested {
+        let needed = graph.upstream_of(real.iter().map(|address| address.resource()));
         let blocks = spread.left_out.keys().unique_by(|address| address.resource());
-        targets.extend(blocks.map(|address| Address {
-            key: Some(Key::Name(NO_INSTANCE.into())),
-            ..address.clone()
-        }));
+        targets.extend(
+            blocks
+                .filter(|address| needed.contains(&address.resource()))
+                .map(|address| Address {
+                    key: Some(Key::Name(NO_INSTANCE.into())),
+                    ..address.clone()
+                }),
+        );
     }
-    // Any block that is there would bring along what it depends on.
-    if leaves_nothing || targets.is_empty() {
-        targets = BTreeSet::from_iter(Address::parse(&format!("terraform_data.{NO_INSTANCE}")));
+    if leaves_nothing {
+        targets.clear();
     }
+    let outputs = Outputs::behind(plan, graph, &spread.left_out);
+    let allowed = plan.touched().filter(|address| !is_left(address)).cloned().collect();
 
     let mut narrowed = plan.narrowed.clone().unwrap_or_else(|| Narrowed {
         whole_id: whole.verdict.plan_id.to_string(),
@@ -145,16 +126,41 @@ pub fn narrow(whole: &Assessment, skipped: BTreeSet<Address>, graph: &Graph, is_
     narrowed.left_out.extend(spread.left_out);
     Ok(Narrowing {
         narrowed,
-        targets: targets.iter().map(Address::to_string).collect(),
+        may_write_a_false_output: outputs.depend_on(&targets.iter().map(Address::resource).collect()),
+        outputs,
+        allowed,
+        targets: targets
+            .iter()
+            .map(Address::to_string)
+            .chain([MARKER.to_owned()])
+            .collect(),
         leaves_nothing,
         kept,
     })
 }
 
 impl Narrowing {
-    /// That it holds nothing that was left out, and no change that the whole plan lacked.
+    /// The user's flags, with the targets that plan the rest in place of their own.
+    pub fn flags(&self, given: &Flags) -> Flags {
+        if self.narrowed.left_out.is_empty() {
+            return given.clone();
+        }
+        given.with_only_these_targets(&self.targets)
+    }
+
+    pub fn resources_behind_false_outputs(&self, rest: &Plan) -> BTreeSet<String> {
+        self.outputs
+            .false_in(rest)
+            .into_values()
+            .flatten()
+            .map(str::to_owned)
+            .collect()
+    }
+
+    /// Fails if the plan holds something that was left out, a change that the whole plan lacked, or a false output.
     pub fn check(&self, plan: &Plan) -> Result<()> {
-        let included: Vec<&Address> = objects(plan)
+        let included: Vec<&Address> = plan
+            .touched()
             .filter(|address| self.narrowed.left_out.contains_key(address))
             .collect();
         ensure!(
@@ -170,12 +176,13 @@ impl Narrowing {
                 *operation != change.operation || change.changed_attributes().any(|name| !attributes.contains(name))
             })
         };
-        let new: Vec<String> = plan
+        let changed = plan
             .changed()
             .map(|(_, change)| change)
             .filter(is_new)
-            .map(Change::label)
-            .collect();
+            .map(Change::label);
+        let added = plan.touched().filter(|address| !self.allowed.contains(address));
+        let new: BTreeSet<String> = changed.chain(added.map(Address::to_string)).collect();
         ensure!(
             new.is_empty(),
             Failure::new(format!(
@@ -184,14 +191,17 @@ impl Narrowing {
             ))
             .hint("Skip that as well, or try again if it has changed meanwhile")
         );
+        let false_outputs = self.outputs.false_in(plan);
+        ensure!(
+            false_outputs.is_empty(),
+            Failure::new(format!(
+                "nothing was applied, because the rest would set the output {} as if nothing were left out",
+                some_of(false_outputs.keys(), 3)
+            ))
+            .hint("Skip the other instances of that resource as well")
+        );
         Ok(())
     }
-}
-
-/// All that a plan does something to.
-fn objects(plan: &Plan) -> impl Iterator<Item = &Address> {
-    let changes = plan.changed().map(|(_, change)| change).chain(&plan.vanished);
-    changes.map(|change| &change.address).chain(&plan.imports)
 }
 
 fn touched_attributes(change: &Change) -> BTreeSet<String> {

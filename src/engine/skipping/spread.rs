@@ -1,12 +1,13 @@
 //! What has to be left out together with a skipped object.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
 use crate::engine::Assessment;
+use crate::engine::skipping::rivals::Rivals;
 use crate::model::address::{Address, Segment};
-use crate::model::{Change, Graph, LeftOut, Operation, Reason, Trail};
+use crate::model::{Change, Graph, LeftOut, Operation, Reason, Trail, value};
 
 /// A resource, within one instance of the modules around it. Two instances of a module never depend on each other.
 type Scoped<'a> = (String, &'a [Segment]);
@@ -15,6 +16,9 @@ type Scoped<'a> = (String, &'a [Segment]);
 pub struct Spread<'a> {
     whole: &'a Assessment,
     graph: &'a Graph,
+    rivals: Rivals<'a>,
+    /// The deletions that would take an object with them, by that object's own address.
+    duplicates: HashMap<&'a Address, Vec<&'a Address>>,
     changes: HashMap<Scoped<'a>, Vec<&'a Change>>,
     by_address: HashMap<&'a Address, Vec<(&'a Change, Option<&'a Address>)>>,
     pub left_out: BTreeMap<Address, LeftOut>,
@@ -40,9 +44,17 @@ impl<'a> Spread<'a> {
                     .push(change);
             }
         }
+        let mut duplicates: HashMap<_, Vec<_>> = HashMap::default();
+        for finding in whole.destroyed() {
+            if let Some(survivor) = &finding.hazard.survivor {
+                duplicates.entry(survivor).or_default().push(&finding.hazard.address);
+            }
+        }
         Self {
             whole,
             graph,
+            rivals: Rivals::in_plan(&whole.plan),
+            duplicates,
             changes,
             by_address,
             left_out: BTreeMap::new(),
@@ -53,7 +65,40 @@ impl<'a> Spread<'a> {
         }
     }
 
-    pub fn leave(&mut self, address: &Address, why: LeftOut) {
+    /// An object that the plan does not change has nothing to leave out, but another change may still reach it.
+    pub fn skip(&mut self, skipped: &BTreeSet<Address>) {
+        let plan = &self.whole.plan;
+        for address in plan.touched().filter(|address| skipped.contains(address)) {
+            self.leave(address, LeftOut::Skipped);
+        }
+        for object in plan.unchanged.iter().filter(|object| skipped.contains(&object.address)) {
+            self.keep_its_place(&object.address, &value::parse(&object.json).unwrap_or_default());
+        }
+        self.run();
+    }
+
+    /// Leaves out every change that would bring one of these resources into the plan.
+    pub fn withhold(&mut self, resources: &BTreeSet<String>) {
+        let downstream = self.graph.downstream_of(resources.iter().cloned());
+        for address in self
+            .whole
+            .plan
+            .touched()
+            .filter(|address| downstream.contains(&address.resource()))
+        {
+            self.leave(address, LeftOut::Output);
+        }
+        self.run();
+    }
+
+    fn keep_its_place(&mut self, address: &Address, stored: &serde_json::Value) {
+        let duplicates = self.duplicates.get(address).cloned().unwrap_or_default();
+        for other in self.rivals.of(address, stored).into_iter().chain(duplicates) {
+            self.leave(other, LeftOut::Rival);
+        }
+    }
+
+    fn leave(&mut self, address: &Address, why: LeftOut) {
         if !self.left_out.contains_key(address) {
             self.left_out.insert(address.clone(), why);
             self.waiting
@@ -61,13 +106,16 @@ impl<'a> Spread<'a> {
         }
     }
 
-    pub fn run(&mut self) {
+    fn run(&mut self) {
         while let Some(address) = self.waiting.pop() {
             self.leave_dependents(address);
             for (change, successor) in self.by_address[address].clone() {
                 self.hold_what_it_needs(change);
                 if let Some(successor) = successor.filter(|new| self.by_address.contains_key(new)) {
                     self.leave(successor, LeftOut::Successor);
+                }
+                if change.before.is_object() {
+                    self.keep_its_place(address, &change.before);
                 }
             }
         }

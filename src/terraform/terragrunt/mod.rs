@@ -16,6 +16,7 @@ use nix::unistd::{gethostname, getppid};
 use sha1::{Digest, Sha1};
 use walkdir::WalkDir;
 
+use crate::sys::processes::Process;
 use crate::sys::{Context, Failure, clock, processes};
 use crate::terraform::discover;
 
@@ -99,6 +100,27 @@ pub fn this_run() -> String {
     )
 }
 
+/// The directory that Terragrunt was asked to work in. With `run --all`, the units of the run lie in and below it.
+pub fn run_directory(context: &Context) -> Option<PathBuf> {
+    // `tfguard check` has Terragrunt describe each unit, and then runs them itself.
+    if context.is_borrowed() {
+        return context.cwd().ok().map(Path::to_owned);
+    }
+    let is_terragrunt = |process: &Process| {
+        process
+            .arguments
+            .first()
+            .is_some_and(|name| name.contains("terragrunt"))
+    };
+    let process = processes::ancestors().into_iter().find(is_terragrunt);
+    let by_flag = process.iter().flat_map(stated_paths).next();
+    let stated = by_flag.or_else(|| context.set_variable("TG_WORKING_DIR").map(PathBuf::from));
+    let started_in = process
+        .and_then(|process| process.directory)
+        .or_else(|| context.variable("PWD").map(PathBuf::from))?;
+    started_in.join(stated.unwrap_or_default()).canonicalize().ok()
+}
+
 /// Where the search for policy files starts. A copy holds a module's checkout, whose author does not set the policy.
 pub fn policy_directory(context: &Context, directory: &Path, unit: Option<&Path>) -> Result<PathBuf> {
     if unit.is_none() && is_copy(directory) && context.variable("TFGUARD_CONFIG").is_none() {
@@ -151,14 +173,9 @@ fn starting_points(context: &Context) -> Vec<PathBuf> {
         .filter_map(variable)
         .collect();
     for process in processes::ancestors() {
+        pointed_at.extend(stated_paths(&process));
         started_in.extend(process.directory);
         started_in.extend(process.environment.get(OsStr::new("PWD")).map(PathBuf::from));
-        let arguments = process.arguments.join("=");
-        let words: Vec<&str> = arguments.split('=').collect();
-        let stated = words
-            .windows(2)
-            .filter(|pair| pair[0].ends_with("-working-dir") || pair[0].ends_with("-config"));
-        pointed_at.extend(stated.map(|pair| PathBuf::from(pair[1])));
     }
     let mut starts = Vec::new();
     for base in &started_in {
@@ -171,6 +188,16 @@ fn starting_points(context: &Context) -> Vec<PathBuf> {
             .filter(|path| path.is_absolute() && !is_copy(path)),
     );
     itertools::Itertools::unique(starts.into_iter()).collect()
+}
+
+/// The values of `--working-dir` and `--config` on a process's command line.
+fn stated_paths(process: &Process) -> Vec<PathBuf> {
+    let arguments = process.arguments.join("=");
+    let words: Vec<&str> = arguments.split('=').collect();
+    let stated = words
+        .windows(2)
+        .filter(|pair| pair[0].ends_with("-working-dir") || pair[0].ends_with("-config"));
+    stated.map(|pair| PathBuf::from(pair[1])).collect()
 }
 
 /// `run --all` reaches the units below its directory, and their dependencies anywhere in the repository.

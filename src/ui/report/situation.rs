@@ -20,6 +20,7 @@ pub fn headline(circumstance: &Circumstance) -> String {
             "The refresh finds {} than the state knew, under the same names",
             counted(*count, "other object")
         ),
+        Circumstance::MostHasVanished { .. } => "The refresh no longer finds most of this state".to_owned(),
         Circumstance::CopiedState { from } => format!("init has just copied this state from another: {from}"),
         Circumstance::Behind(undone) => format!(
             "This checkout is behind {}, and the plan undoes that work",
@@ -42,6 +43,10 @@ pub fn evidence(circumstance: &Circumstance) -> Option<String> {
             example, difference, ..
         } => Some(format!("{example} {difference}.")),
         Circumstance::CopiedState { .. } => Some("The objects in it belong to that other root or environment.".into()),
+        Circumstance::MostHasVanished { count } => Some(format!(
+            "A plan of everything misses {}, so this part of it may be looking in the wrong place too.",
+            counted(*count, "object")
+        )),
         Circumstance::Behind(_) => None,
         Circumstance::LostState(LostState {
             objects: Some(count),
@@ -114,7 +119,7 @@ pub fn add_way_out(page: &mut Page, circumstance: &Circumstance) {
             page.verbatim("Plan again with:  ", &shell_word(format!("-var-file={meant}")));
             page.prose("Or, if the file is the right one, switch the workspace or the backend.");
         }
-        Circumstance::OtherObjects { .. } => page.prose("Are the credentials, the account and the cluster's context the right ones?"),
+        Circumstance::OtherObjects { .. } | Circumstance::MostHasVanished { .. } => page.prose("Are the credentials, the account and the cluster's context the right ones?"),
         Circumstance::CopiedState { .. } => page.prose("Give this root its own state back, from its backend's earlier versions, or start it empty. Then use `init -reconfigure`, which copies nothing."),
         Circumstance::Behind(undone) if branches(undone.values()).next().is_none() => {
             page.verbatim("Bring this checkout up to date:  ", "git pull");

@@ -165,6 +165,8 @@ pub fn left_out(narrowed: &Narrowed) -> String {
             LeftOut::Dependent => "dependent on that",
             LeftOut::Needed => "still needed by that",
             LeftOut::Successor => "its new address",
+            LeftOut::Rival => "able to overwrite or delete what is skipped",
+            LeftOut::Output => "sharing an output with that",
         };
         format!(
             "as {reason}: {}",

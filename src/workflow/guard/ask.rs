@@ -149,7 +149,10 @@ fn report(host: Host, case: &Case, commands: &Commands, following_lines: usize) 
 fn menu(case: &Case, phrase: Option<String>, earlier: &Earlier, answers: &Answers) -> Menu {
     // The user's own plan file would be stale after a repair, and cannot be narrowed.
     let is_our_plan = case.guarded.saved().is_some_and(|saved| !saved.is_users);
-    let may_repair = is_our_plan && !earlier.has_repaired && case.assessment.plan.narrowed.is_none();
+    let may_repair = is_our_plan
+        && !earlier.has_repaired
+        && case.assessment.plan.narrowed.is_none()
+        && case.rules.overrides.skip.is_empty();
     Menu {
         offers: if may_repair {
             case.assessment.offers()

@@ -3,8 +3,8 @@
 use anyhow::{Context as _, Error, Result, bail, ensure};
 use jiff::Timestamp;
 
-use crate::engine::Rules;
 use crate::engine::policy::Way;
+use crate::engine::{Assessment, Rules};
 use crate::formats::{SavedPlan, StateCommand};
 use crate::model::{Plan, State};
 use crate::store::StoredGrant;
@@ -26,6 +26,8 @@ pub struct Facts<'a> {
     pub rules: Rules,
     pub guarded: Guarded<'a>,
     pub plan: Plan,
+    /// The larger plan that this one is a part of.
+    pub whole: Option<Assessment>,
     pub team: Team,
     /// All that this state has, for any plan.
     pub grants: Vec<StoredGrant>,
@@ -92,7 +94,7 @@ pub fn of_an_apply<'a>(
     let rest = match call.plan_file {
         Some(_) => narrowing::refuse_for_a_saved_plan(&rules).map(|()| None)?,
         None if chosen.is_some() => chosen,
-        None => Rest::by_the_variable(host, root, &rules, &team)?,
+        None => Rest::by_the_variable(host, root, &mut rules, &team)?,
     };
     if let Some(rest) = rest.as_ref().filter(|rest| rest.narrowing.leaves_nothing) {
         host.note(Gate::NothingLeft(&summary::left_out(&rest.narrowing.narrowed)));
@@ -136,12 +138,15 @@ pub fn of_an_apply<'a>(
         }
     };
     check_workspace(root, &saved)?;
-    let plan = match (assess::read(host, root, &mut rules, &team, &saved, surroundings)?, rest) {
-        (read, Some(rest)) => rest.admit(read.required()?)?,
-        (Known::Read(plan), None) => plan,
-        (Known::Unread(why), None) => return unread(rules, team, Cause::CannotRead(why)),
+    let mut plan = match assess::read(host, root, &mut rules, &team, &saved, surroundings)? {
+        Known::Unread(why) if rest.is_none() => return unread(rules, team, Cause::CannotRead(why)),
+        read => read.required()?,
     };
-    with_the_store(host, root, rules, team, Guarded::Apply(saved, call), plan)
+    let whole = match rest {
+        Some(rest) => Some(rest.admit(&mut plan)?),
+        None => assess::plan_the_whole(host, root, &mut rules, &team, &saved, &mut plan)?,
+    };
+    with_the_store(host, root, rules, team, Guarded::Apply(saved, call), plan, whole)
 }
 
 pub fn of_a_command<'a>(host: Host, root: &'a Workdir, command: &'a StateCommand) -> Result<Gathered<'a>> {
@@ -150,7 +155,7 @@ pub fn of_a_command<'a>(host: Host, root: &'a Workdir, command: &'a StateCommand
     let pushed = state_effects::pushed_state(root, command)?;
     let plan = state_effects::forgotten(host, root, command, pushed.as_ref(), &rules.policy)?;
     team.restrict(host, &mut rules.overrides);
-    with_the_store(host, root, rules, team, Guarded::Command(command, pushed), plan)
+    with_the_store(host, root, rules, team, Guarded::Command(command, pushed), plan, None)
 }
 
 pub fn with_the_store<'a>(
@@ -160,6 +165,7 @@ pub fn with_the_store<'a>(
     team: Team,
     guarded: Guarded<'a>,
     plan: Plan,
+    whole: Option<Assessment>,
 ) -> Result<Gathered<'a>> {
     let (grants, now) = (host.store.grants(&root.location), clock::now());
     let rests_on_the_state = |stored: &StoredGrant| {
@@ -174,6 +180,7 @@ pub fn with_the_store<'a>(
         rules,
         guarded,
         plan,
+        whole,
         team,
         grants,
         state_digest,

@@ -17,6 +17,8 @@ pub struct Case<'a> {
     pub rules: Rules,
     pub guarded: Guarded<'a>,
     pub assessment: Assessment,
+    /// The larger plan that this one is a part of.
+    pub whole: Option<Assessment>,
     pub team: Team,
     /// The grants that open this plan.
     pub granted: Vec<(Way, Grant)>,
@@ -28,13 +30,14 @@ pub fn judge(facts: Facts) -> Case {
         root,
         rules,
         guarded,
+        whole,
         team,
         now,
         ..
     } = facts;
     let assessment = match guarded {
-        Guarded::Apply(..) => rules.assess(facts.plan, root.state_name()),
-        Guarded::Command(..) => rules.assess_with(facts.plan, root.state_name(), |_| Diagnosis::default()),
+        Guarded::Apply(..) => rules.assess_part(facts.plan, whole.as_ref(), root.state_name()),
+        Guarded::Command(..) => rules.assess_with(facts.plan, None, root.state_name(), |_| Diagnosis::default()),
     };
     let (verdict, mut granted, mut lapsed) = (&assessment.verdict, Vec::new(), Vec::new());
     // Another phrase means that more needs consent now than the person read.
@@ -67,6 +70,7 @@ pub fn judge(facts: Facts) -> Case {
         rules,
         guarded,
         assessment,
+        whole,
         team,
         granted,
         lapsed,

@@ -69,7 +69,7 @@ fn guard<'a>(host: Host, root: &'a Workdir, gather: impl Fn(Carried) -> Result<G
             }
             Answer::Skip(objects) => {
                 let root = case.with_typed_variables()?;
-                carried.chosen = Some(Rest::without(host, &root, &case.assessment, objects)?);
+                carried.chosen = Some(Rest::without(host, &root, case.assessment, &objects)?);
                 carried.team = Some(case.team);
                 continue;
             }
@@ -105,6 +105,7 @@ fn without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Gathered<'a>>
         case.team,
         case.guarded,
         case.assessment.plan,
+        case.whole,
     )
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use crate::engine::policy::Policy;
 use crate::engine::{Answers, Decision, Request, decide};
@@ -19,7 +19,7 @@ use crate::workflow::guard::ask::report_in_stream;
 use crate::workflow::guard::facts::{Cause, Unread};
 use crate::workflow::guard::record::spend_approvals;
 use crate::workflow::team::{self, Team};
-use crate::workflow::{Host, history, policy_files};
+use crate::workflow::{Host, history, narrowing, policy_files};
 
 pub fn apply(
     host: Host,
@@ -90,10 +90,7 @@ pub fn switched_off(
     invocation: Option<Invocation>,
 ) -> Result<u8> {
     if let Some(Invocation::Apply(apply)) = invocation {
-        ensure!(
-            host.context.set_variable(policy_files::SKIP).is_none(),
-            "under TFGUARD_OFF=1 nothing can be left out, so unset it or TFGUARD_SKIP"
-        );
+        narrowing::refuse_for(host.context, "an apply under TFGUARD_OFF=1")?;
         host.note(Gate::SwitchedOff);
         let logged = Workdir::read(binary.clone(), cwd, apply.chdir, apply.flags).and_then(|root| {
             let policy = policy_files::of(&root).unwrap_or_default().policy;
