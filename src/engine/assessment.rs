@@ -202,6 +202,7 @@ impl Assessment {
             || self.plan.may_hide_orphans()
             || self.plan.narrowed.is_some()
             || !self.plan.readers.is_empty()
+            || !self.plan.unchecked.is_empty()
             || self.unjudged_upgrades().next().is_some()
     }
 

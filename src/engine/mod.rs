@@ -11,6 +11,7 @@ pub mod digest;
 pub mod forgetting;
 mod hazard;
 pub mod links;
+pub mod memory;
 pub mod policy;
 pub mod readers;
 pub mod recovery;

@@ -16,7 +16,6 @@ use crate::formats::plan_message::{
 use crate::formats::sources::{ModuleRecord, SourceFile};
 use crate::model::StateDocument;
 use crate::model::address::Address;
-use crate::model::situation::Tally;
 use crate::sys::{limit, text};
 
 pub const ERRORED: &str =
@@ -37,7 +36,6 @@ pub struct Summary {
     pub deletes: bool,
     /// It only writes the state: nothing is created, changed, deleted, imported or run.
     pub touches_no_object: bool,
-    pub tally: Tally,
     pub targets: Vec<String>,
     /// Whether it has the fields that only Terraform writes (from 1.8); `None` where they would be absent anyway.
     pub has_terraform_fields: Option<bool>,
@@ -78,15 +76,7 @@ impl<'a> Archive<'a> {
                 .filter(|action| wanted.contains(action))
                 .count()
         };
-        let all = managed.len() - count(&[READ]);
         Some(Summary {
-            tally: Tally {
-                before: all - count(&[CREATE]),
-                after: all - count(&[DELETE]),
-                created: count(&[CREATE]),
-                kept: count(&[NO_OP, UPDATE]),
-                changed: all - count(&[NO_OP]),
-            },
             touches_no_object: plan.actions.is_empty()
                 && plan.resource_changes.iter().all(|entry| {
                     entry

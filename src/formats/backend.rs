@@ -9,6 +9,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::formats::state_key::Chooses;
 use crate::formats::{Variables, state_key};
 use crate::model::StateName;
 use crate::model::situation::Versions;
@@ -141,9 +142,28 @@ impl Backend {
 
     /// `read` gives a file's text, for the backend that takes its place from a kubeconfig.
     pub fn location(&self, workspace: &str, variable: Variables, read: impl Fn(&Path) -> Option<String>) -> Location {
-        let mut place = state_key::place(&self.kind, &self.config, workspace, &|name| {
-            variable(name).filter(|value| !value.is_empty())
-        });
+        self.location_by(state_key::chooses_the_state, workspace, variable, read)
+    }
+
+    /// The location as release 0.3.0 had it, which counted every setting that was not known to be about access.
+    pub fn released_location(
+        &self,
+        workspace: &str,
+        variable: Variables,
+        read: impl Fn(&Path) -> Option<String>,
+    ) -> Location {
+        self.location_by(|_, name| !state_key::is_about_access(name), workspace, variable, read)
+    }
+
+    fn location_by(
+        &self,
+        chooses: Chooses,
+        workspace: &str,
+        variable: Variables,
+        read: impl Fn(&Path) -> Option<String>,
+    ) -> Location {
+        let set = |name: &str| variable(name).filter(|value| !value.is_empty());
+        let mut place = state_key::place(&self.kind, &self.config, workspace, &set, chooses);
         if self.kind == "kubernetes" && !place.contains_key("config_context") {
             let files = ["config_path", "config_paths"]
                 .iter()
@@ -174,7 +194,7 @@ impl Backend {
         Location {
             key: key(serde_json::json!([self.kind, place]).to_string().as_bytes()),
             name: Some(with_workspace(&label, place.get("workspace").map_or(workspace, String::as_str)) + &under),
-            particulars: self.particulars(&place),
+            particulars: self.particulars(&place, chooses),
             label,
             workspace: workspace.to_owned(),
         }
@@ -182,8 +202,8 @@ impl Backend {
 
     /// What the name leaves out. An endpoint from the environment may be only this machine's way to the same bucket, so
     /// just the block's settings count.
-    fn particulars(&self, place: &BTreeMap<String, String>) -> String {
-        let mut settings = state_key::place(&self.kind, &self.config, "", &|_| None);
+    fn particulars(&self, place: &BTreeMap<String, String>, chooses: Chooses) -> String {
+        let mut settings = state_key::place(&self.kind, &self.config, "", &|_| None, chooses);
         let is_left_out = |name: &str| {
             LABEL_SETTINGS
                 .split_whitespace()

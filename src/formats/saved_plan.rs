@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::formats::archive::{self, Archive, Summary};
 use crate::formats::bookmark::is_bookmark;
-use crate::model::{Release, StateStamp};
+use crate::model::{Release, StateDocument, StateStamp};
 
 #[derive(Debug)]
 pub struct SavedPlan {
@@ -64,6 +64,11 @@ impl SavedPlan {
 
     pub fn workspace(&self) -> Option<&str> {
         self.summary.as_ref()?.workspace.as_deref()
+    }
+
+    /// `tfstate` is the state after the plan's refresh, and `tfstate-prev` the one before it.
+    pub fn state_document(&self, name: &str) -> Option<StateDocument> {
+        StateDocument::parse(&self.archive()?.member(name)?).ok()
     }
 
     pub fn state_stamp(&self) -> Option<StateStamp> {

@@ -1,7 +1,8 @@
 //! Tells one remote state from another, by the backend's settings and the variables that stand in for them.
 //!
-//! Two states must never share a key, or `restore` could write one into the other. So every setting counts, except
-//! those known to be about access rather than place: a rotated password must not hide the backups.
+//! Two states must never share a key, or `restore` could write one into the other. And one state must keep its key, or a
+//! new tag or password would hide its backups. So of a known backend only the settings that choose the state count, and of any other
+//! every setting that is not known to be about access.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,44 @@ use crate::sys::text::wildcard_match;
 
 /// The environment, as far as a backend reads it.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+/// Whether a backend's setting, by their names, has a part in choosing the state.
+pub type Chooses = fn(&str, &str) -> bool;
+
 type Settings = BTreeMap<String, String>;
+
+/// For each known backend, the settings that choose a state. A header or a part of an address may name a tenant.
+const CHOOSING: [(&str, &str); 18] = [
+    ("artifactory", "url repo subpath"),
+    (
+        "azurerm",
+        "storage_account_name container_name key environment metadata_host endpoint",
+    ),
+    ("cloud", "hostname organization workspaces.name"),
+    ("consul", "address path datacenter namespace partition"),
+    ("cos", "region bucket prefix key endpoint domain"),
+    ("etcd", "endpoints path"),
+    ("etcdv3", "endpoints prefix"),
+    ("gcs", "bucket prefix path storage_custom_endpoint universe_domain"),
+    ("http", "address headers.*"),
+    ("inmem", ""),
+    (
+        "kubernetes",
+        "host namespace secret_suffix config_path config_paths config_context config_context_cluster in_cluster_config",
+    ),
+    ("manta", "account url path object_name"),
+    ("oci", "region namespace bucket key workspace_key_prefix"),
+    ("oss", "region endpoint bucket prefix key"),
+    ("pg", "conn_str schema_name table_name"),
+    ("remote", "hostname organization workspaces.name workspaces.prefix"),
+    ("s3", "region endpoint bucket key workspace_key_prefix"),
+    (
+        "swift",
+        "auth_url cloud region_name tenant_name project_domain_* domain_* container path state_name",
+    ),
+];
+/// The headers that only say who is asking or how, beyond those that `NOT_THE_PLACE` has.
+const ACCESS_HEADERS: &str =
+    "*secret* *auth* *client-id* *access* *signature* *session* *request-id* *trace* *user-agent";
 
 /// Patterns for the settings that say who is asking or how, over all backends. Nested ones have dotted names.
 const NOT_THE_PLACE: &str = "*password* *token* *secret_key secret_id *_secret *_secret_* *access_key* *credential* *private_key* \
@@ -74,13 +112,13 @@ const CONNECTION: [(&str, &str); 7] = [
 ];
 
 /// The settings that say where a state is, in one form however they were given. None of them is a credential.
-pub fn place(kind: &str, config: &Value, workspace: &str, variable: Variables) -> Settings {
+pub fn place(kind: &str, config: &Value, workspace: &str, variable: Variables, chooses: Chooses) -> Settings {
     let mut settings = Settings::new();
     flatten(&mut settings, "", config);
     if let Some(endpoint) = settings.remove("endpoints.s3") {
         settings.insert("endpoint".into(), endpoint);
     }
-    settings.retain(|name, _| !is_about_access(name));
+    settings.retain(|name, _| chooses(kind, name));
     for (_, name, variables) in FROM_VARIABLES.iter().filter(|(backend, ..)| *backend == kind) {
         if let Some(value) = variables.split(' ').find_map(variable) {
             settings.entry((*name).to_owned()).or_insert(value);
@@ -115,9 +153,19 @@ pub fn place(kind: &str, config: &Value, workspace: &str, variable: Variables) -
     settings
 }
 
-fn is_about_access(name: &str) -> bool {
+pub fn chooses_the_state(kind: &str, name: &str) -> bool {
+    let listed = CHOOSING.iter().find(|(backend, _)| *backend == kind);
+    let is_an_access_header = name.starts_with("headers.") && matches_any(ACCESS_HEADERS, name);
+    listed.is_none_or(|(_, settings)| matches_any(settings, name)) && !is_about_access(name) && !is_an_access_header
+}
+
+pub fn is_about_access(name: &str) -> bool {
+    matches_any(NOT_THE_PLACE, name)
+}
+
+fn matches_any(patterns: &str, name: &str) -> bool {
     let name = name.to_lowercase();
-    NOT_THE_PLACE
+    patterns
         .split_whitespace()
         .any(|pattern| wildcard_match(pattern, &name))
 }

@@ -1,15 +1,47 @@
 //! Where a checkout begins, from its `.git` alone.
 
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Result, ensure};
 
 use crate::sys::text;
+
+/// Where git keeps a checkout. The two differ only for a worktree.
+pub(super) struct GitDirectory {
+    /// It holds `HEAD` and the index.
+    pub own: PathBuf,
+    /// It holds the objects, the branches and the settings.
+    pub common: PathBuf,
+}
+
+impl GitDirectory {
+    pub fn of(top: &Path) -> Result<Self> {
+        let mut own = top.join(".git");
+        if own.is_file() {
+            own = top.join(text::read_file(&own)?.trim_start_matches("gitdir:").trim());
+        }
+        ensure!(own.join("HEAD").exists(), "{} holds no git repository", own.display());
+        let common = own.join(text::read_file(&own.join("commondir")).unwrap_or_default().trim());
+        Ok(Self { own, common })
+    }
+}
 
 /// The top of the checkout that an absolute directory lies in.
 pub fn top(directory: &Path) -> Option<&Path> {
     directory.ancestors().find(|path| path.join(".git").exists())
 }
 
-/// The same, but for a submodule it is the top of the checkout around it.
+/// The inode and the birth time of a checkout's `.git`, which tell it from another clone at the same path.
+pub fn birth_of(top: &Path) -> Option<(u64, Option<SystemTime>)> {
+    top.join(".git")
+        .metadata()
+        .ok()
+        .map(|file| (file.ino(), file.created().ok()))
+}
+
+/// Like `top`, but for a submodule it is the top of the checkout around it.
 pub fn superproject(directory: &Path) -> Option<&Path> {
     let inner = top(directory)?;
     match inner.parent().and_then(top) {

@@ -4,20 +4,18 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 
 use crate::git::batch;
-use crate::git::remote::{NAME, Remote};
-use crate::sys::text::{decode, printable, shorten};
-use crate::sys::{PrivateFile, detached, limit};
-
-const LONGEST_COMPLAINT: usize = 200;
+use crate::git::remote::Remote;
+use crate::git::repository::REMOTE;
+use crate::git::running::{self, Ran, is_an_error, one_line};
+use crate::sys::text::decode;
 
 pub struct Mirror {
-    remote: Remote,
+    pub remote: Remote,
     directory: PathBuf,
 }
 
@@ -38,12 +36,6 @@ pub enum Update {
         commit: String,
     },
     Delete(String),
-}
-
-struct Ran {
-    status: ExitStatus,
-    stdout: Vec<u8>,
-    stderr: Vec<u8>,
 }
 
 impl Mirror {
@@ -85,7 +77,7 @@ impl Mirror {
             (!has_history)
                 .then_some("--depth=1")
                 .into_iter()
-                .chain([NAME])
+                .chain([REMOTE])
                 .chain(refspecs.iter().map(String::as_str)),
         );
         let ran = self.run(&words, &[], is_time_up)?;
@@ -123,11 +115,11 @@ impl Mirror {
 
     /// Returns their ids. Each holds its own files alone.
     pub fn commit(&self, commits: &[NewCommit], seconds: i64) -> Result<Vec<String>> {
-        let mut script = Vec::new();
+        let (mut script, committer) = (Vec::new(), self.remote.committer());
         for (commit, mark) in commits.iter().zip(1..) {
             write!(
                 script,
-                "reset refs/new\ncommit refs/new\nmark :{mark}\ncommitter tfguard <> {seconds} +0000\ndata 8\ntfguard\n"
+                "reset refs/new\ncommit refs/new\nmark :{mark}\ncommitter {committer} {seconds} +0000\ndata 8\ntfguard\n"
             )?;
             for (index, parent) in commit.parents.iter().enumerate() {
                 writeln!(script, "{} {parent}", if index == 0 { "from" } else { "merge" })?;
@@ -158,77 +150,30 @@ impl Mirror {
             "--no-signed",
             "--no-follow-tags",
             "--recurse-submodules=no",
-            NAME,
+            REMOTE,
         ];
         words.extend(refspecs.iter().map(String::as_str));
         let ran = self.run(&words, &[], is_time_up)?;
         let stdout = decode(&ran.stdout);
         match stdout.lines().find(|line| line.starts_with('!')) {
             _ if ran.status.success() => Ok(Ok(())),
-            Some(line) => Ok(Err(anyhow::anyhow!(one_line(
-                line.rsplit('\t').next().unwrap_or_default()
-            )))),
+            Some(line) => {
+                let stderr = decode(&ran.stderr);
+                let said = stderr.lines().filter_map(|line| line.strip_prefix("remote:")).join(" ");
+                let verdict = line.rsplit('\t').next().unwrap_or_default();
+                Ok(Err(anyhow::anyhow!(one_line(&format!("{said} {verdict}")))))
+            }
             None => bail!(ran.complaint()),
         }
     }
 
     fn local(&self, words: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        let ran = self.run(words, input, &|| false)?;
-        ensure!(ran.status.success(), ran.complaint());
-        Ok(ran.stdout)
+        self.run(words, input, &|| false)?.answer()
     }
 
     fn run(&self, words: &[&str], input: &[u8], is_time_up: &dyn Fn() -> bool) -> Result<Ran> {
-        // Not pipes, which a shared ssh connection or a credential cache would hold open.
-        let (input, stdout, stderr) = (
-            PrivateFile::holding(input)?,
-            PrivateFile::empty()?,
-            PrivateFile::empty()?,
-        );
         let mut git = self.remote.git(&self.directory);
-        git.args(words)
-            .stdin(input.rewound()?)
-            .stdout(stdout.rewound()?)
-            .stderr(stderr.rewound()?);
-        let status = detached::run(git, is_time_up).context("cannot run git")?;
-        Ok(Ran {
-            status: status.context("it did not answer in time")?,
-            stdout: limit::DOCUMENT.read("git's answer", stdout.rewound()?)?,
-            stderr: stderr.read()?,
-        })
+        git.args(words);
+        running::run_until(git, input, is_time_up)
     }
-}
-
-impl Ran {
-    fn complaint(&self) -> String {
-        let text = decode(&self.stderr);
-        let mut cause = None;
-        for line in text.lines().filter(|line| !line.trim().is_empty()) {
-            // Git only says this after ssh has given the reason.
-            if line.contains("Could not read from remote repository") && cause.is_some() {
-                break;
-            }
-            cause = Some(line);
-            if is_an_error(line) {
-                break;
-            }
-        }
-        one_line(cause.unwrap_or("git failed").trim_start_matches("fatal: "))
-    }
-}
-
-fn is_an_error(line: &str) -> bool {
-    line.starts_with("fatal:") || line.starts_with("error:")
-}
-
-/// Without the login of any address in it.
-fn one_line(text: &str) -> String {
-    let without_login = |word: &str| match word.split_once("://").zip(word.rsplit_once('@')) {
-        Some(((scheme, _), (_, rest))) => format!("{scheme}://{rest}"),
-        None => word.to_owned(),
-    };
-    shorten(
-        &printable(&text.split_whitespace().map(without_login).join(" ")),
-        LONGEST_COMPLAINT,
-    )
 }

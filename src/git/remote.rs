@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::process::Command;
 
+use std::time::Instant;
+
 use anyhow::{Context as _, Result};
 
-use crate::git::repository::Repository;
+use crate::git::repository::{REMOTE, Repository};
+use crate::git::running::{self, NO_PROMPTS, Setting};
 use crate::sys::text::sha256_hex;
-
-/// What the remote is called in a mirror, whatever its own name.
-pub(super) const NAME: &str = "tfguard-team";
 
 const REMOTE_SETTINGS: [&str; 7] = [
     "url",
@@ -30,19 +30,15 @@ const ACCESS_SETTINGS: [&str; 7] = [
     "core.sshcommand",
     "core.gitproxy",
 ];
-const OUR_SETTINGS: [(&str, &str); 6] = [
+const OUR_SETTINGS: [(&str, &str); 7] = [
+    // Git would otherwise start in the checkout that lends its objects, to ask for its branches.
+    ("core.alternateRefsCommand", "true"),
     ("core.hooksPath", "/dev/null"),
     ("core.fsmonitor", "false"),
     ("credential.interactive", "false"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
     ("push.pushOption", ""),
-];
-const NO_PROMPTS: [(&str, &str); 4] = [
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GIT_ASKPASS", ""),
-    ("SSH_ASKPASS_REQUIRE", "never"),
-    ("GCM_INTERACTIVE", "never"),
 ];
 
 #[derive(Clone)]
@@ -51,58 +47,79 @@ pub struct Remote {
     /// A hash of its address.
     pub key: String,
     pub(super) object_format: Option<String>,
-    settings: Vec<(String, String)>,
+    settings: Vec<Setting>,
 }
 
 impl Remote {
     pub fn named(repository: Repository, name: &str) -> Result<Self> {
-        let all = repository
-            .settings()
-            .context("git is missing, or cannot read this repository")?;
-        let value = |wanted: &str| {
-            all.iter()
-                .find(|(key, _)| key == wanted)
-                .map(|(_, value)| value.clone())
-        };
-        let url = value(&format!("remote.{name}.url"))
+        let all = repository.settings()?;
+        let url = repository
+            .setting(&format!("remote.{name}.url"))
             .with_context(|| format!("this repository has no remote called {name}"))?;
         let (mut resets, mut settings) = (Vec::new(), Vec::new());
-        for (key, value) in &all {
+        for (key, value) in all {
             let own = key.strip_prefix(&format!("remote.{name}."));
             if let Some(setting) = own.filter(|setting| REMOTE_SETTINGS.contains(setting)) {
-                settings.push((format!("remote.{NAME}.{setting}"), value.clone()));
+                settings.push((format!("remote.{REMOTE}.{setting}"), value.clone()));
             } else if ACCESS_SETTINGS.iter().any(|start| key.starts_with(start)) {
                 // The mirror reads the user's own file too, and a server turns down a header that comes twice.
                 resets.extend(key.ends_with(".extraheader").then(|| (key.clone(), String::new())));
                 settings.push((key.clone(), value.clone()));
+            } else if key.starts_with("hook.") && key.ends_with(".event") {
+                // An empty value takes a hook that a settings file declares off every event.
+                settings.push((key.clone(), String::new()));
             }
         }
         let ours = OUR_SETTINGS.map(|(key, value)| (key.to_owned(), value.to_owned()));
         // A token in the address changes with each job, and a relative path means another place in each checkout.
         let address = match url.rsplit_once('@') {
-            _ if url.starts_with('.') => repository.top.join(&url).display().to_string(),
+            _ if url.starts_with('.') => repository.top.join(url).display().to_string(),
             Some((_, after_the_login)) => after_the_login.to_owned(),
-            None => url,
+            None => url.to_owned(),
         };
         Ok(Self {
             key: sha256_hex(address)[..16].to_owned(),
-            object_format: value("extensions.objectformat"),
+            object_format: repository.setting("extensions.objectformat").map(str::to_owned),
             settings: [resets, settings, ours.into()].concat(),
             repository,
         })
     }
 
-    /// The settings go by the environment, which other users cannot read as they can a command line.
+    /// A shallow or partial clone of this remote, made able to read so many more commits until the deadline.
+    pub fn complete(&self, clone: &Repository, commits: usize, deadline: Instant) -> Result<Repository> {
+        clone.completed(self.settings.clone(), commits, deadline)
+    }
+
+    /// Who git would name as the committer in this checkout. A server may turn down any other.
+    pub(super) fn committer(&self) -> String {
+        let part = |name: &str| {
+            let by_variable = self
+                .repository
+                .context
+                .text_variable(&format!("GIT_COMMITTER_{}", name.to_uppercase()));
+            let by_setting = ["committer", "user"]
+                .into_iter()
+                .find_map(|section| self.repository.setting(&format!("{section}.{name}")));
+            Some(
+                by_variable
+                    .or(by_setting.map(str::to_owned))?
+                    .replace(['<', '>', '\n'], ""),
+            )
+        };
+        let email = part("email").or_else(|| self.repository.context.text_variable("EMAIL"));
+        format!(
+            "{} <{}>",
+            part("name").unwrap_or("tfguard".into()),
+            email.unwrap_or_default()
+        )
+    }
+
     pub(super) fn git(&self, mirror: &Path) -> Command {
-        let mut git = self.repository.git();
-        git.env("GIT_DIR", mirror)
-            .envs(NO_PROMPTS)
-            .env_remove("GIT_CONFIG_PARAMETERS");
-        git.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
-        for (number, (key, value)) in self.settings.iter().enumerate() {
-            git.env(format!("GIT_CONFIG_KEY_{number}"), key)
-                .env(format!("GIT_CONFIG_VALUE_{number}"), value);
-        }
+        let mut git = running::git(&self.repository.context);
+        git.current_dir(&self.repository.top)
+            .env("GIT_DIR", mirror)
+            .envs(NO_PROMPTS);
+        running::configure(&mut git, &self.settings);
         git
     }
 }

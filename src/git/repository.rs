@@ -1,74 +1,138 @@
-//! Questions to the installed git. `None` means that it is missing, or cannot answer.
+//! Questions to the installed git about a checkout. They go through a `View`, so its owner and its settings do not matter.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
+use anyhow::{Context as _, Error, Result, ensure};
 use itertools::Itertools;
 
 use crate::git::batch;
-use crate::git::checkout::top;
-use crate::sys::Context;
-use crate::sys::PrivateFile;
+use crate::git::changes::{self, Change, Commit};
+use crate::git::checkout::{GitDirectory, top};
+use crate::git::running::{self, NO_PROMPTS, Ran, Setting};
+use crate::git::view::View;
+use crate::sys::text::decode;
+use crate::sys::{Context, interrupt};
 
 /// Far enough back to find the amend or rebase that a pushed branch has yet to follow.
 const REFLOG_ENTRIES: &str = "--max-count=50";
+/// The checkout's settings that say whether a file on the disk counts as changed or as ignored.
+const WORK_TREE_SETTINGS: [&str; 8] = [
+    "core.autocrlf",
+    "core.eol",
+    "core.filemode",
+    "core.symlinks",
+    "core.ignorecase",
+    "core.precomposeunicode",
+    "core.excludesfile",
+    "core.attributesfile",
+];
+/// What the remote is called in a repository of our own, whatever its real name.
+pub(super) const REMOTE: &str = "tfguard-team";
 
 #[derive(Clone)]
 pub struct Repository {
     pub top: PathBuf,
-    context: Context,
+    pub(super) context: Context,
+    settings: Arc<OnceLock<Result<Vec<Setting>, String>>>,
+    view: Arc<OnceLock<Result<View, String>>>,
+    /// Set where the view may fetch what the clone lacks: the settings that reach the remote, and when to give up.
+    source: Option<(Vec<Setting>, Instant)>,
 }
 
-pub struct Commit {
-    pub id: String,
-    /// It is the first, or the oldest that a shallow clone has.
-    pub has_no_parent: bool,
-    pub changes: Vec<Change>,
-}
-
-/// A file, with the ids of its contents before and after.
-pub struct Change {
-    pub path: PathBuf,
-    pub blobs: [Option<String>; 2],
+pub struct Branches {
+    /// The id of `HEAD`, and of each branch.
+    pub tips: Vec<String>,
+    /// The refs that git cannot follow.
+    pub broken: Vec<String>,
 }
 
 impl Repository {
+    /// `None` if the directory lies in no repository.
     pub fn around(context: &Context, directory: &Path) -> Option<Self> {
-        Some(Self {
-            top: top(directory)?.to_owned(),
+        let top = top(directory)?;
+        // Git does not take an empty directory of that name for a repository either.
+        let is_empty = top
+            .join(".git")
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none());
+        (!is_empty).then(|| Self {
+            top: top.to_owned(),
             context: context.clone(),
+            settings: Arc::default(),
+            view: Arc::default(),
+            source: None,
         })
     }
 
-    pub fn head(&self) -> Option<String> {
-        self.text(["rev-parse", "--verify", "--quiet", "HEAD"])
+    /// `None` before the first commit.
+    pub fn head(&self) -> Result<Option<String>> {
+        let ran = self.ask(&["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], &[], &[])?;
+        if ran.status.success() {
+            return Ok(Some(decode(&ran.stdout).trim().to_owned()));
+        }
+        ensure!(ran.status.code() == Some(1), ran.complaint());
+        let is_unborn =
+            self.text(&["symbolic-ref", "HEAD"]).is_ok() && self.text(&["rev-parse", "--verify", "HEAD"]).is_err();
+        ensure!(is_unborn, "git cannot read the commit that is checked out");
+        Ok(None)
     }
 
-    /// Changes whenever a branch or `HEAD` does.
-    pub fn branch_tips(&self) -> Option<String> {
-        self.text(["rev-parse", "HEAD", "--branches", "--remotes"])
+    pub fn branches(&self, head: &str) -> Result<Branches> {
+        let mut branches = Branches {
+            tips: vec![head.to_owned()],
+            broken: Vec::new(),
+        };
+        // Git names a ref that holds no id only when it is paranoid, and one that leads nowhere only when it is not.
+        for paranoia in ["1", "0"] {
+            let mut git = self.git()?;
+            git.env("GIT_REF_PARANOIA", paranoia);
+            git.args(["for-each-ref", "--format=%(objectname)", "refs/heads", "refs/remotes"]);
+            let ran = running::run_here(git, &[])?;
+            let named = decode(&ran.stderr)
+                .split_whitespace()
+                .filter(|word| word.starts_with("refs/"))
+                .map(str::to_owned)
+                .collect_vec();
+            branches.broken.extend(named);
+            branches.tips.truncate(1);
+            branches.tips.extend(decode(&ran.answer()?).lines().map(str::to_owned));
+        }
+        Ok(branches)
     }
 
-    pub fn is_shallow(&self) -> bool {
-        self.text(["rev-parse", "--is-shallow-repository"])
-            .is_none_or(|answer| answer != "false")
+    /// The commits at which a shallow clone's history is cut off. A full clone has none.
+    pub fn cuts(&self) -> Vec<String> {
+        self.view().map(View::cuts).unwrap_or_default()
+    }
+
+    /// Whether it is a shallow or a partial clone.
+    pub fn is_incomplete(&self) -> bool {
+        let is_partial = |(key, _): &Setting| key.ends_with(".promisor") || key == "extensions.partialclone";
+        !self.cuts().is_empty() || self.settings().is_ok_and(|settings| settings.iter().any(is_partial))
+    }
+
+    /// The same repository, with so many more commits of its history, and able to fetch any file of those.
+    pub(super) fn completed(&self, mut access: Vec<Setting>, commits: usize, deadline: Instant) -> Result<Self> {
+        access.push((format!("remote.{REMOTE}.promisor"), "true".into()));
+        access.push((format!("remote.{REMOTE}.partialclonefilter"), "blob:none".into()));
+        let completed = Self {
+            source: Some((access, deadline)),
+            ..self.clone()
+        };
+        completed.fetch(&["fetch", &format!("--deepen={commits}")], &self.cuts())?;
+        Ok(completed)
     }
 
     /// What this branch was before each amend and rebase. That is the user's own work, changed on purpose.
+    /// Without a reflog there are none, and such work looks like somebody else's.
     pub fn rewritten_tips(&self) -> Vec<String> {
         let reflog = self
-            .text([
-                "log",
-                "--walk-reflogs",
-                "--no-show-signature",
-                REFLOG_ENTRIES,
-                "--format=%H %gs",
-                "@{0}",
-                "--",
-            ])
+            .text(&["log", "--walk-reflogs", REFLOG_ENTRIES, "--format=%H %gs", "@{0}", "--"])
             .unwrap_or_default();
         let entries = reflog.lines().filter_map(|line| line.split_once(' '));
         let is_a_rewrite = |action: &str| action.starts_with("commit (amend)") || action.starts_with("rebase");
@@ -80,8 +144,8 @@ impl Repository {
     }
 
     /// The commits of `range` that change one of the files, children first, for `parse_log`.
-    pub fn log(&self, range: &[&str], most: usize, files: &[PathBuf]) -> Option<Vec<u8>> {
-        let options = "log --format=%H%x20%P --raw -z --root --no-abbrev --no-renames --no-show-signature --no-color";
+    pub fn log(&self, range: &[&str], most: usize, files: &[PathBuf]) -> Result<Vec<u8>> {
+        let options = "log --format=%H%x20%P --raw -z --root --no-abbrev --no-renames --ignore-submodules=none";
         // Without a limit to the range, this order would have git read the whole history before it prints.
         let order = if range.contains(&"--not") {
             "--topo-order"
@@ -89,235 +153,293 @@ impl Repository {
             "--no-merges"
         };
         let most = format!("--max-count={most}");
-        self.run(
-            options.split(' ').chain([order, &most]).chain(range.iter().copied()),
-            files,
-            Stdio::null(),
-        )
+        let words = options.split(' ').chain([order, &most]).chain(range.iter().copied());
+        self.ask_about(&words.collect_vec(), files)
     }
 
     pub fn parse_log(&self, log: &[u8]) -> Vec<Commit> {
-        let (mut commits, mut fields) = (Vec::<Commit>::new(), log.split(|&byte| byte == 0));
-        while let Some(field) = fields.next() {
-            match String::from_utf8_lossy(field).split_whitespace().collect_vec()[..] {
-                [mode, _, before, after, _] if mode.starts_with(':') => {
-                    let path = self.top.join(OsStr::from_bytes(fields.next().unwrap_or_default()));
-                    let blobs = [before, after].map(|id| id.contains(|digit| digit != '0').then(|| id.to_owned()));
-                    commits.last_mut().into_iter().for_each(|commit| {
-                        commit.changes.push(Change {
-                            path: path.clone(),
-                            blobs: blobs.clone(),
-                        })
-                    });
-                }
-                [id, ref parents @ ..] => commits.push(Commit {
-                    id: id.to_owned(),
-                    has_no_parent: parents.is_empty(),
-                    changes: Vec::new(),
-                }),
-                [] => {}
-            }
-        }
-        commits
+        changes::in_log(&self.top, log)
+    }
+
+    /// How the files differ between two commits.
+    pub fn difference(&self, from: &str, to: &str, files: &[PathBuf]) -> Result<Vec<Change>> {
+        let printed = self.ask_about(&["diff-tree", "-r", "-z", "--no-renames", from, to], files)?;
+        let log = [to.as_bytes(), b"\0", &printed].concat();
+        Ok(self
+            .parse_log(&log)
+            .into_iter()
+            .flat_map(|commit| commit.changes)
+            .collect())
     }
 
     /// How the files differ from `HEAD`, each with the id of its content there. New ones count, unless they are ignored.
-    pub fn uncommitted(&self, files: &[PathBuf]) -> Option<Vec<(PathBuf, Option<String>)>> {
-        let status = self.run(
-            "status --porcelain=v2 -z --no-renames --untracked-files=all".split(' '),
-            files,
-            Stdio::null(),
-        )?;
-        let entry = |line: &[u8]| {
-            let (fields, blob) = match line.first()? {
-                b'?' => (2, None),
-                kind => (
-                    if *kind == b'u' { 11 } else { 9 },
-                    line.split(|&byte| byte == b' ').nth(if *kind == b'u' { 8 } else { 6 }),
-                ),
-            };
-            let blob = blob
-                .map(|id| String::from_utf8_lossy(id).into_owned())
-                .filter(|id| id.contains(|digit| digit != '0'));
-            Some((
-                self.top
-                    .join(OsStr::from_bytes(line.splitn(fields, |&byte| byte == b' ').last()?)),
-                blob,
-            ))
-        };
-        Some(status.split(|&byte| byte == 0).filter_map(entry).collect())
+    pub fn uncommitted(&self, files: &[PathBuf]) -> Result<Vec<(PathBuf, Option<String>)>> {
+        let words = "status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules=all";
+        Ok(changes::in_status(
+            &self.top,
+            &self.ask_about(&words.split(' ').collect_vec(), files)?,
+        ))
+    }
+
+    /// Those of the files that git tracks.
+    pub fn tracked(&self, files: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
+        Ok(self.paths_in(&self.ask_about(&["ls-files", "-z"], files)?))
+    }
+
+    /// Those of the files that git ignores. They have to lie in this repository, but need not exist.
+    pub fn ignored<'a>(&self, files: impl Iterator<Item = &'a PathBuf>) -> Result<BTreeSet<PathBuf>> {
+        let inside = files.filter_map(|file| file.strip_prefix(&self.top).ok());
+        let names = inside
+            .flat_map(|file| [b"./", file.as_os_str().as_bytes(), b"\0"].concat())
+            .collect_vec();
+        let ran = self.ask(&["check-ignore", "-z", "--stdin"], &[], &names)?;
+        if ran.status.code() == Some(1) {
+            return Ok(BTreeSet::new());
+        }
+        Ok(self.paths_in(&ran.answer()?))
+    }
+
+    /// The commit that `HEAD` names for a directory, if that is a submodule.
+    pub fn pinned_commit(&self, directory: &Path) -> Result<Option<String>> {
+        let inside = directory.strip_prefix(&self.top)?.to_string_lossy();
+        let listed = self.text(&["--literal-pathspecs", "ls-tree", "HEAD", "--", &inside])?;
+        let id = listed
+            .strip_prefix("160000 commit ")
+            .and_then(|rest| rest.split('\t').next());
+        Ok(id.map(str::to_owned))
     }
 
     /// A partial clone may lack some.
-    pub fn blobs<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Option<BTreeMap<String, Vec<u8>>> {
-        let wanted: String = ids.unique().map(|id| format!("{id}\n")).collect();
-        if wanted.is_empty() {
-            return Some(BTreeMap::new());
+    pub fn blobs<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Result<BTreeMap<String, Vec<u8>>> {
+        let ids = ids.unique().cloned().collect_vec();
+        if ids.is_empty() {
+            return Ok(BTreeMap::new());
         }
-        let printed = self.run(
-            ["cat-file", "--batch"],
-            &[],
-            PrivateFile::holding(wanted.as_bytes()).ok()?.rewound().ok()?.into(),
-        )?;
-        let found = batch::objects(&printed)?.into_iter().flatten();
-        Some(found.map(|(id, content)| (id, content.to_vec())).collect())
+        // Left to itself, git would fetch the missing ones one at a time.
+        let local = Self {
+            source: None,
+            ..self.clone()
+        };
+        let read = || {
+            let printed = local
+                .ask(&["cat-file", "--batch"], &[], lines(&ids).as_bytes())?
+                .answer()?;
+            let found = batch::objects(&printed)
+                .context("git's answer is cut short")?
+                .into_iter()
+                .flatten();
+            anyhow::Ok(
+                found
+                    .map(|(id, content)| (id, content.to_vec()))
+                    .collect::<BTreeMap<_, _>>(),
+            )
+        };
+        let found = read()?;
+        let missing = ids.iter().filter(|id| !found.contains_key(*id)).cloned().collect_vec();
+        if missing.is_empty() || self.source.is_none() {
+            return Ok(found);
+        }
+        // A server that is told which commits we have takes us to have their files too.
+        self.fetch(&["-c", "fetch.negotiationAlgorithm=noop", "fetch"], &missing)?;
+        read()
     }
 
     /// The newest commits that lead to `HEAD`, each with its time.
-    pub fn ancestry(&self, most: usize) -> Option<Vec<(String, i64)>> {
-        let listed = self.text([
-            "log",
-            "--no-show-signature",
-            "--format=%H %ct",
-            &format!("--max-count={most}"),
-            "HEAD",
-            "--",
-        ])?;
+    pub fn ancestry(&self, most: usize) -> Result<Vec<(String, i64)>> {
+        let listed = self.text(&["log", "--format=%H %ct", &format!("--max-count={most}"), "HEAD", "--"])?;
         let commit = |line: &str| {
             line.split_once(' ')
                 .and_then(|(id, time)| Some((id.to_owned(), time.parse().ok()?)))
         };
-        listed.lines().map(commit).collect()
+        listed
+            .lines()
+            .map(commit)
+            .collect::<Option<_>>()
+            .context("git's log cannot be read")
     }
 
     /// As the commit names them, even where a shallow clone does not have them.
-    pub fn parents_of(&self, commit: &str) -> Vec<String> {
-        let text = self.text(["cat-file", "commit", commit]).unwrap_or_default();
+    pub fn parents_of(&self, commit: &str) -> Result<Vec<String>> {
+        let text = self.text(&["cat-file", "commit", commit])?;
         let header = text.lines().take_while(|line| !line.is_empty());
-        header
+        Ok(header
             .filter_map(|line| line.strip_prefix("parent "))
             .map(str::to_owned)
-            .collect()
+            .collect())
     }
 
-    /// `commit` may be anybody's text.
-    pub fn has_ancestor(&self, commit: &str) -> bool {
+    /// Whether git can show that `later` builds on `commit`, which may be anybody's text.
+    pub fn is_ancestor(&self, commit: &str, later: &str) -> bool {
         commit.chars().all(|digit| digit.is_ascii_hexdigit())
-            && self.text(["merge-base", "--is-ancestor", commit, "HEAD"]).is_some()
+            && self.text(&["merge-base", "--is-ancestor", commit, later]).is_ok()
     }
 
-    /// Those of the files that git tracks.
-    pub fn tracked(&self, files: &[PathBuf]) -> Option<Vec<PathBuf>> {
-        let listed = self.run(["ls-files", "-z"], files, Stdio::null())?;
-        let paths = listed.split(|&byte| byte == 0).filter(|path| !path.is_empty());
-        Some(paths.map(|path| self.top.join(OsStr::from_bytes(path))).collect())
+    pub fn shares_history_with(&self, commit: &str) -> Result<bool> {
+        let ran = self.ask(&["merge-base", "HEAD", commit], &[], &[])?;
+        Ok(ran.status.code() != Some(1) && ran.answer().map(|_| true)?)
     }
 
-    pub fn remotes(&self) -> Vec<String> {
-        self.text(["remote"])
-            .unwrap_or_default()
-            .lines()
+    /// Its short id, its age, its subject, and its time in seconds.
+    pub fn describe(&self, commit: &str) -> Result<[String; 4]> {
+        let text = self.text(&["log", "-1", "--format=%h%n%cr%n%s%n%ct", commit, "--"])?;
+        text.lines()
             .map(str::to_owned)
-            .collect()
+            .next_array()
+            .context("git's log cannot be read")
     }
 
-    /// All that hold here, from every file, in their order.
-    pub(super) fn settings(&self) -> Option<Vec<(String, String)>> {
-        let listed = self.text(["config", "--list", "-z"])?;
-        let setting = |entry: &str| {
-            let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
-            (key.to_owned(), value.to_owned())
-        };
-        Some(listed.split_terminator('\0').map(setting).collect())
-    }
-
-    /// With our environment, and at the top.
-    pub(super) fn git(&self) -> Command {
-        let mut git = Command::new("git");
-        git.env_clear()
-            .envs(self.context.variables())
-            .current_dir(&self.top)
-            .env("LC_ALL", "C");
-        // A hook that runs us has set these for another directory.
-        for name in [
-            "GIT_DIR",
-            "GIT_WORK_TREE",
-            "GIT_INDEX_FILE",
-            "GIT_LITERAL_PATHSPECS",
-            "GIT_COMMON_DIR",
-            "GIT_OBJECT_DIRECTORY",
-        ] {
-            git.env_remove(name);
-        }
-        git
-    }
-
-    pub fn shares_history_with(&self, commit: &str) -> bool {
-        self.text(["merge-base", "HEAD", commit]).is_some()
-    }
-
-    /// Its short id, its age and its subject.
-    pub fn describe(&self, commit: &str) -> Option<[String; 3]> {
-        let text = self.text([
-            "log",
-            "-1",
-            "--no-show-signature",
-            "--format=%h%n%cr%n%s%n.",
-            commit,
-            "--",
-        ])?;
-        text.lines().map(str::to_owned).next_array()
-    }
-
-    pub fn branches_with(&self, commit: &str) -> Vec<String> {
+    pub fn branches_with(&self, commit: &str) -> Result<Vec<String>> {
         let format = "--format=%(if)%(symref)%(then)%(else)%(refname:short)%(end)";
-        let listed = self.text([
+        let listed = self.text(&[
             "for-each-ref",
             format,
             "--contains",
             commit,
             "refs/remotes",
             "refs/heads",
-        ]);
-        listed
-            .unwrap_or_default()
-            .split_whitespace()
-            .map(str::to_owned)
-            .collect()
+        ])?;
+        Ok(listed.split_whitespace().map(str::to_owned).collect())
     }
 
     /// The branch that this one follows.
     pub fn upstream(&self) -> Option<String> {
-        self.text(["rev-parse", "--abbrev-ref", "@{upstream}"])
+        let own = self.text(&["symbolic-ref", "--short", "HEAD"]).ok()?;
+        let branch = self
+            .setting(&format!("branch.{own}.merge"))?
+            .trim_start_matches("refs/heads/");
+        Some(match self.setting(&format!("branch.{own}.remote"))? {
+            "." => branch.to_owned(),
+            remote => format!("{remote}/{branch}"),
+        })
     }
 
-    fn text<'a>(&self, words: impl IntoIterator<Item = &'a str>) -> Option<String> {
-        Some(
-            String::from_utf8_lossy(&self.run(words, &[], Stdio::null())?)
-                .trim()
-                .to_owned(),
-        )
+    pub fn remotes(&self) -> Result<Vec<&str>> {
+        let keys = self.settings()?.iter().map(|(key, _)| key);
+        Ok(keys
+            .filter_map(|key| key.strip_prefix("remote.")?.strip_suffix(".url"))
+            .unique()
+            .collect())
+    }
+
+    /// All that hold in the checkout, from every file, in their order.
+    pub(super) fn settings(&self) -> Result<&[Setting]> {
+        let read = || {
+            // Git checks the owner only of a repository that it has to search for.
+            let mut git = running::git(&self.context);
+            git.env("GIT_DIR", GitDirectory::of(&self.top)?.own)
+                .current_dir(&self.top)
+                .args(["config", "--list", "-z"]);
+            let listed = running::run_here(git, &[])?.answer()?;
+            let setting = |entry: &str| {
+                let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+                (key.to_owned(), value.to_owned())
+            };
+            Ok(decode(&listed).split_terminator('\0').map(setting).collect())
+        };
+        once(&self.settings, read).map(Vec::as_slice)
+    }
+
+    pub(super) fn setting(&self, wanted: &str) -> Option<&str> {
+        let found = self.settings().ok()?.iter().rfind(|(key, _)| key == wanted)?;
+        Some(&found.1)
+    }
+
+    fn view(&self) -> Result<&View> {
+        once(&self.view, || View::of(&self.context, &GitDirectory::of(&self.top)?))
+    }
+
+    /// Fetches objects by their ids, and writes no ref.
+    fn fetch(&self, command: &[&str], ids: &[String]) -> Result<()> {
+        if !ids.is_empty() {
+            let options = "--quiet --no-tags --no-write-fetch-head --no-recurse-submodules --filter=blob:none --stdin";
+            let words = command
+                .iter()
+                .copied()
+                .chain(options.split(' '))
+                .chain([REMOTE])
+                .collect_vec();
+            self.ask(&words, &[], lines(ids).as_bytes())?.answer()?;
+        }
+        Ok(())
+    }
+
+    fn text(&self, words: &[&str]) -> Result<String> {
+        Ok(decode(&self.ask(words, &[], &[])?.answer()?).trim().to_owned())
     }
 
     /// `files` are absolute, and their names may have `*` in them.
-    fn run<'a>(&self, words: impl IntoIterator<Item = &'a str>, files: &[PathBuf], input: Stdio) -> Option<Vec<u8>> {
-        let mut git = self.git();
-        git.stdin(input);
-        // A partial clone would fetch what it lacks, and a broken `.git` would lead to the repository around it.
-        git.envs([
-            ("GIT_NO_LAZY_FETCH", "1"),
-            ("GIT_ALLOW_PROTOCOL", ""),
-            ("GIT_OPTIONAL_LOCKS", "0"),
-        ]);
-        git.env("GIT_CEILING_DIRECTORIES", self.top.parent().unwrap_or(&self.top));
-        git.args(["-c", "core.fsmonitor=false", "-c", "log.follow=false"])
-            .args(words);
-        if !files.is_empty() {
-            let patterns: Vec<String> = files.iter().filter_map(|file| self.pathspec(file)).collect();
-            git.arg("--")
-                .args(Some(patterns).filter(|patterns| !patterns.is_empty())?);
+    fn ask_about(&self, words: &[&str], files: &[PathBuf]) -> Result<Vec<u8>> {
+        let patterns = files.iter().filter_map(|file| self.pathspec(file)).collect_vec();
+        if patterns.is_empty() {
+            return Ok(Vec::new());
         }
-        git.output()
-            .ok()
-            .filter(|output| output.status.success())
-            .map(|output| output.stdout)
+        self.ask(words, &patterns, &[])?.answer()
+    }
+
+    fn ask(&self, words: &[&str], patterns: &[String], input: &[u8]) -> Result<Ran> {
+        let mut git = self.git()?;
+        git.args(words)
+            .args((!patterns.is_empty()).then_some("--"))
+            .args(patterns);
+        let Some((access, deadline)) = &self.source else {
+            return running::run_here(git, input);
+        };
+        running::configure(&mut git, self.work_tree_settings().chain(access));
+        git.envs(NO_PROMPTS).env_remove("GIT_NO_LAZY_FETCH");
+        running::run_until(git, input, &|| {
+            Instant::now() > *deadline || interrupt::check().is_err()
+        })
+    }
+
+    fn git(&self) -> Result<std::process::Command> {
+        let mut git = running::git(&self.context);
+        git.current_dir(&self.top)
+            .env("GIT_DIR", self.view()?.path())
+            .env("GIT_WORK_TREE", &self.top)
+            .env("GIT_INDEX_FILE", GitDirectory::of(&self.top)?.own.join("index"));
+        git.envs([
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            // Git then passes over a broken ref, where it would give up.
+            ("GIT_REF_PARANOIA", "0"),
+        ]);
+        running::configure(&mut git, self.work_tree_settings());
+        Ok(git)
+    }
+
+    /// If the settings cannot be read, git's defaults only make more files look changed.
+    fn work_tree_settings(&self) -> impl Iterator<Item = &Setting> {
+        let all = self.settings().unwrap_or_default().iter();
+        all.filter(|(key, _)| WORK_TREE_SETTINGS.contains(&key.as_str()))
     }
 
     fn pathspec(&self, file: &Path) -> Option<String> {
-        let inside = file.strip_prefix(&self.top).ok()?.to_str()?;
+        let inside = file
+            .strip_prefix(&self.top)
+            .ok()?
+            .to_str()
+            .filter(|inside| !inside.is_empty())?;
         Some(format!(
             ":(glob){}",
             inside.replace('\\', "\\\\").replace('[', "\\[").replace('?', "\\?")
         ))
     }
+
+    fn paths_in(&self, listed: &[u8]) -> BTreeSet<PathBuf> {
+        let paths = listed.split(|&byte| byte == 0).filter(|path| !path.is_empty());
+        paths.map(|path| self.top.join(OsStr::from_bytes(path))).collect()
+    }
+}
+
+/// Makes a value at its first use, and keeps a failure too.
+fn once<T>(cell: &OnceLock<Result<T, String>>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    let made = cell.get_or_init(|| make().map_err(|error| format!("{error:#}")));
+    made.as_ref().map_err(|why| Error::msg(why.clone()))
+}
+
+fn lines(ids: &[String]) -> String {
+    ids.iter().map(|id| format!("{id}\n")).collect()
 }

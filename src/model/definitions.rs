@@ -46,6 +46,12 @@ impl Definitions {
         known.is_unpredictable |= more.is_unpredictable;
     }
 
+    pub fn extend(&mut self, more: Self) {
+        more.0
+            .into_iter()
+            .for_each(|(name, definition)| self.add(name, definition));
+    }
+
     /// Those inside `name`, and the one that it lies inside, if that is not split any further.
     pub fn around<'a>(&'a self, name: &'a [String]) -> impl Iterator<Item = (&'a Name, &'a Definition)> {
         let outer = (1..name.len()).filter_map(|length| self.0.get_key_value(&name[..length]));

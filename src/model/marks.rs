@@ -19,7 +19,12 @@ const SHORTEST_PART_OF_AN_ID: usize = 4;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Marks(BTreeSet<String>);
+pub struct Marks {
+    hashes: BTreeSet<String>,
+    /// What the hashes are keyed with, if they are.
+    #[serde(skip)]
+    key: Option<String>,
+}
 
 /// What a plan does to one object.
 pub struct Loss<'a> {
@@ -33,24 +38,52 @@ pub struct Loss<'a> {
 impl Marks {
     pub fn add(&mut self, loss: &Loss) {
         let object = loss.object();
-        self.0.insert(mark(json!([object, loss.change.reason])));
+        self.hashes.insert(mark(json!([object, loss.change.reason])));
         for name in &loss.attributes {
             self.add_value(loss, &object, &value::attribute_path(name));
         }
-        self.0.insert(object);
+        self.hashes.insert(object);
         // The apply may stop between creating the new object and deleting the old one.
         if loss.change.operation == Operation::CreateThenDelete {
-            self.0.insert(loss.object_as(Effect::Delete, true));
+            self.hashes.insert(loss.object_as(Effect::Delete, true));
         }
     }
 
     pub fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
+        self.hashes.extend(other.hashes);
+    }
+
+    pub fn merged(mut self, other: Self) -> Self {
+        self.extend(other);
+        self
+    }
+
+    /// The marks as they are stored. Without the state's lineage, nobody can try values against them, or forge one.
+    pub fn keyed_with(self, lineage: &str) -> Self {
+        Self {
+            hashes: self.hashes.iter().map(|hash| mark(json!([lineage, hash]))).collect(),
+            key: None,
+        }
+    }
+
+    /// Stored marks, ready to be compared with a plan's losses.
+    pub fn opened_with(self, lineage: &str) -> Self {
+        Self {
+            key: Some(lineage.to_owned()),
+            ..self
+        }
+    }
+
+    fn contains(&self, hash: &String) -> bool {
+        match &self.key {
+            Some(lineage) => self.hashes.contains(&mark(json!([lineage, hash]))),
+            None => self.hashes.contains(hash),
+        }
     }
 
     /// For a plan with the very same id: whether nothing shows that it is about another object or another value.
     pub fn may_be_for(&self, loss: &Loss) -> bool {
-        self.0.contains(&loss.object()) && !loss.is_an_open_update()
+        self.contains(&loss.object()) && !loss.is_an_open_update()
     }
 
     /// Whether it is provably the marked object, and goes for the marked reason.
@@ -60,8 +93,8 @@ impl Marks {
             && (loss.attributes.is_empty()
                 || matches!(change.reason, Reason::Tainted | Reason::Requested | Reason::Triggered));
         let has_the_reason =
-            || loss.differs_from_its_successor() && self.0.contains(&mark(json!([object, change.reason])));
-        self.0.contains(&object)
+            || loss.change.differs_from_its_successor() && self.contains(&mark(json!([object, change.reason])));
+        self.contains(&object)
             && !loss.is_an_open_update()
             && (!is_forced_otherwise || has_the_reason())
             && loss
@@ -72,32 +105,32 @@ impl Marks {
 
     /// One hash for all of them.
     pub fn digest(&self) -> String {
-        mark(json!(self.0))
+        mark(json!(self.hashes))
     }
 
     fn add_value(&mut self, loss: &Loss, object: &str, path: &[Step]) {
         if !loss.change.is_unknown_at(path) {
-            self.0.insert(loss.known_value(object, path));
+            self.hashes.insert(loss.known_value(object, path));
             return;
         }
         let parts = loss.parts(path);
         if parts.is_empty() {
-            self.0.insert(loss.unknown_value(object, path));
+            self.hashes.insert(loss.unknown_value(object, path));
         } else {
-            self.0.insert(loss.shape(object, path));
+            self.hashes.insert(loss.shape(object, path));
             parts.iter().for_each(|part| self.add_value(loss, object, part));
         }
     }
 
     /// A value that was unknown may have become known, since the failed apply has made what it comes from.
     fn cover_value(&self, loss: &Loss, object: &str, path: &[Step]) -> bool {
-        if !loss.change.is_unknown_at(path) && self.0.contains(&loss.known_value(object, path)) {
+        if !loss.change.is_unknown_at(path) && self.contains(&loss.known_value(object, path)) {
             return true;
         }
-        if self.0.contains(&loss.shape(object, path)) {
+        if self.contains(&loss.shape(object, path)) {
             return loss.parts(path).iter().all(|part| self.cover_value(loss, object, part));
         }
-        self.0.contains(&loss.unknown_value(object, path)) && loss.differs_from_its_successor()
+        self.contains(&loss.unknown_value(object, path)) && loss.change.differs_from_its_successor()
     }
 }
 
@@ -124,25 +157,6 @@ impl Loss<'_> {
                 .attributes
                 .iter()
                 .any(|name| self.change.is_unknown_at(&value::attribute_path(name)))
-    }
-
-    /// An id that is a name, or is made of other values, comes back when the object is replaced.
-    fn differs_from_its_successor(&self) -> bool {
-        let (change, knowledge) = (self.change, self.change.knowledge());
-        if change.address.resource_type.starts_with("random_") {
-            return true;
-        }
-        let Some(id) = knowledge.telling_id(&change.before) else {
-            return false;
-        };
-        let others = change
-            .before
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| *name != "id");
-        let mut texts = others.filter_map(|(_, other)| other.as_str());
-        !texts.any(|text| text == id || text.len() >= SHORTEST_PART_OF_AN_ID && id.contains(text))
     }
 
     /// The paths of what lies directly inside a planned value, known or not.
@@ -188,6 +202,26 @@ impl Loss<'_> {
             value::at(&self.change.before, path),
             planned
         ]))
+    }
+}
+
+impl Change {
+    /// Whether a replacement gets another id. One that is a name, or is made of other values, comes back.
+    pub fn differs_from_its_successor(&self) -> bool {
+        if self.address.resource_type.starts_with("random_") {
+            return true;
+        }
+        let Some(id) = self.knowledge().telling_id(&self.before) else {
+            return false;
+        };
+        let others = self
+            .before
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| *name != "id");
+        let mut texts = others.filter_map(|(_, other)| other.as_str());
+        !texts.any(|text| text == id || text.len() >= SHORTEST_PART_OF_AN_ID && id.contains(text))
     }
 }
 

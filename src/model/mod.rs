@@ -4,7 +4,6 @@
 
 mod account;
 pub mod address;
-pub mod applied_code;
 mod change_id;
 mod config;
 pub mod definitions;
@@ -13,6 +12,7 @@ pub mod environment;
 pub mod knowledge;
 mod marks;
 pub mod meaning;
+pub mod memory;
 mod narrowed;
 mod plan;
 mod plan_id;
@@ -23,7 +23,6 @@ pub mod situation;
 mod state;
 mod state_document;
 mod state_name;
-pub mod team_record;
 mod trail;
 pub mod value;
 

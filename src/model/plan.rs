@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::address::Address;
 use crate::model::change_id::ChangeId;
+use crate::model::memory::PendingCode;
 use crate::model::narrowed::Narrowed;
 use crate::model::secrets::{Copies, Secrets};
-use crate::model::situation::{Circumstance, Tally};
+use crate::model::situation::Circumstance;
 use crate::model::value::{self, Step, ValuePath};
 use crate::model::{Config, Refactorings};
 
@@ -69,6 +70,10 @@ pub struct Plan {
 
     /// What is wrong with where and when it runs. Plan JSON alone shows none of that.
     pub situation: Vec<Circumstance>,
+    /// What it adds to the code in the team's record, once it is applied.
+    pub pending_code: Option<PendingCode>,
+    /// One sentence for each check that could not run, with the cause.
+    pub unchecked: Vec<String>,
     /// The deletions whose block no commit of this checkout has ever had.
     pub never_declared: BTreeSet<ChangeId>,
 }
@@ -175,7 +180,7 @@ impl Effect {
             | Circumstance::OtherObjects { .. }
             | Circumstance::MostHasVanished { .. }
             | Circumstance::CopiedState { .. } => Self::Misplaced,
-            Circumstance::Behind(_) => Self::Stale,
+            Circumstance::Behind(_) | Circumstance::MayBeBehind(_) => Self::Stale,
             Circumstance::LostState(_) => Self::StateLost,
         }
     }
@@ -243,6 +248,12 @@ impl Plan {
             .filter(|(_, change)| change.operation != Operation::Read && !change.address.is_data)
     }
 
+    pub fn changes_of_existing_objects(&self) -> impl Iterator<Item = ChangeId> {
+        self.changed()
+            .filter(|(_, change)| change.before.is_object())
+            .map(|(id, _)| id)
+    }
+
     /// All that it does something to, on the server or only in the state.
     pub fn touched(&self) -> impl Iterator<Item = &Address> {
         let changes = self.changed().map(|(_, change)| change).chain(&self.vanished);
@@ -259,6 +270,7 @@ impl Plan {
     pub fn objects_in(&self, circumstance: &Circumstance) -> Vec<ChangeId> {
         match circumstance {
             Circumstance::Behind(undone) => undone.keys().copied().collect(),
+            Circumstance::MayBeBehind(_) => self.changes_of_existing_objects().collect(),
             _ => self.changed().map(|(id, _)| id).collect(),
         }
     }
@@ -276,17 +288,17 @@ impl Plan {
             .count();
     }
 
-    pub fn tally(&self) -> Tally {
-        let (created, lost) = (self.created().count(), self.losses().count());
-        let kept = self.stored.saturating_sub(lost);
-        let replaced = self.changes.iter().filter(|change| change.is_replaced()).count();
-        Tally {
-            before: self.stored,
-            after: kept + replaced + created,
-            created,
-            kept,
-            changed: self.changed().count(),
+    /// The objects of the state that it neither changes nor lists as unchanged, since its targets leave them out.
+    pub fn unlisted(&self) -> Vec<Address> {
+        if self.stored >= self.held.len() {
+            return Vec::new();
         }
+        let listed: HashSet<&Address> = self
+            .touched()
+            .chain(self.unchanged.iter().map(|object| &object.address))
+            .collect();
+        let held = self.held.iter().filter_map(|name| Address::parse(name));
+        held.filter(|address| !listed.contains(address)).collect()
     }
 
     pub fn counts(&self) -> Counts {

@@ -33,6 +33,8 @@ pub enum Circumstance {
     },
     /// The work that the plan undoes in each object.
     Behind(BTreeMap<ChangeId, UndoneWork>),
+    /// There is a sign of newer work, and this says why it cannot be read.
+    MayBeBehind(String),
     LostState(LostState),
 }
 
@@ -45,6 +47,8 @@ pub struct Commit {
     pub age: String,
     /// The one to merge, of those that hold it.
     pub branch: String,
+    /// The checkout's own commit names it for a submodule, in which an older one is checked out.
+    pub is_of_a_submodule: bool,
     /// Set where it is the team's record that knows it: who applied it, and when.
     pub applied: Option<String>,
 }
@@ -59,15 +63,24 @@ pub struct UndoneWork {
 
 #[derive(Debug, Clone)]
 pub struct LostState {
-    /// "is missing", "is empty" or "has another lineage".
-    pub condition: &'static str,
-    /// How many the last apply left; `None` if its record cannot be read.
+    pub mishap: Mishap,
+    /// How many objects it has lost. `None` if what is remembered of it cannot be read.
     pub objects: Option<usize>,
-    /// That apply is known from the team's record.
+    /// The team's record knows the state too.
     pub is_from_the_team: bool,
     /// The id of the newest backup that holds objects.
     pub backup: Option<String>,
     pub versions: Versions,
+}
+
+/// How a state has come to lose objects.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mishap {
+    Deleted,
+    Emptied,
+    OtherLineage,
+    OlderVersion,
 }
 
 /// Where a backend keeps the earlier versions of a state.
@@ -82,26 +95,4 @@ pub enum Versions {
     None,
     #[default]
     Unknown,
-}
-
-/// What the last apply was to leave in a state. tfguard is gone before that apply ends.
-#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(default)]
-pub struct LastApply {
-    pub objects: usize,
-    /// Absent where the apply was to make the state.
-    pub lineage: Option<String>,
-    /// If the state is empty at one of these serials, it was not emptied by that apply failing, nor by a later destroy.
-    pub full_serials: Option<std::ops::RangeInclusive<u64>>,
-}
-
-/// How many objects a plan finds, and what it does to them.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Tally {
-    pub before: usize,
-    pub after: usize,
-    pub created: usize,
-    /// Neither created nor destroyed.
-    pub kept: usize,
-    pub changed: usize,
 }

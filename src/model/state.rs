@@ -20,7 +20,7 @@ pub struct State {
 }
 
 /// Which state a plan was made from.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 pub struct StateStamp {
     pub lineage: String,
     pub serial: u64,

@@ -49,6 +49,7 @@ pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
             hand_over::forward(&binary, cwd, words)
         }
         Invocation::State(command, Some(words)) if command.verb != Verb::Init => {
+            guard::before_an_unguarded_edit(host, binary.clone(), cwd, &command);
             hand_over::forward(&binary, cwd, words)
         }
         Invocation::State(command, _) => guard::state_command(host, binary, cwd, &command),

@@ -2,7 +2,7 @@
 //!
 //! `backup --for` writes one to `permits/PLAN_ID-STATE_KEY.json`, and `approve` to `confirmations/` under the same name.
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use fs_err as fs;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use crate::engine::policy::Way;
 use crate::formats::backend::Location;
 use crate::model::PlanId;
 use crate::store::ownership::plan_records;
-use crate::store::{Backup, Store, read_record, write_record};
+use crate::store::{Backup, Store, lock, read_record, write_record};
 
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
 const DIRECTORIES: [(Way, &str); 2] = [(Way::Confirm, "confirmations"), (Way::Backup, "permits")];
@@ -26,9 +26,13 @@ pub struct Grant {
     /// With a phrase, the digest of what the plan would lose.
     pub losses: Option<String>,
     pub backup: Option<Backup>,
+    /// The id of the attempt that has used it. It counts again if that one turns out to have written nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used_by: Option<String>,
 }
 
 /// A grant as the store holds it. One that is damaged is `None`.
+#[derive(Clone)]
 pub struct StoredGrant {
     pub plan_id: PlanId,
     pub way: Way,
@@ -82,10 +86,27 @@ impl Store {
         found
     }
 
-    /// Of two applies that race for one grant, only one can remove its file.
-    pub fn use_up(&self, plan_id: &PlanId, location: &Location, way: Way) -> Result<()> {
-        fs::remove_file(self.plan_file(directory_of(way), plan_id, &location.key))
-            .context("the consent could not be used up")
+    /// Of two applies that race for one grant, only one finds it as it was read. Without an attempt, it is gone for good.
+    pub fn use_up(&self, stored: &StoredGrant, location: &Location, attempt_id: Option<&str>) -> Result<()> {
+        let use_up = || {
+            let _writing = lock(&self.directory(directory_of(stored.way))?)?;
+            let file = self.plan_file(directory_of(stored.way), &stored.plan_id, &location.key);
+            let Some((grant, id)) = stored.grant.clone().zip(attempt_id) else {
+                return Ok(fs::remove_file(file)?);
+            };
+            ensure!(
+                read_record::<Grant>(&file)?.used_by == grant.used_by,
+                "another apply has just used it"
+            );
+            write_record(
+                &file,
+                &Grant {
+                    used_by: Some(id.to_owned()),
+                    ..grant
+                },
+            )
+        };
+        use_up().context("the consent could not be used up")
     }
 }
 

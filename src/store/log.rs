@@ -16,12 +16,14 @@ use crate::engine::policy::Way;
 use crate::formats::backend::Location;
 use crate::model::Effect;
 use crate::model::PlanId;
+use crate::model::memory::ApplyOutcome;
 use crate::store::{BackupId, FORMAT_VERSION, Store, Versioned, parse_record};
 use crate::sys::ci;
 use crate::sys::files::{FileKind, write_atomically};
 use crate::sys::{Context, clock};
 
 const FILE_NAME: &str = "log.jsonl";
+pub(super) const OUTCOMES: &str = "outcomes.jsonl";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Entry {
@@ -60,7 +62,10 @@ pub struct Entry {
     /// What was destroyed too, and needed no consent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routine: Vec<String>,
-    /// Only under a team's record, where an event can come by several ways.
+    /// How an apply ended. The stored event only has what was known before it, and `log` looks the rest up by the `id`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<ApplyOutcome>,
+    /// An apply has one, and so has each event under a team's record, where it can come by several ways.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     #[serde(skip)]
@@ -72,6 +77,9 @@ pub struct Entry {
 pub struct Destination {
     /// A hash of the remote's address.
     pub remote: String,
+    /// A hash that tells this clone from others. What it could not send still goes once the remote's address is mended.
+    #[serde(default)]
+    pub clone: String,
     pub state_key: String,
     /// Of the checkout. The record's paths start there.
     #[serde(skip)]
@@ -139,13 +147,17 @@ impl Entry {
 
 impl Store {
     pub fn log_here(&self, entry: &Entry) -> Result<()> {
-        let path = self.directory("")?.join(FILE_NAME);
+        self.append_line(FILE_NAME, &entry.to_json()?)
+    }
+
+    pub(super) fn append_line(&self, name: &str, line: &str) -> Result<()> {
+        let path = self.directory("")?.join(name);
         let append = || -> Result<()> {
             let mut file = locked(&path)?;
             // A line that a crash cut short must not take this one with it.
             let mut last = [b'\n'];
             file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
-            file.write_all(format!("{}{}\n", if last == [b'\n'] { "" } else { "\n" }, entry.to_json()?).as_bytes())?;
+            file.write_all(format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes())?;
             Ok(file.sync_data()?)
         };
         append().with_context(|| format!("cannot write the log {}", path.display()))
@@ -183,14 +195,23 @@ impl Store {
 
     /// Removes the events from before a time, or all. A file that was there before us keeps the lines that are not ours.
     pub fn prune_log(&self, before: Option<Timestamp>) -> Result<()> {
-        let path = self.home.join(FILE_NAME);
-        if self.log_size() == 0 {
+        [FILE_NAME, OUTCOMES]
+            .into_iter()
+            .try_for_each(|name| self.prune_lines(name, before))
+    }
+
+    fn prune_lines(&self, name: &str, before: Option<Timestamp>) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Line {
+            time: Timestamp,
+        }
+        let path = self.home.join(name);
+        if !path.metadata().is_ok_and(|file| file.len() > 0) {
             return Ok(());
         }
         let (file, mut kept) = (locked(&path)?, Vec::new());
-        let is_due = |line: &[u8]| {
-            before.is_none_or(|before| parse_record::<Entry>(line).is_ok_and(|entry| entry.time < before))
-        };
+        let is_due =
+            |line: &[u8]| before.is_none_or(|before| parse_record::<Line>(line).is_ok_and(|line| line.time < before));
         for line in BufReader::new(&file).split(b'\n') {
             let line = line?;
             if !is_our_line(&line) || !is_due(&line) {
@@ -200,7 +221,7 @@ impl Store {
         }
         match kept.len() as u64 {
             0 => Ok(fs_err::remove_file(&path)?),
-            size if size >= self.log_size() => Ok(()),
+            size if size >= file.metadata()?.len() => Ok(()),
             _ => write_atomically(&path, &kept, FileKind::Private),
         }
     }

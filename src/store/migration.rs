@@ -1,6 +1,8 @@
-//! The one place that knows the keys of release `cdee96a`.
+//! The one place that knows the keys of earlier releases.
 //!
-//! It formed a state's key from fewer settings, so two states could share one. Its backups move to today's key once it is
+//! Release 0.3.0 counted some settings that choose no state. What it stored simply moves to today's key.
+//!
+//! Release `cdee96a` formed a state's key from fewer settings, so two states could share one. Its backups move to today's key once it is
 //! certain whose they are. Until then they stay where they are, and can be restored by their id.
 
 use std::path::Path;
@@ -8,12 +10,18 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use fs_err as fs;
 use itertools::Itertools;
+use serde_json::Value;
 
 use crate::formats::Variables;
 use crate::formats::backend::{self, Backend, Location};
+use crate::store::ownership::LIVE_VALUES;
 use crate::store::{Backup, RootRecord, Store};
-use crate::sys::text::some_of;
+use crate::sys::files::{FileKind, entries, write_atomically};
+use crate::sys::text::{self, some_of};
 use crate::sys::{Context, Failure};
+
+/// The directories whose files have a state's key at the end of their names.
+const KEYED_DIRECTORIES: [&str; 6] = ["approvals", "confirmations", "permits", "refusals", "seen", "transfers"];
 
 /// A state, and all that any release has formed its key from.
 pub struct Place<'a> {
@@ -28,7 +36,19 @@ impl Place<'_> {
     pub fn is_that_of(&self, record: &RootRecord) -> bool {
         let directory = record.directory();
         record.location.key == self.location.key
+            || self
+                .released_location()
+                .is_some_and(|released| released.key == record.location.key)
             || record.location.key == self.early_key() && (directory == self.directory || !directory.exists())
+    }
+
+    /// The location that release 0.3.0 gave this state, if that is another.
+    pub fn released_location(&self) -> Option<Location> {
+        let variable = |name: &str| self.context.text_variable(name);
+        let released = self
+            .remote_backend?
+            .released_location(&self.location.workspace, &variable, |path| text::read_file(path).ok());
+        Some(released).filter(|released| released.key != self.location.key)
     }
 
     fn early_key(&self) -> String {
@@ -45,8 +65,42 @@ impl Place<'_> {
 }
 
 impl Store {
+    /// Moves all that release 0.3.0 stored for this state to today's key.
+    pub fn adopt_released_key(&self, place: &Place) -> Result<()> {
+        let Some(released) = place.released_location() else {
+            return Ok(());
+        };
+        if self.home.join("backups").join(&released.key).exists() {
+            self.move_backups(
+                self.backups()
+                    .0
+                    .iter()
+                    .filter(|backup| backup.root.location.key == released.key),
+                place,
+            )?;
+        }
+        let ending = format!("{}.json", released.key);
+        for directory in KEYED_DIRECTORIES {
+            for old in entries(&self.home.join(directory)) {
+                let name = old.file_name().unwrap_or_default().to_string_lossy();
+                let Some(start) = name.strip_suffix(&ending) else {
+                    continue;
+                };
+                let new = old.with_file_name(format!("{start}{}.json", place.location.key));
+                if !new.exists() {
+                    let mut record: Value = serde_json::from_slice(&fs::read(&old)?)?;
+                    relocate(&mut record, &released.key, &serde_json::to_value(place.location)?);
+                    write_atomically(&new, &serde_json::to_vec_pretty(&record)?, FileKind::Private)?;
+                    fs::remove_file(&old)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// `lineage` is that of the state as it is now. Without one, only the directory can tell whose the backups are.
     pub fn migrate_backups(&self, place: &Place, lineage: Option<&str>) -> Result<()> {
+        self.adopt_released_key(place)?;
         let (early_key, (all, _)) = (place.early_key(), self.backups());
         let (early, others): (Vec<Backup>, Vec<Backup>) = all
             .into_iter()
@@ -66,17 +120,41 @@ impl Store {
             .map(|backup| format!("{} (made in {})", backup.id, backup.root.directory().display()));
         ensure!(lineage.is_some() || is_certain, Failure::new("an earlier release could not tell this state from others like it, and there is no lineage here to go by").hint(format!("Name the backup that you mean: {}", some_of(choices, 5))));
 
-        self.directory(Path::new("backups").join(&place.location.key))?;
-        for old in early
-            .iter()
-            .filter(|backup| backup.lineage == lineage.unwrap_or(&first.lineage))
-        {
+        self.move_backups(
+            early
+                .iter()
+                .filter(|backup| backup.lineage == lineage.unwrap_or(&first.lineage)),
+            place,
+        )
+    }
+
+    /// Each comes with its live values and its snapshots.
+    fn move_backups<'a>(&self, backups: impl Iterator<Item = &'a Backup>, place: &Place) -> Result<()> {
+        for old in backups {
+            self.directory(Path::new("backups").join(&place.location.key))?;
             let mut new = old.clone();
             new.root.location = place.location.clone();
+            for ending in [LIVE_VALUES, "snapshots"] {
+                let [from, to] = [old, &new].map(|backup| self.backup_path(backup).with_extension(ending));
+                if from.exists() {
+                    fs::rename(from, to)?;
+                }
+            }
             self.write_backup(&new, &fs::read(self.backup_path(old))?)?;
             self.remove_backup(old)?;
         }
         Ok(())
+    }
+}
+
+/// Puts the new location wherever a record has the one with the old key.
+fn relocate(record: &mut Value, old_key: &str, new: &Value) {
+    for (name, value) in record.as_object_mut().into_iter().flatten() {
+        if name == "location" && value["key"] == old_key {
+            *value = new.clone();
+        } else {
+            relocate(value, old_key, new);
+        }
     }
 }
 

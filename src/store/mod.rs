@@ -3,14 +3,14 @@
 //! Each record carries a format version, and whatever a release has stored must open in every later one. The directory
 //! may be shared with other things, so `ownership` says which files are ours to remove.
 
-mod approvals;
 mod backups;
 mod bookmarks;
 mod cache;
 mod grants;
-mod last_apply;
 mod log;
+mod memory;
 mod migration;
+mod outcomes;
 mod ownership;
 mod refusals;
 mod root_record;
@@ -20,6 +20,7 @@ mod sealed;
 mod snapshots;
 mod transfers;
 mod unsent;
+pub mod witness;
 
 use std::fs;
 use std::fs::{DirBuilder, File};
@@ -31,6 +32,7 @@ pub use backups::{Backup, BackupId, Occasion};
 pub use grants::{Grant, StoredGrant};
 pub use log::{Destination, Entry, Event};
 pub use migration::Place;
+pub use outcomes::Settlement;
 pub use refusals::{Question, Refusal, Saveable};
 pub use root_record::{RootRecord, StoredPath};
 pub use scratch::Scratch;

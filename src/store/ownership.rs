@@ -23,7 +23,8 @@ const BACKUP_RECORD: &str = "99999999-999999-######.json";
 const PLAN_RECORD: &str = "############-################.json";
 
 /// The directories that hold our files directly, and the form of those files' names.
-const FLAT_DIRECTORIES: [(&str, &str); 11] = [
+const FLAT_DIRECTORIES: [(&str, &str); 12] = [
+    ("witnesses", HASHED_RECORD),
     ("unsent", HASHED_RECORD),
     ("roots", HASHED_RECORD),
     ("bookmarks", HASHED_RECORD),

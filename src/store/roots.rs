@@ -19,13 +19,17 @@ pub struct RootNotes {
 }
 
 impl Store {
-    /// They only add evidence, so notes that cannot be read are none.
-    pub fn root_notes(&self, directory: &Path) -> RootNotes {
-        read_record(&self.notes_file(directory)).unwrap_or_default()
+    pub fn root_notes(&self, directory: &Path) -> Result<RootNotes> {
+        let file = self.notes_file(directory);
+        if file.exists() {
+            read_record(&file)
+        } else {
+            Ok(RootNotes::default())
+        }
     }
 
     pub fn change_root_notes(&self, directory: &Path, change: impl FnOnce(&mut RootNotes)) -> Result<()> {
-        let mut notes = self.root_notes(directory);
+        let mut notes = self.root_notes(directory).unwrap_or_default();
         change(&mut notes);
         self.directory("roots")?;
         write_record(&self.notes_file(directory), &notes)

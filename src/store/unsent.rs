@@ -9,12 +9,13 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use crate::model::team_record::TeamRecord;
-use crate::store::log::{Destination, Entry};
+use crate::model::memory::{ApplyOutcome, StateRecord};
+use crate::store::log::{Destination, Entry, OUTCOMES};
+use crate::store::outcomes::Settlement;
 use crate::store::ownership::is_hashed_record;
 use crate::store::{Store, read_record, write_record};
 use crate::sys::files::entries;
-use crate::sys::random_id;
+use crate::sys::{clock, random_id};
 
 #[derive(Serialize, Deserialize)]
 pub struct Unsent {
@@ -22,7 +23,10 @@ pub struct Unsent {
     /// While that process runs, it is about to send this itself.
     writer: u32,
     pub event: Option<Entry>,
-    pub record: Option<TeamRecord>,
+    #[serde(default)]
+    pub settlement: Option<Settlement>,
+    /// Only release 0.3.0 kept additions to the record here.
+    pub record: Option<StateRecord>,
     #[serde(skip)]
     file: PathBuf,
 }
@@ -49,8 +53,16 @@ impl Store {
         self.log_here(entry)
     }
 
-    pub fn add_to_the_record(&self, destination: &Destination, record: TeamRecord) -> Result<()> {
-        self.keep_unsent(destination, None, Some(record))
+    pub fn log_outcome(&self, destination: Option<&Destination>, id: &str, outcome: ApplyOutcome) -> Result<()> {
+        let settlement = Settlement {
+            time: clock::now(),
+            id: id.to_owned(),
+            outcome,
+        };
+        if let Some(destination) = destination {
+            self.keep_unsent(destination, None, Some(settlement.clone()))?;
+        }
+        self.append_line(OUTCOMES, &settlement.to_json()?)
     }
 
     /// All for one remote, but what another process is about to send for another state.
@@ -66,20 +78,27 @@ impl Store {
                 || unsent.writer == std::process::id()
                 || kill(Pid::from_raw(unsent.writer.cast_signed()), None).is_err()
         };
+        let is_for_it = |other: &Destination| other.remote == own.remote || other.clone == own.clone;
         let files = entries(&self.home.join("unsent")).filter(|file| is_hashed_record(file));
         files
             .filter_map(read)
-            .filter(|unsent| unsent.destination.remote == own.remote && is_free(unsent))
+            .filter(|unsent| is_for_it(&unsent.destination) && is_free(unsent))
             .collect()
     }
 
-    fn keep_unsent(&self, destination: &Destination, event: Option<Entry>, record: Option<TeamRecord>) -> Result<()> {
+    fn keep_unsent(
+        &self,
+        destination: &Destination,
+        event: Option<Entry>,
+        settlement: Option<Settlement>,
+    ) -> Result<()> {
         let file = self.directory("unsent")?.join(format!("{}.json", random_id()?));
         let unsent = Unsent {
             destination: destination.clone(),
             writer: std::process::id(),
             event,
-            record,
+            settlement,
+            record: None,
             file,
         };
         write_record(&unsent.file, &unsent)

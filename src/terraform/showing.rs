@@ -124,7 +124,7 @@ fn from_json(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan, printed: &[
 }
 
 fn earlier_lookups(saved: &SavedPlan) -> Option<BTreeMap<Address, Value>> {
-    let state = StateDocument::parse(&saved.archive()?.member("tfstate-prev")?).ok()?;
+    let state = saved.state_document("tfstate-prev")?;
     let lookups = state
         .instances()
         .ok()?

@@ -48,8 +48,6 @@ pub enum Gate<'a> {
     TakingSnapshots(Text<'a>),
     #[strum(to_string = "{0} is saved as {1}.")]
     SavedAs(Text<'a>, Text<'a>),
-    #[strum(to_string = "this plan is judged by its targets alone, because a plan without them fails.")]
-    NoWholePlan,
     #[strum(to_string = "{0}. Nothing is left, so nothing was applied.")]
     NothingLeft(Text<'a>),
     #[strum(to_string = "{0} is saved.")]

@@ -15,12 +15,11 @@ use crate::model::address::Address;
 use crate::model::{Plan, StateStamp};
 use crate::sys::{Failure, Known, interrupt};
 use crate::terraform::{Workdir, variables};
-use crate::ui::messages::Gate;
 use crate::ui::report::digest::Detail;
 use crate::ui::while_showing;
+use crate::workflow::memory::Memory;
 use crate::workflow::readers;
 use crate::workflow::situation::Surroundings;
-use crate::workflow::team::Team;
 use crate::workflow::{manifests, policy_files};
 
 /// A root, planned and judged.
@@ -41,35 +40,14 @@ pub fn summary_wanted(host: Host, root: &Workdir, policy: &Policy) -> Option<Det
     is_wanted.then_some(Detail::Beside(screen))
 }
 
-pub fn rules_for(host: Host, root: &Workdir) -> Result<Rules> {
-    with_spent_approvals(host, root, policy_files::of(root)?)
-}
-
-pub fn with_spent_approvals(host: Host, root: &Workdir, mut rules: Rules) -> Result<Rules> {
-    let has_approvals = !rules.policy.approved.is_empty()
-        || rules
-            .overrides
-            .allow
-            .iter()
-            .any(|selector| selector.approved_id().is_some());
-    let record = host.store.approvals(&root.location);
-    // Without an approval to check, the record only sharpens the suggested override.
-    (rules.overrides.spent, rules.overrides.last_approved) = if has_approvals {
-        record?
-    } else {
-        record.unwrap_or_default()
-    };
-    Ok(rules)
-}
-
-/// Reads a plan with its situation, and adds the approvals that the team has spent to the rules.
+/// Reads a plan with its situation, settles earlier attempts by its state, and tells the rules which approvals are spent.
 ///
 /// `surroundings` are absent for the user's own plan file, whose values have to tell them.
 pub fn read(
     host: Host,
     root: &Workdir,
     rules: &mut Rules,
-    team: &Team,
+    memory: &Memory,
     saved: &SavedPlan,
     surroundings: Option<Surroundings>,
 ) -> Result<Known<Plan>> {
@@ -80,11 +58,19 @@ pub fn read(
     if plan.destroyed().next().is_some() {
         check_no_transfer_is_unfinished(host, root, saved)?;
     }
+    if let Err(why) = memory.settle_by_the_plan(host, root, saved, &plan) {
+        interrupt::check()?;
+        if plan.stored == 0 && plan.created().next().is_some() {
+            return Err(why.context("cannot tell whether the state is lost"));
+        }
+        plan.unchecked.push(format!(
+            "the last apply was not confirmed, because the state cannot be read: {why:#}"
+        ));
+    }
+    memory.restrict(host, root, &rules.policy, &mut rules.overrides)?;
     surroundings
         .unwrap_or_else(|| Surroundings::of_plan_file(host.store, root, &plan.variables))
-        .with_the_record(host, root, team, saved)
-        .add_to(host, root, team, saved, &mut plan)?;
-    team.restrict(host, &mut rules.overrides);
+        .add_to(host, root, memory, saved, &mut plan);
     plan.readers = readers::of(root, &plan);
     if !saved.is_remote() {
         manifests::add_to(host, root, &mut plan)?;
@@ -92,10 +78,10 @@ pub fn read(
     Ok(Known::Read(plan))
 }
 
-pub fn plan_and_read(host: Host, root: &Workdir, rules: &mut Rules, team: &Team) -> Result<(SavedPlan, Plan)> {
+pub fn plan_and_read(host: Host, root: &Workdir, rules: &mut Rules, memory: &Memory) -> Result<(SavedPlan, Plan)> {
     let (surroundings, saved) = Surroundings::while_planning(host, root, || host.runner.plan_quietly(root));
     let saved = saved?;
-    let plan = read(host, root, rules, team, &saved, Some(surroundings))?.required()?;
+    let plan = read(host, root, rules, memory, &saved, Some(surroundings))?.required()?;
     Ok((saved, plan))
 }
 
@@ -104,10 +90,10 @@ pub fn plan_and_assess(
     host: Host,
     root: &Workdir,
     rules: &mut Rules,
-    team: &Team,
+    memory: &Memory,
 ) -> Result<(Assessment, Option<StateStamp>)> {
-    let (saved, mut plan) = plan_and_read(host, root, rules, team)?;
-    let whole = plan_the_whole(host, root, rules, team, &saved, &mut plan)?;
+    let (saved, mut plan) = plan_and_read(host, root, rules, memory)?;
+    let whole = plan_the_whole(host, root, rules, memory, &saved, &mut plan)?;
     Ok((
         rules.assess_part(plan, whole.as_ref(), root.state_name()),
         saved.state_stamp(),
@@ -120,7 +106,7 @@ pub fn plan_the_whole(
     host: Host,
     root: &Workdir,
     rules: &mut Rules,
-    team: &Team,
+    memory: &Memory,
     saved: &SavedPlan,
     plan: &mut Plan,
 ) -> Result<Option<Assessment>> {
@@ -144,11 +130,12 @@ pub fn plan_the_whole(
         );
     }
     let root = root.with_flags(flags);
-    match while_showing("planning all of it too", || plan_and_read(host, &root, rules, team)) {
+    match while_showing("planning all of it too", || plan_and_read(host, &root, rules, memory)) {
         Ok((_, whole)) => Ok(Some(rules.assess(whole, root.state_name()))),
         Err(_) => {
             interrupt::check()?;
-            host.note(Gate::NoWholePlan);
+            plan.unchecked
+                .push("the objects outside the targets were not checked, because a plan without -target fails".into());
             plan.count_only_listed_objects_as_found();
             Ok(None)
         }
@@ -179,13 +166,10 @@ fn check_no_transfer_is_unfinished(host: Host, root: &Workdir, saved: &SavedPlan
 
 impl AssessedRoot {
     pub fn plan(host: Host, root: Workdir) -> Result<Self> {
-        let rules = rules_for(host, &root)?;
-        let team = Team::fetch(host.store, &root, &rules.policy);
-        Self::plan_with(host, root, rules, &team)
-    }
-
-    pub fn plan_with(host: Host, root: Workdir, mut rules: Rules, team: &Team) -> Result<Self> {
-        let (assessment, planned_on) = plan_and_assess(host, &root, &mut rules, team)?;
+        let mut rules = policy_files::of(&root)?;
+        let memory = Memory::open(host.store, &root, &rules.policy);
+        let (assessment, planned_on) = plan_and_assess(host, &root, &mut rules, &memory)?;
+        memory.share_outcomes(host, &root);
         Ok(Self {
             root,
             rules,

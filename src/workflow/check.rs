@@ -20,9 +20,9 @@ use crate::ui::report::text::{self, Style};
 use crate::ui::report::{Commands, fleet, json, markdown, ways};
 use crate::ui::{in_parallel, wants_colour};
 use crate::workflow::assess;
+use crate::workflow::memory::Memory;
 use crate::workflow::roots::{Planning, policy_directory_here};
 use crate::workflow::suggestions::Suggestions;
-use crate::workflow::team::Team;
 use crate::workflow::{narrowing, policy_files};
 
 pub struct Request {
@@ -178,14 +178,15 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
         };
         let workspace = saved.workspace().map(str::to_owned).or(request.workspace.clone());
         let root = root.with_workspace(workspace.clone())?;
-        let mut rules = assess::rules_for(host, &root)?;
-        let team = Team::fetch(host.store, &root, &rules.policy);
+        let mut rules = policy_files::of(&root)?;
+        let memory = Memory::open(host.store, &root, &rules.policy);
         let state = StateName {
             workspace,
             ..root.state_name()
         };
-        let mut plan = assess::read(host, &root, &mut rules, &team, &saved, None)?.required()?;
-        let whole = assess::plan_the_whole(host, &root, &mut rules, &team, &saved, &mut plan)?;
+        let mut plan = assess::read(host, &root, &mut rules, &memory, &saved, None)?.required()?;
+        let whole = assess::plan_the_whole(host, &root, &mut rules, &memory, &saved, &mut plan)?;
+        memory.share_outcomes(host, &root);
         (plan, whole, rules, state)
     } else {
         let rules = policy_files::load(host.context, &policy_directory_here(host.context)?)?;

@@ -20,6 +20,7 @@ use crate::ui::report::history;
 use crate::ui::{dialogue, while_showing};
 use crate::workflow::backups::take;
 use crate::workflow::history::entry;
+use crate::workflow::memory::Memory;
 use crate::workflow::roots::{self, Terraform, is_run_from};
 use crate::workflow::{policy_files, snapshots};
 
@@ -56,7 +57,7 @@ fn open_refusals(host: Host) -> Vec<Refusal> {
         grants.any(|stored| {
             stored
                 .grant
-                .is_some_and(|grant| grant.time >= refusal.time && !grant.has_expired(now))
+                .is_some_and(|grant| grant.used_by.is_none() && grant.time >= refusal.time && !grant.has_expired(now))
         })
     };
     let newest = host
@@ -109,6 +110,7 @@ fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
         given_for: question.phrase.clone(),
         losses: question.losses.clone(),
         backup: None,
+        used_by: None,
     };
     host.store.grant(plan_id, &refusal.root.location, &grant)?;
     host.tell(Gate::Approved(plan_id))?;
@@ -140,6 +142,7 @@ pub fn backup(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Te
     let (policy, location) = (policy_files::of(&root)?.policy, &root.location);
     let state = while_showing("backing up the state", || host.runner.pull(&root))?
         .with_context(|| format!("there is no state at {location}"))?;
+    Memory::of_this_machine(&root, &policy).settle_by_the_state(host, &root, Some(&state));
     let backup = take::take(host, &root, &state, &policy, occasion, plan_id)?;
     host.store.log(&Entry {
         plan_id: plan_id.cloned(),
@@ -154,6 +157,7 @@ pub fn backup(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Te
             given_for: state.digest,
             losses: None,
             backup: Some(backup),
+            used_by: None,
         };
         host.store.grant(id, location, &grant)?;
         host.tell(if with_data {

@@ -1,5 +1,6 @@
 //! The log of who was refused or let through, and the list of backups.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,7 +11,8 @@ use jiff::tz::TimeZone;
 
 use crate::engine::policy::Policy;
 use crate::git::{self, Repository};
-use crate::store::{Entry, Event};
+use crate::model::memory::ApplyOutcome;
+use crate::store::{Entry, Event, Settlement};
 use crate::sys::random_id;
 use crate::sys::text::wildcard_match;
 use crate::terraform::{Workdir, terragrunt};
@@ -25,14 +27,15 @@ use crate::workflow::{policy_files, team};
 /// What every event records.
 pub fn entry(root: &Workdir, policy: &Policy, event: Event) -> Entry {
     let repository = Repository::around(root.context(), root.home());
-    let commit = repository.as_ref().and_then(Repository::head);
+    let commit = repository.as_ref().and_then(|repository| repository.head().ok()?);
     let remote = team::remote_for(root.context(), root.home(), policy).and_then(Result::ok);
+    let destination = team::destination(root, policy, remote.as_ref());
     Entry {
-        id: remote.as_ref().and_then(|_| random_id().ok()),
-        destination: remote.map(|remote| team::destination(&remote, root)),
+        id: destination.as_ref().and_then(|_| random_id().ok()),
+        destination,
         uncommitted: repository
             .filter(|_| commit.is_some())
-            .and_then(|repository| has_uncommitted_changes(&repository, root)),
+            .and_then(|repository| has_uncommitted_changes(&repository, root).ok()),
         commit,
         policy_files: policy.files.clone(),
         ..Entry::new(root.context(), event, &root.directory, &root.location)
@@ -52,7 +55,13 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
     let here = host.context.cwd()?;
     let top = git::top(here).unwrap_or(here);
     let is_narrowed = filter.address.is_some() || filter.state.is_some() || filter.since.is_some();
-    let mut entries: Box<dyn Iterator<Item = Result<Entry>>> = match events_of_the_team(host, here) {
+    let (shared, settled) = events_of_the_team(host, here).unzip();
+    let settlements = host.store.settlements()?.into_iter().chain(settled.unwrap_or_default());
+    let outcomes = settlements
+        .map(|settled| (settled.id, settled.outcome))
+        .into_grouping_map()
+        .max();
+    let mut entries: Box<dyn Iterator<Item = Result<Entry>>> = match shared {
         Some(shared) => {
             // This machine's own copy of an event comes first, and has the whole paths.
             let all = host.store.log_entries(None)?.chain(shared.into_iter().map(Ok));
@@ -87,7 +96,7 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
         }
     }
     for entry in entries {
-        match entry {
+        match entry.map(|entry| with_its_outcome(entry, &outcomes)) {
             Ok(entry) if as_json => host.console.print(&entry.to_json()?)?,
             Ok(mut entry) => {
                 // Only the first few are shown.
@@ -102,7 +111,22 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
     Ok(0)
 }
 
-fn events_of_the_team(host: Host, here: &Path) -> Option<Vec<Entry>> {
+fn with_its_outcome(entry: Entry, settled: &HashMap<String, ApplyOutcome>) -> Entry {
+    let at_first = match entry.event {
+        Event::Allowed | Event::Warned | Event::Off | Event::Applied => {
+            entry.outcome.or(Some(ApplyOutcome::Unconfirmed))
+        }
+        Event::Unsaved => Some(ApplyOutcome::NothingWritten),
+        _ => None,
+    };
+    let later = entry.id.as_ref().and_then(|id| settled.get(id).copied());
+    Entry {
+        outcome: later.or(at_first),
+        ..entry
+    }
+}
+
+fn events_of_the_team(host: Host, here: &Path) -> Option<(Vec<Entry>, Vec<Settlement>)> {
     let policy = policy_files::load(host.context, here)
         .inspect_err(|error| host.note(error))
         .ok()?

@@ -12,6 +12,7 @@ pub mod guard;
 pub mod history;
 mod host;
 mod manifests;
+pub mod memory;
 pub mod narrowing;
 mod other_units;
 pub mod plan_report;

@@ -15,9 +15,9 @@ use crate::sys::{Context, Failure};
 use crate::terraform::Workdir;
 use crate::ui::while_showing;
 use crate::workflow::assess::{self, AssessedRoot};
+use crate::workflow::memory::Memory;
 use crate::workflow::other_units::{Owner, find_owner};
-use crate::workflow::policy_files::SKIP;
-use crate::workflow::team::Team;
+use crate::workflow::policy_files::{self, SKIP};
 
 /// What is left of a plan.
 pub struct Rest {
@@ -29,12 +29,12 @@ pub struct Rest {
 
 impl Rest {
     /// `None` unless the variable is set. The whole plan is made out of sight, to find out what the variable means.
-    pub fn by_the_variable(host: Host, root: &Workdir, rules: &mut Rules, team: &Team) -> Result<Option<Self>> {
+    pub fn by_the_variable(host: Host, root: &Workdir, rules: &mut Rules, memory: &Memory) -> Result<Option<Self>> {
         if rules.overrides.skip.is_empty() {
             return Ok(None);
         }
         let (whole, _) = while_showing("planning all of it first", || {
-            assess::plan_and_assess(host, root, rules, team)
+            assess::plan_and_assess(host, root, rules, memory)
         })?;
         let choice = skipping::choose(&whole, &rules.overrides.skip);
         for selector in choice.strays {
@@ -103,21 +103,21 @@ fn check_it_is_another_units(host: Host, root: &Workdir, whole: &Assessment, sel
 
 /// For `check`.
 pub fn assess_the_rest(host: Host, root: Workdir) -> Result<AssessedRoot> {
-    let mut rules = assess::rules_for(host, &root)?;
-    let team = Team::fetch(host.store, &root, &rules.policy);
-    let Some(rest) = Rest::by_the_variable(host, &root, &mut rules, &team)? else {
-        return AssessedRoot::plan_with(host, root, rules, &team);
-    };
-    let assessment = if rest.narrowing.narrowed.left_out.is_empty() {
-        rest.whole
-    } else {
-        let mut plan = Plan::default();
-        if !rest.narrowing.leaves_nothing {
-            plan = assess::plan_and_read(host, &rest.root, &mut rules, &team)?.1;
+    let mut rules = policy_files::of(&root)?;
+    let memory = Memory::open(host.store, &root, &rules.policy);
+    let assessment = match Rest::by_the_variable(host, &root, &mut rules, &memory)? {
+        None => assess::plan_and_assess(host, &root, &mut rules, &memory)?.0,
+        Some(rest) if rest.narrowing.narrowed.left_out.is_empty() => rest.whole,
+        Some(rest) => {
+            let mut plan = Plan::default();
+            if !rest.narrowing.leaves_nothing {
+                plan = assess::plan_and_read(host, &rest.root, &mut rules, &memory)?.1;
+            }
+            let whole = rest.admit(&mut plan)?;
+            rules.assess_part(plan, Some(&whole), root.state_name())
         }
-        let whole = rest.admit(&mut plan)?;
-        rules.assess_part(plan, Some(&whole), root.state_name())
     };
+    memory.share_outcomes(host, &root);
     Ok(AssessedRoot {
         root,
         rules,

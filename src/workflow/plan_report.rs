@@ -18,11 +18,11 @@ use crate::ui::report::text::{self, Style};
 use crate::ui::report::ways;
 use crate::ui::{closing_note, wants_colour};
 use crate::workflow::assess;
+use crate::workflow::memory::{Memory, settle_own_attempt};
 use crate::workflow::narrowing::Rest;
 use crate::workflow::policy_files::{self, SKIP};
 use crate::workflow::situation::{self, Surroundings};
 use crate::workflow::suggestions::{Call, Suggestions};
-use crate::workflow::team::Team;
 
 /// A plan that there is to judge.
 struct Made {
@@ -36,7 +36,7 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
         && plan.out().is_some()
         && plan.flags.named(FlagName::VarFile).next().is_some()
     {
-        situation::note_a_saved_plan(host.store, root);
+        situation::note_a_saved_plan(host.store, root).unwrap_or_else(|error| host.note(error));
     }
     if host.context.set_variable(SKIP).is_some() {
         return of_the_rest(host, &with_spooled_pipes(&root?)?, plan);
@@ -49,17 +49,20 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
         assess::summary_wanted(host, &root, &rules.policy).is_some()
             && own_plan::is_possible(&root, plan).unwrap_or(false)
     };
-    let Some(rules) = policy_files::of(&root).ok().filter(wants_a_report) else {
-        return as_typed::plan(host.store, &root, words);
+    let rules = match policy_files::of(&root) {
+        Ok(rules) if wants_a_report(&rules) => rules,
+        rules => {
+            settle_own_attempt(host, &root, &rules.unwrap_or_default().policy);
+            return as_typed::plan(host.store, &root, words);
+        }
     };
-    let (team, root) = (
-        Team::fetch(host.store, &root, &rules.policy),
+    let (memory, root) = (
+        Memory::open(host.store, &root, &rules.policy),
         with_spooled_pipes(&root)?,
     );
     let (code, made) = in_sight(host, &root, plan)?;
     if let Some(made) = made {
-        assess::with_spent_approvals(host, &root, rules)
-            .and_then(|rules| judge_and_report(host, &root, rules, &team, plan, made, None))
+        judge_and_report(host, &root, rules, &memory, plan, made, None)
             .unwrap_or_else(|error| host.note(error.context("this plan could not be judged")));
     }
     Ok(code)
@@ -70,16 +73,16 @@ fn of_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
         own_plan::is_possible(root, plan)?,
         "here, {SKIP} only works for a plan with -out"
     );
-    let mut rules = assess::rules_for(host, root)?;
-    let team = Team::fetch(host.store, root, &rules.policy);
-    let rest = Rest::by_the_variable(host, &as_for_an_apply(root), &mut rules, &team)?;
+    let mut rules = policy_files::of(root)?;
+    let memory = Memory::open(host.store, root, &rules.policy);
+    let rest = Rest::by_the_variable(host, &as_for_an_apply(root), &mut rules, &memory)?;
     let flags = rest
         .as_ref()
         .map_or(root.flags.clone(), |rest| rest.narrowing.flags(&root.flags));
     let (code, made) = in_sight(host, &root.with_flags(flags), plan)?;
     if let Some(made) = made {
         // A file that holds more than was asked for must not be left for an apply.
-        judge_and_report(host, root, rules, &team, plan, made, rest).inspect_err(|_| {
+        judge_and_report(host, root, rules, &memory, plan, made, rest).inspect_err(|_| {
             if let Some(file) = plan
                 .out()
                 .map(|file| root.directory.join(file))
@@ -117,7 +120,7 @@ fn judge_and_report(
     host: Host,
     root: &Workdir,
     mut rules: Rules,
-    team: &Team,
+    memory: &Memory,
     plan: &PlanCommand,
     made: Made,
     rest: Option<Rest>,
@@ -125,10 +128,10 @@ fn judge_and_report(
     let root = &as_for_an_apply(root);
     let saved = host.runner.open(root, made.saved)?;
     let summary = assess::summary_wanted(host, root, &rules.policy);
-    let mut read = assess::read(host, root, &mut rules, team, &saved, Some(made.surroundings))?.required()?;
+    let mut read = assess::read(host, root, &mut rules, memory, &saved, Some(made.surroundings))?.required()?;
     let whole = match rest {
         Some(rest) => Some(rest.admit(&mut read)?),
-        None => assess::plan_the_whole(host, root, &mut rules, team, &saved, &mut read)?,
+        None => assess::plan_the_whole(host, root, &mut rules, memory, &saved, &mut read)?,
     };
     let assessment = rules.assess_part(read, whole.as_ref(), root.state_name());
     let commands = Suggestions::for_plan(host, root, &rules, &assessment).commands(&Call {
@@ -147,5 +150,6 @@ fn judge_and_report(
     );
     host.console
         .say(&format!("\n{report}\n\n{}", ways::forecast(&assessment, &commands)));
+    memory.share_outcomes(host, root);
     Ok(())
 }

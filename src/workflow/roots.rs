@@ -157,6 +157,7 @@ pub fn same_state(host: Host, record: &RootRecord, flags: Flags) -> Result<Workd
         root.directory.display(),
         record.location.label
     );
+    host.store.adopt_released_key(&root.place())?;
     ensure!(
         root.place().is_that_of(record),
         Failure::new(problem).hint("initialise it and set the backend's variables as they were")

@@ -103,7 +103,7 @@ fn each_flag_goes_to_its_step_and_one_never_seen_goes_to_both() {
     sandbox
         .run("TF_CLI_ARGS=-lock=false $TF apply -novel -novel-too novel-value -auto-approve -refresh=false -backup=-")
         .ok();
-    let calls = "plan -out=PLAN -lock=false -novel -novel-too novel-value -refresh=false \napply -lock=false -novel -novel-too novel-value -backup=- -- PLAN \n";
+    let calls = "plan -out=PLAN -lock=false -novel -novel-too novel-value -refresh=false \nshow -json PLAN \napply -lock=false -novel -novel-too novel-value -backup=- -- PLAN \n";
     assert_eq!(sandbox.read("calls"), calls);
 }
 

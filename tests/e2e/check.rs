@@ -216,33 +216,6 @@ fn sources_give_the_line_and_lead_through_locals() {
 }
 
 #[test]
-fn the_glance_at_a_saved_plan_leaves_each_loss_to_show_on_every_release() {
-    // The oldest release has no glance, and is shown every plan.
-    for tool in short_or_full(BOTH.to_vec(), matrix()) {
-        let sandbox = Sandbox::for_objects(tool);
-        sandbox.deploy(&tool.object("a", "1"));
-        sandbox.intercept("echo $1 >> calls");
-        let replaced_last = tool
-            .object("a", "2")
-            .replace("\n}", "\n lifecycle { create_before_destroy = true }\n}");
-        for (resources, code) in [
-            (tool.object("a", "1") + &tool.object("b", "1"), 0),
-            (tool.object("a", "2"), 3),
-            (replaced_last, 3),
-            (String::new(), 3),
-        ] {
-            sandbox.write("main.tf", &resources);
-            sandbox.run("rm -f calls; tfguard check --format json").exits(code);
-            assert_eq!(
-                sandbox.read("calls").contains("show"),
-                code == 3 || tool == OLDEST,
-                "{tool:?} {resources}"
-            );
-        }
-    }
-}
-
-#[test]
 fn a_saved_plan_that_unpacks_past_the_limit_is_refused_before_it_is_unpacked() {
     let sandbox = Sandbox::about_to_destroy(TERRAFORM);
     sandbox.run("$REAL plan -out=plan").ok();

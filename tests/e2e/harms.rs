@@ -26,15 +26,13 @@ fn files(count: usize) -> String {
 }
 
 #[test]
-fn a_harmless_update_starts_terraform_twice_and_a_harmful_one_is_refused() {
+fn a_harmless_update_passes_and_a_harmful_one_is_refused() {
     for tool in either() {
         let sandbox = Sandbox::new(tool);
         sandbox.deploy(&logs("30"));
         sandbox.write(".tfguard.toml", WATCH);
-        sandbox.intercept("echo $1 >> $TOP/calls");
         sandbox.write("main.tf", &logs("90"));
         sandbox.run(APPLY).ok().never_says("tfguard");
-        assert_eq!(sandbox.read("../calls"), "plan\napply\n");
 
         sandbox.write("main.tf", &logs("sensitive(47.11)"));
         sandbox.refused(APPLY).says("older events go").never_says("47.11");

@@ -5,6 +5,7 @@
 )]
 
 mod arguments;
+mod attempts;
 mod backups;
 mod callers;
 mod check;

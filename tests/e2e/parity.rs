@@ -167,7 +167,7 @@ fn compare(tool: Tool) {
         }
     }
     let stored = wrapped.run("ls $TFGUARD_HOME").stdout;
-    assert_eq!(stored.replace("seen\n", ""), "", "a harmless apply stores only a count");
+    assert_eq!(stored.replace("seen\n", ""), "", "a harmless apply stores only hashes");
 }
 
 #[test]
@@ -192,13 +192,13 @@ fn each_opentofu_looks_the_same() {
 }
 
 #[test]
-fn a_harmless_apply_starts_the_binary_exactly_twice() {
+fn a_harmless_apply_only_plans_shows_and_applies() {
     for tool in &matrix()[1..] {
         let sandbox = Sandbox::for_objects(*tool);
         sandbox.write("main.tf", &["variable \"x\" {}\n", &tool.object("a", "1")].concat());
         sandbox.intercept("echo $1 >> calls");
         sandbox.run("$TF apply -auto-approve -var x=1").ok();
-        assert_eq!(sandbox.read("calls"), "plan\napply\n", "{tool:?}");
+        assert_eq!(sandbox.read("calls"), "plan\nshow\napply\n", "{tool:?}");
     }
 }
 

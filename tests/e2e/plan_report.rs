@@ -96,10 +96,6 @@ fn at_a_terminal_a_plan_and_an_apply_end_with_the_summary_unless_it_is_switched_
         .fold(checked, |ran, line| ran.says(line))
         .says("### tfguard: the plan for ` local terraform.tfstate `");
 
-    // Without the relay, no second start of Terraform is spent on a harmless plan.
-    sandbox.intercept("[ \"$1\" != show ] || exit 1");
-    let brief = sandbox.terminal("TFGUARD_SCHEMA_CACHE=0 $TF plan").exits(0);
-    assert!(brief.contains(summary[0]) && !brief.contains(summary[1]), "{brief}");
     sandbox.run("$TF plan").ok().never_says("tfguard");
     sandbox.write(".tfguard.toml", "[plan]\nreport = false\n");
     for line in ["$TF plan", "$TF apply -auto-approve"] {

@@ -50,7 +50,7 @@ fn doctor_names_a_rule_that_matches_nothing() {
 }
 
 #[test]
-fn an_approval_can_be_retried_but_is_spent_once_another_apply_has_followed() {
+fn an_approval_can_be_retried_but_is_spent_once_the_state_shows_its_loss() {
     let sandbox = Sandbox::new(any_release());
     // An imported object has the same id each time, as a database named by its id has.
     let database = "import {\n to = terraform_data.db\n id = \"orders\"\n}\nresource \"terraform_data\" \"db\" {\n\

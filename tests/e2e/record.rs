@@ -82,7 +82,6 @@ fn a_clone_that_never_fetched_and_an_old_pipeline_are_stale_and_a_revert_is_not(
     team.commit("work", &(first.replace("10", "25") + &service("payments", "1")));
     team.by("work", &format!("git push -q && {APPLY}")).ok();
 
-    let refs = team.refs();
     team.commit("laptop", &first.replace("\"1\"", "\"2\""));
     for name in ["laptop", "pipeline"] {
         team.by(name, APPLY)
@@ -90,13 +89,14 @@ fn a_clone_that_never_fetched_and_an_old_pipeline_are_stale_and_a_revert_is_not(
             .says(STALE)
             .says("which work applied on")
             .never_says("removed {");
+        let refs = team.refs();
         let report = team.by(name, "tfguard check --format json").exits(3).json();
+        assert_eq!(team.refs(), refs);
         assert_eq!(
             report["situation"][0]["objects"],
             serde_json::json!(["terraform_data.payments", "terraform_data.pool"])
         );
     }
-    assert_eq!(team.refs(), refs);
 
     // Its own edit goes through, and the record still knows what this clone lacks.
     team.by(
@@ -170,11 +170,11 @@ fn a_new_machine_knows_that_the_state_held_objects_unless_they_were_destroyed() 
     team.0.run("mv $TOP/shop.tfstate $TOP/aside").ok();
     team.by("new", APPLY)
         .exits(3)
-        .says("in the team's record left 2 objects");
+        .says("The team's record knows of 3 objects");
     team.0.run("mv $TOP/aside $TOP/shop.tfstate").ok();
     team.by(
         "work",
-        "TFGUARD_ALLOW='*' $TF destroy -auto-approve && rm $TOP/shop.tfstate*",
+        "TFGUARD_ALLOW='*' $TF destroy -auto-approve && $TF plan && rm $TOP/shop.tfstate*",
     )
     .ok();
     team.by("new", APPLY).ok().never_says("tfguard");
@@ -242,8 +242,8 @@ fn an_approval_that_one_runner_spent_is_spent_on_all_and_the_log_says_who_it_was
             .stdout
             .contains('\x1b')
     );
-    assert_eq!(log("--json").lines().len(), 2);
-    assert_eq!(team.by("one", "tfguard log --json").lines().len(), 2);
+    assert_eq!(log("--json").lines().len(), 3);
+    assert_eq!(team.by("one", "tfguard log --json").lines().len(), 3);
     for filter in ["--address terraform_data.d", "--state shop", "--since 2999-01-01"] {
         log(filter).says("No event matches");
     }

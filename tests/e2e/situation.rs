@@ -119,7 +119,7 @@ fn a_lost_state_is_not_built_anew() {
             .run(APPLY)
             .exits(3)
             .says("is missing")
-            .says("left 2 objects")
+            .says("knows of 2 objects")
             .never_says("backup");
         assert_eq!(
             sandbox.run("tfguard check --format json").exits(3).json()["situation"][0]["kind"],

@@ -1,5 +1,6 @@
 //! The pure parts, on stored and generated plans. No binary is started.
 
+mod attempts;
 mod basics;
 mod causes;
 mod choices;
@@ -14,6 +15,7 @@ mod identity;
 mod invocations;
 mod layers;
 mod locks;
+mod looking;
 mod manual;
 mod misjudged;
 mod misplaced;

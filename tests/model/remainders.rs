@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::engine::policy::verdict::{Outcome, Overrides, Verdict};
-use crate::engine::policy::{Policy, Selector};
+use crate::engine::policy::{ApprovedApply, Policy, Selector};
+use crate::model::Plan;
 use crate::tests::policy::verdict_on;
 use crate::tests::support::*;
 
@@ -37,7 +38,7 @@ fn only_the_same_objects_going_for_the_same_reasons_are_a_remainder() {
         allow: Selector::parse_list(&format!("plan:{id}")).unwrap(),
         ..Overrides::default()
     };
-    overrides.last_approved = Some(verdict_on(&whole, &policy, &overrides, None).as_approved_apply(&whole));
+    overrides.unfinished = unfinished(&verdict_on(&whole, &policy, &overrides, None), &whole);
     let outcome = |left: Value| verdict_on(&parse(&plan([left])), &policy, &overrides, None).outcome();
 
     for left in [
@@ -64,6 +65,15 @@ fn only_the_same_objects_going_for_the_same_reasons_are_a_remainder() {
     }
 }
 
+/// As if the apply had failed before any of its losses.
+fn unfinished(verdict: &Verdict, plan: &Plan) -> Vec<ApprovedApply> {
+    vec![ApprovedApply {
+        plan_id: verdict.plan_id.clone(),
+        token: verdict.plan_id.to_string(),
+        marks: Some(verdict.marks(plan).keyed_with("lineage").opened_with("lineage")),
+    }]
+}
+
 /// The verdict on `later` under the approval of `first`, whose apply has just run.
 fn after_approving(first: &Value, later: &Value) -> Verdict {
     let (first, policy) = (parse(first), Policy::default());
@@ -72,7 +82,7 @@ fn after_approving(first: &Value, later: &Value) -> Verdict {
         allow: Selector::parse_list(&format!("plan:{id}")).unwrap(),
         ..Overrides::default()
     };
-    overrides.last_approved = Some(verdict_on(&first, &policy, &overrides, None).as_approved_apply(&first));
+    overrides.unfinished = unfinished(&verdict_on(&first, &policy, &overrides, None), &first);
     verdict_on(&parse(later), &policy, &overrides, None)
 }
 

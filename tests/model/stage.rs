@@ -1,6 +1,6 @@
 //! Runs the shim and the management commands in this process, with stand-ins for Terraform and for the person.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -10,13 +10,13 @@ use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::engine::Consent;
+use crate::engine::{Consent, forgetting};
 use crate::formats::flags::FlagName;
 use crate::formats::{Purpose, SavedPlan};
 use crate::model::address::Address;
 use crate::model::{Graph, Plan, Release, State};
 use crate::store::{Entry, Store};
-use crate::sys::{Context, Known};
+use crate::sys::{Context, Known, random_id};
 use crate::terraform::{Job, Planned, Runner, Workdir};
 use crate::tests::support::parse;
 use crate::ui::{Console, Person, Question};
@@ -31,6 +31,9 @@ pub struct Stage {
     pub serial: u64,
     /// The step that fails.
     pub broken: &'static str,
+    /// Under `keep_a_state`, the objects whose change fails.
+    pub failing: Vec<&'static str>,
+    pub has_a_state: bool,
 }
 
 /// One whole run, with its streams apart.
@@ -64,11 +67,78 @@ impl Stage {
             plan,
             serial: 1,
             broken: "",
+            failing: Vec::new(),
+            has_a_state: false,
         };
         // In a checkout, the state's name is the same in every run.
         std::fs::create_dir(stage.top.join(".git")).unwrap();
         stage.policy("");
         stage
+    }
+
+    /// Writes a local state with what the plan starts from, which each apply then changes as Terraform would.
+    pub fn keep_a_state(mut self) -> Self {
+        self.has_a_state = true;
+        let entries = self.plan["resource_changes"].as_array().unwrap().iter();
+        let stored = entries.filter(|entry| entry["change"]["before"].is_object());
+        let objects = stored.map(|entry| {
+            (
+                entry["address"].as_str().unwrap().to_owned(),
+                entry["change"]["before"].clone(),
+            )
+        });
+        self.write_state("one", 1, objects.collect());
+        self
+    }
+
+    pub fn state_file(&self) -> PathBuf {
+        self.top.join("terraform.tfstate")
+    }
+
+    pub fn write_state(&self, lineage: &str, serial: u64, objects: BTreeMap<String, Value>) {
+        let resource = |(address, attributes): (String, Value)| {
+            let (kind, name) = address.split_once('.').unwrap();
+            json!({"mode": "managed", "type": kind, "name": name, "instances": [{"attributes": attributes}]})
+        };
+        let resources: Value = objects.into_iter().map(resource).collect();
+        let state = json!({"version": 4, "lineage": lineage, "serial": serial, "resources": resources});
+        std::fs::write(self.state_file(), state.to_string()).unwrap();
+    }
+
+    fn state(&self) -> Option<State> {
+        State::parse(std::fs::read(self.state_file()).ok()?).unwrap()
+    }
+
+    fn apply_to_the_state(&self, plan: &Plan) {
+        let state = self.state();
+        let stored = state.iter().flat_map(|state| forgetting::objects(state).unwrap());
+        let mut objects: BTreeMap<String, Value> = stored.map(|object| (object.name, object.before)).collect();
+        let (lineage, serial) = state.map_or((random_id().unwrap(), 0), |state| {
+            (state.stamp.lineage, state.stamp.serial)
+        });
+        for change in plan
+            .changes
+            .iter()
+            .filter(|change| !self.failing.contains(&change.name.as_str()))
+        {
+            objects.remove(&change.name);
+            objects.extend(
+                change
+                    .after
+                    .is_object()
+                    .then(|| (change.name.clone(), change.after.clone())),
+            );
+        }
+        self.write_state(&lineage, serial + 1, objects);
+    }
+
+    /// The outcome of each apply in the log.
+    pub fn outcomes(&self) -> Vec<String> {
+        let log = self.run("tfguard log --json").stdout;
+        let events = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        events
+            .filter_map(|event| Some(event["outcome"].as_str()?.to_owned()))
+            .collect()
     }
 
     pub fn policy(&self, text: &str) {
@@ -242,6 +312,21 @@ impl fmt::Display for Run {
 }
 
 impl Scene<'_> {
+    fn plan_in(&self, root: &Workdir, saved: &SavedPlan) -> Plan {
+        let (mut plan, targets) = (self.stage.plan.clone(), String::from_utf8_lossy(&saved.bytes));
+        let is_targeted =
+            |address: Address| targets.is_empty() || targets.lines().any(|target| address.is_within(target));
+        for list in ["resource_changes", "resource_drift"] {
+            if let Some(entries) = plan.get_mut(list).and_then(Value::as_array_mut) {
+                entries.retain(|entry| is_targeted(Address::parse(entry["address"].as_str().unwrap()).unwrap()));
+            }
+        }
+        Plan {
+            is_destroy_requested: root.options.purpose == Purpose::Destroy,
+            targets: targets.lines().map(str::to_owned).collect(),
+            ..parse(&plan)
+        }
+    }
     fn step(&self, name: &str) -> Result<()> {
         self.run.lock().unwrap().steps.push(name.to_owned());
         if name == self.stage.broken {
@@ -285,21 +370,7 @@ impl Runner for Scene<'_> {
         Ok(if self.stage.plan.is_null() {
             Known::Unread(anyhow!("the run cannot be read"))
         } else {
-            let (mut plan, targets) = (self.stage.plan.clone(), String::from_utf8_lossy(&saved.bytes));
-            if !targets.is_empty() {
-                let is_targeted = |address: Address| targets.lines().any(|target| address.is_within(target));
-                for list in ["resource_changes", "resource_drift"] {
-                    if let Some(entries) = plan.get_mut(list).and_then(Value::as_array_mut) {
-                        entries
-                            .retain(|entry| is_targeted(Address::parse(entry["address"].as_str().unwrap()).unwrap()));
-                    }
-                }
-            }
-            Known::Read(Plan {
-                is_destroy_requested: root.options.purpose == Purpose::Destroy,
-                targets: targets.lines().map(str::to_owned).collect(),
-                ..parse(&plan)
-            })
+            Known::Read(self.plan_in(root, saved))
         })
     }
 
@@ -314,6 +385,9 @@ impl Runner for Scene<'_> {
 
     fn pull(&self, _: &Workdir) -> Result<Option<State>> {
         self.step("pull")?;
+        if self.stage.has_a_state {
+            return Ok(self.stage.state());
+        }
         State::parse(
             json!({"version": 4, "lineage": "one", "serial": self.stage.serial, "resources": []})
                 .to_string()
@@ -334,7 +408,7 @@ impl Runner for Scene<'_> {
     }
 
     /// Nothing can be written after it, so it notes what has been.
-    fn hand_over(&self, _: &Workdir, job: Job, _: Consent) -> Result<u8> {
+    fn hand_over(&self, root: &Workdir, job: Job, _: Consent) -> Result<u8> {
         let what = if matches!(job, Job::Unjudged(_)) {
             "unjudged "
         } else {
@@ -345,6 +419,12 @@ impl Runner for Scene<'_> {
             self.stage.store.backups().0.len(),
             self.stage.events().join("; ")
         ))?;
+        if let Job::Apply(saved) = job
+            && self.stage.has_a_state
+            && self.stage.broken != "apply"
+        {
+            self.stage.apply_to_the_state(&self.plan_in(root, saved));
+        }
         Ok(0)
     }
 }

@@ -31,11 +31,11 @@ module "part" {
   size   = 7
 }
 "#;
-const POOL: &str = "sed -i.bak 's/= 10/= 25/' main.tf";
+pub const POOL: &str = "sed -i.bak 's/= 10/= 25/' main.tf";
 const TABLE: &str = r#"echo 'resource "x_y" "table" {}' > table.tf"#;
 
 /// A checkout of `main`, where the branch `theirs` has one commit more, which these shell lines make.
-fn behind(edit: &str) -> Stage {
+pub fn behind(edit: &str) -> Stage {
     let stage = Stage::new(Value::Null);
     stage.write("main.tf", ROOT);
     stage.write("terraform.tfvars", "tier = \"small\"");
@@ -54,7 +54,7 @@ fn behind(edit: &str) -> Stage {
     stage
 }
 
-fn resized(address: &str, was: u32, is: u32) -> Value {
+pub fn resized(address: &str, was: u32, is: u32) -> Value {
     update(address, json!({"size": was}), json!({"size": is}))
 }
 
@@ -260,12 +260,18 @@ fn ones_own_amended_commit_passes_but_a_reset_does_not() {
 }
 
 #[test]
-fn a_shallow_clone_no_repository_and_no_git_pass_in_silence() {
+fn a_shallow_clone_and_no_repository_pass_in_silence_and_a_missing_git_gets_a_line() {
     let mut stage = behind(POOL);
     stage.plan = plan([resized("x_y.pool", 25, 10)]);
-    assert_eq!(
-        stage.run("PATH=/nowhere terraform apply -auto-approve").exits(0).stderr,
-        ""
+    stage
+        .run("PATH=/nowhere terraform apply -auto-approve")
+        .exits(0)
+        .warns("cannot run git");
+    assert!(
+        stage
+            .run("PATH=/nowhere tfguard doctor")
+            .stdout
+            .contains("cannot run git")
     );
     // Here `theirs` is an ancestor, which the clone cannot see.
     stage.sh("git merge -q theirs; git revert --no-edit HEAD; git clone -q --depth 1 --no-single-branch file://$PWD clone; rm -rf .git; mv clone/.git .");

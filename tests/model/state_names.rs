@@ -213,13 +213,11 @@ fn what_is_printed_for_one_state_opens_it_on_any_machine_and_opens_no_other() {
 #[test]
 fn an_id_is_spent_with_or_without_its_binding() {
     let mut stage = on_s3("app");
-    let (line, destructive) = (stage.run(APPLY).suggestion("=plan:"), stage.plan.clone());
+    let line = stage.run(APPLY).suggestion("=plan:");
     stage
         .run(&format!("{} {APPLY}", line.split('@').next().unwrap()))
         .exits(0);
-    stage.plan = plan([]);
-    stage.run(APPLY).exits(0);
-    stage.plan = destructive;
+    stage.serial += 1;
     let again = stage.run(&line).exits(3).warns("is spent").suggestion("=plan:");
     assert!(again.contains(".2@"), "{again}");
     stage.run(&again).exits(0);

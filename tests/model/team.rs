@@ -8,20 +8,20 @@ use serde_json::{Value, json};
 
 use crate::engine::readers::{Other, Source};
 use crate::formats::hcl;
-use crate::model::applied_code::{ABSENT, AppliedCode, Apply, Version};
-use crate::model::team_record::{Dated, TeamRecord};
+use crate::model::memory::applied_code::{ABSENT, AppliedCode, Apply, Version};
+use crate::model::memory::{Dated, StateRecord};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()
 }
 
-fn approved(second: i64, token: &str) -> TeamRecord {
-    TeamRecord {
+fn approved(second: i64, token: &str) -> StateRecord {
+    StateRecord {
         last_approvals: Some(Dated {
             time: at(second),
             value: [token.to_owned()].into(),
         }),
-        ..TeamRecord::default()
+        ..StateRecord::default()
     }
 }
 
@@ -55,7 +55,7 @@ fn in_whichever_order_records_meet_no_approval_comes_back() {
     assert_eq!(forwards, three.merged(one.clone()).merged(two));
     assert_eq!(forwards, forwards.clone().merged(one));
     assert_eq!(forwards.spent_approvals, ["a".to_owned(), "b".to_owned()].into());
-    assert!(forwards.next_time(at(0)) > at(3));
+    assert!(forwards.unusable_approvals().contains("c"));
 }
 
 #[test]

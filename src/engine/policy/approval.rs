@@ -1,7 +1,7 @@
 //! Approvals by plan id, from `approved` in the policy or `plan:ID` in `TFGUARD_ALLOW`.
 //!
 //! An id only says what is destroyed, so an object that is created again gives the same id again. An approval is
-//! therefore spent on a state once a different apply has followed it there. Each way of writing an approval is a token
+//! therefore spent on a state once that shows the loss. Each way of writing an approval is a token
 //! of its own, which lets a person approve the same id once more: `ID.2`, or another date.
 //!
 //! An apply that fails halfway leaves a smaller plan, with another id. The tokens that it used cover that one too.
@@ -29,15 +29,13 @@ pub struct Approval {
     pub locked_out_by: Option<String>,
 }
 
-/// The last apply on a state, if approvals let it through.
+/// An apply that an approval let through, and that has left some of its losses undone.
 #[derive(Debug, Clone, Default)]
 pub struct ApprovedApply {
     pub plan_id: PlanId,
-    pub tokens: BTreeSet<String>,
-    /// Of all that it was to lose. Absent in a record that has none of this kind, which then covers no other plan.
+    pub token: String,
+    /// The losses that are left. Without them, the approval covers only the same plan again.
     pub marks: Option<Marks>,
-    /// It tries the apply before it again, or finishes it.
-    pub is_a_retry: bool,
 }
 
 /// Why an approval with the right id does not count.

@@ -29,7 +29,7 @@ pub struct Overrides {
     pub assigned: Vec<Assignment>,
     /// The tokens of the approvals that are spent on this state.
     pub spent: BTreeSet<String>,
-    pub last_approved: Option<ApprovedApply>,
+    pub unfinished: Vec<ApprovedApply>,
     /// The team's record is out of reach, so no approval by id can be used.
     pub cannot_spend: bool,
     pub today: Date,
@@ -41,8 +41,6 @@ pub struct Verdict {
     pub plan_id: PlanId,
     /// The approved plan of which this one is what a failed apply has left.
     pub remainder_of: Option<PlanId>,
-    /// It is that, or the last approved plan once more.
-    pub is_a_retry: bool,
     /// Some of the findings are about where and when it runs.
     pub has_a_situation: bool,
     /// Critical first.
@@ -114,13 +112,13 @@ pub fn judge(
         .filter_map(|hazard| hazard.as_other(plan)));
     let losses = || gated().map(|hazard| hazard.as_loss(plan));
     let remainder_of = still_given(policy, overrides, &plan_id)
-        .filter(|last| {
+        .find(|last| {
             last.marks
                 .as_ref()
                 .is_some_and(|marks| losses().all(|loss| marks.cover(&loss)))
         })
         .map(|last| last.plan_id.clone());
-    let (mut spent, mut is_a_retry) = (overrides.spent.clone(), remainder_of.is_some());
+    let mut spent = overrides.spent.clone();
     // Consent to the whole plan is consent to a part of it.
     let whole = plan
         .narrowed
@@ -129,14 +127,14 @@ pub fn judge(
     let whole = whole.and_then(|narrowed| PlanId::parse(&narrowed.whole_id));
     let is_approved = |id: &PlanId| given(policy, overrides).iter().any(|approval| approval.is_for(id));
     let remainder_of = remainder_of.or(whole.filter(|whole| is_approved(whole) && !is_approved(&plan_id)));
-    if let Some(last) = overrides.last_approved.as_ref().filter(|last| last.plan_id == plan_id) {
+    for last in overrides.unfinished.iter().filter(|last| last.plan_id == plan_id) {
         // A password that has been replaced gives the same id again.
-        is_a_retry = last
+        if last
             .marks
             .as_ref()
-            .is_none_or(|marks| losses().all(|loss| marks.may_be_for(&loss)));
-        if !is_a_retry {
-            spent.extend(last.tokens.clone());
+            .is_some_and(|marks| !losses().all(|loss| marks.may_be_for(&loss)))
+        {
+            spent.insert(last.token.clone());
         }
     }
     let approved_id = remainder_of.clone().unwrap_or_else(|| plan_id.clone());
@@ -145,7 +143,6 @@ pub fn judge(
         has_a_situation: hazards.iter().any(|hazard| hazard.effect.is_of_the_situation()),
         unspent_id: unspent_id(&plan_id, &spent),
         cannot_spend: overrides.cannot_spend,
-        is_a_retry,
         plan_id: plan_id.clone(),
         remainder_of,
         findings: Vec::new(),
@@ -233,12 +230,16 @@ pub fn judge(
     verdict
 }
 
-/// The last approved apply, if one of its approvals is given again, and none for this plan's own id.
-fn still_given<'a>(policy: &Policy, overrides: &'a Overrides, plan_id: &PlanId) -> Option<&'a ApprovedApply> {
-    let last = overrides.last_approved.as_ref()?;
+/// The unfinished applies whose approval is given again, unless this plan's own id is approved too.
+fn still_given<'a>(
+    policy: &Policy,
+    overrides: &'a Overrides,
+    plan_id: &PlanId,
+) -> impl Iterator<Item = &'a ApprovedApply> + use<'a> {
     let given = given(policy, overrides);
-    let is_given_again = given.iter().any(|approval| last.tokens.contains(&approval.token()));
-    (is_given_again && !given.iter().any(|approval| approval.is_for(plan_id))).then_some(last)
+    let has_its_own = given.iter().any(|approval| approval.is_for(plan_id));
+    let unfinished = overrides.unfinished.iter();
+    unfinished.filter(move |last| !has_its_own && given.iter().any(|approval| approval.token() == last.token))
 }
 
 fn given(policy: &Policy, overrides: &Overrides) -> Vec<Approval> {
@@ -363,17 +364,6 @@ impl Verdict {
             .gated()
             .filter(|finding| finding.can_be_saved && !finding.will_be_saved());
         saveable.unique_by(|finding| finding.hazard.label())
-    }
-
-    /// What the store has to remember of an apply of this plan.
-    pub fn as_approved_apply(&self, plan: &Plan) -> ApprovedApply {
-        let continued = self.remainder_of.clone().filter(|_| !self.approvals.is_empty());
-        ApprovedApply {
-            plan_id: continued.unwrap_or_else(|| self.plan_id.clone()),
-            tokens: self.approvals.clone(),
-            marks: (!self.approvals.is_empty()).then(|| self.marks(plan)),
-            is_a_retry: self.is_a_retry,
-        }
     }
 
     /// Of all that needs consent.

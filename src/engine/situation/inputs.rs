@@ -39,6 +39,14 @@ impl Inputs {
         }
     }
 
+    /// Those of the names that it includes. It looks each of its own up, so a long list costs no more than a short one.
+    pub fn among<'a>(&self, names: &'a BTreeSet<Name>) -> impl Iterator<Item = &'a Name> {
+        self.names.iter().flat_map(|own| {
+            let outer = (1..own.len()).filter_map(|length| names.get(&own[..length]));
+            outer.chain(names.range(own.clone()..).take_while(|name| name.starts_with(own)))
+        })
+    }
+
     pub fn include(&self, name: &Name) -> bool {
         let is_a_siblings = |own: &Name| {
             name.len() >= own.len()
@@ -98,6 +106,18 @@ impl Checkout {
         if ["tags_all", "terraform_labels", "effective_labels"].contains(&path[0].as_str()) {
             walk.read_in(&[], &["provider"]);
         }
+        walk.inputs
+    }
+
+    /// All that goes into any instance of the object's resource, also if its block or its module is no longer there.
+    pub fn inputs_of_the_resource(&self, address: &Address) -> Inputs {
+        let mut walk = Walk::new(self, address);
+        if let Some((module, block)) = self.blocks(address).last() {
+            walk.read(&module, block);
+        }
+        walk.inputs.names.extend(self.inputs_of_keys(address).names);
+        walk.inputs.names.extend(self.releases_of(address));
+        walk.read_in(&[], &["provider"]);
         walk.inputs
     }
 

@@ -1,20 +1,20 @@
 //! Whether a plan is in the wrong place, from old code, or without its state.
 //!
-//! A false alarm would get these rules switched off, so each needs positive evidence. What cannot be told passes.
+//! A false alarm would get these rules switched off, so each needs positive evidence.
 
 mod copied;
 mod inputs;
-mod lost;
 mod newer;
 mod other_objects;
+mod pending;
 mod stale;
 mod values;
 mod var_files;
 
 pub use copied::{Migration, copied_state};
 pub use inputs::Checkout;
-pub use lost::{condition, last_apply};
 pub use newer::{Comparison, NewerCode};
 pub use other_objects::{hints_at_the_wrong_place, other_objects};
+pub use pending::Difference;
 pub use stale::{History, Lacking, Standing};
 pub use var_files::{VarFile, wrong_var_file};

@@ -2,14 +2,14 @@
 //!
 //! It goes by definitions and not by commits, since a squash or a rebase brings the same work under another id.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use itertools::Itertools;
 
 use crate::engine::situation::inputs::{Checkout, Inputs};
-use crate::model::applied_code::{ABSENT, AppliedCode, Apply, Version, digest, hashed_name};
 use crate::model::definitions::{Edit, Name};
+use crate::model::memory::applied_code::{ABSENT, AppliedCode, Apply, Version, digest, hashed_name};
 use crate::model::situation::{Commit, UndoneWork};
 use crate::model::value::attribute_of;
 use crate::model::{Change, Operation};
@@ -22,10 +22,8 @@ pub struct Comparison<'a> {
     pub applied: &'a AppliedCode,
     /// What an apply from here would record.
     pub here: &'a AppliedCode,
-    /// It is that of a saved plan, and no longer what is checked out.
+    /// The plan's sources are not those of the commit that is checked out, as for an old saved plan.
     pub is_other_code: bool,
-    /// The commits that git can see from here, where a shallow clone has cut off the rest.
-    pub shallow_history: Option<BTreeSet<String>>,
 }
 
 /// What was applied, and has never been in this checkout.
@@ -44,21 +42,15 @@ struct Work {
 
 impl Comparison<'_> {
     /// `own_edits` are those since this checkout parted from the applied code. It is slow, and only called if it matters.
-    pub fn newer_code(&self, own_edits: impl FnOnce() -> Option<Vec<Edit>>) -> NewerCode {
+    pub fn newer_code(&self, own_edits: impl FnOnce() -> Vec<Edit>) -> NewerCode {
         let (applied, here) = (self.applied, self.here);
         let (Some(last), Some(now)) = (applied.last(), here.last()) else {
             return NewerCode::default();
         };
-        let has_the_commit = now.commit == last.commit || here.earlier_commits.contains_key(&last.commit);
+        let has_the_commit =
+            now.commit == *last.whole_commit() || here.earlier_commits.contains_key(last.whole_commit());
         let is_older = !has_the_commit && applied.earlier_commits.contains_key(&now.commit);
-        // A revert can only be told from old code where the commits since the last apply can be seen.
-        let sees_all_since = self.shallow_history.as_ref().is_none_or(|commits| {
-            commits
-                .iter()
-                .any(|commit| *commit == last.commit || applied.earlier_commits.contains_key(commit))
-        });
-        let may_be_behind = is_older || sees_all_since || here.commit_time < applied.commit_time;
-        if has_the_commit && !last.uncommitted && !self.is_other_code || !may_be_behind {
+        if has_the_commit && last.is_just_its_commit() && !self.is_other_code {
             return NewerCode::default();
         }
         let differing: Vec<(&String, &Version, &Apply)> = (applied.versions.iter())
@@ -71,10 +63,10 @@ impl Comparison<'_> {
                     || here.commit_time < applied.commit_time
             })
             .collect();
-        let Some(edits) = (!differing.is_empty()).then(own_edits).flatten() else {
+        if differing.is_empty() {
             return NewerCode::default();
-        };
-        let left_behind = self.versions_before(&edits);
+        }
+        let left_behind = self.versions_before(&own_edits());
         let works = differing
             .into_iter()
             .filter(|(key, version, _)| !left_behind.contains(&((*key).clone(), version.digest.clone())))
@@ -102,12 +94,17 @@ impl Comparison<'_> {
 }
 
 impl NewerCode {
-    pub fn is_empty(&self) -> bool {
-        self.works.is_empty()
+    pub fn undoes_anything(&self) -> bool {
+        self.works.iter().any(|work| work.is_undone)
+    }
+
+    /// Whether this checkout has an older version of the definition with this hashed name.
+    pub fn undoes(&self, name: &Name) -> bool {
+        self.works.iter().any(|work| work.is_undone && work.name == *name)
     }
 
     pub fn undone_by(&self, change: &Change, checkout: &Checkout, top: &Path) -> Option<UndoneWork> {
-        if self.is_empty() || change.deposed.is_some() {
+        if self.works.is_empty() || change.deposed.is_some() {
             return None;
         }
         let (address, hashed) = (&change.address, |name: &Name| hashed_name(top, name));
@@ -161,23 +158,5 @@ impl NewerCode {
                 ..Commit::default()
             },
         })
-    }
-
-    /// What to record after an apply from here that has left this work alone.
-    pub fn kept_in(&self, mut here: AppliedCode, applied: &AppliedCode) -> AppliedCode {
-        let (Some(last), Some(now)) = (applied.last().filter(|_| !self.is_empty()), here.applies.first_mut()) else {
-            return here;
-        };
-        (now.commit, now.uncommitted) = (last.commit.clone(), true);
-        let keys = self.works.iter().map(|work| work.name.join("."));
-        let kept: BTreeMap<String, Version> = keys
-            .filter_map(|key| Some((key.clone(), applied.versions.get(&key)?.clone())))
-            .collect();
-        here.versions.extend(kept);
-        AppliedCode {
-            commit_time: applied.commit_time,
-            earlier_commits: applied.earlier_commits.clone(),
-            ..here
-        }
     }
 }

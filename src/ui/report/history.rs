@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use crate::engine::recovery::Overwrite;
 use crate::formats::backend::Location;
+use crate::model::memory::ApplyOutcome;
 use crate::store::{Backup, Entry, Event, Occasion};
 use crate::store::{CloudSnapshot, Refusal, SavedData};
 use crate::sys::text::{counted, printable, some_of};
@@ -19,7 +20,7 @@ pub fn event(entry: &Entry) -> String {
         Event::Warned => "allowed by mode = \"warn\"".to_owned(),
         Event::Off => "unguarded, by TFGUARD_OFF".to_owned(),
         Event::Unsaved => "not applied, because a snapshot failed".to_owned(),
-        Event::Applied => "applied".to_owned(),
+        Event::Applied => "apply that needed no consent".to_owned(),
         Event::Command => "ran".to_owned(),
         Event::Approved => "approved".to_owned(),
         Event::Backup => "backup".to_owned(),
@@ -39,6 +40,13 @@ pub fn event(entry: &Entry) -> String {
         .as_ref()
         .map(|id| format!(", plan {id}"))
         .unwrap_or_default();
+    let outcome = match entry.outcome.filter(|_| entry.event != Event::Unsaved) {
+        None => "",
+        Some(ApplyOutcome::Unconfirmed) => "; how it ended is not confirmed",
+        Some(ApplyOutcome::NothingWritten) => "; it failed, and changed no object",
+        Some(ApplyOutcome::Partial) => "; it failed partway",
+        Some(ApplyOutcome::Complete) => "; it is complete",
+    };
     let state = entry
         .state
         .clone()
@@ -55,7 +63,10 @@ pub fn event(entry: &Entry) -> String {
         ""
     };
     let lines = [
-        Some(format!("{}  {what}{plan}", entry.time.strftime("%Y-%m-%d %H:%M:%SZ"))),
+        Some(format!(
+            "{}  {what}{plan}{outcome}",
+            entry.time.strftime("%Y-%m-%d %H:%M:%SZ")
+        )),
         Some(format!("    {}@{} in {}", entry.user, entry.host, entry.directory)),
         Some(format!("    {state}{account}")),
         entry.run.as_ref().map(|run| format!("    run {run}{actor}")),

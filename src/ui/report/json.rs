@@ -41,6 +41,7 @@ struct Report<'a> {
     saveable: Vec<String>,
     skipped: Vec<Value>,
     readers: &'a [Reader],
+    unchecked: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -108,6 +109,7 @@ pub fn render(target: &str, assessment: &Assessment) -> String {
     let pair = |from: &Address, to: &Address| [from, to].map(Address::to_string);
     let report = Report {
         readers: &assessment.plan.readers,
+        unchecked: &assessment.plan.unchecked,
         format_version: FORMAT_VERSION,
         target,
         state: assessment.state.name.as_deref(),

@@ -37,7 +37,7 @@ pub fn add_shortfalls(page: &mut Page, assessment: &Assessment, pending: &[&Find
     }
     for (place, lapse) in &verdict.lapsed {
         let why = match lapse {
-            Lapse::Spent => "is spent: it has been used on this state, and another apply has followed".to_owned(),
+            Lapse::Spent => "is spent: an apply on this state has used it, or is using it now".to_owned(),
             Lapse::Unrecorded => "does not count while the team's record cannot be read and written, since it could be used twice. Try again once the remote answers, or go another way".to_owned(),
             Lapse::LockedOut(file) => format!("does not count, because {file} is locked"),
             Lapse::Ended(until) => format!("ended on {until}"),

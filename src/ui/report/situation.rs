@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::situation::{Circumstance, Commit, LostState, UndoneWork, Versions};
+use crate::model::situation::{Circumstance, Commit, LostState, Mishap, UndoneWork, Versions};
 use crate::sys::text::{counted, shell_word, shorten, some_of};
 use crate::ui::report::page::Page;
 
@@ -26,7 +26,14 @@ pub fn headline(circumstance: &Circumstance) -> String {
             "This checkout is behind {}, and the plan undoes that work",
             some_of(branches(undone.values()), MOST_BRANCHES)
         ),
-        Circumstance::LostState(lost) => format!("The state {}, and the plan builds everything anew", lost.condition),
+        Circumstance::MayBeBehind(_) => "This checkout may be behind, and the newer work cannot be read".to_owned(),
+        Circumstance::LostState(lost) => match lost.mishap {
+            Mishap::Deleted => "The state is missing, and the plan builds everything anew",
+            Mishap::Emptied => "The state is empty, and the plan builds everything anew",
+            Mishap::OtherLineage => "The state has another lineage, and the plan builds again what it has lost",
+            Mishap::OlderVersion => "The state is an older version, and the plan builds again what it has lost",
+        }
+        .to_owned(),
     }
 }
 
@@ -48,16 +55,17 @@ pub fn evidence(circumstance: &Circumstance) -> Option<String> {
             counted(*count, "object")
         )),
         Circumstance::Behind(_) => None,
+        Circumstance::MayBeBehind(why) => Some(format!("{why}.")),
         Circumstance::LostState(LostState {
             objects: Some(count),
             is_from_the_team,
             ..
         }) => Some(format!(
-            "The last apply {} left {} in it, which may still be running.",
+            "{} knows of {} that it no longer holds, which may still be running.",
             if *is_from_the_team {
-                "in the team's record"
+                "The team's record"
             } else {
-                "from this machine"
+                "This machine"
             },
             counted(*count, "object")
         )),
@@ -125,9 +133,15 @@ pub fn add_way_out(page: &mut Page, circumstance: &Circumstance) {
             page.verbatim("Bring this checkout up to date:  ", "git pull");
             page.prose("In CI, run the newest pipeline. If the work is not pushed, ask for it.");
         }
+        Circumstance::MayBeBehind(_) => page.prose("Bring this checkout and its submodules up to date, or use a full clone."),
         Circumstance::Behind(undone) => {
-            for branch in branches(undone.values()).take(MOST_BRANCHES) {
-                page.verbatim("Bring it up to date:  ", &format!("git merge {}", shell_word(branch)));
+            let commits = undone.values().map(|work| &work.commit).filter(|commit| commit.applied.is_none());
+            let command = |commit: &Commit| match commit.is_of_a_submodule {
+                true => "git submodule update --recursive".to_owned(),
+                false => format!("git merge {}", shell_word(&commit.branch)),
+            };
+            for command in commits.map(command).unique().take(MOST_BRANCHES) {
+                page.verbatim("Bring it up to date:  ", &command);
             }
         }
         Circumstance::LostState(LostState { backup, versions, .. }) => {

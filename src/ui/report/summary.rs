@@ -144,6 +144,7 @@ pub fn notices_but_for(assessment: &Assessment, effect: Option<Effect>) -> Vec<S
 
     (assessment.plan.narrowed.iter().map(left_out)).chain(readers(&assessment.plan)).chain(arrivals(assessment))
         .chain(unread_files(assessment))
+        .chain(assessment.plan.unchecked.iter().cloned())
         .chain(assessment.unjudged_upgrades().map(|change| {
             format!("{}: the upgrade was not judged, as its manifest could not be had; Helm deletes what the chart no longer renders", change.name)
         }))

@@ -17,6 +17,7 @@ use crate::sys::{Failure, interrupt};
 use crate::terraform::{DamagedState, Workdir};
 use crate::workflow::backups::take;
 use crate::workflow::history;
+use crate::workflow::memory::Memory;
 
 pub struct StateTransaction<'a> {
     pub host: Host<'a>,
@@ -35,6 +36,9 @@ impl StateTransaction<'_> {
     /// Writes `new`, provided that the state is still `base`. The entry names the backup unless it names one already.
     pub fn write(&self, base: Option<&State>, new: &State, occasion: Occasion, entry: Entry) -> Result<Written> {
         self.ensure_unchanged(base)?;
+        let memory = Memory::of_this_machine(self.root, self.policy);
+        memory.settle_by_the_state(self.host, self.root, base);
+        memory.before_an_edit(self.host, self.root, |_| {});
         interrupt::shielded(|| {
             let take = |state| {
                 take::take(

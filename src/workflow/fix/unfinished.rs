@@ -19,7 +19,7 @@ use crate::terraform::Workdir;
 use crate::ui::messages::Fix;
 use crate::ui::report::repair::paragraph;
 use crate::workflow::fix::Session;
-use crate::workflow::{assess, roots};
+use crate::workflow::{policy_files, roots};
 
 impl Session<'_> {
     pub(super) fn finish_transfers(&self, roots: &[&Workdir]) -> Result<()> {
@@ -74,13 +74,7 @@ impl Session<'_> {
         if !arrived.is_empty() {
             entries::take_out(&mut state, &arrived)?;
             let objects = arrived.iter().map(|address| format!("{address} handed over")).collect();
-            self.write(
-                giver,
-                &assess::rules_for(self.host, giver)?.policy,
-                Some(&base),
-                &state,
-                objects,
-            )?;
+            self.write(giver, &policy_files::of(giver)?.policy, Some(&base), &state, objects)?;
         }
         if !arrived.is_empty() || lines.is_empty() {
             lines.push(Fix::Finished(&counted(arrived.len(), "object"), &here.display()).to_string());

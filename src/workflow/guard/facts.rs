@@ -14,12 +14,12 @@ use crate::terraform::{Planned, Workdir};
 use crate::ui::messages::Gate;
 use crate::ui::report::summary;
 use crate::workflow::Host;
-use crate::workflow::assess;
 use crate::workflow::guard::state_effects;
+use crate::workflow::memory::Memory;
 use crate::workflow::narrowing::{self, Rest};
 use crate::workflow::situation::Surroundings;
 use crate::workflow::suggestions::Call;
-use crate::workflow::team::Team;
+use crate::workflow::{assess, policy_files};
 
 pub struct Facts<'a> {
     pub root: &'a Workdir,
@@ -28,8 +28,8 @@ pub struct Facts<'a> {
     pub plan: Plan,
     /// The larger plan that this one is a part of.
     pub whole: Option<Assessment>,
-    pub team: Team,
-    /// All that this state has, for any plan.
+    pub memory: Memory,
+    /// The `approve` and `backup --for` grants for this state, whichever plan they name. None of them has been used.
     pub grants: Vec<StoredGrant>,
     /// Only pulled where a grant depends on it.
     pub state_digest: Option<String>,
@@ -41,7 +41,7 @@ pub struct Facts<'a> {
 pub struct Carried {
     /// What the skip has left.
     pub chosen: Option<Rest>,
-    pub team: Option<Team>,
+    pub memory: Option<Memory>,
 }
 
 /// What would run.
@@ -61,7 +61,7 @@ pub enum Gathered<'a> {
 /// An apply whose plan cannot be had.
 pub struct Unread<'a> {
     pub rules: Rules,
-    pub team: Team,
+    pub memory: Memory,
     pub call: &'a Call<'a>,
     pub cause: Cause,
 }
@@ -79,14 +79,14 @@ pub fn of_an_apply<'a>(
     host: Host,
     root: &'a Workdir,
     call: &'a Call,
-    Carried { chosen, team }: Carried,
+    Carried { chosen, memory }: Carried,
 ) -> Result<Gathered<'a>> {
-    let mut rules = assess::rules_for(host, root)?;
-    let team = team.unwrap_or_else(|| Team::fetch(host.store, root, &rules.policy));
-    let unread = |rules, team, cause| {
+    let mut rules = policy_files::of(root)?;
+    let memory = memory.unwrap_or_else(|| Memory::open(host.store, root, &rules.policy));
+    let unread = |rules, memory, cause| {
         Ok(Gathered::Unread(Box::new(Unread {
             rules,
-            team,
+            memory,
             call,
             cause,
         })))
@@ -94,7 +94,7 @@ pub fn of_an_apply<'a>(
     let rest = match call.plan_file {
         Some(_) => narrowing::refuse_for_a_saved_plan(&rules).map(|()| None)?,
         None if chosen.is_some() => chosen,
-        None => Rest::by_the_variable(host, root, &mut rules, &team)?,
+        None => Rest::by_the_variable(host, root, &mut rules, &memory)?,
     };
     if let Some(rest) = rest.as_ref().filter(|rest| rest.narrowing.leaves_nothing) {
         host.note(Gate::NothingLeft(&summary::left_out(&rest.narrowing.narrowed)));
@@ -118,7 +118,7 @@ pub fn of_an_apply<'a>(
         Planned::CannotSave { .. } if rest.is_some() => {
             bail!("this backend cannot save a plan, so nothing can be left out")
         }
-        Planned::CannotSave { stdout, stderr } => return unread(rules, team, Cause::CannotSave { stdout, stderr }),
+        Planned::CannotSave { stdout, stderr } => return unread(rules, memory, Cause::CannotSave { stdout, stderr }),
         // An apply would have asked for the override, but a plan only fails.
         Planned::Held { url, bookmark } => {
             let chdir: String = root
@@ -138,36 +138,41 @@ pub fn of_an_apply<'a>(
         }
     };
     check_workspace(root, &saved)?;
-    let mut plan = match assess::read(host, root, &mut rules, &team, &saved, surroundings)? {
-        Known::Unread(why) if rest.is_none() => return unread(rules, team, Cause::CannotRead(why)),
+    let mut plan = match assess::read(host, root, &mut rules, &memory, &saved, surroundings)? {
+        Known::Unread(why) if rest.is_none() => return unread(rules, memory, Cause::CannotRead(why)),
         read => read.required()?,
     };
     let whole = match rest {
         Some(rest) => Some(rest.admit(&mut plan)?),
-        None => assess::plan_the_whole(host, root, &mut rules, &team, &saved, &mut plan)?,
+        None => assess::plan_the_whole(host, root, &mut rules, &memory, &saved, &mut plan)?,
     };
-    with_the_store(host, root, rules, team, Guarded::Apply(saved, call), plan, whole)
+    with_the_store(host, root, rules, memory, Guarded::Apply(saved, call), plan, whole)
 }
 
 pub fn of_a_command<'a>(host: Host, root: &'a Workdir, command: &'a StateCommand) -> Result<Gathered<'a>> {
-    let mut rules = assess::rules_for(host, root)?;
-    let team = Team::fetch(host.store, root, &rules.policy);
+    let mut rules = policy_files::of(root)?;
+    let memory = Memory::open(host.store, root, &rules.policy);
     let pushed = state_effects::pushed_state(root, command)?;
     let plan = state_effects::forgotten(host, root, command, pushed.as_ref(), &rules.policy)?;
-    team.restrict(host, &mut rules.overrides);
-    with_the_store(host, root, rules, team, Guarded::Command(command, pushed), plan, None)
+    memory.settle_if_open(host, root, || state_effects::current_state(host, root, command));
+    memory.restrict(host, root, &rules.policy, &mut rules.overrides)?;
+    with_the_store(host, root, rules, memory, Guarded::Command(command, pushed), plan, None)
 }
 
 pub fn with_the_store<'a>(
     host: Host,
     root: &'a Workdir,
     rules: Rules,
-    team: Team,
+    memory: Memory,
     guarded: Guarded<'a>,
     plan: Plan,
     whole: Option<Assessment>,
 ) -> Result<Gathered<'a>> {
-    let (grants, now) = (host.store.grants(&root.location), clock::now());
+    let (mut grants, now) = (host.store.grants(&root.location), clock::now());
+    grants.retain(|stored| {
+        let used_by = stored.grant.as_ref().and_then(|grant| grant.used_by.as_ref());
+        used_by.is_none_or(|attempt| memory.wrote_nothing(host, root, attempt))
+    });
     let rests_on_the_state = |stored: &StoredGrant| {
         stored.way == Way::Backup && stored.grant.as_ref().is_some_and(|grant| !grant.has_expired(now))
     };
@@ -181,7 +186,7 @@ pub fn with_the_store<'a>(
         guarded,
         plan,
         whole,
-        team,
+        memory,
         grants,
         state_digest,
         now,

@@ -9,7 +9,7 @@ use crate::terraform::Workdir;
 use crate::terraform::variables;
 use crate::ui::messages::Lapsed;
 use crate::workflow::guard::facts::{Facts, Guarded};
-use crate::workflow::team::Team;
+use crate::workflow::memory::Memory;
 use anyhow::Result;
 
 pub struct Case<'a> {
@@ -19,10 +19,12 @@ pub struct Case<'a> {
     pub assessment: Assessment,
     /// The larger plan that this one is a part of.
     pub whole: Option<Assessment>,
-    pub team: Team,
+    pub memory: Memory,
     /// The grants that open this plan.
     pub granted: Vec<(Way, Grant)>,
     pub lapsed: Vec<Lapsed>,
+    /// All that name this plan. Its apply uses them up, whichever way it goes through.
+    pub own_grants: Vec<StoredGrant>,
 }
 
 pub fn judge(facts: Facts) -> Case {
@@ -31,7 +33,7 @@ pub fn judge(facts: Facts) -> Case {
         rules,
         guarded,
         whole,
-        team,
+        memory,
         now,
         ..
     } = facts;
@@ -48,11 +50,9 @@ pub fn judge(facts: Facts) -> Case {
                 .as_ref()
                 .is_none_or(|losses| *losses == verdict.marks(&assessment.plan).digest())
     };
-    for StoredGrant { way, grant, .. } in facts
-        .grants
-        .into_iter()
-        .filter(|stored| stored.plan_id == verdict.plan_id)
-    {
+    let mut own_grants = facts.grants;
+    own_grants.retain(|stored| stored.plan_id == verdict.plan_id);
+    for StoredGrant { way, grant, .. } in own_grants.clone() {
         match (way, grant) {
             (Way::Backup, _) if !verdict.accepts_backup() => {}
             (Way::Backup, None) => lapsed.push(Lapsed::DamagedBackup),
@@ -71,9 +71,10 @@ pub fn judge(facts: Facts) -> Case {
         guarded,
         assessment,
         whole,
-        team,
+        memory,
         granted,
         lapsed,
+        own_grants,
     }
 }
 

@@ -25,9 +25,10 @@ use crate::workflow::assess::AssessedRoot;
 use crate::workflow::guard::ask::{Answer, Earlier};
 use crate::workflow::guard::facts::{Carried, Gathered, Guarded};
 use crate::workflow::guard::judge::Case;
+use crate::workflow::memory::{Memory, settle_own_attempt};
 use crate::workflow::narrowing::Rest;
 use crate::workflow::suggestions::Call;
-use crate::workflow::{Host, fix};
+use crate::workflow::{Host, fix, policy_files};
 
 pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8> {
     let run = || {
@@ -50,6 +51,15 @@ pub fn state_command(host: Host, binary: Binary, cwd: &Path, command: &StateComm
     guard(host, &root, |_| facts::of_a_command(host, &root, command))
 }
 
+/// `import` and `taint` need no consent, but would make the state look like the work of the last apply.
+pub fn before_an_unguarded_edit(host: Host, binary: Binary, cwd: &Path, command: &StateCommand) {
+    if let Ok(root) = Workdir::read(binary, cwd, command.chdir.clone(), command.flags.clone()) {
+        let policy = policy_files::of(&root).unwrap_or_default().policy;
+        settle_own_attempt(host, &root, &policy);
+        Memory::of_this_machine(&root, &policy).before_an_edit(host, &root, |_| {});
+    }
+}
+
 fn guard<'a>(host: Host, root: &'a Workdir, gather: impl Fn(Carried) -> Result<Gathered<'a>>) -> Result<u8> {
     let (mut earlier, mut carried, mut again) = (Earlier::default(), Carried::default(), None);
     // A repair or a skip leads to another plan, which meets the gate afresh.
@@ -59,34 +69,36 @@ fn guard<'a>(host: Host, root: &'a Workdir, gather: impl Fn(Carried) -> Result<G
             Gathered::NoPlan(code) => return Ok(code),
             Gathered::Unread(unread) => return unjudged::apply(host, root, *unread),
         };
-        let mut case = judge::judge(facts);
+        let case = judge::judge(facts);
         let consent = match ask::ask(host, &case, &mut earlier)? {
             Answer::Go(consent) => consent,
             Answer::Cancelled => return Ok(EXIT_ERROR),
             Answer::Refused => {
                 record::refusal(host, &case);
+                // A runner has no next apply to send it with.
+                case.memory.send(host, root);
                 return Ok(EXIT_REFUSED);
             }
             Answer::Skip(objects) => {
                 let root = case.with_typed_variables()?;
                 carried.chosen = Some(Rest::without(host, &root, case.assessment, &objects)?);
-                carried.team = Some(case.team);
+                carried.memory = Some(case.memory);
                 continue;
             }
             Answer::RepairFirst => {
-                carried.team = Some(take(&mut case.team));
-                match repair(host, case)? {
-                    Status::Failed => return Ok(EXIT_ERROR),
-                    _ => continue,
+                let (status, memory) = repair(host, case)?;
+                if status == Status::Failed {
+                    return Ok(EXIT_ERROR);
                 }
+                carried.memory = Some(memory.reloaded());
+                continue;
             }
         };
-        if !case.team.claim(host, &case.assessment.verdict.approvals) {
+        if !record::record_consent(host, &case, &consent)? {
             again = Some(without_approvals(host, case));
             continue;
         }
-        record::passage(host, &case, &consent)?;
-        case.team.send(host);
+        case.memory.send(host, root);
         let job = match &case.guarded {
             Guarded::Apply(saved, _) => Job::Apply(saved),
             Guarded::Command(command, pushed) => Job::State(command, pushed.as_ref()),
@@ -102,7 +114,7 @@ fn without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Gathered<'a>>
         host,
         case.root,
         case.rules,
-        case.team,
+        case.memory,
         case.guarded,
         case.assessment.plan,
         case.whole,
@@ -134,17 +146,15 @@ fn prepare<'a>(host: Host, root: &Workdir, apply: &'a Apply) -> Result<(Workdir,
     ))
 }
 
-fn repair(host: Host, case: Case) -> Result<Status> {
+fn repair(host: Host, case: Case) -> Result<(Status, Memory)> {
     let root = case.with_typed_variables()?;
     let planned_on = case.guarded.saved().and_then(|saved| saved.state_stamp());
-    fix::at_the_gate(
-        host,
-        AssessedRoot {
-            root,
-            rules: case.rules,
-            assessment: case.assessment,
-            planned_on,
-            targeted: None,
-        },
-    )
+    let assessed = AssessedRoot {
+        root,
+        rules: case.rules,
+        assessment: case.assessment,
+        planned_on,
+        targeted: None,
+    };
+    Ok((fix::at_the_gate(host, assessed)?, case.memory))
 }

@@ -8,7 +8,7 @@ use crate::engine::policy::Way;
 use crate::engine::{Consent, phrase_for_approval};
 use crate::formats::{SavedPlan, Verb};
 use crate::model::knowledge::Tier;
-use crate::model::{PlanId, StateStamp};
+use crate::model::{Operation, StateStamp};
 use crate::store::{Backup, Entry, Event, Occasion, Question, Refusal};
 use crate::sys::text::printable;
 use crate::sys::{Failure, clock};
@@ -23,14 +23,15 @@ use crate::workflow::guard::saving;
 use crate::workflow::situation;
 use crate::workflow::{Host, history, side_run};
 
-pub fn passage(host: Host, case: &Case, consent: &Consent) -> Result<()> {
+/// Returns false, with no consent used up, if an approval could not be claimed in the team's record.
+pub fn record_consent(host: Host, case: &Case, consent: &Consent) -> Result<bool> {
     let command = match &case.guarded {
         Guarded::Apply(saved, _) => return before_an_apply(host, case, saved, consent),
         Guarded::Command(command, _) => command,
     };
-    let backup = saving::states(host, case.root, command, &case.rules.policy)?;
+    let backup = saving::states(host, case, command)?;
     if !case.is_clear() {
-        return spend_and_log(host, case, consent, backup.as_ref());
+        return note_and_log(host, case, consent, backup.as_ref());
     }
     let addresses = command
         .positionals
@@ -45,10 +46,10 @@ pub fn passage(host: Host, case: &Case, consent: &Consent) -> Result<()> {
         ..entry(case, Event::Command, backup.as_ref())
     };
     host.store.log(&entry).unwrap_or_else(|error| host.note(error));
-    Ok(())
+    Ok(true)
 }
 
-fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent) -> Result<()> {
+fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent) -> Result<bool> {
     let (root, verdict) = (case.root, &case.assessment.verdict);
     check_workspace(root, saved)?;
     let backup = if case.is_clear() && verdict.saved().next().is_none() {
@@ -66,15 +67,8 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
             .log(&entry(case, Event::Unsaved, backup.as_ref()))
             .unwrap_or_else(|error| host.note(error));
     })?;
-    if case.is_clear() {
-        spend_approvals(host, root, Some(&verdict.plan_id));
-        if case.team.is_on() && case.assessment.destroyed().next().is_some() {
-            host.store
-                .log(&entry(case, Event::Applied, backup.as_ref()))
-                .unwrap_or_else(|error| host.note(error));
-        }
-    } else {
-        spend_and_log(host, case, consent, backup.as_ref())?;
+    if !note_and_log(host, case, consent, backup.as_ref())? {
+        return Ok(false);
     }
     if let Some(backup) = &backup {
         host.note(Gate::BackedUp(&backup.id));
@@ -93,10 +87,16 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
         host.console.say(&printable(&warning));
     }
     host.store.mark_refusals_as_overtaken(&root.location.key);
-    let of_the_team = case.team.record(host).objects.map(|objects| objects.value);
-    let objects = situation::note_an_apply(host.store, root, saved, &case.assessment.plan, of_the_team);
-    case.team.note_an_apply(host, objects, &verdict.approvals);
-    Ok(())
+    let plan = &case.assessment.plan;
+    if plan.changed().next().is_some() {
+        situation::forget_the_migration(host.store, root);
+        if plan.changed().all(|(_, change)| change.operation == Operation::Delete)
+            && plan.losses().count() >= plan.held.len()
+        {
+            case.memory.keep_a_witness(host, root, &case.rules.policy);
+        }
+    }
+    Ok(true)
 }
 
 fn back_up(host: Host, case: &Case, saved: &SavedPlan) -> Result<Option<Backup>> {
@@ -139,44 +139,38 @@ fn check_state_is_still_missing(host: Host, root: &Workdir, saved: &SavedPlan) -
     Ok(())
 }
 
-fn spend_and_log(host: Host, case: &Case, consent: &Consent, backup: Option<&Backup>) -> Result<()> {
-    let (location, verdict) = (&case.root.location, &case.assessment.verdict);
-    host.store
-        .record_apply(location, Some(verdict.as_approved_apply(&case.assessment.plan)))?;
-    for way in case.granted_ways() {
-        host.store.use_up(&verdict.plan_id, location, way)?;
-    }
-    withdraw_grants(host, case.root, Some(&verdict.plan_id))?;
-    let event = if verdict.is_only_warned() {
-        Event::Warned
-    } else {
-        Event::Allowed
+/// Notes the attempt, uses up the grants for it, and writes its event.
+fn note_and_log(host: Host, case: &Case, consent: &Consent, backup: Option<&Backup>) -> Result<bool> {
+    let (root, assessment) = (case.root, &case.assessment);
+    let event = match case.is_clear() {
+        true => Some(Event::Applied).filter(|_| case.memory.team.is_on() && assessment.destroyed().next().is_some()),
+        false if assessment.verdict.is_only_warned() => Some(Event::Warned),
+        false => Some(Event::Allowed),
     };
-    host.store.log(&Entry {
-        ways: consent.ways().to_vec(),
-        ..entry(case, event, backup)
-    })
-}
-
-/// An apply that needed no consent spends the approvals of the apply before it, and the grants for its own plan.
-pub fn spend_approvals(host: Host, root: &Workdir, plan_id: Option<&PlanId>) {
-    if let Err(error) = host
-        .store
-        .record_apply(&root.location, None)
-        .and_then(|()| withdraw_grants(host, root, plan_id))
-    {
-        host.note(error.context("an earlier approval could not be marked as spent"));
+    let Some(noted) = case
+        .memory
+        .note_attempt(host, root, case.guarded.saved(), assessment, event.is_some())?
+    else {
+        return Ok(false);
+    };
+    let write = || {
+        for stored in &case.own_grants {
+            host.store.use_up(stored, &root.location, Some(&noted.id))?;
+        }
+        event.map_or(Ok(()), |event| {
+            host.store.log(&Entry {
+                id: Some(noted.id.clone()),
+                outcome: Some(noted.outcome),
+                ways: consent.ways().to_vec(),
+                ..entry(case, event, backup)
+            })
+        })
+    };
+    match write() {
+        Err(error) if case.is_clear() => host.note(error),
+        written => written?,
     }
-}
-
-/// Without an id it is an apply that was not judged, and may be any plan.
-fn withdraw_grants(host: Host, root: &Workdir, plan_id: Option<&PlanId>) -> Result<()> {
-    let mut own = host
-        .store
-        .grants(&root.location)
-        .into_iter()
-        .filter(|stored| plan_id.is_none_or(|id| *id == stored.plan_id));
-    own.try_for_each(|stored| host.store.use_up(&stored.plan_id, &root.location, stored.way))
+    Ok(true)
 }
 
 pub fn refusal(host: Host, case: &Case) {

@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 
 use crate::engine::Assessment;
 use crate::engine::Consent;
-use crate::engine::policy::Policy;
 use crate::engine::policy::verdict::Finding;
 use crate::engine::policy::{Snapshot, Way};
 use crate::formats::{StateCommand, Verb};
+use crate::model::State;
+use crate::model::memory::Holdings;
 use crate::store::{Backup, Occasion};
 use crate::store::{Saveable, SavedData};
 use crate::sys::Failure;
@@ -24,23 +25,47 @@ use crate::workflow::guard::judge::Case;
 use crate::workflow::guard::state_effects::current_state;
 use crate::workflow::situation;
 use crate::workflow::snapshots;
-use crate::workflow::team;
 
 /// Returns the backup of the root's own state, if there is one.
-pub fn states(host: Host, root: &Workdir, command: &StateCommand, policy: &Policy) -> Result<Option<Backup>> {
-    if !policy.automatic_backups {
-        if command.verb == Verb::DeleteWorkspace {
-            team::forget_the_objects(host.store, root, policy);
-        }
-        return Ok(None);
-    }
-    let save = |root: &Workdir, what: &str| {
-        one_state(host, root, command, policy, what).with_context(|| {
-            format!("`{}` was not run. Mend what follows, set TFGUARD_HOME to a directory that can be written, or go without a backup under TFGUARD_OFF=1", command.verb)
-        })
+pub fn states(host: Host, case: &Case, command: &StateCommand) -> Result<Option<Backup>> {
+    let (root, policy) = (case.root, &case.rules.policy);
+    let failure = || {
+        format!(
+            "`{}` was not run. Mend what follows, set TFGUARD_HOME to a directory that can be written, or go without a backup under TFGUARD_OFF=1",
+            command.verb
+        )
     };
+    let save = |root: &Workdir, state: Option<&State>, what: &str| {
+        let state = state.filter(|_| policy.automatic_backups);
+        let backup = state.map(|state| take::take(host, root, state, policy, occasion(command.verb), None));
+        let backup = backup.transpose().with_context(failure)?;
+        backup
+            .iter()
+            .for_each(|backup| host.note(Gate::OtherBackedUp(&what, &backup.id)));
+        anyhow::Ok(backup)
+    };
+    if policy.automatic_backups {
+        for (other, what) in other_states(host, root, command)? {
+            save(
+                &other,
+                read(host, &other, command, &what).with_context(failure)?.as_ref(),
+                &what,
+            )?;
+        }
+    }
+    let state = read(host, root, command, "the state").with_context(failure)?;
+    let backup = save(root, state.as_ref(), "the state")?;
+    if let Some(state) = &state {
+        remember(host, case, command, state);
+    }
+    Ok(backup)
+}
+
+/// The states that the command writes beside the root's own, each with its name.
+fn other_states(host: Host, root: &Workdir, command: &StateCommand) -> Result<Vec<(Workdir, String)>> {
+    let mut others = Vec::new();
     if let Some(file) = command.state_out() {
-        save(&root.with_state_file(file)?, &file.display().to_string())?;
+        others.push((root.with_state_file(file)?, file.display().to_string()));
     }
     // A migration takes every workspace along. It leaves a remote source as it was, but empties local files.
     if command.verb == Verb::Init && root.local_state.is_some() {
@@ -50,43 +75,48 @@ pub fn states(host: Host, root: &Workdir, command: &StateCommand, policy: &Polic
             .into_iter()
             .filter(|name| *name != root.workspace)
         {
-            save(&root.with_workspace(Some(name.clone()))?, &format!("workspace {name}"))?;
+            others.push((root.with_workspace(Some(name.clone()))?, format!("workspace {name}")));
         }
     }
-    save(root, "the state")
+    Ok(others)
 }
 
 /// People run these commands to mend a broken state, so one that cannot be read only gets a warning.
-fn one_state(
-    host: Host,
-    root: &Workdir,
-    command: &StateCommand,
-    policy: &Policy,
-    what: &str,
-) -> Result<Option<Backup>> {
-    let state = match while_showing("backing up the state", || current_state(host, root, command)) {
-        Ok(Some(state)) => state,
-        Ok(None) => return Ok(None),
-        Err(error) => {
-            interrupt::check()?;
-            if command.verb == Verb::Init {
-                // Reading the old backend takes scratch space, so the fault may be the store's.
-                host.store.scratch()?;
-            }
-            host.note(error.context(format!("going on without a backup of {what}")));
-            return Ok(None);
+fn read(host: Host, root: &Workdir, command: &StateCommand, what: &str) -> Result<Option<State>> {
+    while_showing("reading the state", || current_state(host, root, command)).or_else(|error| {
+        interrupt::check()?;
+        if command.verb == Verb::Init {
+            // Reading the old backend takes scratch space, so the fault may be the store's.
+            host.store.scratch()?;
         }
-    };
-    let occasion = match command.verb {
+        host.note(error.context(format!("going on without a backup of {what}")));
+        Ok(None)
+    })
+}
+
+fn occasion(verb: Verb) -> Occasion {
+    match verb {
         Verb::Init => Occasion::Migration,
         Verb::DeleteWorkspace => Occasion::Deletion,
         Verb::Push => Occasion::Push,
         _ => Occasion::Command,
-    };
-    let backup = take::take(host, root, &state, policy, occasion, None)?;
-    situation::note_a_command(host.store, root, policy, command.verb, &state);
-    host.note(Gate::OtherBackedUp(&what, &backup.id));
-    Ok(Some(backup))
+    }
+}
+
+/// Notes what a later apply has to know of this command.
+fn remember(host: Host, case: &Case, command: &StateCommand, state: &State) {
+    let root = case.root;
+    if command.verb == Verb::Init {
+        situation::note_a_migration(host.store, root, state).unwrap_or_else(|error| host.note(error));
+    }
+    case.memory.settle_by_the_state(host, root, Some(state));
+    case.memory.before_an_edit(host, root, |holdings| match command.verb {
+        // A new workspace of that name has lost nothing. Without `-force`, Terraform keeps one that holds objects.
+        Verb::DeleteWorkspace if command.is_forced() || holdings.objects == 0 => *holdings = Holdings::default(),
+        // These can empty a state, and leave its objects where they are.
+        Verb::Remove | Verb::Push => holdings.full_serials = Some(0..=state.stamp.serial + 1),
+        _ => {}
+    });
 }
 
 /// What the policy asks to have saved, and what the person at the prompt did.

@@ -1,6 +1,5 @@
 //! The applies that run without a verdict: where a remote plan cannot be saved or read, and under `TFGUARD_OFF=1`.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -17,8 +16,7 @@ use crate::terraform::{Binary, Job, Workdir, hand_over};
 use crate::ui::messages::Gate;
 use crate::workflow::guard::ask::report_in_stream;
 use crate::workflow::guard::facts::{Cause, Unread};
-use crate::workflow::guard::record::spend_approvals;
-use crate::workflow::team::{self, Team};
+use crate::workflow::memory::Memory;
 use crate::workflow::{Host, history, narrowing, policy_files};
 
 pub fn apply(
@@ -26,7 +24,7 @@ pub fn apply(
     root: &Workdir,
     Unread {
         rules,
-        team,
+        memory,
         call,
         cause,
     }: Unread,
@@ -55,6 +53,7 @@ pub fn apply(
             host.store
                 .log(&history::entry(root, policy, Event::Refused))
                 .unwrap_or_else(|error| host.note(error));
+            memory.send(host, root);
             return Ok(EXIT_REFUSED);
         }
     };
@@ -66,7 +65,7 @@ pub fn apply(
         host,
         root,
         policy,
-        team,
+        memory,
         Event::Warned,
         root.options.purpose == Purpose::Destroy,
     )?;
@@ -95,8 +94,8 @@ pub fn switched_off(
         let logged = Workdir::read(binary.clone(), cwd, apply.chdir, apply.flags).and_then(|root| {
             let policy = policy_files::of(&root).unwrap_or_default().policy;
             let is_a_destroy = apply.subcommand == "destroy" || root.options.purpose == Purpose::Destroy;
-            let team = Team::fetch(host.store, &root, &policy);
-            before_an_unjudged_apply(host, &root, &policy, team, Event::Off, is_a_destroy)
+            let memory = Memory::open(host.store, &root, &policy);
+            before_an_unjudged_apply(host, &root, &policy, memory, Event::Off, is_a_destroy)
         });
         logged.unwrap_or_else(|error| host.note(error));
     }
@@ -110,16 +109,20 @@ fn before_an_unjudged_apply(
     host: Host,
     root: &Workdir,
     policy: &Policy,
-    team: Team,
+    memory: Memory,
     event: Event,
     is_a_destroy: bool,
 ) -> Result<()> {
-    spend_approvals(host, root, None);
-    if is_a_destroy && !root.flags.has_targets() {
-        team::forget_the_objects(host.store, root, policy);
+    // It may be any plan, so it uses up every grant.
+    let use_up = |stored: &_| host.store.use_up(stored, &root.location, None);
+    let spent = memory
+        .note_unjudged_apply(host, root)
+        .and_then(|()| host.store.grants(&root.location).iter().try_for_each(use_up));
+    spent.unwrap_or_else(|error| host.note(error.context("an earlier approval could not be marked as spent")));
+    if is_a_destroy {
+        memory.keep_a_witness(host, root, policy);
     }
     host.store.log(&history::entry(root, policy, event))?;
-    team.note_an_apply(host, None, &BTreeSet::new());
-    team.send(host);
+    memory.send(host, root);
     Ok(())
 }

@@ -26,6 +26,7 @@ use crate::workflow::setup::bypasses::{self, Trial};
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES};
 use crate::workflow::setup::profile::sh_line;
 use crate::workflow::setup::scopes;
+use crate::workflow::situation::Checkout;
 use crate::workflow::team;
 
 pub fn run(host: Host) -> Result<u8> {
@@ -62,6 +63,7 @@ pub fn run(host: Host) -> Result<u8> {
     };
     let mut lines: Vec<(Label, String)> = findings.into_iter().map(labelled).collect();
     lines.extend(team_record(host));
+    lines.extend(old_code(host).into_iter().map(|fault| (Label::Warning, fault)));
     lines.extend(shells(context, &installation)?);
     let idle = idle_rules(host).unwrap_or_default();
     lines.extend(idle.into_iter().map(|warning| (Label::Warning, warning)));
@@ -107,6 +109,13 @@ fn team_record(host: Host) -> Option<(Label, String)> {
             Sharing::Unreadable(&name, &format!("{why:#}")).to_string(),
         ),
     })
+}
+
+/// Why the check for old code cannot see all of this repository.
+fn old_code(host: Host) -> Vec<String> {
+    let root = Terraform::default().plain_root(host).ok();
+    let checkout = root.and_then(|root| Checkout::read(host.store, &root, Vec::new()));
+    checkout.iter().flat_map(Checkout::gaps).collect()
 }
 
 fn shells(context: &Context, installation: &Installation) -> Result<Vec<(Label, String)>> {

@@ -26,19 +26,26 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
         host.note(Setup::PolicyNotWritten(&shown));
         return Ok(EXIT_REFUSED);
     }
-    let remotes = Repository::around(host.context, here)
-        .map(|repository| repository.remotes())
-        .unwrap_or_default();
-    let remote = remotes.iter().find(|name| *name == "origin").or(remotes.first());
+    let repository = Repository::around(host.context, here);
+    let remotes = repository
+        .iter()
+        .flat_map(Repository::remotes)
+        .flatten()
+        .collect::<Vec<_>>();
+    let remote = remotes
+        .iter()
+        .find(|name| **name == "origin")
+        .or(remotes.first())
+        .copied();
     let mut is_shared = false;
     if let Some(remote) = remote {
-        host.tell(Sharing::Offer(remote))?;
+        host.tell(Sharing::Offer(&remote))?;
         // `--yes` agrees to a file on this disk, and not to pushing anything.
-        is_shared = !yes && host.agrees(Sharing::Ask(remote))?;
+        is_shared = !yes && host.agrees(Sharing::Ask(&remote))?;
     }
     let (mark, name) = (
         if is_shared { "" } else { "# " },
-        toml::Value::from(remote.map_or("origin", String::as_str)),
+        toml::Value::from(remote.unwrap_or("origin")),
     );
     let text = format!("{STARTER}{mark}[team]\n{mark}remote = {name}\n");
     write_atomically(&path, text.as_bytes(), FileKind::New)?;

@@ -25,6 +25,8 @@ pub struct RootFiles {
     pub checkout: Checkout,
     /// All but the modules' sources, which go by their directory.
     pub roles: BTreeMap<PathBuf, Role>,
+    /// The text of each file that could be read.
+    pub contents: BTreeMap<PathBuf, String>,
     /// The places with a file that cannot be read, in which nothing can be said to be missing.
     pub unread: BTreeSet<String>,
 }
@@ -35,6 +37,7 @@ impl RootFiles {
         let mut files = Self {
             checkout: Checkout::default(),
             roles: BTreeMap::new(),
+            contents: BTreeMap::new(),
             unread: BTreeSet::new(),
         };
         let settings = terragrunt_files(root).into_iter().map(|path| (path, Role::Terragrunt));
@@ -85,19 +88,28 @@ impl RootFiles {
         sources.chain(self.roles.keys().cloned()).collect()
     }
 
-    /// With the sources that a saved plan holds, in place of those on the disk. `None` if one cannot be read.
-    pub fn with_sources(&self, mut packed: Vec<SourceFile>) -> Option<Self> {
+    /// With the sources that a saved plan holds, in place of those on the disk.
+    pub fn with_sources(&self, mut packed: Vec<SourceFile>) -> Self {
         let mut files = self.clone();
         packed.sort_by(|one, other| one.path.cmp(&other.path));
+        files.contents.retain(|path, _| self.roles.contains_key(path));
+        files.checkout.definitions = files.definitions_in(|_| true);
         for (calls, place) in self.checkout.modules.iter().unique_by(|(_, place)| *place) {
-            let definitions = &mut files.checkout.definitions;
-            definitions.0.retain(|name, _| name[0] != *place);
             for file in packed.iter().filter(|file| file.module_key == calls.join(".")) {
-                let path = Path::new(place).join(Path::new(&file.path).file_name()?);
-                add_file(definitions, &path, Role::Source, file.text.as_ref()?)?;
+                let name = Path::new(&file.path).file_name().unwrap_or_default();
+                files.add_text(&Path::new(place).join(name), Role::Source, file.text.clone());
             }
         }
-        Some(files)
+        files
+    }
+
+    /// What some of the files declare.
+    pub fn definitions_in(&self, is_wanted: impl Fn(&PathBuf) -> bool) -> Definitions {
+        let mut definitions = Definitions::default();
+        for (path, text) in self.contents.iter().filter(|(path, _)| is_wanted(path)) {
+            add_file(&mut definitions, path, self.role_of(path), text);
+        }
+        definitions
     }
 
     pub fn role_of(&self, path: &Path) -> Role {
@@ -108,11 +120,15 @@ impl RootFiles {
         if role != Role::Source {
             self.roles.insert(path.to_owned(), role);
         }
-        let read = text::read_file(path)
-            .ok()
-            .and_then(|text| add_file(&mut self.checkout.definitions, path, role, &text));
-        if read.is_none() && path.exists() {
-            self.unread.insert(place(path, role));
+        if path.exists() {
+            self.add_text(path, role, text::read_file(path).ok());
+        }
+    }
+
+    fn add_text(&mut self, path: &Path, role: Role, text: Option<String>) {
+        match text.filter(|text| add_file(&mut self.checkout.definitions, path, role, text).is_some()) {
+            Some(text) => drop(self.contents.insert(path.to_owned(), text)),
+            None => drop(self.unread.insert(place(path, role))),
         }
     }
 

@@ -1,10 +1,14 @@
-//! Gathers what says where and when a plan runs: its var-files, git's other branches, and what the store remembers.
+//! Gathers what says where and when a plan runs: its var-files, git's other branches, and what is remembered of its state.
 
 mod commits;
 mod files;
+mod lost_state;
+mod old_code;
 mod recorded;
 mod remembering;
+mod submodules;
 mod surroundings;
 
-pub use remembering::{note_a_command, note_a_saved_plan, note_an_apply};
-pub use surroundings::{Surroundings, has_uncommitted_changes};
+pub use old_code::{Checkout, has_uncommitted_changes};
+pub use remembering::{forget_the_migration, note_a_migration, note_a_saved_plan};
+pub use surroundings::Surroundings;

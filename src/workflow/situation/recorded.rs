@@ -1,52 +1,195 @@
 //! This checkout beside the team's record: what an apply from here would add, and what it lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context as _, Error, Result};
 use nix::unistd::gethostname;
 
-use crate::engine::situation::{Comparison, NewerCode};
-use crate::formats::definitions::place;
-use crate::git::Repository;
-use crate::model::applied_code::{AppliedCode, Apply, COMMIT_DIGITS, Version, digest, hashed_name};
-use crate::model::situation::Circumstance;
+use crate::engine::situation::{Comparison, Difference, NewerCode};
+use crate::formats::definitions::{Role, place};
+use crate::git::{self, Repository};
+use crate::model::definitions::Definitions;
+use crate::model::memory::PendingCode;
+use crate::model::memory::applied_code::{AppliedCode, Apply, COMMIT_DIGITS, Version, digest, hashed_name};
+use crate::model::situation::{Circumstance, UndoneWork};
+use crate::model::{ChangeId, Plan};
 use crate::sys::ci;
 use crate::sys::text::sha256_hex;
 use crate::terraform::Workdir;
 use crate::workflow::Host;
 use crate::workflow::situation::commits::Commits;
 use crate::workflow::situation::files::RootFiles;
+use crate::workflow::situation::submodules::Submodule;
 use crate::workflow::team::Team;
 
 const MOST_ANCESTORS: usize = 100;
 
-/// Only what git tracks counts: the rest differs between machines, and may hold secrets.
-pub fn code_here(
-    repository: &Repository,
+pub struct Recorded {
+    top: PathBuf,
+    /// Those of the plan, which for a saved one may not be those on the disk.
+    files: RootFiles,
+    applied: AppliedCode,
+    here: AppliedCode,
+    /// If git could not say which files are private, `here` has them all. It is then compared, but never recorded.
+    may_be_recorded: bool,
+    is_other_code: bool,
+}
+
+impl Recorded {
+    pub fn compare(
+        root: &Workdir,
+        repository: &Repository,
+        submodules: &[Submodule],
+        files: RootFiles,
+        var_files: &[PathBuf],
+        applied: &mut AppliedCode,
+        is_other_code: bool,
+    ) -> Self {
+        let top = &repository.top;
+        let all = versions(top, &files.checkout.definitions);
+        let described = describe_checkout(root, repository, submodules, &files, applied);
+        let may_be_recorded = described.is_ok();
+        let mut here = described.unwrap_or_else(|_| AppliedCode {
+            versions: all.clone(),
+            applies: vec![Apply::default()],
+            ..AppliedCode::default()
+        });
+        here.applies[0].uncommitted |= is_other_code;
+        here.var_files = var_files
+            .iter()
+            .filter_map(|path| Some(path.strip_prefix(top).ok()?.display().to_string()))
+            .collect();
+        // Release 0.3.0 recorded ignored files too.
+        applied
+            .versions
+            .retain(|key, _| here.versions.contains_key(key) || !all.contains_key(key));
+        Self {
+            top: top.clone(),
+            files,
+            applied: applied.clone(),
+            here,
+            may_be_recorded,
+            is_other_code,
+        }
+    }
+
+    /// If this branch's history cannot be read, none of it clears a suspicion. The error comes with the result.
+    pub fn newer_code(&self, repository: &Repository, history: &Commits) -> (NewerCode, Option<Error>) {
+        let Some(last) = self.applied.last().filter(|_| self.here.differs_from(&self.applied)) else {
+            return (NewerCode::default(), None);
+        };
+        let mut here = self.here.clone();
+        if repository.is_ancestor(last.whole_commit(), "HEAD") {
+            here.earlier_commits
+                .insert(last.whole_commit().clone(), self.applied.commit_time);
+        }
+        let comparison = Comparison {
+            top: &self.top,
+            applied: &self.applied,
+            here: &here,
+            is_other_code: self.is_other_code,
+        };
+        let mut failure = None;
+        let newer = comparison.newer_code(|| {
+            let edits = history.beyond(self.applied.earlier_commits.keys().chain([last.whole_commit()]));
+            edits.map_err(|error| failure = Some(error)).unwrap_or_default()
+        });
+        (newer, failure)
+    }
+
+    pub fn undone_by(&self, newer: &NewerCode, plan: &Plan) -> BTreeMap<ChangeId, UndoneWork> {
+        let undone = |(id, change)| Some((id, newer.undone_by(change, &self.files.checkout, &self.top)?));
+        plan.changed().filter_map(undone).collect()
+    }
+
+    pub fn pending_code(&self, newer: &NewerCode, plan: &Plan) -> Option<PendingCode> {
+        let difference = Difference {
+            top: &self.top,
+            checkout: &self.files.checkout,
+            applied: &self.applied,
+            here: &self.here,
+            newer,
+            unread: &self.files.unread,
+        };
+        (self.may_be_recorded && self.here.differs_from(&self.applied)).then(|| difference.pending_in(plan))
+    }
+
+    /// A file that this state was applied with lies unused, and one of another state's is in its place.
+    pub fn others_var_file(&self, host: Host, team: &Team, root: &Workdir) -> Option<Circumstance> {
+        let (applied, here) = (&self.applied.var_files, &self.here.var_files);
+        let meant = applied.difference(here).find(|file| self.top.join(file).is_file())?;
+        let (used, owner) = here
+            .difference(applied)
+            .find_map(|file| Some((file, team.other_user_of(host, file)?)))?;
+        let shown = |file: &String| {
+            pathdiff::diff_paths(self.top.join(file), root.home())
+                .unwrap_or(file.into())
+                .display()
+                .to_string()
+        };
+        Some(Circumstance::OthersVarFile {
+            used: shown(used),
+            owner,
+            meant: shown(meant),
+        })
+    }
+}
+
+/// What an apply from here would record, but for its var-files.
+fn describe_checkout(
     root: &Workdir,
+    repository: &Repository,
+    submodules: &[Submodule],
     files: &RootFiles,
-    var_files: &[PathBuf],
-) -> Option<AppliedCode> {
-    let (patterns, top) = (files.patterns(), &repository.top);
-    let tracked = repository.tracked(&patterns)?;
-    let places: BTreeSet<String> = tracked.iter().map(|path| place(path, files.role_of(path))).collect();
+    applied: &AppliedCode,
+) -> Result<AppliedCode> {
+    let mut shared = shared_files(repository, files)?;
+    for submodule in submodules {
+        shared.extend(shared_files(&submodule.repository, files)?);
+    }
     let mut ancestry = repository.ancestry(MOST_ANCESTORS)?.into_iter();
-    let (head, commit_time) = ancestry.next()?;
+    let (head, commit_time) = ancestry.next().context("there is no commit")?;
     let parents = repository
-        .parents_of(&head)
+        .parents_of(&head)?
         .into_iter()
         .map(|parent| (parent, commit_time));
     let apply = Apply {
         user: ci::job(root.context())
             .actor
             .unwrap_or_else(|| root.context().user_name()),
-        checkout: checkout_id(root, top),
+        checkout: checkout_id(root, &repository.top, applied),
         commit: short(&head),
-        uncommitted: !repository.uncommitted(&patterns)?.is_empty(),
+        uncommitted: Commits::new(repository, submodules, files).has_uncommitted_changes()?,
         ..Apply::default()
     };
-    let definitions = files.checkout.definitions.0.iter();
+    Ok(AppliedCode {
+        versions: versions(&repository.top, &files.definitions_in(|path| shared.contains(path))),
+        applies: vec![apply],
+        commit_time,
+        earlier_commits: parents
+            .chain(ancestry)
+            .map(|(commit, time)| (short(&commit), time))
+            .collect(),
+        var_files: BTreeSet::new(),
+    })
+}
+
+/// The files that git tracks, and the new sources beside those. The rest differs between machines, and may hold secrets.
+fn shared_files(repository: &Repository, files: &RootFiles) -> Result<BTreeSet<PathBuf>> {
+    let mut shared = repository.tracked(&files.patterns())?;
+    let places: BTreeSet<String> = shared.iter().map(|path| place(path, files.role_of(path))).collect();
+    let is_new = |path: &&PathBuf| {
+        !shared.contains(*path) && files.role_of(path) == Role::Source && places.contains(&place(path, Role::Source))
+    };
+    let new: BTreeSet<PathBuf> = files.contents.keys().filter(is_new).cloned().collect();
+    if !new.is_empty() {
+        shared.extend(&new - &repository.ignored(new.iter())?);
+    }
+    Ok(shared)
+}
+
+fn versions(top: &Path, definitions: &Definitions) -> BTreeMap<String, Version> {
     let version = |(name, definition)| {
         let key = hashed_name(top, Vec::as_slice(name)).join(".");
         let digest = digest(&key, Some(definition));
@@ -54,103 +197,23 @@ pub fn code_here(
             key,
             Version {
                 digest,
-                earlier: Vec::new(),
-                since: apply.time,
+                ..Version::default()
             },
         )
     };
-    Some(AppliedCode {
-        versions: definitions
-            .filter(|(name, _)| places.contains(&name[0]))
-            .map(version)
-            .collect::<BTreeMap<_, _>>(),
-        applies: vec![apply],
-        commit_time,
-        earlier_commits: parents
-            .chain(ancestry)
-            .map(|(commit, time)| (short(&commit), time))
-            .collect(),
-        var_files: var_files
-            .iter()
-            .filter_map(|path| Some(path.strip_prefix(top).ok()?.display().to_string()))
-            .collect(),
-    })
+    definitions.0.iter().map(version).collect()
 }
 
-pub fn newer_code(
-    repository: &Repository,
-    files: &RootFiles,
-    applied: &AppliedCode,
-    here: &AppliedCode,
-    is_other_code: bool,
-) -> NewerCode {
-    let Some(last) = applied
-        .last()
-        .filter(|_| files.unread.is_empty() && here.differs_from(applied))
-    else {
-        return NewerCode::default();
-    };
-    let mut here = here.clone();
-    if repository.has_ancestor(&last.commit) {
-        here.earlier_commits.insert(last.commit.clone(), applied.commit_time);
+/// A runner has the same path for each job, and may even keep its clone. A host's name may change with the network.
+fn checkout_id(root: &Workdir, top: &Path, applied: &AppliedCode) -> String {
+    let (made, run) = (git::birth_of(top), ci::job(root.context()).run);
+    let of_release_0_3 = short(&sha256_hex(format!("{:?}", (gethostname(), top, made, &run))));
+    if applied.applies.iter().any(|apply| apply.checkout == of_release_0_3) {
+        return of_release_0_3;
     }
-    let visible = || {
-        repository
-            .ancestry(MOST_ANCESTORS)
-            .into_iter()
-            .flatten()
-            .map(|(commit, _)| short(&commit))
-            .collect()
-    };
-    let comparison = Comparison {
-        top: &repository.top,
-        applied,
-        here: &here,
-        is_other_code,
-        shallow_history: repository.is_shallow().then(visible),
-    };
-    comparison
-        .newer_code(|| Commits::new(repository, files).beyond(applied.earlier_commits.keys().chain([&last.commit])))
-}
-
-/// A file that this state was applied with lies unused, and one of another state's is in its place.
-pub fn others_var_file(
-    host: Host,
-    team: &Team,
-    root: &Workdir,
-    top: &Path,
-    applied: &AppliedCode,
-    here: &AppliedCode,
-) -> Option<Circumstance> {
-    let meant = applied
-        .var_files
-        .difference(&here.var_files)
-        .find(|file| top.join(file).is_file())?;
-    let mut new = here.var_files.difference(&applied.var_files);
-    let (used, owner) = new.find_map(|file| Some((file, team.other_user_of(host, file)?)))?;
-    let shown = |file: &String| {
-        pathdiff::diff_paths(top.join(file), root.home())
-            .unwrap_or(file.into())
-            .display()
-            .to_string()
-    };
-    Some(Circumstance::OthersVarFile {
-        used: shown(used),
-        owner,
-        meant: shown(meant),
-    })
-}
-
-/// A runner has the same name and path for each job, and may even keep its clone.
-fn checkout_id(root: &Workdir, top: &Path) -> String {
-    let made = top
-        .join(".git")
-        .metadata()
-        .ok()
-        .map(|file| (file.ino(), file.created().ok()));
     short(&sha256_hex(format!(
         "{:?}",
-        (gethostname(), top, made, ci::job(root.context()).run)
+        (root.context().user_name(), top, made, run)
     )))
 }
 

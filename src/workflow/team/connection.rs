@@ -10,13 +10,13 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
 use crate::engine::policy::Policy;
-use crate::git::{Mirror, NewCommit, Remote, Repository, Update};
-use crate::model::team_record::Dated;
-use crate::model::team_record::TeamRecord;
+use crate::git::{self, Mirror, NewCommit, Remote, Repository, Update};
+use crate::model::memory::StateRecord;
 use crate::store::{Destination, Scratch, Store, Unsent, parse_record, record_bytes};
+use crate::sys::text::sha256_hex;
 use crate::sys::{Context, clock, interrupt};
 use crate::terraform::Workdir;
-use crate::workflow::team::layout::{self, EVENTS, RECORD};
+use crate::workflow::team::layout::{self, EVENTS, OUTCOMES, RECORD};
 
 /// How long anybody waits for a fetch.
 pub const PATIENCE: Duration = Duration::from_secs(5);
@@ -28,9 +28,11 @@ type Tips = BTreeMap<String, String>;
 
 pub struct Connection {
     mirror: Mirror,
-    pub destination: Destination,
+    destination: Destination,
+    /// The key that release 0.3.0 filed this state under, if that is another. Its refs are taken in like those beside `main`.
+    former_key: Option<String>,
     /// As the remote has it.
-    pub record: TeamRecord,
+    pub record: StateRecord,
     tips: Tips,
     _scratch: Scratch,
 }
@@ -42,12 +44,16 @@ pub fn remote_for(context: &Context, directory: &Path, policy: &Policy) -> Optio
     Some(repository.and_then(|repository| Remote::named(repository, name)))
 }
 
-pub fn destination(remote: &Remote, root: &Workdir) -> Destination {
-    Destination {
-        remote: remote.key.clone(),
+/// `None` where the policy names no remote, or there is no repository. The remote itself may be missing for now.
+pub fn destination(root: &Workdir, policy: &Policy, remote: Option<&Remote>) -> Option<Destination> {
+    let top = git::top(root.home()).filter(|_| policy.team_remote.is_some())?;
+    let clone = sha256_hex(format!("{:?}", (top, git::birth_of(top))))[..16].to_owned();
+    Some(Destination {
+        remote: remote.map_or(&clone, |remote| &remote.key).clone(),
+        clone,
         state_key: root.state_name().team_key(),
-        top: remote.repository.top.clone(),
-    }
+        top: top.to_owned(),
+    })
 }
 
 pub fn within(limit: Duration) -> impl Fn() -> bool {
@@ -60,84 +66,96 @@ impl Connection {
         store: &Store,
         remote: Remote,
         destination: Destination,
+        former_key: Option<String>,
         is_time_up: &dyn Fn() -> bool,
     ) -> Result<Self> {
         let scratch = store.scratch()?;
         let mirror = Mirror::open(remote, scratch.path())?;
-        let (tips, record) = read_state(&mirror, &destination.state_key, is_time_up)?;
-        Ok(Self {
+        let mut connection = Self {
             mirror,
             destination,
-            record,
-            tips,
+            former_key,
+            record: StateRecord::default(),
+            tips: Tips::new(),
             _scratch: scratch,
-        })
+        };
+        connection.fetch(is_time_up)?;
+        Ok(connection)
     }
 
-    /// The states that have been applied with a var-file.
-    pub fn users_of(&self, var_file: &str) -> Result<Vec<String>> {
-        let (_, records) = read(&self.mirror, layout::of_var_file(var_file), &within(PATIENCE))?;
-        Ok(records.into_iter().map(|record| record.state).collect())
+    pub fn remote(&self) -> &Remote {
+        &self.mirror.remote
     }
 
-    /// Marks approvals as in use. Only a push to `main` counts, since just one of two runners can win that.
-    pub fn claim(&mut self, state: &str, tokens: &BTreeSet<String>) -> Result<()> {
-        let (key, is_time_up) = (&self.destination.state_key, within(PATIENCE_FOR_A_PUSH));
+    /// The records of the states that have been applied with a var-file, as they were then.
+    pub fn users_of(&self, var_file: &str) -> Result<Vec<StateRecord>> {
+        Ok(read(&self.mirror, &[layout::of_var_file(var_file)], &within(PATIENCE))?.1)
+    }
+
+    /// Pushes a record whose newest attempt uses these approvals. Only a push to `main` counts, since just one of two
+    /// runners can win that. The record takes in whatever others have pushed meanwhile.
+    pub fn claim(&mut self, record: &mut StateRecord, tokens: &BTreeSet<String>) -> Result<()> {
+        let (main, is_time_up) = (layout::main(&self.destination.state_key), within(PATIENCE_FOR_A_PUSH));
         loop {
-            let time = self.record.next_time(clock::now());
-            let record = self.record.clone().merged(TeamRecord {
-                state: state.to_owned(),
-                last_approvals: Some(Dated {
-                    time,
-                    value: tokens.clone(),
-                }),
-                ..TeamRecord::default()
-            });
             let parents = self.tips.values().unique().cloned().collect_vec();
             let id = self
                 .mirror
-                .commit(&[commit(&parents, &record, &[])?], time.as_second())?
+                .commit(&[commit(&parents, record, &[])?], clock::now().as_second())?
                 .concat();
             let update = Update::Advance {
-                name: layout::main(key),
+                name: main.clone(),
                 commit: id.clone(),
             };
             let Err(turned_down) = self.mirror.push(&[update], &is_time_up)? else {
-                self.tips.insert(layout::main(key), id);
-                self.record = record;
+                self.tips.insert(main, id);
+                self.record.attempts = record.attempts.clone();
                 return Ok(());
             };
-            let (tips, now) = read_state(&self.mirror, key, &is_time_up)?;
+            let (tips, before) = (self.tips.clone(), self.record.clone());
+            self.fetch(&is_time_up)?;
             ensure!(tips != self.tips, turned_down);
-
-            let is_taken = now.last_approvals != self.record.last_approvals
-                && now
-                    .approvals_in_use()
-                    .chain(&now.spent_approvals)
-                    .any(|token| tokens.contains(token));
-            ensure!(!is_taken, "another run has just used this approval");
-            (self.record, self.tips) = (now, tips);
+            ensure!(
+                self.record.uses_of(tokens) == before.uses_of(tokens),
+                "another run has just used this approval"
+            );
+            *record = self.record.clone().merged(record.clone());
         }
     }
 
-    pub fn send(&self, unsent: &[Unsent]) -> Result<()> {
+    fn fetch(&mut self, is_time_up: &dyn Fn() -> bool) -> Result<()> {
+        let keys = [&self.destination.state_key].into_iter().chain(&self.former_key);
+        let (tips, records) = read(
+            &self.mirror,
+            &keys.map(|key| layout::of_state(key)).collect_vec(),
+            is_time_up,
+        )?;
+        (self.tips, self.record) = (
+            tips,
+            records.into_iter().fold(StateRecord::default(), StateRecord::merged),
+        );
+        Ok(())
+    }
+
+    pub fn send(&self, record: &StateRecord, unsent: &[Unsent]) -> Result<()> {
         let own_key = self.destination.state_key.clone();
         let mut by_state = unsent
             .iter()
             .into_group_map_by(|unsent| unsent.destination.state_key.clone());
         let own = by_state.remove(&own_key).unwrap_or_default();
-        let record = merged(self.record.clone(), &own);
         let parents = self.tips.values().unique().cloned().collect_vec();
-        let mut commits = vec![commit(&parents, &record, &own)?];
+        let mut commits = vec![commit(&parents, record, &own)?];
         // What an earlier run on another state could not send goes beside that state's `main`, which needs no fetch.
         let others = by_state.into_iter().collect_vec();
         for (_, unsent) in &others {
-            commits.push(commit(&[], &merged(TeamRecord::default(), unsent), unsent)?);
+            commits.push(commit(&[], &merged(StateRecord::default(), unsent), unsent)?);
         }
         let ids = self.mirror.commit(&commits, clock::now().as_second())?;
         let (id, other_ids) = ids.split_first().context("git has made no commit")?;
         let beside = |key: &str, id: &String| (layout::of_state(key) + id, id.clone());
-        let new_files = record.code.var_files.difference(&self.record.code.var_files);
+        let new_files = record
+            .var_files()
+            .into_iter()
+            .filter(|file| !self.record.code.var_files.contains(*file));
         let mut extras = new_files
             .map(|file| (layout::of_var_file(file) + &own_key, id.clone()))
             .collect_vec();
@@ -177,24 +195,20 @@ impl Connection {
     }
 }
 
-pub fn merged(record: TeamRecord, unsent: &[&Unsent]) -> TeamRecord {
+pub fn merged(record: StateRecord, unsent: &[&Unsent]) -> StateRecord {
     let additions = unsent.iter().filter_map(|unsent| unsent.record.clone());
     let in_order = additions.sorted_by_key(|record| record.code.last().map(|apply| apply.time));
-    in_order.fold(record, TeamRecord::merged)
+    in_order.fold(record, StateRecord::merged)
 }
 
-fn read_state(mirror: &Mirror, key: &str, is_time_up: &dyn Fn() -> bool) -> Result<(Tips, TeamRecord)> {
-    let (tips, records) = read(mirror, layout::of_state(key), is_time_up)?;
-    Ok((
-        tips,
-        records.into_iter().fold(TeamRecord::default(), TeamRecord::merged),
-    ))
-}
-
-/// The refs under a prefix, and the record at each.
-fn read(mirror: &Mirror, prefix: String, is_time_up: &dyn Fn() -> bool) -> Result<(Tips, Vec<TeamRecord>)> {
-    mirror.fetch(std::slice::from_ref(&prefix), false, is_time_up)?;
-    let tips: Tips = mirror.refs(&prefix)?.into_iter().collect();
+/// The refs under the prefixes, and the record at each.
+fn read(mirror: &Mirror, prefixes: &[String], is_time_up: &dyn Fn() -> bool) -> Result<(Tips, Vec<StateRecord>)> {
+    mirror.fetch(prefixes, false, is_time_up)?;
+    let tips: Tips = prefixes
+        .iter()
+        .map(|prefix| mirror.refs(prefix))
+        .flatten_ok()
+        .try_collect()?;
     let files = mirror.files(&tips.values().cloned().collect_vec(), RECORD)?;
     let parse = |(name, file): (&String, Option<Vec<u8>>)| {
         let record = file
@@ -206,7 +220,7 @@ fn read(mirror: &Mirror, prefix: String, is_time_up: &dyn Fn() -> bool) -> Resul
     Ok((tips, records))
 }
 
-fn commit<'a>(parents: &'a [String], record: &TeamRecord, unsent: &[&Unsent]) -> Result<NewCommit<'a>> {
+fn commit<'a>(parents: &'a [String], record: &StateRecord, unsent: &[&Unsent]) -> Result<NewCommit<'a>> {
     let events = unsent
         .iter()
         .filter_map(|unsent| unsent.event.as_ref())
@@ -214,8 +228,16 @@ fn commit<'a>(parents: &'a [String], record: &TeamRecord, unsent: &[&Unsent]) ->
     let lines: String = events
         .map(|event| event.to_json().map(|line| line + "\n"))
         .try_collect()?;
+    let settlements = unsent.iter().flat_map(|unsent| &unsent.settlement);
+    let outcomes: String = settlements
+        .map(|settlement| settlement.to_json().map(|line| line + "\n"))
+        .try_collect()?;
     Ok(NewCommit {
         parents,
-        files: vec![(RECORD, record_bytes(record)?), (EVENTS, lines.into())],
+        files: vec![
+            (RECORD, record_bytes(record)?),
+            (EVENTS, lines.into()),
+            (OUTCOMES, outcomes.into()),
+        ],
     })
 }

@@ -1,7 +1,7 @@
 //! Where each part of the record lies on the remote.
 //!
 //! A state has a ref of its own, so that a run fetches one small commit. Each commit holds the whole of what is known of the
-//! state, and only the events that came with it; the log is their history. Whoever loses a race for `main` pushes to a ref
+//! state, and only the events and outcomes that came with it; the log is their history. Whoever loses a race for `main` pushes to a ref
 //! beside it instead, which readers merge and the next writer takes in.
 
 use crate::sys::text::sha256_hex;
@@ -9,6 +9,7 @@ use crate::sys::text::sha256_hex;
 pub const STATES: &str = "refs/tfguard/states/";
 pub const RECORD: &str = "state.json";
 pub const EVENTS: &str = "events.jsonl";
+pub const OUTCOMES: &str = "outcomes.jsonl";
 /// `doctor` writes and deletes it.
 pub const TRIAL: &str = "refs/tfguard/trial";
 

@@ -2,29 +2,31 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::git::{Mirror, NewCommit, Remote, Update};
-use crate::store::{Entry, Store};
+use crate::store::{Entry, Settlement, Store};
 use crate::sys::clock;
 use crate::ui::messages::Sharing;
 use crate::ui::while_showing;
 use crate::workflow::Host;
 use crate::workflow::team::connection::{PATIENCE, within};
-use crate::workflow::team::layout::{EVENTS, STATES, TRIAL};
+use crate::workflow::team::layout::{EVENTS, OUTCOMES, STATES, TRIAL};
 
 /// The first fetch brings every event there is.
 const PATIENCE_FOR_ALL: Duration = Duration::from_secs(120);
 
 /// Their directories start at the repository's top. If the remote is out of reach, they are those of the last fetch.
-pub fn events(host: Host, remote: Remote) -> Result<Vec<Entry>> {
+pub fn events(host: Host, remote: Remote) -> Result<(Vec<Entry>, Vec<Settlement>)> {
     let (directory, _lock) = host.store.mirror(&remote.key)?;
     let mirror = Mirror::open(remote, &directory)?;
     let fetch = || mirror.fetch(&[STATES.to_owned()], true, &within(PATIENCE_FOR_ALL));
     if let Err(why) = while_showing("fetching the team's log", fetch) {
         host.note(Sharing::LogIsOld(&format!("{why:#}")));
     }
-    let files = mirror.files(&mirror.all_commits(STATES)?, EVENTS)?;
+    let commits = mirror.all_commits(STATES)?;
+    let outcomes = mirror.files(&commits, OUTCOMES)?;
+    let files = mirror.files(&commits, EVENTS)?;
     let lines = files
         .iter()
         .flatten()
@@ -43,14 +45,25 @@ pub fn events(host: Host, remote: Remote) -> Result<Vec<Entry>> {
     if unread > 0 {
         host.note(Sharing::UnreadEvents(&unread));
     }
-    Ok(events)
+    Ok((
+        events,
+        outcomes
+            .iter()
+            .flatten()
+            .flat_map(|file| Settlement::all_in(file))
+            .collect(),
+    ))
 }
 
 /// The outer error is for reading, and the inner for writing. Only a real push meets a server's rules.
 pub fn try_out(store: &Store, remote: Remote) -> Result<Result<()>> {
     let scratch = store.scratch()?;
     let mirror = Mirror::open(remote, scratch.path())?;
-    mirror.fetch(&[TRIAL.to_owned()], false, &within(PATIENCE))?;
+    let read = || {
+        mirror.fetch(&[TRIAL.to_owned()], false, &within(PATIENCE))?;
+        mirror.refs(TRIAL)
+    };
+    read()?;
     let write = || {
         let empty = NewCommit {
             parents: &[],
@@ -63,9 +76,16 @@ pub fn try_out(store: &Store, remote: Remote) -> Result<Result<()>> {
                 commit,
             }],
             &within(PATIENCE),
-        )??;
-        mirror.push(&[Update::Delete(TRIAL.to_owned())], &within(PATIENCE)).ok();
-        Ok(())
+        )?
     };
-    Ok(write())
+    if let Err(why) = write() {
+        return Ok(Err(why));
+    }
+    let found = read();
+    mirror.push(&[Update::Delete(TRIAL.to_owned())], &within(PATIENCE)).ok();
+    ensure!(
+        !found?.is_empty(),
+        "the server takes the refs under refs/tfguard/, but does not list them"
+    );
+    Ok(Ok(()))
 }

@@ -7,4 +7,4 @@ mod session;
 
 pub use connection::{destination, remote_for};
 pub use log::{events, try_out};
-pub use session::{Team, forget_the_objects};
+pub use session::Team;

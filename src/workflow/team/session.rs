@@ -5,19 +5,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
 use itertools::Itertools;
 
 use crate::engine::policy::Policy;
-use crate::engine::policy::verdict::Overrides;
-use crate::git::Remote;
-use crate::model::applied_code::AppliedCode;
-use crate::model::situation::LastApply;
-use crate::model::team_record::{Dated, TeamRecord};
+use crate::git::{Remote, Repository};
+use crate::model::memory::StateRecord;
 use crate::store::{Destination, Store};
-use crate::sys::clock;
 use crate::terraform::Workdir;
 use crate::ui::messages::Sharing;
 use crate::workflow::Host;
@@ -25,16 +21,13 @@ use crate::workflow::team::connection::{self, Connection, PATIENCE, destination,
 
 const PAUSE: Duration = Duration::from_millis(2);
 
-/// A command that plans again keeps the same one, so that it waits and complains once. Without `[team]` in the policy,
-/// all of it does nothing.
+/// Without `[team]` in the policy, all of it does nothing.
 #[derive(Default)]
 pub struct Team {
     remote_name: String,
     state: String,
     destination: Option<Destination>,
     link: RefCell<Link>,
-    /// What an apply from here would record.
-    code: RefCell<Option<AppliedCode>>,
 }
 
 #[derive(Default)]
@@ -44,7 +37,7 @@ enum Link {
     Fetching(Fetch),
     Open(Box<Connection>),
     /// With the cause, until that has been said, and what had been read before.
-    Failed(Option<Error>, Box<TeamRecord>),
+    Failed(Option<Error>, Box<StateRecord>),
 }
 
 /// Dropping it stops git, and removes what was fetched.
@@ -64,15 +57,30 @@ impl Team {
         let Some(remote) = remote_for(root.context(), root.home(), policy) else {
             return team;
         };
+        team.destination = destination(root, policy, remote.as_ref().ok());
+        let former_key = root
+            .place()
+            .released_location()
+            .map(|location| location.state_name().team_key());
+        let former_key = former_key.filter(|key| *key != root.state_name().team_key());
         team.link = RefCell::new(match remote {
-            Ok(remote) => {
-                let destination = destination(&remote, root);
-                team.destination = Some(destination.clone());
-                Link::Fetching(Fetch::start(store.clone(), destination, remote))
-            }
+            Ok(remote) => Link::Fetching(Fetch::start(
+                store.clone(),
+                team.destination.clone().unwrap_or_default(),
+                former_key,
+                remote,
+            )),
             Err(why) => Link::Failed(Some(why), Box::default()),
         });
         team
+    }
+
+    /// It reaches no remote. What it is given is sent by the next command that does.
+    pub fn offline(root: &Workdir, policy: &Policy) -> Self {
+        Self {
+            destination: destination(root, policy, None),
+            ..Self::default()
+        }
     }
 
     pub fn is_on(&self) -> bool {
@@ -80,7 +88,7 @@ impl Team {
     }
 
     /// As far as it can be had, with what this machine has yet to send.
-    pub fn record(&self, host: Host) -> TeamRecord {
+    pub fn record(&self, host: Host) -> StateRecord {
         let fetched = self.with_connection(host, |connection| Ok(connection.record.clone()));
         let fetched = match &*self.link.borrow() {
             Link::Failed(_, read_before) => (**read_before).clone(),
@@ -93,93 +101,70 @@ impl Team {
         connection::merged(fetched, &unsent.collect_vec().iter().collect_vec())
     }
 
-    /// The record can only take consent away.
-    pub fn restrict(&self, host: Host, overrides: &mut Overrides) {
-        if !self.is_on() {
-            return;
-        }
-        let record = self.record(host);
-        let is_ours = |token: &&String| {
-            overrides
-                .last_approved
-                .as_ref()
-                .is_some_and(|last| last.tokens.contains(*token))
-        };
-        let others = record
-            .approvals_in_use()
-            .filter(|token| !is_ours(token))
-            .cloned()
-            .collect_vec();
-        overrides.spent.extend(others.into_iter().chain(record.spent_approvals));
-        overrides.cannot_spend = matches!(*self.link.borrow(), Link::Failed(..));
+    pub fn has_failed(&self) -> bool {
+        matches!(*self.link.borrow(), Link::Failed(..))
     }
 
+    /// Without the record, this checkout may lack newer code, and must not pass for the newest.
+    pub fn was_read(&self) -> bool {
+        matches!(*self.link.borrow(), Link::Open(_))
+    }
+
+    pub fn destination(&self) -> Option<&Destination> {
+        self.destination.as_ref()
+    }
+
+    /// Another state that is applied with this var-file, unless this one has been too.
     pub fn other_user_of(&self, host: Host, var_file: &str) -> Option<String> {
         let users = self.with_connection(host, |connection| connection.users_of(var_file))?;
-        users.first().filter(|_| !users.contains(&self.state)).cloned()
+        let (own, others): (Vec<_>, Vec<_>) = users.into_iter().partition(|record| record.state == self.state);
+        let is_our_own = own.iter().any(|record| record.code.var_files.contains(var_file));
+        others
+            .into_iter()
+            .next()
+            .filter(|_| !is_our_own)
+            .map(|record| record.state)
     }
 
-    pub fn note_the_code(&self, code: AppliedCode) {
-        self.code.replace(Some(code));
+    /// A shallow or partial clone that can read more of its history from the remote. `None` if that is out of reach.
+    pub fn complete(&self, host: Host, clone: &Repository, commits: usize) -> Option<Result<Repository>> {
+        self.with_connection(host, |connection| {
+            Ok(connection.remote().complete(clone, commits, Instant::now() + PATIENCE))
+        })
     }
 
     /// Tells the others that these approvals are in use. They may only be used if that has worked.
-    pub fn claim(&self, host: Host, tokens: &BTreeSet<String>) -> bool {
-        let claim = |connection: &mut Connection| connection.claim(&self.state, tokens);
-        tokens.is_empty() || !self.is_on() || self.with_connection(host, claim).is_some()
+    pub fn claim(&self, host: Host, record: &mut StateRecord, tokens: &BTreeSet<String>) -> bool {
+        !self.is_on()
+            || self
+                .with_connection(host, |connection| connection.claim(record, tokens))
+                .is_some()
     }
 
-    /// `objects` is absent for an apply that says nothing of them, such as a refresh.
-    pub fn note_an_apply(&self, host: Host, objects: Option<LastApply>, tokens: &BTreeSet<String>) {
-        let Some(destination) = &self.destination else {
-            return;
-        };
-        let known = self.record(host);
-        let time = known.next_time(clock::now());
-        // Without the record, this checkout may lack newer code, and must not pass for the newest.
-        let is_read = matches!(*self.link.borrow(), Link::Open(_));
-        let code = self
-            .code
-            .take()
-            .filter(|_| is_read && objects.is_some())
-            .map(|code| code.at(time));
-        let is_news = |value: &LastApply| known.objects.as_ref().is_none_or(|known| known.value != *value);
-        let news = TeamRecord {
-            code: code.filter(|code| code.differs_from(&known.code)).unwrap_or_default(),
-            objects: objects.filter(is_news).map(|value| Dated { time, value }),
-            last_approvals: known.approvals_in_use().ne(tokens).then(|| Dated {
-                time,
-                value: tokens.clone(),
-            }),
-            ..self.empty_record()
-        };
-        if news != self.empty_record() {
-            host.store
-                .add_to_the_record(destination, news)
-                .unwrap_or_else(|error| host.note(error));
+    /// Pushes the record if it has changed, and whatever else this machine has yet to send. That ends the connection.
+    pub fn send(&self, host: Host, record: &StateRecord) {
+        self.with_connection(host, |connection| self.push(host.store, connection, record));
+        // Nothing is dropped once Terraform has taken our place.
+        self.link.take();
+    }
+
+    pub fn send_quietly(&self, store: &Store, record: &StateRecord) {
+        if let Link::Open(connection) = self.link.take() {
+            self.push(store, &connection, record).ok();
         }
     }
 
-    /// Pushes whatever this machine has yet to send.
-    pub fn send(self, host: Host) {
+    fn push(&self, store: &Store, connection: &Connection, record: &StateRecord) -> Result<()> {
         let unsent = self
             .destination
             .as_ref()
-            .map(|own| host.store.unsent(own))
+            .map(|own| store.unsent(own))
             .unwrap_or_default();
-        self.with_connection(host, |connection| {
-            if unsent.is_empty() {
-                Ok(())
-            } else {
-                connection.send(&unsent)
-            }
-        });
-    }
-
-    fn empty_record(&self) -> TeamRecord {
-        TeamRecord {
-            state: self.state.clone(),
-            ..TeamRecord::default()
+        let is_known = *record == connection.record || !record.knows_the_state();
+        if is_known && unsent.is_empty() {
+            Ok(())
+        } else {
+            connection.send(record, &unsent)
         }
     }
 
@@ -209,10 +194,14 @@ impl Team {
 }
 
 impl Fetch {
-    fn start(store: Store, destination: Destination, remote: Remote) -> Self {
+    fn start(store: Store, destination: Destination, former_key: Option<String>, remote: Remote) -> Self {
         let is_given_up = Arc::<AtomicBool>::default();
         let flag = is_given_up.clone();
-        let open = move || Connection::open(&store, remote, destination, &|| flag.load(Ordering::Relaxed));
+        let open = move || {
+            Connection::open(&store, remote, destination, former_key, &|| {
+                flag.load(Ordering::Relaxed)
+            })
+        };
         Self {
             thread: Some(thread::spawn(open)),
             is_given_up,
@@ -236,21 +225,5 @@ impl Fetch {
 impl Drop for Fetch {
     fn drop(&mut self) {
         self.stop();
-    }
-}
-
-/// For a state that is emptied on purpose, without a plan that we could read.
-pub fn forget_the_objects(store: &Store, root: &Workdir, policy: &Policy) {
-    store.record_last_apply(&root.location, LastApply::default()).ok();
-    if let Some(Ok(remote)) = remote_for(root.context(), root.home(), policy) {
-        let record = TeamRecord {
-            state: root.location.to_string(),
-            objects: Some(Dated {
-                time: clock::now(),
-                value: LastApply::default(),
-            }),
-            ..TeamRecord::default()
-        };
-        store.add_to_the_record(&destination(&remote, root), record).ok();
     }
 }

@@ -44,15 +44,38 @@ pub struct Apply {
     pub commit: String,
     /// The code was not just that of the commit.
     pub uncommitted: bool,
+    /// Set if only a part of the code reached the state. It is the last commit that was applied as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_top_of: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     pub digest: String,
     /// The newest first.
     pub earlier: Vec<String>,
     /// The time of the apply that brought it.
     pub since: Timestamp,
+}
+
+/// The code that an attempt applies, as far as it differs from what the record has.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PendingCode {
+    /// The commit, its ancestors and the var-files. It has no versions.
+    pub checkout: AppliedCode,
+    /// By the definition's key.
+    pub changes: BTreeMap<String, CodeChange>,
+    /// Some definitions differ that this plan cannot bring into the state.
+    pub is_incomplete: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CodeChange {
+    pub digest: String,
+    /// The marks of the changing resources that are made from it.
+    pub resources: BTreeSet<String>,
+    /// It goes back to an earlier version, or removes the definition.
+    pub sets_back: bool,
 }
 
 /// `top` is that of the repository, so that every clone gets the same.
@@ -74,6 +97,17 @@ pub fn digest(key: &str, definition: Option<&Definition>) -> String {
     })
 }
 
+impl Apply {
+    /// The last commit that was applied as a whole.
+    pub fn whole_commit(&self) -> &String {
+        self.on_top_of.as_ref().unwrap_or(&self.commit)
+    }
+
+    pub fn is_just_its_commit(&self) -> bool {
+        !self.uncommitted && self.on_top_of.is_none()
+    }
+}
+
 impl AppliedCode {
     pub fn last(&self) -> Option<&Apply> {
         self.applies.first()
@@ -87,16 +121,30 @@ impl AppliedCode {
         self.versions.get(key).map_or(ABSENT, |version| &version.digest)
     }
 
-    /// For what one checkout would record: as applied at this time.
-    pub fn at(mut self, time: Timestamp) -> Self {
-        let undated = self.last().map(|apply| apply.time);
-        self.applies.iter_mut().take(1).for_each(|apply| apply.time = time);
-        let own = self
-            .versions
-            .values_mut()
-            .filter(|version| Some(version.since) == undated);
-        own.for_each(|version| version.since = time);
-        self
+    /// With these versions, which an apply from `checkout` has brought. `is_whole` says that they are all that differed.
+    pub fn after_an_apply(
+        self,
+        mut checkout: Self,
+        time: Timestamp,
+        versions: BTreeMap<String, Version>,
+        is_whole: bool,
+    ) -> Self {
+        if self.last().is_some_and(|last| last.time > time) {
+            return self;
+        }
+        let on_top_of = self
+            .last()
+            .filter(|_| !is_whole)
+            .map(|last| last.whole_commit().clone());
+        if on_top_of.is_some() {
+            (checkout.commit_time, checkout.earlier_commits) = (self.commit_time, self.earlier_commits.clone());
+        }
+        if let Some(apply) = checkout.applies.first_mut() {
+            (apply.time, apply.on_top_of) = (time, on_top_of);
+        }
+        checkout.versions = self.versions.clone();
+        checkout.versions.extend(versions);
+        self.followed_by(checkout)
     }
 
     /// A new commit that leaves this root as it is tells nobody anything.
@@ -105,7 +153,7 @@ impl AppliedCode {
         let is_now_committed = self
             .last()
             .zip(known.last())
-            .is_some_and(|(now, last)| last.uncommitted && !now.uncommitted);
+            .is_some_and(|(now, last)| !last.is_just_its_commit() && !now.uncommitted);
         is_now_committed
             || self.var_files != known.var_files
             || keys.any(|key| self.digest_of(key) != known.digest_of(key))
@@ -113,12 +161,22 @@ impl AppliedCode {
 
     /// The later of two, with what the earlier adds to its history.
     pub fn merged(self, other: Self) -> Self {
-        let time = |code: &Self| code.last().map(|apply| apply.time);
-        let (earlier, mut later) = if time(&self) <= time(&other) {
+        let rank = |code: &Self| code.last().map(|apply| (apply.time, apply.on_top_of.is_none()));
+        let (earlier, later) = if rank(&self) <= rank(&other) {
             (self, other)
         } else {
             (other, self)
         };
+        let is_the_same_apply = earlier.last().map(|apply| apply.time) == later.last().map(|apply| apply.time);
+        if is_the_same_apply {
+            later
+        } else {
+            earlier.followed_by(later)
+        }
+    }
+
+    fn followed_by(self, mut later: Self) -> Self {
+        let earlier = self;
         let (Some(before), Some(last)) = (earlier.last().cloned(), later.last().cloned()) else {
             return later;
         };
@@ -153,13 +211,15 @@ impl AppliedCode {
             .unique_by(|apply| apply.time)
             .collect();
         // After a rollback, what was applied before it is the newer code.
-        if !earlier.earlier_commits.contains_key(&last.commit) {
+        if !earlier.earlier_commits.contains_key(last.whole_commit()) {
             later.earlier_commits.extend(earlier.earlier_commits);
-            later.earlier_commits.insert(before.commit, earlier.commit_time);
+            later
+                .earlier_commits
+                .insert(before.whole_commit().clone(), earlier.commit_time);
         }
         let commits = later.earlier_commits.into_iter();
         later.earlier_commits = commits
-            .filter(|(commit, time)| *commit != last.commit && *time <= later.commit_time)
+            .filter(|(commit, time)| commit != last.whole_commit() && *time <= later.commit_time)
             .k_largest_by_key(MOST_COMMITS, |(_, time)| *time)
             .collect();
         later

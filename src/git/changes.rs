@@ -1,0 +1,69 @@
+//! Reads the changed files out of what `git log --raw -z` and `git status --porcelain=v2 -z` print.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+/// The mode that git gives a submodule.
+const SUBMODULE: &str = "160000";
+
+pub struct Commit {
+    pub id: String,
+    /// It is the first, or the oldest that a shallow clone has.
+    pub has_no_parent: bool,
+    pub changes: Vec<Change>,
+}
+
+/// A file, with the ids of its contents before and after. For a submodule, they are the ids of its commits.
+pub struct Change {
+    pub path: PathBuf,
+    pub blobs: [Option<String>; 2],
+    pub is_a_submodule: bool,
+}
+
+pub fn in_log(top: &Path, log: &[u8]) -> Vec<Commit> {
+    let (mut commits, mut fields) = (Vec::<Commit>::new(), log.split(|&byte| byte == 0));
+    while let Some(field) = fields.next() {
+        match String::from_utf8_lossy(field).split_whitespace().collect_vec()[..] {
+            [old_mode, new_mode, before, after, _] if old_mode.starts_with(':') => {
+                let change = Change {
+                    path: top.join(OsStr::from_bytes(fields.next().unwrap_or_default())),
+                    blobs: [before, after].map(present),
+                    is_a_submodule: old_mode.ends_with(SUBMODULE) || new_mode == SUBMODULE,
+                };
+                if let Some(commit) = commits.last_mut() {
+                    commit.changes.push(change);
+                }
+            }
+            [id, ref parents @ ..] => commits.push(Commit {
+                id: id.to_owned(),
+                has_no_parent: parents.is_empty(),
+                changes: Vec::new(),
+            }),
+            [] => {}
+        }
+    }
+    commits
+}
+
+/// Each file, with the id of its content in `HEAD`.
+pub fn in_status(top: &Path, status: &[u8]) -> Vec<(PathBuf, Option<String>)> {
+    let entry = |line: &[u8]| {
+        let (fields, blob_at) = match line.first()? {
+            b'?' => (2, None),
+            b'u' => (11, Some(8)),
+            _ => (9, Some(6)),
+        };
+        let words = line.splitn(fields, |&byte| byte == b' ').collect_vec();
+        let blob = blob_at.and_then(|at| present(&String::from_utf8_lossy(words.get(at)?)));
+        Some((top.join(OsStr::from_bytes(words.last()?)), blob))
+    };
+    status.split(|&byte| byte == 0).filter_map(entry).collect()
+}
+
+/// Git writes zeros for a file that is not there.
+fn present(id: &str) -> Option<String> {
+    id.contains(|digit| digit != '0').then(|| id.to_owned())
+}

@@ -1,0 +1,53 @@
+//! The check for a lost state: the plan creates what the state held, though no apply has taken that away.
+
+use crate::model::memory::object_mark;
+use crate::model::situation::{Circumstance, LostState, Mishap, Versions};
+use crate::model::{Plan, State};
+use crate::store::witness;
+use crate::terraform::Workdir;
+use crate::workflow::Host;
+use crate::workflow::memory::Memory;
+
+/// The memory has to be settled by the plan's state first.
+pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option<Circumstance> {
+    let holdings = memory.record(host, root).holdings();
+    let mut created = plan.created().filter(|change| !change.address.is_data);
+    let (mishap, objects) = if memory.is_damaged() && plan.stored == 0 && plan.vanished.is_empty() {
+        created.next().map(|_| (Mishap::Deleted, None))?
+    } else {
+        created.find(|change| holdings.has_lost(&object_mark(&change.address, None)))?;
+        (holdings.mishap?, Some(holdings.missing.len()))
+    };
+    let mut backups = host
+        .store
+        .backups()
+        .0
+        .into_iter()
+        .filter(|backup| root.place().is_that_of(&backup.root));
+    let backup = backups.find(|backup| host.store.read_backup(backup).is_ok_and(|state| !state.holds_nothing()));
+    Some(Circumstance::LostState(LostState {
+        mishap,
+        objects,
+        is_from_the_team: memory.team.record(host).knows_the_state(),
+        backup: backup.map(|backup| backup.id.to_string()),
+        versions: versions(root),
+    }))
+}
+
+fn versions(root: &Workdir) -> Versions {
+    let Some(file) = &root.local_state else {
+        return root
+            .backend
+            .as_ref()
+            .map(|backend| backend.versions(&root.workspace))
+            .unwrap_or_default();
+    };
+    let before = witness::terraforms_copy(file);
+    let holds_objects = std::fs::read(&before)
+        .is_ok_and(|bytes| State::parse(bytes).is_ok_and(|state| state.is_some_and(|state| !state.holds_nothing())));
+    if holds_objects {
+        Versions::File(before.display().to_string())
+    } else {
+        Versions::None
+    }
+}
