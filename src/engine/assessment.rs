@@ -227,11 +227,12 @@ impl Assessment {
             && self.diagnosis.candidates.is_empty()
     }
 
-    pub fn unjudged_upgrades(&self) -> impl Iterator<Item = &Change> {
-        self.plan
-            .changes
-            .iter()
-            .filter(|change| hazard::charts::is_an_unjudged_upgrade(change))
+    /// Each Helm upgrade that passes though it was not judged, with the reason.
+    pub fn unjudged_upgrades(&self) -> impl Iterator<Item = (&Change, String)> {
+        self.plan.changes.iter().filter_map(|change| {
+            let unjudged = hazard::charts::unjudged(&self.plan, change)?;
+            (!unjudged.may_delete_a_claim).then_some((change, unjudged.why))
+        })
     }
 
     /// Each deleted address whose object another address manages too, with that one.

@@ -6,6 +6,7 @@
 pub mod archive;
 pub mod backend;
 pub mod bookmark;
+pub mod chart;
 pub mod definitions;
 pub mod env_args;
 pub mod flags;

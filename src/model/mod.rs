@@ -5,6 +5,7 @@
 mod account;
 pub mod address;
 mod change_id;
+pub mod chart;
 mod config;
 pub mod definitions;
 pub mod delta;

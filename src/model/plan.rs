@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::model::address::Address;
 use crate::model::change_id::ChangeId;
+use crate::model::chart::Chart;
 use crate::model::memory::PendingCode;
 use crate::model::narrowed::Narrowed;
 use crate::model::secrets::{Copies, Secrets};
@@ -74,6 +75,8 @@ pub struct Plan {
     pub pending_code: Option<PendingCode>,
     /// One sentence for each check that could not run, with the cause.
     pub unchecked: Vec<String>,
+    /// The chart of each Helm upgrade, by the release's address.
+    pub charts: BTreeMap<String, Chart>,
     /// The deletions whose block no commit of this checkout has ever had.
     pub never_declared: BTreeSet<ChangeId>,
 }

@@ -2,7 +2,6 @@
 //!
 //! It is written before the first state is, and removed after the last. While it is there, an object may be in two states.
 
-use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -64,18 +63,15 @@ impl Store {
     pub fn unfinished_transfer(
         &self,
         giver: &Location,
-        lineage: impl FnOnce() -> Option<String>,
+        lineage: impl Fn() -> Result<Option<String>>,
     ) -> Result<Option<(Journal, PathBuf)>> {
         let own = self.journal_file(giver);
         if own.exists() {
             return Ok(Some((read_record(&own)?, own)));
         }
-        let lineage = LazyCell::new(lineage);
         for file in entries(&self.home.join("transfers")).filter(|path| ownership::is_hashed_record(path)) {
-            if let Ok(journal) = read_record::<Journal>(&file)
-                && journal.may_have_moved_to(giver)
-                && journal.lineage == *lineage
-            {
+            let journal: Journal = read_record(&file)?;
+            if journal.may_have_moved_to(giver) && journal.lineage == lineage()? {
                 return Ok(Some((journal, file)));
             }
         }

@@ -73,7 +73,7 @@ pub fn read(
         .add_to(host, root, memory, saved, &mut plan);
     plan.readers = readers::of(root, &plan);
     if !saved.is_remote() {
-        manifests::add_to(host, root, &mut plan)?;
+        manifests::add_to(host, root, &rules.policy, &mut plan)?;
     }
     Ok(Known::Read(plan))
 }
@@ -144,13 +144,9 @@ pub fn plan_the_whole(
 
 /// Until the transfer is finished, this state also holds objects that another one now owns, and would delete them.
 fn check_no_transfer_is_unfinished(host: Host, root: &Workdir, saved: &SavedPlan) -> Result<()> {
-    let lineage = || {
-        Some(
-            saved
-                .state_stamp()
-                .or_else(|| Some(host.runner.pull(root).ok()??.stamp))?
-                .lineage,
-        )
+    let lineage = || match saved.state_stamp() {
+        Some(stamp) => Ok(Some(stamp.lineage)),
+        None => Ok(host.runner.pull(root)?.map(|state| state.stamp.lineage)),
     };
     if let Some((_, journal)) = host.store.unfinished_transfer(&root.location, lineage)? {
         bail!(

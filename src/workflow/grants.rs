@@ -151,7 +151,8 @@ pub fn backup(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Te
     })?;
     host.tell(Backups::Taken(location, backup.serial, &backup.id))?;
     if let Some(id) = plan_id {
-        snapshots::take(host, &root, saving.unwrap_or_default(), Some(&backup)).context("the plan stays refused")?;
+        snapshots::take(host, &root, &policy, saving.unwrap_or_default(), Some(&backup))
+            .context("the plan stays refused")?;
         let grant = Grant {
             time: clock::now(),
             given_for: state.digest,

@@ -1,6 +1,7 @@
 //! What a Helm upgrade deletes. A plan holds no manifest, so a side run asks the provider for one.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use foldhash::HashMap;
@@ -8,48 +9,91 @@ use itertools::Itertools;
 
 use crate::Host;
 use crate::engine::charts;
+use crate::engine::policy::Policy;
+use crate::formats::chart;
 use crate::formats::flags::{Flag, FlagName};
-use crate::model::ProviderBlock;
-use crate::model::{Change, Plan};
-use crate::sys::interrupt;
+use crate::model::chart::{Chart, ChartSigns};
+use crate::model::{Change, Plan, ProviderBlock};
 use crate::sys::text::hcl_string;
+use crate::sys::{interrupt, limit};
 use crate::terraform::{Workdir, variables};
 use crate::ui::while_showing;
 use crate::workflow::side_run::SideRun;
 
 const OVERRIDE_FILE: &str = "zz_tfguard_override.tf";
 
-/// An upgrade whose manifests cannot be had stays as it is, and the report says that it was not judged.
-pub fn add_to(host: Host, root: &Workdir, plan: &mut Plan) -> Result<()> {
-    if !plan.changes.iter().any(charts::is_an_unjudged_upgrade) {
-        return Ok(());
+/// Gives each upgrade its manifests, and notes what else is known of its chart.
+pub fn add_to(host: Host, root: &Workdir, policy: &Policy, plan: &mut Plan) -> Result<()> {
+    let mut rendered = Ok(Plan::default());
+    if plan.changes.iter().any(charts::lacks_its_manifests) {
+        rendered = while_showing("rendering the Helm charts", || render(host, root, policy, plan));
+        interrupt::check()?;
     }
-    let Ok(rendered) = while_showing("rendering the Helm charts", || render(host, root, plan)) else {
-        return Ok(interrupt::check()?);
-    };
-    let rendered: HashMap<&str, &Change> = rendered
-        .changes
+    let by_name: HashMap<&str, &Change> = rendered
         .iter()
+        .flat_map(|plan| &plan.changes)
         .map(|change| (change.name.as_str(), change))
         .collect();
-    for upgrade in plan
-        .changes
-        .iter_mut()
-        .filter(|change| charts::is_an_unjudged_upgrade(change))
-    {
-        if let Some(rendered) = rendered.get(upgrade.name.as_str()) {
+    for upgrade in plan.changes.iter_mut().filter(|change| charts::is_an_upgrade(change)) {
+        if let Some(rendered) = by_name.get(upgrade.name.as_str()) {
             charts::adopt_manifests(upgrade, rendered);
         }
+        let signs = find_chart(root, upgrade).map_or(Ok(ChartSigns::default()), |path| read_chart(&path));
+        let chart = Chart {
+            render_failure: rendered.as_ref().err().map(first_line),
+            read_failure: signs.as_ref().err().map(first_line),
+            signs: signs.unwrap_or_default(),
+        };
+        plan.charts.insert(upgrade.name.clone(), chart);
     }
     Ok(())
 }
 
-fn render(host: Host, root: &Workdir, plan: &Plan) -> Result<Plan> {
-    let upgrades = || {
-        plan.changes
-            .iter()
-            .filter(|change| charts::is_an_unjudged_upgrade(change))
+fn first_line(error: &anyhow::Error) -> String {
+    format!("{error:#}").lines().next().unwrap_or_default().to_owned()
+}
+
+/// A chart lies beside the configuration, or in the cache into which the provider has downloaded it.
+fn find_chart(root: &Workdir, upgrade: &Change) -> Option<PathBuf> {
+    let [repository, chart, version] =
+        ["repository", "chart", "version"].map(|name| upgrade.after[name].as_str().unwrap_or_default());
+    let name = chart.rsplit('/').next()?;
+    let downloaded = if name.ends_with(".tgz") {
+        name.to_owned()
+    } else {
+        format!("{name}-{version}.tgz")
     };
+    let places = [
+        Some(root.directory.join(repository).join(chart)),
+        helm_cache(root).map(|cache| cache.join(downloaded)),
+    ];
+    places
+        .into_iter()
+        .flatten()
+        .find(|path| !chart.is_empty() && path.exists())
+}
+
+fn helm_cache(root: &Workdir) -> Option<PathBuf> {
+    let named = |variable| root.context().set_variable(variable).map(PathBuf::from);
+    let usual = || Some(root.context().user_directories()?.cache_dir().join("helm"));
+    named("HELM_REPOSITORY_CACHE").or_else(|| Some(named("HELM_CACHE_HOME").or_else(usual)?.join("repository")))
+}
+
+fn read_chart(path: &Path) -> Result<ChartSigns> {
+    let mut templates = Vec::new();
+    for entry in walkdir::WalkDir::new(path).follow_links(true) {
+        let entry = entry?;
+        let inside = entry.path().strip_prefix(path.parent().unwrap_or(path))?;
+        if entry.file_type().is_file() && chart::holds_templates(inside) {
+            let bytes = limit::TEXT.read_file("a chart's file", entry.path())?;
+            templates.extend(chart::templates_in(inside, &bytes).with_context(|| inside.display().to_string())?);
+        }
+    }
+    Ok(chart::read_signs(&templates))
+}
+
+fn render(host: Host, root: &Workdir, policy: &Policy, plan: &Plan) -> Result<Plan> {
+    let upgrades = || plan.changes.iter().filter(|change| charts::lacks_its_manifests(change));
     // Terraform only takes targets that include both ends of each pending move.
     let moved = plan
         .pending_moves
@@ -61,7 +105,7 @@ fn render(host: Host, root: &Workdir, plan: &Plan) -> Result<Plan> {
         .then([variables::as_in(plan)?])
         .then(targets.map(|target| Flag::new(FlagName::Target, target)));
     let mut side = SideRun::beside(host, &root.with_flags(flags))?;
-    side.write(&host.runner.pull(root)?.context("there is no state")?)?;
+    side.write(&host.runner.pull(root)?.context("there is no state")?, policy)?;
 
     // The provider's release 3 has made an object of each such block, `metadata` included.
     let is_a_block = upgrades().any(|change| change.before["metadata"].is_array());

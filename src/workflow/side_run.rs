@@ -12,6 +12,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::Host;
+use crate::engine::policy::Policy;
 use crate::formats::backend::local_path;
 use crate::formats::flags::{Flag, FlagName, Flags};
 use crate::model::State;
@@ -74,7 +75,16 @@ impl<'a> SideRun<'a> {
         })
     }
 
-    pub fn write(&self, state: &State) -> Result<()> {
+    pub fn write(&self, state: &State, policy: &Policy) -> Result<()> {
+        ensure!(
+            policy.automatic_backups,
+            "this needs a copy of the state on disk, which `automatic = false` in the policy forbids"
+        );
+        self.write_for_a_backup(state)
+    }
+
+    /// The caller has already decided that the state may be copied.
+    pub fn write_for_a_backup(&self, state: &State) -> Result<()> {
         match &self.keeper {
             Some(keeper) => self.host.runner.push(keeper, state, None),
             None => Ok(fs::write(&self.state_file, &state.bytes)?),

@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 
 use crate::Host;
+use crate::engine::policy::Policy;
 use crate::engine::snapshots::{self, Order};
 use crate::formats::SavedPlan;
 use crate::model::{State, StateDocument};
@@ -18,7 +19,7 @@ use crate::workflow::side_run::SideRun;
 const FILE: &str = "tfguard-snapshots.tf";
 
 /// It returns once all are complete. Those that were are recorded, even if another has failed.
-pub fn take(host: Host, root: &Workdir, objects: &[Saveable], backup: Option<&Backup>) -> Result<()> {
+pub fn take(host: Host, root: &Workdir, policy: &Policy, objects: &[Saveable], backup: Option<&Backup>) -> Result<()> {
     if objects.is_empty() {
         return Ok(());
     }
@@ -26,7 +27,7 @@ pub fn take(host: Host, root: &Workdir, objects: &[Saveable], backup: Option<&Ba
     let orders = orders(&state.document()?, objects)?;
     let names = some_of(orders.iter().map(|order| &order.label), 3);
     host.note(Gate::TakingSnapshots(&names));
-    let (side, saved) = while_showing("planning the snapshots", || plan(host, root, &state, &orders))?;
+    let (side, saved) = while_showing("planning the snapshots", || plan(host, root, policy, &state, &orders))?;
     let waiting = format!("waiting for {}", counted(orders.len(), "snapshot"));
     let applied = while_showing(&waiting, || host.runner.take_snapshots(&side.root, &saved));
 
@@ -82,12 +83,18 @@ fn orders(state: &StateDocument, objects: &[Saveable]) -> Result<Vec<Order>> {
 }
 
 /// An empty state has no pending moves to get in the way. The real one is only needed where a provider's settings come from it.
-fn plan<'a>(host: Host<'a>, root: &Workdir, state: &State, orders: &[Order]) -> Result<(SideRun<'a>, SavedPlan)> {
+fn plan<'a>(
+    host: Host<'a>,
+    root: &Workdir,
+    policy: &Policy,
+    state: &State,
+    orders: &[Order],
+) -> Result<(SideRun<'a>, SavedPlan)> {
     let targets = orders.iter().map(|order| order.target.clone()).collect_vec();
     let root = root.with_flags(root.flags.for_a_side_run().with_only_these_targets(&targets));
     let attempt = |state: Option<&State>| {
         let mut side = SideRun::beside(host, &root)?;
-        state.map(|state| side.write(state)).transpose()?;
+        state.map(|state| side.write(state, policy)).transpose()?;
         for (module, orders) in orders.iter().into_group_map_by(|order| &order.provider.module) {
             side.add_file(
                 module,

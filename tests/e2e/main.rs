@@ -27,6 +27,7 @@ mod record_faults;
 mod recovery;
 mod relay;
 mod relayed_commands;
+mod released;
 mod remote;
 mod review;
 mod shim;

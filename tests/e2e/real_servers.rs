@@ -130,6 +130,24 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
         .says("PersistentVolumeClaim pages")
         .says("CRITICAL");
     sandbox.refused("$TF plan -var claim=none -out=plan && $TF apply plan");
+    sandbox.write(".tfguard.toml", "[backup]\nautomatic = false\n");
+    sandbox
+        .refused(&format!("{APPLY} -var claim=kept"))
+        .says("automatic = false");
+    sandbox
+        .run("rm .tfguard.toml && mkdir -p sub/templates chart/charts")
+        .ok();
+    sandbox.write("sub/Chart.yaml", "apiVersion: v2\nname: sub\nversion: 1.0.0\n");
+    sandbox.write(
+        "sub/templates/claim.yaml",
+        "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: hook, annotations: {helm.sh/hook: pre-upgrade}}\n",
+    );
+    sandbox
+        .refused(&format!(
+            "tar czf chart/charts/sub-1.0.0.tgz sub && {APPLY} -var claim=kept"
+        ))
+        .says("is a hook");
+    sandbox.run("rm -r chart/charts").ok();
     sandbox
         .run(&format!("{APPLY} -var claim=kept && {APPLY} -var claim=none"))
         .ok()

@@ -95,6 +95,7 @@ fn under_terragrunt_a_state_has_its_units_name_and_old_inputs_and_modules_are_se
 fn a_state_that_init_has_copied_from_another_root_gets_no_move() {
     let sandbox = Sandbox::new(any_release());
     sandbox.deploy(&(backend("platform.tfstate") + &data("owner", "1")));
+    sandbox.write(".tfguard.toml", "[backup]\nautomatic = false\n");
     sandbox.write("main.tf", &(backend("monitoring.tfstate") + &data("exporter", "2")));
     sandbox.run("$TF init -force-copy").ok();
     sandbox

@@ -272,3 +272,19 @@ fn a_script_rotates_out_only_the_backups_from_its_middle() {
         .collect();
     assert_eq!(kept, [true, true, false, false, false, true, true]);
 }
+
+#[test]
+fn opentofus_other_names_for_rm_and_mv_are_guarded_alike() {
+    let sandbox = deployed(TOFU);
+    sandbox.write(".tfguard.toml", KEEP_DB);
+    sandbox.refused("$TF state remove terraform_data.db");
+    for harmless in [
+        "move terraform_data.web terraform_data.site",
+        "remove terraform_data.site",
+    ] {
+        sandbox
+            .run(&format!("$TF state {harmless}"))
+            .ok()
+            .says("the state is backed up as");
+    }
+}

@@ -322,7 +322,23 @@ fn what_a_helm_upgrade_removes_is_judged_by_its_kind() {
     assert_eq!(tier(kept.clone()), "critical");
     assert_eq!(tier(object("Service", "v1")), "guarded");
     kept["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
-    assert_eq!(tier(kept), Value::Null);
+    assert_eq!(tier(kept.clone()), Value::Null);
+    kept["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "Keep"});
+    assert_eq!(tier(kept), "critical", "an upgrade spares only the exact word");
+    let list = |kinds: &[&str]| {
+        [
+            json!({"kind": "List", "apiVersion": "v1", "items": kinds.iter().map(|kind| object(kind, "v1")).collect::<Value>()}),
+        ]
+    };
+    let with_a_claim = list(&["ConfigMap", "PersistentVolumeClaim"]);
+    assert_eq!(result(&upgrade(&with_a_claim, &list(&["ConfigMap"]))), "lose!");
+    assert_eq!(
+        result(&upgrade(
+            &with_a_claim,
+            &[object("ConfigMap", "v1"), object("PersistentVolumeClaim", "v1")]
+        )),
+        "none"
+    );
     let scaler = |version| [object("HorizontalPodAutoscaler", version)];
     assert_eq!(
         result(&upgrade(&scaler("autoscaling/v1"), &scaler("autoscaling/v2"))),
@@ -337,7 +353,54 @@ fn what_a_helm_upgrade_removes_is_judged_by_its_kind() {
         json!({"version": "1"}),
         json!({"version": "2"}),
     )]));
-    assert!(!unrendered.is_refused && as_text(&unrendered).contains("the upgrade was not judged"));
+    assert!(!unrendered.is_refused && as_text(&unrendered).contains("not judged, because the plan holds no manifest"));
+}
+
+#[test]
+fn an_upgrade_that_cannot_be_judged_needs_consent_only_if_it_holds_a_claim() {
+    let unknown_after = |kind: &str, policy: &str| {
+        let metadata = json!({"name": "a", "annotations": {"helm.sh/resource-policy": policy}});
+        let mut plan = upgrade(&[json!({"kind": kind, "apiVersion": "v1", "metadata": metadata})], &[]);
+        plan["resource_changes"][0]["change"]["after"]["manifest"] = Value::Null;
+        judge(&plan)
+    };
+    let with_a_claim = unknown_after("PersistentVolumeClaim", "");
+    assert!(with_a_claim.is_refused && as_text(&with_a_claim).contains("[helm-removal]"));
+    assert!(!unknown_after("PersistentVolumeClaim", "keep").is_refused);
+    assert!(!unknown_after("Service", "").is_refused);
+}
+
+#[test]
+fn a_charts_templates_show_what_its_manifest_hides() {
+    let claim = |before: &str, annotations: &str, spec: &str| {
+        let helpers = "{{ define \"a\" }}{{ lookup 1 }}{{ end }}{{ define \"b\" }}{{ include \"a\" . }}{{ end }}";
+        let template = format!(
+            "{before}\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{annotations: {{{annotations}}}}}\nspec: {spec}"
+        );
+        let signs = crate::formats::chart::read_signs(&[helpers.to_owned(), template]);
+        (
+            signs.has_a_claim,
+            signs.claim_depends_on_lookup,
+            signs.claim_is_an_upgrade_hook,
+        )
+    };
+    let unless_it_exists = "{{- if not (lookup \"v1\" \"PersistentVolumeClaim\" \"n\" \"a\") }}";
+    assert_eq!(claim(unless_it_exists, "", ""), (true, true, false));
+    assert_eq!(claim("{{ if include \"b\" . }}\n---", "", ""), (true, true, false));
+    assert_eq!(
+        claim("", "helm.sh/hook: \"pre-install,pre-upgrade\"", ""),
+        (false, false, true)
+    );
+
+    assert_eq!(
+        claim("{{/* no lookup here */}}", "", "{{ (lookup 1).volumeName }}"),
+        (true, false, false)
+    );
+    assert_eq!(
+        claim(unless_it_exists, "\"helm.sh/resource-policy\": keep", ""),
+        (false, false, false)
+    );
+    assert_eq!(claim("", "helm.sh/hook: pre-install", ""), (false, false, false));
 }
 
 #[test]

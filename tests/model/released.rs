@@ -147,3 +147,68 @@ fn format_1_opens_whole() {
         location.key
     );
 }
+
+#[test]
+fn the_stores_of_releases_0_2_and_0_3_open_whole() {
+    for release in ["e92840b", "42c6fcc"] {
+        let store = Store {
+            home: fixture_path(&format!("released-{release}/store")),
+        };
+        let (backups, unreadable) = store.backups();
+        assert_eq!((backups.len(), unreadable.len()), (2, 0), "{release}");
+        assert_its_grant_opens(&store);
+        let events = store.log_entries(None).unwrap().map(|entry| entry.unwrap().event);
+        use Event::*;
+        assert_eq!(events.collect::<Vec<_>>(), [Refused, Allowed, Refused, Backup]);
+
+        let location = &backups[0].root.location;
+        assert_eq!(store.seen(location).unwrap().holdings().objects, 2, "{release}");
+        let approvals = store.approvals(location).unwrap();
+        let allowed = store.log_entries(None).unwrap().nth(1).unwrap().unwrap();
+        assert!(
+            approvals.unfinished.contains_key(&allowed.plan_id.unwrap().to_string()),
+            "{release}"
+        );
+    }
+}
+
+#[test]
+fn what_release_0_3_stored_under_a_key_with_tags_moves_to_the_key_without() {
+    let backend =
+        serde_json::json!({"type": "s3", "config": {"bucket": "b", "key": "k", "state_tags": {"team": "web"}}});
+    let place = Place {
+        location: &location(&backend, "default", &serde_json::json!({})),
+        remote_backend: Some(&serde_json::from_value(backend.clone()).unwrap()),
+        context: &Context::read().with_variables(Vec::new()),
+        directory: Path::new("/elsewhere"),
+    };
+    let (former_key, home) = (place.released_location().unwrap().key, tempfile::tempdir().unwrap());
+    let released = fixture_path("released-42c6fcc/store");
+    for file in walkdir::WalkDir::new(&released)
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+    {
+        let rekeyed = |text: &str| text.replace("cddae76bda4c874e", &former_key);
+        let path = home
+            .path()
+            .join(rekeyed(file.path().strip_prefix(&released).unwrap().to_str().unwrap()));
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, rekeyed(&std::fs::read_to_string(file.path()).unwrap())).unwrap();
+    }
+
+    let store = Store {
+        home: home.path().to_owned(),
+    };
+    store.adopt_released_key(&place).unwrap();
+    let keys: Vec<_> = store
+        .backups()
+        .0
+        .into_iter()
+        .map(|backup| backup.root.location.key)
+        .collect();
+    assert_eq!(keys, [&*place.location.key; 2]);
+    assert_eq!(store.seen(place.location).unwrap().holdings().objects, 2);
+    assert_eq!(store.approvals(place.location).unwrap().unfinished.len(), 1);
+    assert_eq!(store.grants(place.location).len(), 1);
+}

@@ -92,6 +92,16 @@ fn one_state_has_one_key() {
             json!({"TF_HTTP_ADDRESS": "https://h/x"}),
         ),
         (
+            "s3",
+            json!({"state_tags": {"team": "web"}}),
+            json!({"state_tags": {"team": "shop"}, "a_later_setting": 1}),
+        ),
+        (
+            "http",
+            json!({"headers": {"X-Request-Id": "1"}}),
+            json!({"headers": {"CF-Access-Client-Id": "2"}}),
+        ),
+        (
             "cloud",
             json!({"workspaces": {"tags": ["a"]}}),
             json!({"workspaces": {"tags": ["a", "b"]}, "token": "hunter2"}),

@@ -138,3 +138,13 @@ fn a_terragrunt_dependency_is_matched_by_its_directory() {
         assert_eq!(reads(&text), expected, "{path}");
     }
 }
+
+#[test]
+fn a_checkout_stays_the_same_when_its_host_gets_another_name() {
+    let id = |user: &str, host: &str, top: &str| {
+        AppliedCode::default().id_of_checkout(user, host.as_ref(), Path::new(top), None, None)
+    };
+    assert_eq!(id("ann", "office", "/a"), id("ann", "home", "/a"));
+    assert_ne!(id("ann", "office", "/a"), id("bob", "office", "/a"));
+    assert_ne!(id("ann", "office", "/a"), id("ann", "office", "/b"));
+}

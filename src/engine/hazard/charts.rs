@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::engine::hazard::harm::{Difference, Harm};
 use crate::model::knowledge::{GeneralRule, Tier, TypeKnowledge};
 use crate::model::value;
-use crate::model::{Change, Operation};
+use crate::model::{Change, Operation, Plan};
 
 const MANIFEST: &str = "manifest";
 const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
@@ -17,17 +17,80 @@ pub fn is_an_upgrade(change: &Change) -> bool {
 }
 
 /// A plan only holds the manifests if the provider was asked for them.
-pub fn is_an_unjudged_upgrade(change: &Change) -> bool {
+pub fn lacks_its_manifests(change: &Change) -> bool {
     is_an_upgrade(change) && (objects(&change.before).is_none() || objects(&change.after).is_none())
 }
 
 /// Takes over the manifests of another plan of the same upgrade. Only the outlines go, since the rest holds secrets.
 pub fn adopt_manifests(upgrade: &mut Change, rendered: &Change) {
-    if let (Some(before), Some(after)) = (objects(&rendered.before), objects(&rendered.after)) {
-        for (values, objects) in [(&mut upgrade.before, before), (&mut upgrade.after, after)] {
+    for (values, rendered) in [
+        (&mut upgrade.before, &rendered.before),
+        (&mut upgrade.after, &rendered.after),
+    ] {
+        if let Some(objects) = objects(rendered) {
             values[MANIFEST] = json!(objects).to_string().into();
         }
     }
+}
+
+/// An upgrade whose manifests do not show all that it deletes.
+pub struct Unjudged {
+    /// It completes "the upgrade was not judged, because".
+    pub why: String,
+    pub may_delete_a_claim: bool,
+}
+
+pub fn unjudged(plan: &Plan, change: &Change) -> Option<Unjudged> {
+    if !is_an_upgrade(change) {
+        return None;
+    }
+    let chart = plan.charts.get(&change.name);
+    let signs = chart.map(|chart| chart.signs.clone()).unwrap_or_default();
+    let is_a_claim = |object: &Value| object["kind"] == "PersistentVolumeClaim" && !is_kept(object);
+    let holds_a_claim = objects(&change.before).map_or(signs.has_a_claim, |objects| objects.values().any(is_a_claim));
+    let (why, may_delete_a_claim) = match chart {
+        _ if signs.claim_is_an_upgrade_hook => (
+            "its volume claim is a hook, which Helm deletes and makes again on each upgrade".to_owned(),
+            true,
+        ),
+        _ if signs.claim_depends_on_lookup => (
+            "its volume claim depends on `lookup`, which only the real upgrade can answer".to_owned(),
+            true,
+        ),
+        None if lacks_its_manifests(change) => ("the plan holds no manifest".to_owned(), holds_a_claim),
+        Some(chart) if lacks_its_manifests(change) => match &chart.render_failure {
+            Some(why) => (format!("its chart could not be rendered: {why}"), holds_a_claim),
+            None => ("its manifest is not known until the apply".to_owned(), holds_a_claim),
+        },
+        _ if signs.other_object_depends_on_lookup => (
+            "an object depends on `lookup`, which only the real upgrade can answer".to_owned(),
+            false,
+        ),
+        _ => (
+            format!("its chart could not be read: {}", chart?.read_failure.as_ref()?),
+            holds_a_claim,
+        ),
+    };
+    Some(Unjudged {
+        why,
+        may_delete_a_claim,
+    })
+}
+
+/// The reason to ask for consent to an upgrade that was not judged.
+pub fn doubt(plan: &Plan, change: &Change) -> Option<Harm> {
+    let why = unjudged(plan, change)
+        .filter(|unjudged| unjudged.may_delete_a_claim)?
+        .why;
+    Some(Harm {
+        message: Some(format!("Helm deletes a volume claim, because {why}")),
+        ..Harm::general(GeneralRule::HelmRemoval, MANIFEST.to_owned(), Difference::Unknown)
+    })
+}
+
+/// An upgrade spares only this exact word, though an uninstall is less strict.
+fn is_kept(object: &Value) -> bool {
+    object["metadata"]["annotations"][RESOURCE_POLICY] == "keep"
 }
 
 /// One for each kind that goes, judged as a `kubernetes_manifest` of that kind would be.
@@ -38,7 +101,7 @@ pub fn removals(change: &Change) -> Vec<Harm> {
     };
     let mut by_kind: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
     for (_, object) in before.iter().filter(|(id, _)| !after.contains_key(*id)) {
-        if object["metadata"]["annotations"][RESOURCE_POLICY] != "keep" {
+        if !is_kept(object) {
             by_kind.entry(text(&object["kind"])).or_default().push(object);
         }
     }
@@ -83,7 +146,7 @@ fn objects(values: &Value) -> Option<BTreeMap<String, Value>> {
             .rsplit_once('/')
             .map_or("", |(group, _)| group);
         let id = [group, text(&object["kind"]), namespace, text(&metadata["name"])].join("/");
-        let policy = text(&metadata["annotations"][RESOURCE_POLICY]).trim().to_lowercase();
+        let policy = text(&metadata["annotations"][RESOURCE_POLICY]);
         let metadata =
             json!({"name": metadata["name"], "namespace": namespace, "annotations": {RESOURCE_POLICY: policy}});
         (
@@ -91,7 +154,15 @@ fn objects(values: &Value) -> Option<BTreeMap<String, Value>> {
             json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": metadata}),
         )
     };
-    Some(manifest.as_object()?.values().map(outline).collect())
+    Some(manifest.as_object()?.values().flat_map(items).map(outline).collect())
+}
+
+/// Helm treats each item of a `List` as an object of its own.
+fn items(object: &Value) -> Vec<&Value> {
+    match object["items"].as_array() {
+        Some(listed) if text(&object["kind"]).ends_with("List") => listed.iter().flat_map(items).collect(),
+        _ => vec![object],
+    }
 }
 
 fn text(value: &Value) -> &str {

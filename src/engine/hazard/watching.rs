@@ -117,6 +117,7 @@ impl<'a> Watcher<'a> {
             .map(|harm| (Effect::Stop, harm))
             .collect();
         found.extend(charts::removals(change).into_iter().map(|harm| (Effect::Lose, harm)));
+        found.extend(charts::doubt(self.plan, change).map(|harm| (Effect::Unknown, harm)));
         let stored = self.drift.get(&change.address).map(|drift| &drift.before);
         if let Some(stored) = change.importing.then_some(&Value::Null).or(stored) {
             found.extend(others_work::look(

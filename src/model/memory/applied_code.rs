@@ -1,7 +1,9 @@
 //! The code that was last applied to a state, as a team's record holds it: in hashes, and with no name or value of it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::path::Path;
+use std::time::SystemTime;
 
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
@@ -109,6 +111,25 @@ impl Apply {
 }
 
 impl AppliedCode {
+    /// A runner has the same path for each job, and may even keep its clone, so its `run` counts too. A host's name may
+    /// change with the network, and only serves to recognise the id that release 0.3.0 gave this checkout.
+    pub fn id_of_checkout(
+        &self,
+        user: &str,
+        host: &OsStr,
+        top: &Path,
+        birth: Option<(u64, Option<SystemTime>)>,
+        run: Option<String>,
+    ) -> String {
+        let id = |owner: &dyn std::fmt::Debug| {
+            sha256_hex(format!("{:?}", (owner, top, birth, &run)))[..COMMIT_DIGITS].to_owned()
+        };
+        let released = id(&Ok::<_, ()>(host));
+        match self.applies.iter().any(|apply| apply.checkout == released) {
+            true => released,
+            false => id(&user),
+        }
+    }
     pub fn last(&self) -> Option<&Apply> {
         self.applies.first()
     }

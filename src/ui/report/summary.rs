@@ -142,12 +142,16 @@ pub fn notices_but_for(assessment: &Assessment, effect: Option<Effect>) -> Vec<S
     }
     let notice = |(text, labels): (String, Vec<String>)| format!("{}: {text}", some_of(labels, MOST_NAMES));
 
-    (assessment.plan.narrowed.iter().map(left_out)).chain(readers(&assessment.plan)).chain(arrivals(assessment))
+    (assessment.plan.narrowed.iter().map(left_out))
+        .chain(readers(&assessment.plan))
+        .chain(arrivals(assessment))
         .chain(unread_files(assessment))
         .chain(assessment.plan.unchecked.iter().cloned())
-        .chain(assessment.unjudged_upgrades().map(|change| {
-            format!("{}: the upgrade was not judged, as its manifest could not be had; Helm deletes what the chart no longer renders", change.name)
-        }))
+        .chain(
+            assessment
+                .unjudged_upgrades()
+                .map(|(change, why)| format!("{}: the upgrade was not judged, because {why}", change.name)),
+        )
         .chain(assessment.plan.may_hide_orphans().then(|| NO_STATE.to_owned()))
         .chain(alike.into_iter().map(notice))
         .collect()

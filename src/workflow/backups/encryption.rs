@@ -59,6 +59,6 @@ pub fn encrypts_its_state(host: Host, root: &Workdir) -> Result<bool> {
 
 fn pushed(host: Host, root: &Workdir, state: &State) -> Result<State> {
     let side = SideRun::beside(host, root)?;
-    side.write(state)?;
+    side.write_for_a_backup(state)?;
     state_file::read(&side.state_file)?.context("the push wrote nothing")
 }

@@ -77,12 +77,8 @@ impl<'a> Rehearsal<'a> {
     }
 
     fn side_run(&self, state: &StateDocument) -> Result<SideRun<'a>> {
-        ensure!(
-            self.rules.policy.automatic_backups,
-            "a rehearsal writes a copy of the state to disk, which `automatic = false` in the policy forbids"
-        );
         let side = SideRun::beside(self.host, self.root)?;
-        side.write(&State::from_document(state)?)?;
+        side.write(&State::from_document(state)?, &self.rules.policy)?;
         Ok(side)
     }
 }

@@ -24,7 +24,7 @@ use crate::workflow::{policy_files, roots};
 impl Session<'_> {
     pub(super) fn finish_transfers(&self, roots: &[&Workdir]) -> Result<()> {
         for &giver in roots {
-            let lineage = || Some(self.host.runner.pull(giver).ok()??.stamp.lineage);
+            let lineage = || Ok(self.host.runner.pull(giver)?.map(|state| state.stamp.lineage));
             let Some((journal, file)) = self.host.store.unfinished_transfer(&giver.location, lineage)? else {
                 continue;
             };

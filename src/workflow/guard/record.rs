@@ -132,7 +132,7 @@ fn check_state_is_still_missing(host: Host, root: &Workdir, saved: &SavedPlan) -
     if !saved.release.detects_stale_plans()
         && let Some(stamp) = saved.state_stamp().filter(StateStamp::is_of_no_state)
         && let Some(state) = host.runner.pull(root)?
-        && state.objects().is_ok_and(|objects| !objects.is_empty())
+        && !state.objects()?.is_empty()
     {
         state.check_planned_on(Some(&stamp))?;
     }

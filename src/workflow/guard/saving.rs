@@ -149,7 +149,8 @@ pub fn data(host: Host, case: &Case, consent: &Consent, backup: Option<&Backup>)
         .unique_by(|finding| finding.hazard.label());
     match &saveable(&case.assessment, due)[..] {
         [] => Ok(()),
-        objects => snapshots::take(host, &case.with_typed_variables()?, objects, backup).context("nothing was applied"),
+        objects => snapshots::take(host, &case.with_typed_variables()?, &case.rules.policy, objects, backup)
+            .context("nothing was applied"),
     }
 }
 

@@ -15,7 +15,6 @@ use crate::model::memory::applied_code::{AppliedCode, Apply, COMMIT_DIGITS, Vers
 use crate::model::situation::{Circumstance, UndoneWork};
 use crate::model::{ChangeId, Plan};
 use crate::sys::ci;
-use crate::sys::text::sha256_hex;
 use crate::terraform::Workdir;
 use crate::workflow::Host;
 use crate::workflow::situation::commits::Commits;
@@ -204,17 +203,9 @@ fn versions(top: &Path, definitions: &Definitions) -> BTreeMap<String, Version> 
     definitions.0.iter().map(version).collect()
 }
 
-/// A runner has the same path for each job, and may even keep its clone. A host's name may change with the network.
 fn checkout_id(root: &Workdir, top: &Path, applied: &AppliedCode) -> String {
-    let (made, run) = (git::birth_of(top), ci::job(root.context()).run);
-    let of_release_0_3 = short(&sha256_hex(format!("{:?}", (gethostname(), top, made, &run))));
-    if applied.applies.iter().any(|apply| apply.checkout == of_release_0_3) {
-        return of_release_0_3;
-    }
-    short(&sha256_hex(format!(
-        "{:?}",
-        (root.context().user_name(), top, made, run)
-    )))
+    let (user, run) = (root.context().user_name(), ci::job(root.context()).run);
+    applied.id_of_checkout(&user, &gethostname().unwrap_or_default(), top, git::birth_of(top), run)
 }
 
 fn short(commit: &str) -> String {

@@ -1,0 +1,21 @@
+//! What is known of the chart of a Helm upgrade, besides its manifests.
+
+#[derive(Debug, Clone, Default)]
+pub struct Chart {
+    /// Why the provider did not render it.
+    pub render_failure: Option<String>,
+    /// Why its files could not be read, though they lie on this machine.
+    pub read_failure: Option<String>,
+    pub signs: ChartSigns,
+}
+
+/// What a chart's templates show of the objects that an upgrade may delete.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ChartSigns {
+    /// It has a volume claim that Helm is not told to keep.
+    pub has_a_claim: bool,
+    pub claim_depends_on_lookup: bool,
+    /// Helm deletes such a hook before it runs it again.
+    pub claim_is_an_upgrade_hook: bool,
+    pub other_object_depends_on_lookup: bool,
+}
