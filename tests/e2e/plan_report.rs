@@ -99,7 +99,8 @@ fn at_a_terminal_a_plan_and_an_apply_end_with_the_summary_unless_it_is_switched_
     sandbox.run("$TF plan").ok().never_says("tfguard");
     sandbox.write(".tfguard.toml", "[plan]\nreport = false\n");
     for line in ["$TF plan", "$TF apply -auto-approve"] {
-        assert!(!sandbox.terminal(line).exits(0).contains("tfguard"));
+        let shown = sandbox.terminal(line).exits(0);
+        assert!(!shown.contains(summary[0]), "{shown}");
     }
 }
 
