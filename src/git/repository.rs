@@ -274,6 +274,12 @@ impl Repository {
             && self.text(&["merge-base", "--is-ancestor", commit, later]).is_ok()
     }
 
+    /// A branch that does not exist has no commit to lack.
+    pub fn is_behind(&self, branch: &str) -> bool {
+        let listed = self.text(&["rev-list", "--max-count=1", "^HEAD", "--end-of-options", branch, "--"]);
+        listed.is_ok_and(|commit| !commit.is_empty())
+    }
+
     pub fn shares_history_with(&self, commit: &str) -> Result<bool> {
         let ran = self.ask(&["merge-base", "HEAD", commit], &[], &[])?;
         Ok(ran.status.code() != Some(1) && ran.answer().map(|_| true)?)

@@ -81,6 +81,8 @@ pub enum Mishap {
     Emptied,
     OtherLineage,
     OlderVersion,
+    /// It was deleted, and what has taken its place lacks some of its objects.
+    PartlyBack,
 }
 
 /// Where a backend keeps the earlier versions of a state.

@@ -82,27 +82,36 @@ fn a_repository_that_cannot_be_read_gets_one_line_if_an_object_changes() {
 }
 
 /// A clone without the files of other commits, in which the remote's branch of this name is ahead.
-fn blobless(branch: &str) -> Stage {
+fn partial(filter: &str, branch: &str) -> Stage {
     let stage = behind(POOL);
     stage.sh(&format!(
         "git config uploadpack.allowFilter true; git branch -m main start; git branch -m theirs {branch}
-        git clone -q --filter=blob:none file://$PWD clone; rm -rf .git; mv clone/.git ."
+        git clone -q --filter={filter} file://$PWD clone; rm -rf .git; mv clone/.git ."
     ));
     stage
 }
 
 #[test]
 fn newer_work_on_the_main_branch_that_cannot_be_read_needs_consent() {
-    let mut stage = blobless("main");
-    stage.plan = plan([create("x_y.new", json!({}))]);
-    assert_eq!(stage.run(APPLY).exits(0).stderr, "");
-    stage.plan = plan([resized("x_y.pool", 25, 10)]);
-    let refusal = stage.run(APPLY).exits(3).warns("this partial clone lacks");
-    stage.run(&refusal.suggestion("=plan:")).exits(0);
+    for (filter, lack, notice) in [
+        (
+            "blob:none",
+            "this partial clone lacks",
+            "origin/idea has changed this root",
+        ),
+        ("tree:0", "git cannot read it", "cannot read the other branches"),
+    ] {
+        let mut stage = partial(filter, "main");
+        stage.plan = plan([create("x_y.new", json!({}))]);
+        assert_eq!(stage.run(APPLY).exits(0).stderr, "");
+        stage.plan = plan([resized("x_y.pool", 25, 10)]);
+        let refusal = stage.run(APPLY).exits(3).warns(lack);
+        stage.run(&refusal.suggestion("=plan:")).exits(0);
 
-    let mut stage = blobless("idea");
-    stage.plan = plan([resized("x_y.pool", 25, 10)]);
-    stage.run(APPLY).exits(0).warns("origin/idea has changed this root");
+        let mut stage = partial(filter, "idea");
+        stage.plan = plan([resized("x_y.pool", 25, 10)]);
+        stage.run(APPLY).exits(0).warns(notice);
+    }
 }
 
 #[test]

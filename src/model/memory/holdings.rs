@@ -64,7 +64,7 @@ impl Holdings {
             mishap: mishap
                 .or(self.mishap.map(|earlier| {
                     if earlier == Mishap::Deleted {
-                        Mishap::OtherLineage
+                        Mishap::PartlyBack
                     } else {
                         earlier
                     }

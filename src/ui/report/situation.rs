@@ -31,6 +31,7 @@ pub fn headline(circumstance: &Circumstance) -> String {
             Mishap::Deleted => "The state is missing, and the plan builds everything anew",
             Mishap::Emptied => "The state is empty, and the plan builds everything anew",
             Mishap::OtherLineage => "The state has another lineage, and the plan builds again what it has lost",
+            Mishap::PartlyBack => "The state is back only in part, and the plan builds again what it has lost",
             Mishap::OlderVersion => "The state is an older version, and the plan builds again what it has lost",
         }
         .to_owned(),
@@ -133,7 +134,7 @@ pub fn add_way_out(page: &mut Page, circumstance: &Circumstance) {
             page.verbatim("Bring this checkout up to date:  ", "git pull");
             page.prose("In CI, run the newest pipeline. If the work is not pushed, ask for it.");
         }
-        Circumstance::MayBeBehind(_) => page.prose("Bring this checkout and its submodules up to date, or use a full clone."),
+        Circumstance::MayBeBehind(_) => page.prose("Bring this checkout up to date. In a shallow clone, `git fetch --unshallow` gets the history."),
         Circumstance::Behind(undone) => {
             let commits = undone.values().map(|work| &work.commit).filter(|commit| commit.applied.is_none());
             let command = |commit: &Commit| match commit.is_of_a_submodule {
@@ -152,7 +153,7 @@ pub fn add_way_out(page: &mut Page, circumstance: &Circumstance) {
                     page.verbatim("  ", command);
                 }
                 Versions::Workspace => page.prose("The workspace's States page has its earlier versions."),
-                Versions::None => page.prose("Look for the file in another checkout or on another machine."),
+                Versions::None => page.prose("Look for the file in another checkout or on another machine, or import the objects."),
                 Versions::Unknown => page.prose("Check the backend's settings, and whether it keeps earlier versions."),
             }
             if let Some(id) = backup {

@@ -159,6 +159,13 @@ impl<'a> Commits<'a> {
         Ok((branch, is_merged))
     }
 
+    /// The branch that this one follows, or a main one, if it has commits that this checkout lacks.
+    pub fn branch_ahead(&self) -> Option<String> {
+        let main = MAIN_BRANCHES.map(|name| format!("origin/{name}"));
+        let mut branches = self.repository.upstream().into_iter().chain(main);
+        branches.find(|branch| self.repository.is_behind(branch))
+    }
+
     /// An own edit only ever clears a suspicion, so one that cannot be read is left out.
     fn own(&self, range: &[&str], most: usize) -> Result<(Vec<Edit>, usize)> {
         let mut edits = Edits::default();
@@ -273,7 +280,8 @@ impl<'a> Commits<'a> {
         if submodule.is_none() && !self.repository.shares_history_with(commit)? {
             anyhow::ensure!(
                 self.repository.cuts().is_empty(),
-                "this shallow clone lacks the history that it shares with that branch"
+                "this shallow clone lacks the history that it shares with {}",
+                self.branch_of(commit)?.0
             );
             return Ok(None);
         }

@@ -18,23 +18,30 @@ pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option
         created.find(|change| holdings.has_lost(&object_mark(&change.address, None)))?;
         (holdings.mishap?, Some(holdings.missing.len()))
     };
+    // A copy that is no newer than the state has lost the same objects.
+    let may_help = |copy: &State| {
+        let is_older = holdings.objects > 0
+            && holdings.may_have_lineage(&copy.stamp.lineage)
+            && copy.stamp.serial <= holdings.serial;
+        !copy.holds_nothing() && !is_older
+    };
     let mut backups = host
         .store
         .backups()
         .0
         .into_iter()
         .filter(|backup| root.place().is_that_of(&backup.root));
-    let backup = backups.find(|backup| host.store.read_backup(backup).is_ok_and(|state| !state.holds_nothing()));
+    let backup = backups.find(|backup| host.store.read_backup(backup).is_ok_and(|state| may_help(&state)));
     Some(Circumstance::LostState(LostState {
         mishap,
         objects,
         is_from_the_team: memory.team.record(host).knows_the_state(),
         backup: backup.map(|backup| backup.id.to_string()),
-        versions: versions(root),
+        versions: versions(root, may_help),
     }))
 }
 
-fn versions(root: &Workdir) -> Versions {
+fn versions(root: &Workdir, may_help: impl Fn(&State) -> bool) -> Versions {
     let Some(file) = &root.local_state else {
         return root
             .backend
@@ -44,7 +51,7 @@ fn versions(root: &Workdir) -> Versions {
     };
     let before = witness::terraforms_copy(file);
     let holds_objects = std::fs::read(&before)
-        .is_ok_and(|bytes| State::parse(bytes).is_ok_and(|state| state.is_some_and(|state| !state.holds_nothing())));
+        .is_ok_and(|bytes| State::parse(bytes).is_ok_and(|state| state.as_ref().is_some_and(may_help)));
     if holds_objects {
         Versions::File(before.display().to_string())
     } else {

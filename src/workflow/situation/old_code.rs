@@ -178,6 +178,11 @@ impl Checkout {
             None => {}
         }
         if let Some(Err(why)) = lacking {
+            signs.extend(
+                history
+                    .branch_ahead()
+                    .map(|branch| format!("There is newer work in {branch}, but git cannot read it")),
+            );
             found
                 .unchecked
                 .push(format!("git cannot read the other branches ({why:#})"));
@@ -219,6 +224,10 @@ impl Checkout {
             .flatten()
             .filter_map(|branches| match &branches.lacking {
                 Err(why) => Some(format!("git cannot read the other branches ({why:#})")),
+                Ok(edits) if !edits.read.is_empty() && !self.repository.cuts().is_empty() => Some(
+                    "another branch has changed this root, and this shallow clone may lack the history to compare it"
+                        .to_owned(),
+                ),
                 Ok(edits) => edits
                     .unread
                     .first()
