@@ -79,6 +79,13 @@ impl Repository {
         let is_unborn =
             self.text(&["symbolic-ref", "HEAD"]).is_ok() && self.text(&["rev-parse", "--verify", "HEAD"]).is_err();
         ensure!(is_unborn, "git cannot read the commit that is checked out");
+        let has_branches = !self
+            .text(&["for-each-ref", "--count=1", "refs/heads", "refs/remotes"])?
+            .is_empty();
+        ensure!(
+            !has_branches,
+            "the branch that is checked out has no commit, though others have"
+        );
         Ok(None)
     }
 

@@ -182,3 +182,18 @@ fn the_record_has_gits_identity_and_nothing_of_an_ignored_file_and_waits_for_a_m
     .exits(1)
     .says("does not list them");
 }
+
+#[test]
+fn an_object_that_a_restore_drops_is_not_built_twice_even_under_a_new_name() {
+    let sandbox = Sandbox::new(any_release());
+    sandbox.deploy(&data("a", "1"));
+    sandbox.write("new.tf", &data("b", "1"));
+    sandbox
+        .run(&format!("tfguard backup && {APPLY} && tfguard restore --yes"))
+        .ok();
+    let moved = "moved {\n from = terraform_data.b\n to = terraform_data.c\n}\n";
+    sandbox.write("new.tf", &(data("c", "1") + moved));
+    sandbox.refused(APPLY).says("an older version");
+    sandbox.write("new.tf", &data("other", "1"));
+    sandbox.run(APPLY).ok().never_says("tfguard");
+}

@@ -300,6 +300,11 @@ resource "terraform_data" "pool" {{
   count = 2
   input = {port} + count.index
 }}
+resource "terraform_data" "twin" {{
+  count = 2
+  input = "p{port}"
+}}
+output "twins" {{ value = [for twin in terraform_data.twin : "${{twin.id}}:p{port}"] }}
 output "url" {{ value = "${{terraform_data.db.id}}:{port}" }}
 output "nodes" {{ value = terraform_data.node[*].id }}
 output "pools" {{ value = terraform_data.pool[*].input }}"#
@@ -308,10 +313,11 @@ output "pools" {{ value = terraform_data.pool[*].input }}"#
     sandbox.deploy(&configuration(5432, "[1]"));
     let before = sandbox.run("$REAL output -json").ok().json();
     sandbox.write("main.tf", &configuration(6000, "[1, 2, 3]"));
-    let skipped = "terraform_data.db,terraform_data.node[1],terraform_data.pool[0]";
+    let skipped = "terraform_data.db,terraform_data.node[1],terraform_data.pool[0],terraform_data.twin[0]";
     sandbox.run(&format!("TFGUARD_SKIP='{skipped}' {APPLY}")).ok();
     let after = sandbox.run("$REAL output -json").ok().json();
     assert_eq!((&after["url"], &after["nodes"]), (&before["url"], &before["nodes"]));
+    assert_eq!(after["twins"]["value"][0], before["twins"]["value"][0]);
     assert_eq!(after["pools"]["value"], serde_json::json!([5432, 6001]));
 }
 

@@ -140,9 +140,11 @@ fn nothing_but_its_own_return_or_consent_clears_a_lost_object() {
         .exits(0);
     stage.plan = creates(&["b"]);
     stage.run(&stage.run(APPLY).exits(3).suggestion("=plan:")).exits(0);
-    // A whole plan has rebuilt all that is still declared.
-    stage.plan = creates(&["c"]);
+    // Consent to rebuild two objects says nothing of the third.
+    stage.plan = creates(&["new"]);
     stage.run(APPLY).exits(0);
+    stage.plan = creates(&["c[0]"]);
+    stage.run(APPLY).exits(3);
 }
 
 #[test]

@@ -184,8 +184,10 @@ fn settle_by_objects(record: &mut StateRecord, attempt: &mut Attempt, state: &Co
     // An object that this apply destroyed was not lost, though a reading in between may have missed the whole state.
     let mut holdings = record.holdings();
     let was_destroyed = |mark: &String| done.contains(mark) && attempt.intents[mark].goal == Goal::Remove;
-    let has_rebuilt = is_complete && attempt.rebuilds;
-    holdings.missing.retain(|mark| !has_rebuilt && !was_destroyed(mark));
+    holdings.missing.retain(|mark| !was_destroyed(mark));
+    if is_complete && attempt.rebuilds {
+        holdings.accept_the_loss();
+    }
     record.set_holdings(holdings, now);
 
     (attempt.outcome, attempt.done) = (outcome, done.len());

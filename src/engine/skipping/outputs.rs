@@ -19,6 +19,9 @@ struct Unapplied {
     resource: String,
     /// The new values that an update or a replacement was to set. A create or a deletion has `None`.
     new_values: Option<Vec<String>>,
+    /// The new values that another object does get. They are false only in one text with this object's id.
+    shared_values: Vec<String>,
+    id: Option<String>,
 }
 
 impl Outputs {
@@ -30,6 +33,15 @@ impl Outputs {
         let coming_anyway: HashSet<&str> = applied.iter().flat_map(|change| new_values(change)).collect();
         let describe = |change: &&Change| Unapplied {
             resource: change.address.resource(),
+            shared_values: new_values(change)
+                .into_iter()
+                .filter(|text| coming_anyway.contains(text))
+                .map(str::to_owned)
+                .collect(),
+            id: change.before["id"]
+                .as_str()
+                .filter(|id| !id.is_empty())
+                .map(str::to_owned),
             new_values: (change.before.is_object() && change.after.is_object()).then(|| {
                 let own = new_values(change)
                     .into_iter()
@@ -64,7 +76,12 @@ impl Outputs {
             new.retain(|text| !old.contains(text));
             let shows = |value: &String| new.iter().any(|text| text.contains(value));
             for change in self.0.get(name).into_iter().flatten() {
-                if change.new_values.as_ref().is_none_or(|values| values.iter().any(shows)) {
+                let is_mixed = |text: &&str| {
+                    change.id.as_ref().is_some_and(|id| text.contains(id))
+                        && change.shared_values.iter().any(|value| text.contains(value))
+                };
+                if new.iter().any(is_mixed) || change.new_values.as_ref().is_none_or(|values| values.iter().any(shows))
+                {
                     found.entry(name).or_default().insert(&change.resource);
                 }
             }

@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::memory::contents::{Contents, hash_lineage};
+use crate::model::address::Address;
+use crate::model::memory::contents::{Contents, hash_lineage, object_mark};
 use crate::model::situation::Mishap;
 
 /// Release 0.3.0 kept only a count. Its objects are known as `?0`, `?1` and so on, which any object can stand for.
@@ -27,6 +28,8 @@ pub struct Holdings {
     /// The marks of the objects that the state has lost, and that may still be running.
     pub missing: BTreeSet<String>,
     pub mishap: Option<Mishap>,
+    /// Somebody has agreed to go on without the missing objects. Each still counts if a plan creates it again.
+    pub is_accepted: bool,
 }
 
 impl Holdings {
@@ -71,16 +74,32 @@ impl Holdings {
                 }))
                 .filter(|_| !missing.is_empty()),
             missing,
+            is_accepted: self.is_accepted && mishap.is_none(),
         }
     }
 
     /// Whether creating the object with this mark builds a second copy of something that the state has lost.
     pub fn has_lost(&self, mark: &str) -> bool {
+        // Where the whole state has gone, its objects may come back under any name.
+        let is_wholly_lost = self.objects == 0 && !self.is_accepted && self.mishap != Some(Mishap::Emptied);
         self.missing.contains(mark)
             || self
                 .missing
                 .iter()
-                .any(|lost| self.objects == 0 || lost.starts_with(NAMELESS))
+                .any(|lost| is_wholly_lost || lost.starts_with(NAMELESS))
+    }
+
+    /// A restore raises the serial, so a later reading could not tell that it has dropped these objects.
+    pub fn lose(&mut self, untracked: impl Iterator<Item = Address>) {
+        for address in untracked {
+            self.missing.insert(object_mark(&address, None));
+            self.mishap = Some(Mishap::OlderVersion);
+        }
+    }
+
+    pub fn accept_the_loss(&mut self) {
+        self.missing.retain(|mark| !mark.starts_with(NAMELESS));
+        self.is_accepted = true;
     }
 
     fn mishap_in(&self, now: &Contents) -> Option<Mishap> {

@@ -11,6 +11,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use crate::Host;
 use crate::engine::policy::Policy;
 use crate::model::State;
+use crate::model::address::Address;
 use crate::store::{Backup, Entry, Event, Occasion};
 use crate::sys::text::counted;
 use crate::sys::{Failure, interrupt};
@@ -57,6 +58,12 @@ impl StateTransaction<'_> {
             };
             self.host.store.log(&entry)?;
             let stored = self.push_and_verify(base, new, backup.as_ref(), entry)?;
+            if let Some(base) = base.filter(|_| occasion == Occasion::Restore) {
+                let untracked = base.missing_from(&stored)?;
+                memory.before_an_edit(self.host, self.root, |holdings| {
+                    holdings.lose(untracked.iter().filter_map(|name| Address::parse(name)))
+                });
+            }
             Ok(Written { backup, stored })
         })?
     }

@@ -1,5 +1,6 @@
 //! The check for a lost state: the plan creates what the state held, though no apply has taken that away.
 
+use crate::model::address::{Address, Key};
 use crate::model::memory::object_mark;
 use crate::model::situation::{Circumstance, LostState, Mishap, Versions};
 use crate::model::{Plan, State};
@@ -15,8 +16,17 @@ pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option
     let (mishap, objects) = if memory.is_damaged() && plan.stored == 0 && plan.vanished.is_empty() {
         created.next().map(|_| (Mishap::Deleted, None))?
     } else {
-        created.find(|change| holdings.has_lost(&object_mark(&change.address, None)))?;
-        (holdings.mishap?, Some(holdings.missing.len()))
+        let (mishap, moves) = (holdings.mishap?, plan.moves());
+        let was_lost =
+            |address: Address| with_and_without_count(address).any(|old| holdings.has_lost(&object_mark(&old, None)));
+        created.find(|change| {
+            moves
+                .former_addresses(&change.address)
+                .into_iter()
+                .chain([change.address.clone()])
+                .any(was_lost)
+        })?;
+        (mishap, Some(holdings.missing.len()))
     };
     // A copy that is no newer than the state has lost the same objects.
     let may_help = |copy: &State| {
@@ -39,6 +49,22 @@ pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option
         backup: backup.map(|backup| backup.id.to_string()),
         versions: versions(root, may_help),
     }))
+}
+
+/// The address, and what it was if the resource or a module has just gained or lost `count`.
+fn with_and_without_count(address: Address) -> impl Iterator<Item = Address> {
+    let toggled = |level| {
+        let mut other = address.clone();
+        let key = other.keys_mut().nth(level)?;
+        *key = match key {
+            None => Some(Key::Index(0)),
+            Some(Key::Index(0)) => None,
+            Some(_) => return None,
+        };
+        Some(other)
+    };
+    let others: Vec<Address> = (0..address.keys().count()).filter_map(toggled).collect();
+    others.into_iter().chain([address])
 }
 
 fn versions(root: &Workdir, may_help: impl Fn(&State) -> bool) -> Versions {
