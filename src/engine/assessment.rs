@@ -214,7 +214,7 @@ impl Assessment {
                 || matches!(finding.hazard.effect, Effect::Misplaced | Effect::StateLost)
                 || finding.hazard.effect == Effect::Orphan && has_most_of_the_state_vanished(&self.plan)
         };
-        !self.plan.is_from_text() && !self.verdict.pending().any(is_bound)
+        !self.plan.is_from_text() && self.plan.unread.is_none() && !self.verdict.pending().any(is_bound)
     }
 
     /// Whether all that stops it is disposable, and no accident.

@@ -130,6 +130,7 @@ fn phrase(verdict: &Verdict, uncovered: &[&Finding]) -> Option<String> {
         return None;
     }
     let mut phrase = match count_objects(verdict.losses()) {
+        _ if verdict.gated().any(|finding| finding.hazard.stands_for.is_some()) => "apply unread".to_owned(),
         0 => format!("change {}", verdict.gated_objects()),
         count => format!("destroy {count}"),
     };
@@ -150,7 +151,7 @@ fn phrase(verdict: &Verdict, uncovered: &[&Finding]) -> Option<String> {
     let worst = critical
         .min_by_key(mildness)
         .or(verdict.critical().min_by_key(mildness));
-    if let Some(worst) = worst {
+    if let Some(worst) = worst.filter(|worst| worst.hazard.stands_for.is_none()) {
         phrase += &format!(" including {}", worst.hazard.address_text);
     }
     Some(printable(&phrase))

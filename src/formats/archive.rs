@@ -16,7 +16,8 @@ use crate::formats::plan_message::{
 use crate::formats::sources::{ModuleRecord, SourceFile};
 use crate::model::StateDocument;
 use crate::model::address::Address;
-use crate::sys::{limit, text};
+use crate::model::unread::{Outlined, Step};
+use crate::sys::{Failure, limit, text};
 
 pub const ERRORED: &str =
     "this plan ended in an error, so it is incomplete and cannot be judged; fix the error and plan again";
@@ -97,6 +98,49 @@ impl<'a> Archive<'a> {
             errored: plan.errored,
             version: plan.version,
         })
+    }
+
+    /// What it does to each managed object, without the values.
+    pub fn outline(&mut self) -> Result<Option<Vec<Outlined>>> {
+        let plan = self.plan().context("the plan cannot be opened")?;
+        let effect = |entry: &ResourceChange| match entry.action() {
+            Some(NO_OP | READ) => None,
+            Some(CREATE) => Some(Step::Create),
+            Some(UPDATE) => Some(Step::Update),
+            Some(DELETE) => Some(Step::Delete),
+            Some(action) if REPLACE.contains(&action) => Some(Step::Replace),
+            _ => Some(Step::Other),
+        };
+        let vanished = plan.drift.iter().filter(|entry| entry.action() == Some(DELETE));
+        let changes = plan
+            .resource_changes
+            .iter()
+            .filter_map(|entry| Some((entry, effect(entry)?)));
+        let all = changes.chain(vanished.map(|entry| (entry, Step::Vanish)));
+        let outlined = |(entry, step): (&ResourceChange, Step)| {
+            let is_valid = |address: &Address| !address.name.starts_with(|first: char| first.is_ascii_digit());
+            let address = entry.address().filter(is_valid).with_context(|| {
+                Failure::new(format!(
+                    "Terraform cannot apply a saved plan that holds {}, which is no longer a valid address",
+                    entry.address
+                ))
+                .hint("Read the plan, and run this one apply with TFGUARD_OFF=1")
+            })?;
+            let name = if entry.address.is_empty() {
+                &entry.resource_type
+            } else {
+                &entry.address
+            };
+            Ok(Outlined {
+                name: name.clone(),
+                address,
+                step,
+            })
+        };
+        let mut objects: Vec<Outlined> = all.map(outlined).collect::<Result<_>>()?;
+        objects.retain(|object| !object.address.is_data);
+        // A provider's action may do anything.
+        Ok(plan.actions.is_empty().then_some(objects))
     }
 
     /// A copy of the plan whose two states hold only the resources that it lists, as a change or as drift.

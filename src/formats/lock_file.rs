@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 
-use crate::formats::hcl::{self, Body, Expression};
+use crate::formats::hcl::{self, Argument, Body, Expression};
 use crate::formats::sources::SourceFile;
 
 #[derive(Debug, Clone)]
@@ -54,9 +54,15 @@ pub fn package_hash(mut files: Vec<(String, String)>) -> String {
 
 /// Providers are told apart by name alone, which at worst finds a conflict that is none.
 pub fn ensure_satisfied(locked: &[LockedProvider], sources: &[SourceFile]) -> Result<()> {
-    for file in sources {
-        let body = file.body().with_context(|| format!("{} cannot be read", file.path))?;
-        for (name, constraint) in constraints(&body) {
+    let read = |file: &SourceFile| file.body().with_context(|| format!("{} cannot be read", file.path));
+    let bodies: Vec<Body> = sources.iter().map(read).collect::<Result<_>>()?;
+    let local_names: Vec<(&str, String)> = bodies
+        .iter()
+        .flat_map(requirements)
+        .map(|entry| (&*entry.name, provider_name(entry)))
+        .collect();
+    for (file, body) in sources.iter().zip(&bodies) {
+        for (name, constraint) in constraints(body, &local_names) {
             for provider in locked
                 .iter()
                 .filter(|provider| provider.name().eq_ignore_ascii_case(&name))
@@ -74,32 +80,42 @@ pub fn ensure_satisfied(locked: &[LockedProvider], sources: &[SourceFile]) -> Re
     Ok(())
 }
 
-/// Each provider's name with a constraint on it.
-fn constraints(body: &Body) -> Vec<(String, Expression)> {
-    let mut found = Vec::new();
-    let requirements = body
+fn requirements(body: &Body) -> impl Iterator<Item = &Argument> {
+    let blocks = body
         .blocks_of("terraform")
         .flat_map(|block| block.body.blocks_of("required_providers"));
-    for entry in requirements.flat_map(|block| &block.body.arguments) {
-        let source = entry.value.field("source").unwrap_or_default();
-        let name = source
-            .as_str()
-            .and_then(|source| source.rsplit('/').next())
-            .unwrap_or(&entry.name);
+    blocks.flat_map(|block| &block.body.arguments)
+}
+
+fn provider_name(requirement: &Argument) -> String {
+    let source = requirement.value.field("source").unwrap_or_default();
+    source
+        .as_str()
+        .and_then(|source| source.rsplit('/').next())
+        .unwrap_or(&requirement.name)
+        .to_owned()
+}
+
+/// Each provider's name with a constraint on it. A `provider` block goes by a local name, which any file may define.
+fn constraints(body: &Body, local_names: &[(&str, String)]) -> Vec<(String, Expression)> {
+    let mut found = Vec::new();
+    for entry in requirements(body) {
         let version = if entry.value.is_object() {
             entry.value.field("version")
         } else {
             Some(entry.value.clone())
         };
-        found.extend(version.map(|version| (name.to_owned(), version)));
+        found.extend(version.map(|version| (provider_name(entry), version)));
     }
     for block in body.blocks_of("provider") {
-        found.extend(
-            block
-                .body
-                .value("version")
-                .map(|version| (block.name(), version.clone())),
-        );
+        let Some(version) = block.body.value("version") else {
+            continue;
+        };
+        let meant = local_names
+            .iter()
+            .filter(|(local, _)| *local == block.name())
+            .map(|(_, name)| name.clone());
+        found.extend(meant.chain([block.name()]).map(|name| (name, version.clone())));
     }
     found
 }

@@ -1,10 +1,14 @@
 //! A saved plan's bytes, and what can be told from them without Terraform.
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
+use serde_json::json;
 
 use crate::formats::archive::{self, Archive, Summary};
 use crate::formats::bookmark::is_bookmark;
-use crate::model::{Release, StateDocument, StateStamp};
+use crate::model::address::Address;
+use crate::model::unread::{CHANGES, UnreadPlan};
+use crate::model::{Change, Operation, Plan, Release, StateDocument, StateStamp};
 
 #[derive(Debug)]
 pub struct SavedPlan {
@@ -59,7 +63,28 @@ impl SavedPlan {
     }
 
     pub fn touches_no_object(&self) -> bool {
-        self.release.has_tested_internals() && self.summary.as_ref().is_some_and(|summary| summary.touches_no_object)
+        self.release.can_be_relayed() && self.summary.as_ref().is_some_and(|summary| summary.touches_no_object)
+    }
+
+    /// What is known of it though `show` has failed. Bytes that are no plan at all stay an error.
+    pub fn as_unread(&self, why: anyhow::Error) -> Result<Plan> {
+        let mut archive = self.archive().filter(|_| self.summary.is_some());
+        if archive.is_none() && !self.is_remote() && !archive::is_encrypted(&self.bytes) {
+            return Err(why);
+        }
+        let unread = UnreadPlan {
+            why: format!("{why:#}"),
+            outline: archive.as_mut().map(Archive::outline).transpose()?.flatten(),
+        };
+        let mut plan = Plan {
+            changes: [as_one_change(&unread)].into_iter().collect(),
+            unread: Some(unread),
+            is_destroy_requested: self.summary.as_ref().is_some_and(|summary| summary.is_destroy),
+            ..Plan::default()
+        };
+        plan.config
+            .add_sources(archive.iter_mut().flat_map(Archive::sources).collect());
+        Ok(plan)
     }
 
     pub fn workspace(&self) -> Option<&str> {
@@ -73,5 +98,25 @@ impl SavedPlan {
 
     pub fn state_stamp(&self) -> Option<StateStamp> {
         serde_json::from_slice(&self.archive()?.member("tfstate")?).ok()
+    }
+}
+
+/// Its id goes by the outline, and so holds nothing that could be secret.
+fn as_one_change(plan: &UnreadPlan) -> Change {
+    let steps = plan
+        .outline
+        .iter()
+        .flatten()
+        .map(|object| format!("{:?} {}", object.step, object.name));
+    Change {
+        name: "the whole plan".to_owned(),
+        address: Address {
+            resource_type: "plan".to_owned(),
+            name: "unread".to_owned(),
+            ..Address::default()
+        },
+        operation: Operation::Update,
+        after: json!({CHANGES: plan.outline.is_some().then(|| steps.sorted().join("\n"))}),
+        ..Change::default()
     }
 }

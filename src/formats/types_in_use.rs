@@ -30,6 +30,8 @@ impl TypesInUse {
             for block in body.blocks.iter().chain(in_checks) {
                 if DECLARING.contains(&block.kind.as_str()) {
                     self.declared.extend(block.labels.first().cloned());
+                    // A label may spell a name with escapes too.
+                    self.words.extend(block.labels.first().cloned());
                 }
             }
         }

@@ -25,6 +25,7 @@ mod state;
 mod state_document;
 mod state_name;
 mod trail;
+pub mod unread;
 pub mod value;
 
 pub use change_id::ChangeId;

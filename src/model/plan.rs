@@ -14,6 +14,7 @@ use crate::model::memory::PendingCode;
 use crate::model::narrowed::Narrowed;
 use crate::model::secrets::{Copies, Secrets};
 use crate::model::situation::Circumstance;
+use crate::model::unread::UnreadPlan;
 use crate::model::value::{self, Step, ValuePath};
 use crate::model::{Config, Refactorings};
 
@@ -54,6 +55,8 @@ pub struct Plan {
     pub config: Config,
     pub secrets: Secrets,
     pub reading: Reading,
+    /// Set if Terraform cannot show the plan. Its one change then stands for all that it does.
+    pub unread: Option<UnreadPlan>,
     /// It was made with `-destroy`, which the plan itself does not record.
     pub is_destroy_requested: bool,
     pub is_part_of_a_whole_destroy: bool,
@@ -312,6 +315,17 @@ impl Plan {
             change: count(|change| change.operation == Operation::Update),
             destroy: count(|change| change.is_destroyed() && change.operation != Operation::CreateAndForget),
         }
+    }
+
+    /// For whatever needs the plan's values, and cannot do with consent instead.
+    pub fn ensure_read(&self) -> anyhow::Result<()> {
+        self.unread.as_ref().map_or(Ok(()), |unread| {
+            Err(anyhow::anyhow!("the plan cannot be read: {}", unread.why))
+        })
+    }
+
+    pub fn readable(self) -> anyhow::Result<Self> {
+        self.ensure_read().map(|()| self)
     }
 
     pub fn is_from_text(&self) -> bool {

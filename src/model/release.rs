@@ -33,9 +33,14 @@ impl Release {
         if self.is_tofu { "OpenTofu" } else { "Terraform" }
     }
 
-    /// Whether the tests have compared what tfguard reads and relays by itself with this release's own results.
-    pub fn has_tested_internals(self) -> bool {
-        self.since((1, 3), (1, 6)) && !self.since((1, 16), (1, 12))
+    /// Version 1 promises to keep the providers' protocol.
+    pub fn can_be_relayed(self) -> bool {
+        self.since((1, 3), (1, 6)) && self.version.0 == 1
+    }
+
+    /// Whether it is newer than each release on which the tests compare the relay with the bare binary.
+    pub fn is_untried(self) -> bool {
+        self.since((1, 16), (1, 12))
     }
 
     /// Earlier releases reject variable flags beside a saved plan; later ones can fail without them.

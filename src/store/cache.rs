@@ -5,20 +5,23 @@
 use std::cmp::Reverse;
 use std::fs::File;
 use std::path::PathBuf;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::Result;
 use fs_err as fs;
 
-use crate::store::{FORMAT_VERSION, Store, lock, ownership};
-use crate::sys::clock;
+use crate::store::{FORMAT_VERSION, Store, lock_file, ownership};
 use crate::sys::files::{FileKind, entries, write_atomically};
 use crate::sys::text::sha256_hex;
+use crate::sys::{clock, interrupt};
 
 /// About thirty schemas of the largest provider.
 const MOST_BYTES: u64 = 256 << 20;
 /// Each checkout adds a small entry for each of its providers.
 const MOST_ENTRIES: usize = 2000;
+
+/// The run that holds the lock may have been stopped, as by Ctrl-Z.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 impl Store {
     pub fn cached(&self, key: &str) -> Option<Vec<u8>> {
@@ -37,7 +40,14 @@ impl Store {
         if let Some(value) = self.cached(key) {
             return Ok(value);
         }
-        let _filling = lock(&self.directory("cache")?)?;
+        let (filling, start) = (lock_file(&self.directory("cache")?)?, Instant::now());
+        while filling.try_lock().is_err() {
+            interrupt::check()?;
+            if start.elapsed() > LONGEST_WAIT {
+                return make();
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
         if let Some(value) = self.cached(key) {
             return Ok(value);
         }

@@ -65,7 +65,7 @@ struct Versioned<T> {
 
 impl Store {
     pub fn of(context: &Context) -> Self {
-        let home = match context.set_variable("TFGUARD_HOME") {
+        let home = match context.path_variable("TFGUARD_HOME") {
             Some(home) => std::path::absolute(home).ok(),
             None => context.user_directories().map(|user| user.data_dir().join("tfguard")),
         };
@@ -130,11 +130,17 @@ pub fn parse_record<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 /// Held until the file is dropped or the process ends.
 fn lock(directory: &Path) -> Result<File> {
+    let file = lock_file(directory)?;
+    file.lock()
+        .with_context(|| format!("cannot lock {}", directory.display()))?;
+    Ok(file)
+}
+
+fn lock_file(directory: &Path) -> Result<File> {
     let file = File::options()
         .create(true)
         .append(true)
         .mode(0o600)
         .open(directory.join("lock"));
-    file.and_then(|file| file.lock().map(|()| file))
-        .with_context(|| format!("cannot write to {}", directory.display()))
+    file.with_context(|| format!("cannot write to {}", directory.display()))
 }

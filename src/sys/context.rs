@@ -66,6 +66,15 @@ impl Context {
         self.variable(name).filter(|value| !value.is_empty())
     }
 
+    /// A CI file sets a variable without a shell, which would have expanded a `~` at its start.
+    pub fn path_variable(&self, name: &str) -> Option<PathBuf> {
+        let path = PathBuf::from(self.set_variable(name)?);
+        match (path.strip_prefix("~"), self.user_directories()) {
+            (Ok(rest), Some(user)) => Some(user.home_dir().join(rest)),
+            _ => Some(path),
+        }
+    }
+
     pub fn text_variable(&self, name: &str) -> Option<String> {
         self.variable(name)?.into_string().ok()
     }

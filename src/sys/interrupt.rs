@@ -1,8 +1,8 @@
 //! SIGINT and SIGTERM before the hand-over: stop the child once, wait for it, and go no further.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
@@ -21,6 +21,8 @@ const SENT_BY_KERNEL: i32 = 0x80;
 /// A signal to our pid looks the same as one to the whole group, which the child already has.
 /// A child that is still running after this long is taken not to have had it.
 const GRACE: Duration = Duration::from_secs(1);
+/// Long enough to stop the providers and remove the scratch files.
+const LONGEST_WIND_DOWN: Duration = Duration::from_secs(3);
 /// Short enough for Ctrl-C to feel immediate.
 const REMINDER: Duration = Duration::from_millis(50);
 
@@ -29,6 +31,7 @@ static ORIGINAL_HANDLERS: Mutex<Vec<(Signal, SigHandler)>> = Mutex::new(Vec::new
 static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 static IS_PROMPTING: Mutex<bool> = Mutex::new(false);
 
+static SHIELDED_WORKS: AtomicUsize = AtomicUsize::new(0);
 static HAS_WRITTEN: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -43,7 +46,9 @@ pub fn shielded<T>(work: impl FnOnce() -> T) -> Result<T, Interrupted> {
     listen();
     check()?;
     let was_shielded = IS_SHIELDED.replace(true);
+    SHIELDED_WORKS.fetch_add(1, SeqCst);
     let result = work();
+    SHIELDED_WORKS.fetch_sub(1, SeqCst);
     IS_SHIELDED.set(was_shielded);
     Ok(result)
 }
@@ -140,6 +145,7 @@ fn watch(mut signals: SignalsInfo<WithRawSiginfo>) {
             process::exit(1);
         }
         drop(is_prompting);
+        thread::spawn(end_any_wait);
         let is_from_terminal = cfg!(target_os = "linux") && signal.si_code == SENT_BY_KERNEL;
         if !is_from_terminal {
             thread::sleep(GRACE);
@@ -148,6 +154,18 @@ fn watch(mut signals: SignalsInfo<WithRawSiginfo>) {
             }
         }
     }
+}
+
+/// Ends the process once it has had nothing to finish for a while, and so must be waiting: for a lock, a pipe or a server.
+fn end_any_wait() {
+    let mut idle = Duration::ZERO;
+    while idle < LONGEST_WIND_DOWN {
+        thread::sleep(REMINDER);
+        let is_busy = SHIELDED_WORKS.load(SeqCst) > 0 || !locked(&CHILDREN).is_empty();
+        idle = if is_busy { Duration::ZERO } else { idle + REMINDER };
+    }
+    eprintln!("tfguard: {Interrupted}");
+    process::exit(1);
 }
 
 /// Terraform treats both signals alike, but before 1.0 it ignores a SIGINT sent to its pid alone.

@@ -37,7 +37,17 @@ impl Limit {
         Ok(())
     }
 
+    /// For a file that tfguard has come across. A pipe there is another program's, and reading it could wait forever.
     pub fn read_file(self, what: &str, path: &Path) -> Result<Vec<u8>> {
+        ensure!(
+            path.metadata()?.is_file() || path == "/dev/null",
+            "{what} is not a plain file"
+        );
+        self.read_given(what, path)
+    }
+
+    /// For what the user has named for tfguard to read, which may be a pipe.
+    pub fn read_given(self, what: &str, path: &Path) -> Result<Vec<u8>> {
         let file = File::open(path)?;
         self.check(what, file.metadata()?.len())?;
         self.read(what, file)

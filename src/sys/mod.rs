@@ -7,12 +7,13 @@ pub mod agent;
 pub mod ci;
 pub mod clock;
 mod context;
+pub mod delayed_output;
 pub mod detached;
 mod exit;
 mod failure;
 pub mod files;
 pub mod interrupt;
-mod known;
+
 pub mod limit;
 mod private_file;
 pub mod processes;
@@ -25,7 +26,10 @@ mod watchdog;
 pub use context::Context;
 pub use exit::{EXIT_ERROR, EXIT_NOT_FOUND, EXIT_REFUSED};
 pub use failure::Failure;
-pub use known::Known;
+
 pub use private_file::PrivateFile;
 pub use random::random_id;
 pub use watchdog::Watchdog;
+
+/// The stack of each thread that reads users' files. It holds values that are nested to the limit.
+pub const STACK_SIZE: usize = 16 << 20;

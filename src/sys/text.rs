@@ -18,6 +18,11 @@ pub fn read_file(path: &Path) -> Result<String> {
     Ok(decode(&limit::TEXT.read_file("it", path)?).into_owned())
 }
 
+/// As `read_file`, but it may be a pipe.
+pub fn read_given(path: &Path) -> Result<String> {
+    Ok(decode(&limit::TEXT.read_given("it", path)?).into_owned())
+}
+
 /// Escapes whatever could move a terminal's cursor or reorder a line.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

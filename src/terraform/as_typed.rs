@@ -12,7 +12,7 @@ use crate::store::Store;
 use crate::sys::files::entries;
 use crate::sys::limit;
 use crate::terraform::relay::{self, Step};
-use crate::terraform::{Binary, Workdir, hand_over};
+use crate::terraform::{Binary, Workdir, command, hand_over};
 
 pub fn read(store: &Store, binary: Binary, cwd: &Path, command: &ReadCommand, words: NotGuarded) -> Result<u8> {
     let Ok(root) = Workdir::read(binary.clone(), cwd, command.chdir.clone(), command.flags.clone()) else {
@@ -44,10 +44,10 @@ pub fn plan(store: &Store, root: &Workdir, words: NotGuarded) -> Result<u8> {
 }
 
 fn run(store: &Store, root: &Workdir, step: Option<Step>, words: NotGuarded) -> Result<u8> {
-    let mut command = root.binary.command(&root.cwd, words.as_slice());
+    let mut command = command::as_typed(root, &words);
     match step.and_then(|step| relay::attach(store, root, &mut command, step)) {
         Some(relay) => Ok(relay.run_in_sight(command)?.code),
-        None => hand_over::forward(&root.binary, &root.cwd, words),
+        None => hand_over::forward_in(root, words),
     }
 }
 

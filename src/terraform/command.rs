@@ -6,10 +6,14 @@ use std::process::Command;
 use anyhow::{Context as _, Result};
 
 use crate::formats::env_args;
-use crate::formats::flags::Role;
+use crate::formats::flags::{FlagName, Role};
+use crate::formats::invocation::NotGuarded;
 use crate::model::Release;
 use crate::sys::PrivateFile;
 use crate::terraform::{Binary, Workdir, process};
+
+pub const CLI_CONFIGURATION: &str = "TF_CLI_CONFIG_FILE";
+const PLAN_ARGUMENTS: &str = "TF_CLI_ARGS_plan";
 
 /// `TF_CLI_ARGS*` have been expanded into the flags, and would mean something else to each step.
 pub fn without_cli_args(binary: &Binary, mut command: Command) -> Command {
@@ -37,9 +41,30 @@ pub fn step(root: &Workdir, binary: &Binary, words: impl IntoIterator<Item = OsS
     }
     command.envs(root.stated.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
     command.envs(root.stated.data_directory.iter().map(|path| ("TF_DATA_DIR", path)));
+    if let Some(file) = &root.stated.cli_configuration
+        && file.leave_to(&mut command).is_ok()
+    {
+        command.env(CLI_CONFIGURATION, file.path());
+    }
     for file in private_var_files(root) {
         // Terraform itself reports a var-file that it cannot open.
         file.lend_to(&mut command).ok();
+    }
+    with_parallelism(root, command, None)
+}
+
+/// The user's own command, with `TF_CLI_ARGS*` as they are.
+pub fn as_typed(root: &Workdir, words: &NotGuarded) -> Command {
+    let command = root.binary.command(&root.cwd, words.as_slice());
+    with_parallelism(root, command, root.context().variable(PLAN_ARGUMENTS))
+}
+
+/// The variable reaches only a `plan`. A remote run takes no parallelism.
+fn with_parallelism(root: &Workdir, mut command: Command, arguments: Option<OsString>) -> Command {
+    let is_open = root.flags.named(FlagName::Parallelism).next().is_none() && !root.may_run_remotely();
+    if let Some(parallelism) = root.plans.parallelism.get().filter(|_| is_open) {
+        let flag = OsString::from(format!("-parallelism={parallelism}"));
+        command.env(PLAN_ARGUMENTS, [flag, arguments.unwrap_or_default()].join(" ".as_ref()));
     }
     command
 }

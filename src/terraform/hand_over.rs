@@ -43,6 +43,11 @@ pub fn forward(binary: &Binary, cwd: &Path, words: NotGuarded) -> Result<u8> {
     exec(binary.command(cwd, words.as_slice()))
 }
 
+/// As `forward`, with the policy's parallelism.
+pub(super) fn forward_in(root: &Workdir, words: NotGuarded) -> Result<u8> {
+    exec(command::as_typed(root, &words))
+}
+
 /// Passes on a version manager's call back into the shim, which the shim above has already dealt with.
 pub fn call_back(binary: &Binary, cwd: &Path, arguments: &[OsString], _: CallBack) -> Result<u8> {
     exec(binary.command(cwd, arguments))
@@ -58,7 +63,7 @@ pub fn replay(binary: &Binary, cwd: &Path, words: InertWords) -> Result<u8> {
 fn apply(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<u8> {
     let (mut command, file) = apply_command(store, root, saved)?;
     if saved.touches_no_object()
-        && let Some(relay) = relay::attach(store, root, &mut command, Step::Show(&saved.bytes))
+        && let Some(relay) = relay::attach(store, root, &mut command, Step::Apply(&saved.bytes))
     {
         file.lend_to(&mut command)?;
         return Ok(relay.run_in_sight(command)?.code);

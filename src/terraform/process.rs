@@ -1,5 +1,6 @@
 //! Runs one step of the real binary to its end.
 
+use std::borrow::BorrowMut;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 
@@ -18,14 +19,14 @@ pub struct Captured {
     pub stderr: Vec<u8>,
 }
 
-pub(super) fn run(command: Command) -> Result<Finished> {
+pub(super) fn run(command: &mut Command) -> Result<Finished> {
     let finished = run_to_its_end(command)?;
     interrupt::check()?;
     Ok(finished)
 }
 
 /// An interrupt while it runs is the caller's to notice.
-pub(super) fn run_to_its_end(mut command: Command) -> Result<Finished> {
+pub(super) fn run_to_its_end(command: &mut Command) -> Result<Finished> {
     interrupt::listen();
     interrupt::check()?;
     if interrupt::is_shielded() {
@@ -56,11 +57,16 @@ pub(super) fn run_to_its_end(mut command: Command) -> Result<Finished> {
 }
 
 /// For steps that the user did not ask for: the output is ours, and a failure carries Terraform's words.
-pub(super) fn capture(context: &Context, command: Command) -> Result<Vec<u8>> {
+pub(super) fn capture(context: &Context, command: impl BorrowMut<Command>) -> Result<Vec<u8>> {
     Ok(capture_reading(context, command, Stdio::null())?.stdout)
 }
 
-pub(super) fn capture_reading(context: &Context, mut command: Command, input: Stdio) -> Result<Captured> {
+pub(super) fn capture_reading(
+    context: &Context,
+    mut command: impl BorrowMut<Command>,
+    input: Stdio,
+) -> Result<Captured> {
+    let command = command.borrow_mut();
     let stderr = PrivateFile::empty()?;
     // tenv copies what it runs into this file, and a plan or a state holds secrets.
     if context.variable("GITHUB_OUTPUT").is_some() {

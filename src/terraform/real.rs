@@ -11,7 +11,6 @@ use crate::formats::{SavedPlan, backend, graph};
 use crate::model::address::Address;
 use crate::model::{Graph, Plan, Release, State};
 use crate::store::Store;
-use crate::sys::Known;
 use crate::sys::files::entries;
 use crate::terraform::command::{self, own_step};
 use crate::terraform::relay::{self, Step};
@@ -33,7 +32,7 @@ impl Runner for Real<'_> {
         self.open(root, planning::quietly(self.0, root).context("`plan` failed")?)
     }
 
-    fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Known<Plan>> {
+    fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Plan> {
         showing::show(self, self.0, root, saved)
     }
 

@@ -9,7 +9,7 @@ use crate::engine::Consent;
 use crate::formats::{SavedPlan, StateCommand};
 use crate::model::address::Address;
 use crate::model::{Graph, Plan, Release, State};
-use crate::sys::{Known, PrivateFile, limit};
+use crate::sys::{PrivateFile, limit};
 use crate::terraform::{Workdir, state_file};
 
 pub trait Runner: Sync {
@@ -21,8 +21,7 @@ pub trait Runner: Sync {
     /// Plans out of sight, and never asks for input.
     fn plan_quietly(&self, root: &Workdir) -> Result<SavedPlan>;
 
-    /// The whole plan. A remote run can be there, and yet not be readable.
-    fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Known<Plan>>;
+    fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Plan>;
 
     fn graph(&self, root: &Workdir) -> Result<Graph>;
 
@@ -53,7 +52,7 @@ pub trait Runner: Sync {
     /// The bytes are read once, so that what is applied is what was judged whatever becomes of the file.
     fn open_file(&self, root: &Workdir, path: &Path) -> Result<SavedPlan> {
         let bytes = limit::DOCUMENT
-            .read_file("it", path)
+            .read_given("it", path)
             .with_context(|| format!("cannot read the plan {}", path.display()))?;
         Ok(SavedPlan {
             is_users: true,
@@ -62,7 +61,7 @@ pub trait Runner: Sync {
     }
 
     fn plan_and_show(&self, root: &Workdir) -> Result<Plan> {
-        self.show(root, &self.plan_quietly(root)?)?.required()
+        self.show(root, &self.plan_quietly(root)?)
     }
 
     /// As `pull`, but a plain local file is read as it is, which is quicker and needs no valid configuration.

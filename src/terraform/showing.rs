@@ -11,22 +11,17 @@ use crate::formats::{Purpose, SavedPlan, lock_file, plan_json, plan_text};
 use crate::model::address::Address;
 use crate::model::{Operation, Plan, State, StateDocument};
 use crate::store::Store;
-use crate::sys::{Known, PrivateFile, interrupt, text};
+use crate::sys::{PrivateFile, interrupt, text};
 use crate::terraform::command::own_step;
 use crate::terraform::relay::{self, Step};
 use crate::terraform::{Runner, Workdir, discover, process};
 
-pub fn show(runner: &dyn Runner, store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Known<Plan>> {
+pub fn show(runner: &dyn Runner, store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Plan> {
     let mut plan = match print_json(store, root, saved) {
         Ok(printed) => from_json(runner, root, saved, &printed).context("cannot read what `show -json` printed")?,
         Err(error) if !saved.is_remote() => return Err(error.context("`show -json` failed")),
-        Err(_) => match from_text(runner, root, &for_terraform(store, saved)?.1) {
-            Ok(plan) => plan,
-            Err(error) => {
-                interrupt::check()?;
-                return Ok(Known::Unread(error.context("this run cannot be judged: its JSON takes admin rights on the workspace, and its printed plan cannot be read")));
-            }
-        },
+        Err(_) => from_text(runner, root, &for_terraform(store, saved)?.1)
+            .context("its JSON takes admin rights on the workspace, and its printed plan cannot be read")?,
     };
     plan.is_destroy_requested =
         root.options.purpose == Purpose::Destroy || saved.summary.as_ref().is_some_and(|summary| summary.is_destroy);
@@ -55,7 +50,7 @@ pub fn show(runner: &dyn Runner, store: &Store, root: &Workdir, saved: &SavedPla
         plan.config
             .add_sources(packed.unwrap_or_else(|| discover::sources(&root.directory, &root.data_directory)));
     }
-    Ok(Known::Read(plan))
+    Ok(plan)
 }
 
 fn print_json(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>> {

@@ -37,7 +37,7 @@ pub fn run(root: &Workdir, snapshot: &Program, object: &Change, directory: &Path
         .stdin(attributes.rewound()?)
         // stdout is Terraform's, and a program may be reading it as JSON.
         .stdout(io::stderr());
-    let code = process::run(command)?.code;
+    let code = process::run(&mut command)?.code;
     ensure!(code == 0, "{} exited with {code}", snapshot.program);
     Ok(())
 }

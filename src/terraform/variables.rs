@@ -10,18 +10,38 @@ use crate::formats::flags::{Flag, FlagName, Flags, Role};
 use crate::formats::sources;
 use crate::model::Plan;
 use crate::model::value::{self, to_hcl};
-use crate::sys::{PrivateFile, text};
+use crate::sys::{PrivateFile, limit, text};
+use crate::terraform::Workdir;
+use crate::terraform::command::CLI_CONFIGURATION;
 
 /// Several steps read the variable files, and a pipe such as `-var-file=<(…)` can be read only once.
 pub fn spool_pipes(flags: Flags, directory: &Path) -> Result<Flags> {
     let spooled = |flag: &Flag| {
         let path = directory.join(flag.value.as_deref().unwrap_or_default());
-        if flag.name == FlagName::VarFile && fs::metadata(&path).is_ok_and(|file| !file.is_file() && !file.is_dir()) {
-            return private_copy(&path, &fs::read(&path)?);
+        if flag.name == FlagName::VarFile && is_a_pipe(&path) {
+            return private_copy(&path, &limit::TEXT.read_given("a var-file", &path)?);
         }
         Ok(flag.clone())
     };
     flags.iter().map(spooled).collect()
+}
+
+/// The same for all that a root's steps read, Terraform's own settings included.
+pub fn with_spooled_pipes(root: &Workdir) -> Result<Workdir> {
+    let mut root = root.with_flags(spool_pipes(root.flags.clone(), &root.directory)?);
+    let settings = root
+        .context()
+        .set_variable(CLI_CONFIGURATION)
+        .map(|path| root.cwd.join(path));
+    if let Some(pipe) = settings.filter(|path| is_a_pipe(path) && path != "/dev/null") {
+        let copy = PrivateFile::holding(&limit::TEXT.read_given(CLI_CONFIGURATION, &pipe)?)?;
+        root.stated.cli_configuration = Some(copy.into());
+    }
+    Ok(root)
+}
+
+fn is_a_pipe(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir())
 }
 
 /// A `-var-file` with this content. Terraform tells JSON by a file's name, and a private file has none.

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::num::NonZeroU16;
 use std::path::Component;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -15,7 +16,8 @@ use crate::formats::flags::{Flag, FlagName, Flags};
 use crate::git;
 use crate::model::{Release, StateName};
 use crate::store::{Place, RootRecord, StoredPath};
-use crate::sys::{Context, text};
+use crate::sys::{Context, PrivateFile, text};
+use crate::terraform::relay::Reads;
 use crate::terraform::{Binary, terragrunt};
 
 #[derive(Debug, Clone)]
@@ -40,6 +42,15 @@ pub struct Workdir {
     pub terragrunt_unit: Option<PathBuf>,
     /// Asking the binary takes a start of it, so this is filled by the first step that finds it out.
     pub release: Arc<OnceLock<Release>>,
+    pub plans: Arc<Plans>,
+}
+
+/// What all plans of one root in this process share, those of its side runs included.
+#[derive(Debug, Default)]
+pub struct Plans {
+    /// From the policy, once that has been read.
+    pub parallelism: OnceLock<NonZeroU16>,
+    pub reads: Arc<Reads>,
 }
 
 /// What is known of a root from elsewhere than its directory and the environment.
@@ -52,6 +63,8 @@ pub struct Stated {
     pub terragrunt_unit: Option<PathBuf>,
     /// Terragrunt has made up the outputs of a dependency, so an apply would plan something else.
     pub has_mock_inputs: bool,
+    /// A copy of `TF_CLI_CONFIG_FILE`, where that is a pipe.
+    pub cli_configuration: Option<Arc<PrivateFile>>,
 }
 
 impl Workdir {
@@ -104,6 +117,7 @@ impl Workdir {
         Ok(Self {
             terragrunt_unit,
             release: Arc::default(),
+            plans: Arc::default(),
             binary,
             cwd,
             chdir,
@@ -145,7 +159,7 @@ impl Workdir {
             data_directory: Some(owned(&record.data_directory)),
             binds_the_state_flag: record.state_file.is_some(),
             terragrunt_unit: record.terragrunt_unit.as_ref().map(owned),
-            has_mock_inputs: false,
+            ..Stated::default()
         };
         Self::read_with(
             binary,
@@ -188,6 +202,7 @@ impl Workdir {
         change(&mut root);
         Ok(Self {
             release: root.release,
+            plans: root.plans,
             ..Self::read_with(root.binary, &root.cwd, root.chdir, root.flags, root.stated)?
         })
     }

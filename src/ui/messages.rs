@@ -16,12 +16,8 @@ pub enum Gate<'a> {
         to_string = "a policy holds this run, so nothing was applied. Have the policy overridden at\n  {0}\nand then apply that same run, here and not in the browser, so that it is judged:\n  {1}"
     )]
     HeldRun(Text<'a>, Text<'a>),
-    #[strum(to_string = "this backend cannot save a plan")]
-    CannotSave,
-    #[strum(to_string = "this run's plan cannot be read")]
-    CannotRead,
-    #[strum(to_string = "{0}, so this apply is not judged (mode = \"warn\").")]
-    NotJudged(Text<'a>),
+    #[strum(to_string = "this backend cannot save a plan, so this apply is not judged (mode = \"warn\").")]
+    NotJudged,
     #[strum(to_string = "the snapshot at {0} is therefore not taken.")]
     NoSnapshot(Text<'a>),
     #[strum(to_string = "{0}: this backend cannot save a plan, so the apply cannot be judged and was refused.\n{1}")]

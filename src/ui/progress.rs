@@ -8,8 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
-/// As much as the main thread has, for values nested to the limit.
-const WORKER_STACK: usize = 16 << 20;
+use crate::sys::STACK_SIZE;
 
 pub fn while_showing<T>(message: &str, work: impl FnOnce() -> T) -> T {
     showing("{spinner} tfguard: {msg}", message, 1, |_| work())
@@ -27,7 +26,7 @@ pub fn in_parallel<I: Send, T: Send>(
     }
     let pool = ThreadPoolBuilder::new()
         .num_threads(jobs.get().min(items.len()))
-        .stack_size(WORKER_STACK)
+        .stack_size(STACK_SIZE)
         .build();
     let pool = pool.expect("worker threads start");
     showing(

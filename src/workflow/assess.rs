@@ -13,7 +13,7 @@ use crate::formats::SavedPlan;
 use crate::formats::flags::{Flag, FlagName};
 use crate::model::address::Address;
 use crate::model::{Plan, StateStamp};
-use crate::sys::{Failure, Known, interrupt};
+use crate::sys::{Failure, interrupt};
 use crate::terraform::{Workdir, variables};
 use crate::ui::report::digest::Detail;
 use crate::ui::while_showing;
@@ -50,12 +50,15 @@ pub fn read(
     memory: &Memory,
     saved: &SavedPlan,
     surroundings: Option<Surroundings>,
-) -> Result<Known<Plan>> {
-    let mut plan = match while_showing("reading the plan", || host.runner.show(root, saved))? {
-        Known::Read(plan) => plan,
-        unread => return Ok(unread),
+) -> Result<Plan> {
+    let mut plan = match while_showing("reading the plan", || host.runner.show(root, saved)) {
+        Ok(plan) => plan,
+        Err(why) => {
+            interrupt::check()?;
+            saved.as_unread(why)?
+        }
     };
-    if plan.destroyed().next().is_some() {
+    if plan.destroyed().next().is_some() || plan.unread.is_some() {
         check_no_transfer_is_unfinished(host, root, saved)?;
     }
     if let Err(why) = memory.settle_by_the_plan(host, root, saved, &plan) {
@@ -68,6 +71,9 @@ pub fn read(
         ));
     }
     memory.restrict(host, root, &rules.policy, &mut rules.overrides)?;
+    if plan.unread.is_some() {
+        return Ok(plan);
+    }
     surroundings
         .unwrap_or_else(|| Surroundings::of_plan_file(host.store, root, &plan.variables))
         .add_to(host, root, memory, saved, &mut plan);
@@ -75,13 +81,13 @@ pub fn read(
     if !saved.is_remote() {
         manifests::add_to(host, root, &rules.policy, &mut plan)?;
     }
-    Ok(Known::Read(plan))
+    Ok(plan)
 }
 
 pub fn plan_and_read(host: Host, root: &Workdir, rules: &mut Rules, memory: &Memory) -> Result<(SavedPlan, Plan)> {
     let (surroundings, saved) = Surroundings::while_planning(host, root, || host.runner.plan_quietly(root));
     let saved = saved?;
-    let plan = read(host, root, rules, memory, &saved, Some(surroundings))?.required()?;
+    let plan = read(host, root, rules, memory, &saved, Some(surroundings))?;
     Ok((saved, plan))
 }
 
@@ -113,7 +119,7 @@ pub fn plan_the_whole(
     let is_targeted = root.flags.has_targets() || !plan.targets.is_empty();
     let is_a_saved_skip = plan.targets.iter().any(|target| target == MARKER) && plan.touched().next().is_some();
     let needs_the_whole = is_a_saved_skip || is_targeted && hints_at_the_wrong_place(plan);
-    if !needs_the_whole {
+    if !needs_the_whole || plan.unread.is_some() {
         return Ok(None);
     }
     let mut flags = root.flags.with_only_these_targets(&[]).then([variables::as_in(plan)?]);
@@ -130,8 +136,10 @@ pub fn plan_the_whole(
         );
     }
     let root = root.with_flags(flags);
-    match while_showing("planning all of it too", || plan_and_read(host, &root, rules, memory)) {
-        Ok((_, whole)) => Ok(Some(rules.assess(whole, root.state_name()))),
+    match while_showing("planning all of it too", || {
+        plan_and_read(host, &root, rules, memory)?.1.readable()
+    }) {
+        Ok(whole) => Ok(Some(rules.assess(whole, root.state_name()))),
         Err(_) => {
             interrupt::check()?;
             plan.unchecked
@@ -165,6 +173,7 @@ impl AssessedRoot {
         let mut rules = policy_files::of(&root)?;
         let memory = Memory::open(host.store, &root, &rules.policy);
         let (assessment, planned_on) = plan_and_assess(host, &root, &mut rules, &memory)?;
+        assessment.plan.ensure_read()?;
         memory.share_outcomes(host, &root);
         Ok(Self {
             root,

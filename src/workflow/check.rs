@@ -167,7 +167,7 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
     let bytes = if target == Path::new("-") {
         limit::DOCUMENT.read("it", io::stdin())
     } else {
-        limit::DOCUMENT.read_file("it", target)
+        limit::DOCUMENT.read_given("it", target)
     };
     let bytes = bytes.context("cannot read it")?;
     let (mut plan, whole, rules, state) = if archive::is_saved_plan(&bytes) {
@@ -184,7 +184,7 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
             workspace,
             ..root.state_name()
         };
-        let mut plan = assess::read(host, &root, &mut rules, &memory, &saved, None)?.required()?;
+        let mut plan = assess::read(host, &root, &mut rules, &memory, &saved, None)?.readable()?;
         let whole = assess::plan_the_whole(host, &root, &mut rules, &memory, &saved, &mut plan)?;
         memory.share_outcomes(host, &root);
         (plan, whole, rules, state)

@@ -36,6 +36,7 @@ impl Rest {
         let (whole, _) = while_showing("planning all of it first", || {
             assess::plan_and_assess(host, root, rules, memory)
         })?;
+        whole.plan.ensure_read()?;
         let choice = skipping::choose(&whole, &rules.overrides.skip);
         for selector in choice.strays {
             check_it_is_another_units(host, root, &whole, selector)?;
@@ -74,6 +75,7 @@ impl Rest {
 
     /// Checks the plan that the targets gave, and notes in it what it lacks. Returns the whole that it is a part of.
     pub fn admit(self, plan: &mut Plan) -> Result<Assessment> {
+        plan.ensure_read()?;
         self.narrowing.check(plan)?;
         plan.narrowed = Some(self.narrowing.narrowed).filter(|narrowed| !narrowed.left_out.is_empty());
         plan.targets = self.whole.plan.targets.clone();

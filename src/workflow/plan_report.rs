@@ -13,7 +13,8 @@ use crate::formats::flags::Role;
 use crate::formats::invocation::NotGuarded;
 use crate::sys::interrupt;
 use crate::terraform::as_typed;
-use crate::terraform::{Binary, Workdir, hand_over, own_plan, variables};
+use crate::terraform::variables::with_spooled_pipes;
+use crate::terraform::{Binary, Workdir, hand_over, own_plan};
 use crate::ui::report::text::{self, Style};
 use crate::ui::report::ways;
 use crate::ui::{closing_note, wants_colour};
@@ -95,10 +96,6 @@ fn of_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
     Ok(code)
 }
 
-fn with_spooled_pipes(root: &Workdir) -> Result<Workdir> {
-    Ok(root.with_flags(variables::spool_pipes(root.flags.clone(), &root.directory)?))
-}
-
 fn as_for_an_apply(root: &Workdir) -> Workdir {
     root.with_flags(root.flags.only(|flag| flag.role != Role::PlanOnly))
 }
@@ -128,7 +125,7 @@ fn judge_and_report(
     let root = &as_for_an_apply(root);
     let saved = host.runner.open(root, made.saved)?;
     let summary = assess::summary_wanted(host, root, &rules.policy);
-    let mut read = assess::read(host, root, &mut rules, memory, &saved, Some(made.surroundings))?.required()?;
+    let mut read = assess::read(host, root, &mut rules, memory, &saved, Some(made.surroundings))?;
     let whole = match rest {
         Some(rest) => Some(rest.admit(&mut read)?),
         None => assess::plan_the_whole(host, root, &mut rules, memory, &saved, &mut read)?,

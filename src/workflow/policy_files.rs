@@ -51,17 +51,23 @@ pub fn load(context: &Context, directory: &Path) -> Result<Rules> {
     })
 }
 
+/// It also tells the root what the rules mean for its plans.
 pub fn of(root: &Workdir) -> Result<Rules> {
-    load(
-        root.context(),
-        &terragrunt::policy_directory(root.context(), &root.directory, root.terragrunt_unit.as_deref())?,
-    )
+    let directory = terragrunt::policy_directory(root.context(), &root.directory, root.terragrunt_unit.as_deref())?;
+    let rules = load(root.context(), &directory)?;
+    if let Some(parallelism) = rules.policy.plan_parallelism {
+        root.plans.parallelism.get_or_init(|| parallelism);
+    }
+    if !rules.overrides.skip.is_empty() {
+        root.plans.reads.expect_reuse();
+    }
+    Ok(rules)
 }
 
 /// Nearest first. `TFGUARD_CONFIG` stands in for all that the search finds, except what is locked.
 fn applying(context: &Context, directory: &Path) -> Result<Vec<Rc<Included>>> {
     let (found, mut reader) = (search(context, directory), Reader::default());
-    let Some(stated) = context.set_variable("TFGUARD_CONFIG").map(PathBuf::from) else {
+    let Some(stated) = context.path_variable("TFGUARD_CONFIG") else {
         return found.iter().map(|path| reader.read(path)).collect();
     };
     let may_lock = |path: &&PathBuf| {
@@ -97,7 +103,7 @@ impl Reader {
             "the policy has more than {MOST_FILES} files, which is the limit"
         );
         self.files.insert(real.clone(), None);
-        let text = text::read_file(path).with_context(|| format!("cannot read the policy {}", path.display()))?;
+        let text = text::read_given(path).with_context(|| format!("cannot read the policy {}", path.display()))?;
         self.bytes += text.len() as u64;
         limit::TEXT.check("with all its files, the policy", self.bytes)?;
 

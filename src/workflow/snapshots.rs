@@ -103,7 +103,7 @@ fn plan<'a>(
             )?;
         }
         let saved = host.runner.plan_quietly(&side.root)?;
-        if !snapshots::does_only(&host.runner.show(&side.root, &saved)?.required()?, orders) {
+        if !snapshots::does_only(&host.runner.show(&side.root, &saved)?, orders) {
             bail!("the provider's settings depend on something that has yet to change");
         }
         Ok((side, saved))

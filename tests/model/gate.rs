@@ -168,16 +168,23 @@ fn a_step_that_fails_stops_the_apply_and_uses_nothing_up() {
 }
 
 #[test]
-fn a_plan_that_cannot_be_read_goes_only_under_warn_with_nothing_forbidden() {
+fn a_plan_that_cannot_be_read_is_one_hazard_which_any_rule_may_forbid() {
     let stage = Stage::new(Value::Null);
+    let refusal = stage.run(&format!("TFGUARD_ALLOW='*' {APPLY}")).exits(3);
+    assert_snapshot!(refusal);
     stage
-        .run(&format!("TFGUARD_ALLOW='*' {APPLY}"))
+        .run(&format!("TFGUARD_SKIP=x_y.a {APPLY}"))
         .exits(1)
-        .warns("the run cannot be read");
+        .warns("cannot be read");
     stage.policy("mode = 'warn'\n[[rule]]\nmatch = ['x_y']\naccept = []");
-    stage.run(APPLY).exits(1);
+    stage.run(&refusal.suggestion("=plan:")).exits(3);
+    stage.policy("[[rule]]\nmatch = ['x_y']\nsnapshot = true");
+    stage.run(&refusal.suggestion("=plan:")).exits(3);
+    stage.policy("[[rule]]\nmatch = ['*']\ntier = 'routine'");
+    stage.run(APPLY).exits(3);
+    stage.run(&refusal.suggestion("=plan:")).exits(0);
     stage.policy("mode = 'warn'");
-    assert_snapshot!(stage.run(APPLY));
+    stage.run(APPLY).exits(0);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ use crate::formats::{Purpose, SavedPlan};
 use crate::model::address::Address;
 use crate::model::{Graph, Plan, Release, State};
 use crate::store::{Entry, Store};
-use crate::sys::{Context, Known, random_id};
+use crate::sys::{Context, random_id};
 use crate::terraform::{Job, Planned, Runner, Workdir};
 use crate::tests::support::parse;
 use crate::ui::{Console, Person, Question};
@@ -357,6 +357,9 @@ impl Runner for Scene<'_> {
 
     fn plan_quietly(&self, root: &Workdir) -> Result<SavedPlan> {
         self.step("plan")?;
+        if self.stage.plan.is_null() {
+            return self.open(root, br#"{"meta": "as in an encrypted plan"}"#.into());
+        }
         // The stand-in for a saved plan is its targets.
         let targets = root
             .flags
@@ -365,13 +368,10 @@ impl Runner for Scene<'_> {
         self.open(root, targets.collect_vec().join("\n").into())
     }
 
-    fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Known<Plan>> {
+    fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Plan> {
         self.step("show")?;
-        Ok(if self.stage.plan.is_null() {
-            Known::Unread(anyhow!("the run cannot be read"))
-        } else {
-            Known::Read(self.plan_in(root, saved))
-        })
+        anyhow::ensure!(!self.stage.plan.is_null(), "the run cannot be read");
+        Ok(self.plan_in(root, saved))
     }
 
     fn graph(&self, _: &Workdir) -> Result<Graph> {

@@ -7,6 +7,7 @@ use crate::model::address::Address;
 use crate::model::knowledge::{Condition, Watch, elements_of, values_at};
 use crate::model::knowledge::{GeneralRule, Tier};
 use crate::model::meaning::{UNKNOWN, field, is_unknown, with_unknowns};
+use crate::model::unread;
 use crate::model::value::scalars;
 
 #[derive(Debug, Clone)]
@@ -116,6 +117,14 @@ impl Harm {
             is_disposable: false,
             keep: None,
             owner: None,
+        }
+    }
+
+    pub fn of_an_unread_plan(why: &str) -> Self {
+        Self {
+            watch: None,
+            message: Some(format!("data is lost, because {why}")),
+            ..Self::general(GeneralRule::SetBack, unread::CHANGES.to_owned(), Difference::Itself)
         }
     }
 

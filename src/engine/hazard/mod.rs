@@ -15,6 +15,7 @@ mod others_work;
 mod owners;
 mod surroundings;
 mod unknowns;
+mod unread;
 mod values;
 mod watching;
 mod wipes;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 pub use harm::{Difference, Harm, Keep};
 pub use orphans::{Displacement, has_most_of_the_state_vanished};
+pub use unread::Reach;
 
 use crate::engine::hazard::watching::Watcher;
 use crate::engine::policy::Policy;
@@ -57,6 +59,8 @@ pub struct Hazard {
     pub holds_critical_data: bool,
     /// Whether the `quiet` profile makes it routine.
     pub is_disposable: bool,
+    /// Set for a plan that cannot be read, which is one hazard.
+    pub stands_for: Option<Reach>,
 }
 
 #[derive(Debug, Clone)]
@@ -114,8 +118,20 @@ pub fn survey(plan: &Plan, state: &Arc<StateName>, policy: &Policy) -> Vec<Hazar
             holds_critical_data: change.knowledge().is_critical(),
             takes_its_replacement: false,
             forgets_the_old_object: effect == Effect::Replace && change.operation == Operation::CreateAndForget,
+            stands_for: None,
         }
     };
+    if let (Some(unread), Some((id, change))) = (&plan.unread, plan.changes.iter_enumerated().next()) {
+        return vec![Hazard {
+            default_tier: unread::tier(unread),
+            stands_for: Some(unread::reach(unread, &moves)),
+            ..hazard(
+                change,
+                Effect::Unknown,
+                Origin::Watches(id, vec![Harm::of_an_unread_plan(&unread.why)]),
+            )
+        }];
+    }
     let (mut hazards, watcher, is_everyday) = (Vec::new(), Watcher::new(plan, policy, &moves), is_everyday(plan));
     let mut survivors = duplicates::survivors(plan);
     for (id, change) in plan.changes.iter_enumerated() {

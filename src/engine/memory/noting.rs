@@ -48,7 +48,9 @@ pub fn describe_attempt(assessment: &Assessment, state: Option<&Planned>) -> Att
             serial: stored.stamp.serial,
             is_new: stored.is_missing(),
         }),
-        full_serials: state.and_then(|state| full_serials(plan, state, intents.len())),
+        full_serials: state
+            .filter(|_| plan.unread.is_none())
+            .and_then(|state| full_serials(plan, state, intents.len())),
         intents,
         approval: uses_an_approval.then(|| UsedApproval {
             plan_id: verdict.remainder_of.clone().unwrap_or_else(|| verdict.plan_id.clone()),
@@ -126,8 +128,8 @@ fn intents(plan: &Plan, state: Option<&Planned>) -> BTreeMap<String, Intent> {
         intent(
             &change.address,
             change.deposed.as_deref(),
-            goal(change),
-            may_not_show(change),
+            if plan.unread.is_some() { Goal::Run } else { goal(change) },
+            plan.unread.is_none() && may_not_show(change),
         )
     });
     dropped.chain(imported).chain(changed).collect()

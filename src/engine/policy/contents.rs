@@ -57,6 +57,7 @@ pub struct Policy {
     pub automatic_backups: bool,
     /// Unset, it goes by whether there is a terminal.
     pub reports_plans: Option<bool>,
+    pub plan_parallelism: Option<std::num::NonZeroU16>,
     /// The name of the git remote that holds the team's record.
     pub team_remote: Option<String>,
 }

@@ -105,6 +105,7 @@ pub(super) struct BackupTable {
 #[serde(deny_unknown_fields)]
 pub(super) struct PlanTable {
     pub report: Option<bool>,
+    pub parallelism: Option<std::num::NonZeroU16>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -95,6 +95,7 @@ fn nearest_wins(entries: &[&Rc<Included>]) -> Policy {
             .find_map(|file| file.backup.keep)
             .map_or(DEFAULT_KEEP, NonZeroUsize::get),
         reports_plans: files().find_map(|file| file.plan.report),
+        plan_parallelism: files().find_map(|file| file.plan.parallelism),
         team_remote: files().find_map(|file| Some(file.team.as_ref()?.remote.clone())),
         automatic_backups: files().find_map(|file| file.backup.automatic).unwrap_or(true),
         approved: files().flat_map(|file| file.approved.clone()).collect(),

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use strum::IntoEnumIterator;
 
 use crate::engine::Hazard;
+use crate::engine::hazard::Reach;
 use crate::engine::policy::selector::Subject;
 use crate::engine::policy::{Assignment, Policy, Rule, Selector, Snapshot, Way};
 use crate::model::Effect;
@@ -138,6 +139,9 @@ impl<'a> Rulebook<'a> {
     }
 
     pub fn terms(&self, hazard: &Hazard, is_quiet: bool) -> Terms {
+        if let Some(reach) = &hazard.stands_for {
+            return self.terms_for_all_in(reach, hazard);
+        }
         let default = if is_quiet && hazard.is_disposable {
             Tier::Routine
         } else {
@@ -149,6 +153,35 @@ impl<'a> Rulebook<'a> {
             &hazard.address,
             &hazard.former_addresses,
         )
+    }
+
+    /// Each protective rule holds that could be about anything in reach. A snapshot cannot be taken, so its rule forbids.
+    fn terms_for_all_in(&self, reach: &Reach, hazard: &Hazard) -> Terms {
+        let may_match = |rule: &Rule, (address, effects): &(Address, Vec<Effect>)| {
+            let is_matched = |tier| {
+                rule.selectors
+                    .iter()
+                    .any(|selector| selector.matches_any_instance(&Subject::new(address, tier)))
+            };
+            effects.iter().any(|effect| rule.covers(*effect))
+                && [Tier::Guarded, hazard.default_tier].into_iter().any(is_matched)
+        };
+        let holds = |rule: &&Rule| {
+            let is_in_reach = || match reach {
+                Reach::Anything => true,
+                Reach::Objects(objects) => objects.iter().any(|object| may_match(rule, object)),
+            };
+            (rule.protects(Tier::Routine) || rule.snapshot.is_some())
+                && rule.scope.may_hold(&hazard.state)
+                && is_in_reach()
+        };
+        let books = [self].into_iter().chain(&self.floors);
+        let rules: Vec<&Rule> = books.flat_map(|book| book.rules).filter(holds).collect();
+        let mut terms = combined(hazard.default_tier, &rules, true);
+        if let Some(rule) = rules.iter().find(|rule| rule.snapshot.is_some()) {
+            (terms.accept, terms.rule_place) = (Vec::new(), Some(rule.place.clone()));
+        }
+        terms
     }
 
     /// That of the first rule which has one for this object, and likewise for each locked file. They reach as far as a

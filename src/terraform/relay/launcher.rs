@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,7 @@ use crate::model::Release;
 use crate::store::Store;
 use crate::sys::files::version_of;
 use crate::sys::processes::{self, Process};
+use crate::terraform::relay::second_try::UntriedBinary;
 use crate::terraform::relay::version_manager;
 use crate::terraform::{Workdir, command};
 
@@ -27,23 +28,54 @@ const MAIN_PACKAGES: [&str; 2] = ["hashicorp/terraform\n", "opentofu/opentofu/cm
 /// A manager that takes longer is probably installing a release.
 const LONGEST_START: Duration = Duration::from_secs(3);
 
-pub fn environment(root: &Workdir, store: &Store, command: &Command) -> Result<Environment> {
+pub struct Launch {
+    pub environment: Environment,
+    pub untried: Option<UntriedBinary>,
+}
+
+/// The real binary, as it runs.
+struct Real {
+    program: PathBuf,
+    release: Release,
+    environment: Environment,
+}
+
+/// A step that configures no provider needs no credentials, and so can be relayed behind any wrapper.
+pub fn find(root: &Workdir, store: &Store, command: &Command, configures_providers: bool) -> Result<Launch> {
     let path = root.binary.unwrapped().path;
-    let (release, inherited) = match release_of(store, &path)? {
-        Some(release) => (release, root.context().variables().collect()),
-        None => {
+    let as_we_are = |release| Real {
+        program: path.clone(),
+        release,
+        environment: root.context().variables().collect(),
+    };
+    let (real, is_a_wrapper) = match (release_of(store, &path)?, root.release.get()) {
+        (Some(release), _) => (as_we_are(release), false),
+        (None, Some(release)) if !configures_providers => (as_we_are(*release), true),
+        (None, _) => {
             ensure!(
                 version_manager::is_one(store, &path)?,
                 "{} is a wrapper, whose environment cannot be known",
                 path.display()
             );
-            behind_the_manager(root, store)?
+            (behind_the_manager(root, store)?, false)
         }
     };
+    let Real {
+        program,
+        release,
+        environment: inherited,
+    } = real;
     ensure!(
-        release.has_tested_internals(),
-        "it has not been tried with this release of {}",
+        release.can_be_relayed(),
+        "it does not work with this release of {}",
         release.product()
+    );
+    let untried = UntriedBinary::new(store, format!("{} {release:?}", version_of(&program)?));
+    let untried = Some(untried).filter(|_| is_a_wrapper || release.is_untried());
+    ensure!(
+        !untried.as_ref().is_some_and(UntriedBinary::has_failed_with_the_relay),
+        "a step of {} has lately failed with it, and worked without it",
+        program.display()
     );
     root.release.get_or_init(|| release);
     let mut environment = as_changed_by(command, inherited);
@@ -58,7 +90,7 @@ pub fn environment(root: &Workdir, store: &Store, command: &Command) -> Result<E
         }
         _ => {}
     }
-    Ok(environment)
+    Ok(Launch { environment, untried })
 }
 
 fn as_changed_by(command: &Command, mut environment: Environment) -> Environment {
@@ -93,7 +125,7 @@ fn release_of(store: &Store, program: &Path) -> Result<Option<Release>> {
 }
 
 /// `fmt -` waits on its input, which leaves time to find the real process in /proc.
-fn behind_the_manager(root: &Workdir, store: &Store) -> Result<(Release, Environment)> {
+fn behind_the_manager(root: &Workdir, store: &Store) -> Result<Real> {
     ensure!(
         Path::new("/proc/thread-self/children").exists(),
         "this system does not show what a version manager starts"
@@ -114,7 +146,8 @@ fn behind_the_manager(root: &Workdir, store: &Store) -> Result<(Release, Environ
             .find_map(|process| as_the_real_one(store, process));
     }
     manager.wait()?;
-    let (release, mut environment) = found.context("the version manager did not start the real binary in time")?;
+    let mut real = found.context("the version manager did not start the real binary in time")?;
+    let environment = &mut real.environment;
     environment.retain(|name, _| name != "CHECKPOINT_DISABLE" || given.contains_key(name));
     // These decide which state, providers and settings Terraform uses.
     let steers = |name: &&OsString| {
@@ -127,16 +160,18 @@ fn behind_the_manager(root: &Workdir, store: &Store) -> Result<(Release, Environ
             name.display()
         );
     }
-    Ok((release, environment))
+    Ok(real)
 }
 
 /// If it is the real `fmt -`.
-fn as_the_real_one(store: &Store, process: Process) -> Option<(Release, Environment)> {
+fn as_the_real_one(store: &Store, process: Process) -> Option<Real> {
     if !process.arguments.ends_with(&["fmt".into(), "-".into()]) || process.environment.is_empty() {
         return None;
     }
-    Some((
-        release_of(store, &process.program?).ok()??,
-        process.environment.into_iter().collect(),
-    ))
+    let program = process.program?;
+    Some(Real {
+        release: release_of(store, &program).ok()??,
+        program,
+        environment: process.environment.into_iter().collect(),
+    })
 }

@@ -13,48 +13,51 @@ mod launcher;
 mod package;
 mod pool;
 mod provider;
+mod reads;
+mod second_try;
 mod server;
 mod survey;
 mod version_manager;
 
 use std::io::{self, Write};
 use std::process::Command;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Context as _, Result, bail};
+pub use reads::Reads;
 use serde_json::{Map, json};
-pub use survey::explain;
+pub use survey::{Step, explain};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 use crate::Store;
 use crate::formats::TypesInUse;
 use crate::formats::archive::Archive;
-use crate::sys::Watchdog;
 use crate::sys::text::printable_lines;
+use crate::sys::{Watchdog, interrupt};
 use crate::terraform::command::own_step;
 use crate::terraform::relay::descriptors::Reservation;
+use crate::terraform::relay::second_try::{REATTACH, UntriedBinary};
 use crate::terraform::relay::server::TypeFinder;
-use crate::terraform::relay::survey::{REATTACH, Survey, Warmth};
+use crate::terraform::relay::survey::Survey;
 use crate::terraform::{Workdir, discover, process, state_file};
-
-/// What a command loads schemas for.
-pub enum Step<'a> {
-    /// The sources and the state.
-    Plan,
-    Validate,
-    /// With the bytes of a saved plan.
-    Show(&'a [u8]),
-    Pull,
-}
 
 /// Runs a read-only step out of sight, and returns what it printed.
 pub fn capture(store: &Store, root: &Workdir, mut command: Command, step: Step) -> Result<Vec<u8>> {
-    let relay = attach(store, root, &mut command, step);
-    let printed = process::capture(root.context(), command);
-    match (printed, relay.map(|mut relay| relay.stop()).unwrap_or_default()) {
-        (Err(error), traces) if !traces.is_empty() => bail!("{error:#}\n{}", traces.concat()),
-        (printed, _) => printed,
+    let Some(mut relay) = attach(store, root, &mut command, step) else {
+        return process::capture(root.context(), command);
+    };
+    let printed = process::capture(root.context(), &mut command);
+    let (traces, error) = match (printed, relay.stop()) {
+        (Ok(printed), _) => return Ok(printed),
+        (Err(error), traces) => (traces, error),
+    };
+    interrupt::check()?;
+    match &relay.untried {
+        Some(binary) => binary.capture_again(root.context(), command),
+        None if traces.is_empty() => Err(error),
+        None => bail!("{error:#}\n{}", traces.concat()),
     }
 }
 
@@ -62,20 +65,15 @@ pub fn capture(store: &Store, root: &Workdir, mut command: Command, step: Step) 
 pub fn in_sight(store: &Store, root: &Workdir, mut command: Command) -> Result<process::Finished> {
     match attach(store, root, &mut command, Step::Plan) {
         Some(relay) => relay.run_in_sight(command),
-        None => process::run_to_its_end(command),
+        None => process::run_to_its_end(&mut command),
     }
 }
 
 /// The one way into the relay. Where that is not sound or not worth it, the command stays as it is.
 pub fn attach(store: &Store, root: &Workdir, command: &mut Command, step: Step) -> Option<Relay> {
-    // A pull needs no schema, so it gains nothing from filling the cache.
-    let warmth = if matches!(step, Step::Pull) {
-        Warmth::Required
-    } else {
-        Warmth::Make
-    };
-    let survey = Survey::of(store, root, command, warmth).ok()?;
-    Relay::start(type_finder(store, root, step, &survey), survey, command).ok()
+    let survey = Survey::of(store, root, command, step).ok()?;
+    let reads = matches!(step, Step::Plan).then(|| root.plans.reads.clone());
+    Relay::start(type_finder(store, root, step, &survey), reads, survey, command).ok()
 }
 
 /// Dropping it ends every provider process.
@@ -83,6 +81,7 @@ pub struct Relay {
     stop: Option<oneshot::Sender<()>>,
     /// It returns what crashed providers have printed.
     thread: Option<JoinHandle<Vec<String>>>,
+    untried: Option<UntriedBinary>,
     _sockets: TempDir,
     /// An idle process, whose pid Terraform takes for that of each provider.
     _stand_in: Watchdog,
@@ -90,7 +89,7 @@ pub struct Relay {
 }
 
 impl Relay {
-    fn start(types: TypeFinder, survey: Survey, command: &mut Command) -> Result<Self> {
+    fn start(types: TypeFinder, reads: Option<Arc<Reads>>, survey: Survey, command: &mut Command) -> Result<Self> {
         let (runtime, (stop, stopped)) = (provider::runtime()?, oneshot::channel());
         let stand_in = Watchdog::start_for_a_provider().context("there is no shell")?;
         let (mut addresses, mut listeners) = (Map::new(), Vec::new());
@@ -105,23 +104,28 @@ impl Relay {
             addresses.insert(served.recipe.package.locked.address.clone(), address);
             listeners.push((listener, served));
         }
-        let thread = std::thread::Builder::new().spawn(move || server::run(&runtime, listeners, types, stopped))?;
+        let thread =
+            std::thread::Builder::new().spawn(move || server::run(&runtime, listeners, types, reads, stopped))?;
         command.env(REATTACH, json!(addresses).to_string());
         Ok(Self {
             stop: Some(stop),
             thread: Some(thread),
+            untried: survey.untried,
             _sockets: survey.sockets,
             _stand_in: stand_in,
             _descriptors: survey.descriptors,
         })
     }
 
-    pub fn run_in_sight(mut self, command: Command) -> Result<process::Finished> {
-        let finished = process::run_to_its_end(command);
-        for trace in self.stop() {
+    pub fn run_in_sight(mut self, mut command: Command) -> Result<process::Finished> {
+        let (finished, traces) = match self.untried.take() {
+            Some(binary) => binary.run_in_sight(command, || self.stop())?,
+            None => (process::run_to_its_end(&mut command)?, self.stop()),
+        };
+        for trace in traces {
             writeln!(io::stderr(), "{}", printable_lines(&trace.replace('\t', "    ")))?;
         }
-        finished
+        Ok(finished)
     }
 
     /// Returns the stack traces that Terraform would have shown, had it started the providers itself.
@@ -143,7 +147,7 @@ impl Drop for Relay {
 fn type_finder(store: &Store, root: &Workdir, step: Step, survey: &Survey) -> TypeFinder {
     match step {
         Step::Pull => Box::new(|| None),
-        Step::Show(saved) => {
+        Step::Show(saved) | Step::Apply(saved) => {
             let types = Archive::open(saved).and_then(|mut archive| archive.types_in_use());
             Box::new(|| types)
         }

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use crate::formats::provider_schema::{self, Schemas};
-use crate::sys::Watchdog;
+use crate::sys::{STACK_SIZE, Watchdog};
 use crate::terraform::relay::launcher::Environment;
 use crate::terraform::relay::package::Package;
 use crate::terraform::relay::{crash, grpc};
@@ -42,7 +42,10 @@ pub struct Process {
 }
 
 pub fn runtime() -> Result<Runtime> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?)
+    Ok(tokio::runtime::Builder::new_current_thread()
+        .thread_stack_size(STACK_SIZE)
+        .enable_all()
+        .build()?)
 }
 
 pub fn schema_call(protocol: u32) -> String {

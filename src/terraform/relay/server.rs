@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,9 +18,10 @@ use tokio::task::{JoinSet, LocalSet, spawn_blocking, spawn_local};
 
 use crate::formats::TypesInUse;
 use crate::formats::provider_schema::Schemas;
-use crate::terraform::relay::grpc::{self, Peer};
+use crate::terraform::relay::grpc::{self, Peer, Reply};
 use crate::terraform::relay::pool::Pool;
 use crate::terraform::relay::provider::{identities_call, schema_call};
+use crate::terraform::relay::reads::{Key, Reads};
 use crate::terraform::relay::survey::Served;
 
 /// Finds the types in use, at the moment that Terraform asks for a schema. `None` asks for the whole.
@@ -32,10 +34,14 @@ const PAUSE_AFTER_AN_ERROR: Duration = Duration::from_millis(50);
 struct Run {
     type_finder: Cell<Option<TypeFinder>>,
     types: OnceCell<Option<TypesInUse>>,
+    /// What earlier plans have read, and what this one has. Only a plan has them.
+    earlier_reads: Option<Arc<Reads>>,
+    new_reads: RefCell<Vec<(Key, Reply)>>,
 }
 
 struct Provider {
     run: Rc<Run>,
+    address: String,
     whole: Schemas,
     trimmed: OnceCell<Option<Schemas>>,
     pool: Pool,
@@ -43,8 +49,8 @@ struct Provider {
 
 struct Instance {
     provider: Rc<Provider>,
-    /// From its `Configure` on. A process that dies is not replaced, since the new one would not be configured.
-    configured: RefCell<Option<Peer>>,
+    /// From its `Configure` on, with that call. A process that dies is not replaced, since the new one would not be configured.
+    configured: RefCell<Option<(Peer, Bytes)>>,
 }
 
 /// Serves until `stopped`. Returns what Terraform would have shown of providers that crashed or did not start.
@@ -52,18 +58,23 @@ pub fn run(
     runtime: &Runtime,
     listeners: Vec<(UnixListener, Served)>,
     types: TypeFinder,
+    reads: Option<Arc<Reads>>,
     stopped: oneshot::Receiver<()>,
 ) -> Vec<String> {
     let run = Rc::new(Run {
         type_finder: Some(types).into(),
         types: OnceCell::new(),
+        earlier_reads: reads.inspect(|reads| reads.forget_if_old()),
+        new_reads: RefCell::default(),
     });
     LocalSet::new().block_on(runtime, async {
         let (mut providers, mut shutdowns) = (Vec::new(), JoinSet::new());
         for (listener, Served { recipe, schemas }) in listeners {
+            let address = recipe.package.locked.address.clone();
             let pool = Pool::new(recipe, schemas.schema.is_none());
             let provider = Rc::new(Provider {
                 run: run.clone(),
+                address,
                 whole: schemas,
                 trimmed: OnceCell::new(),
                 pool,
@@ -72,6 +83,9 @@ pub fn run(
             providers.push(provider);
         }
         stopped.await.ok();
+        if let Some(reads) = &run.earlier_reads {
+            reads.keep(run.new_reads.take());
+        }
         let failures: Vec<String> = providers
             .iter()
             .filter_map(|provider| provider.pool.shut_down(&mut shutdowns))
@@ -154,15 +168,31 @@ impl Instance {
             };
         }
         if path.ends_with("/Configure") || path.ends_with("/ConfigureProvider") {
+            let configuration = request.body().clone();
             let (peer, reply) = self.provider.pool.configured_by(request).await?;
-            self.configured.replace(Some(peer));
+            self.configured.replace(Some((peer, configuration)));
             return reply.send_to(caller);
         }
         let configured = self.configured.borrow().clone();
-        let peer = match configured {
-            Some(peer) => peer,
-            None => self.provider.pool.any().await?,
+        let (peer, configuration) = match configured {
+            Some(configured) => configured,
+            None => (self.provider.pool.any().await?, Bytes::new()),
         };
+        let Provider { run, address, .. } = &*self.provider;
+        if let (Some(reads), Some(key)) = (
+            &run.earlier_reads,
+            Reads::key(address, &configuration, &path, request.body()),
+        ) {
+            if let Some(reply) = reads.get(&key) {
+                return reply.send_to(caller);
+            }
+            let reply = tokio::select! {
+                reply = grpc::exchange(peer, request) => reply?,
+                _ = poll_fn(|waker| caller.poll_reset(waker)) => return Ok(()),
+            };
+            run.new_reads.borrow_mut().push((key, reply.clone()));
+            return reply.send_to(caller);
+        }
         tokio::select! {
             response = grpc::send(peer, request) => grpc::pass_back(response?, caller).await,
             // Dropping the call cancels it at the provider too.

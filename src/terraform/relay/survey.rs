@@ -18,12 +18,12 @@ use crate::store::Store;
 use crate::sys::files::{TEMPORARY_PREFIX, entries};
 use crate::sys::{Context, interrupt, text};
 use crate::terraform::relay::descriptors::Reservation;
-use crate::terraform::relay::launcher::{self, Environment};
+use crate::terraform::relay::launcher::{self, Environment, Launch};
 use crate::terraform::relay::package::Package;
 use crate::terraform::relay::provider::{self, Recipe};
+use crate::terraform::relay::second_try::{REATTACH, UntriedBinary};
 use crate::terraform::{Workdir, command, discover};
 
-pub const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 /// A socket's whole path has to fit into about 100 bytes.
 const LONGEST_TEMPORARY_DIRECTORY: usize = 60;
 
@@ -54,6 +54,7 @@ pub struct Survey {
     pub sources: Vec<SourceFile>,
     pub sockets: TempDir,
     pub descriptors: Reservation,
+    pub untried: Option<UntriedBinary>,
 }
 
 pub struct Served {
@@ -61,16 +62,22 @@ pub struct Served {
     pub schemas: Schemas,
 }
 
+/// What a command loads schemas for.
 #[derive(Clone, Copy)]
-pub enum Warmth {
-    /// What the cache lacks is found out now.
-    Make,
-    Required,
+pub enum Step<'a> {
+    /// A plan, or another command that reads the sources and the state.
+    Plan,
+    Validate,
+    /// With the bytes of a saved plan.
+    Show(&'a [u8]),
+    /// The same, for a plan that touches no object.
+    Apply(&'a [u8]),
+    Pull,
 }
 
 /// The names of the providers that a plan here would have relayed.
 pub fn explain(store: &Store, root: &Workdir) -> Result<String> {
-    let survey = Survey::of(store, root, &command::step(root, &root.binary, []), Warmth::Make)?;
+    let survey = Survey::of(store, root, &command::step(root, &root.binary, []), Step::Plan)?;
     Ok(survey
         .providers
         .iter()
@@ -91,11 +98,13 @@ fn packages(root: &Workdir) -> Result<Vec<Package>> {
 
 impl Survey {
     /// The cheap reasons come first, so that a root which gains nothing pays nothing.
-    pub fn of(store: &Store, root: &Workdir, command: &Command, warmth: Warmth) -> Result<Self> {
+    pub fn of(store: &Store, root: &Workdir, command: &Command, step: Step) -> Result<Self> {
         let (context, directory) = (root.context(), &root.directory);
         let switch = context.text_variable(SWITCH).unwrap_or_default();
         ensure!(switch != "0", "{SWITCH}=0 is set");
-        let is_worth_it = |package: &Package| switch == "always" || package.size >= SMALLEST_WORTH_RELAYING;
+        let saves_a_refresh = matches!(step, Step::Plan) && root.plans.reads.is_reuse_expected();
+        let is_worth_it =
+            |package: &Package| switch == "always" || saves_a_refresh || package.size >= SMALLEST_WORTH_RELAYING;
         let packages = packages(root)?;
         let locked = packages.iter().map(|package| package.locked.clone()).collect_vec();
         ensure!(
@@ -109,7 +118,8 @@ impl Survey {
 
         interrupt::listen();
         let sockets = socket_directory(context)?;
-        let environment = Arc::new(launcher::environment(root, store, command)?);
+        let Launch { environment, untried } = launcher::find(root, store, command, !matches!(step, Step::Show(_)))?;
+        let environment = Arc::new(environment);
         let serve = |package| {
             let recipe = Recipe {
                 package,
@@ -117,12 +127,12 @@ impl Survey {
                 directory: directory.clone(),
                 sockets: sockets.path().to_owned(),
             };
-            Served::new(store, recipe, warmth)
+            Served::new(store, recipe, step)
         };
         let providers: Vec<Served> = packages.into_iter().map(serve).collect::<Result<_>>()?;
         let gains = |served: &Served| is_worth_it(&served.recipe.package) && served.schemas.schema.is_some();
         ensure!(
-            providers.iter().any(gains),
+            saves_a_refresh || providers.iter().any(gains),
             "its providers are too old to work from a cached schema"
         );
         Ok(Self {
@@ -130,15 +140,17 @@ impl Survey {
             sources,
             sockets,
             descriptors,
+            untried,
         })
     }
 }
 
 impl Served {
-    fn new(store: &Store, recipe: Recipe, warmth: Warmth) -> Result<Self> {
-        let recall = |key: String, make: &dyn Fn() -> Result<Vec<u8>>| match warmth {
-            Warmth::Make => store.cached_or(&key, make),
-            Warmth::Required => store.cached(&key).context("the cache is cold"),
+    fn new(store: &Store, recipe: Recipe, step: Step) -> Result<Self> {
+        let recall = |key: String, make: &dyn Fn() -> Result<Vec<u8>>| match step {
+            // A pull needs no schema, so it gains nothing from filling the cache.
+            Step::Pull => store.cached(&key).context("the cache is cold"),
+            _ => store.cached_or(&key, make),
         };
         let package = &recipe.package;
         let hash = recall(format!("package {:?}", package.files), &|| Ok(package.hash()?.into()))?;
@@ -186,12 +198,12 @@ fn ensure_nothing_else_uses_the_providers(root: &Workdir) -> Result<()> {
             backend.kind
         );
     }
-    for file in cli_configurations(context) {
-        ensure!(
-            !text::read_file(&file).is_ok_and(|text| text.contains("dev_overrides")),
-            "{} has dev_overrides",
-            file.display()
-        );
+    for file in cli_configurations(context)
+        .into_iter()
+        .filter(|file| file.exists() && !file.is_dir())
+    {
+        let text = text::read_file(&file).with_context(|| format!("{} may have dev_overrides", file.display()))?;
+        ensure!(!text.contains("dev_overrides"), "{} has dev_overrides", file.display());
     }
     Ok(())
 }

@@ -7,9 +7,13 @@ use crate::engine::policy::verdict::Finding;
 use crate::engine::{Assessment, Difference, Displacement, Harm, Hazard, Origin};
 use crate::model::Effect;
 use crate::model::knowledge::GeneralRule;
-use crate::sys::text::hcl_string;
+use crate::model::unread::{Step, UnreadPlan};
+use crate::sys::text::{hcl_string, shorten, some_of};
 use crate::ui::report::situation;
 use crate::ui::report::wording::Wording;
+
+const LONGEST_CAUSE: usize = 300;
+const MOST_NAMES: usize = 20;
 
 /// "retention_in_days: 365 → 1", and what follows from it.
 fn harm_line(wording: &Wording, hazard: &Hazard, harm: &Harm) -> String {
@@ -71,6 +75,9 @@ pub fn orphan_reason(displacement: &Displacement) -> String {
 
 /// One line for each thing that there is to say; none for an action of Terraform's.
 pub fn hazard_lines(assessment: &Assessment, finding: &Finding) -> Vec<String> {
+    if let Some(unread) = &assessment.plan.unread {
+        return unread_lines(unread);
+    }
     match &finding.hazard.origin {
         Origin::Action(_) => Vec::new(),
         Origin::Situation(_) => assessment
@@ -89,6 +96,36 @@ pub fn hazard_lines(assessment: &Assessment, finding: &Finding) -> Vec<String> {
         }
         Origin::Refresh { displacement, .. } => vec![orphan_reason(displacement)],
     }
+}
+
+fn unread_lines(unread: &UnreadPlan) -> Vec<String> {
+    let mut lines = vec![shorten(
+        &unread
+            .why
+            .split_whitespace()
+            .filter(|word| !["╷", "│", "╵"].contains(word))
+            .join(" "),
+        LONGEST_CAUSE,
+    )];
+    let Some(outline) = &unread.outline else {
+        return [
+            lines,
+            vec!["The saved plan does not show what it deletes either".to_owned()],
+        ]
+        .concat();
+    };
+    for (step, verb) in [
+        (Step::Delete, "deletes"),
+        (Step::Replace, "replaces"),
+        (Step::Other, "may remove"),
+        (Step::Update, "updates"),
+    ] {
+        let objects = outline.iter().filter(|object| object.step == step);
+        let critical_first = objects.sorted_by_key(|object| !object.address.knowledge().is_critical());
+        let names = some_of(critical_first.map(|object| &object.name), MOST_NAMES);
+        lines.extend((!names.is_empty()).then(|| format!("It {verb} {names}")));
+    }
+    lines
 }
 
 /// How to keep what an update takes away: a sentence, and the lines to paste.

@@ -28,6 +28,9 @@ const NO_STATE: &str = "there is no state that you may read, so whether any of t
 pub fn summary(assessment: &Assessment) -> String {
     let gated: Vec<&Finding> = assessment.verdict.losses().collect();
     let text = match (&gated[..], routine_actions(assessment)) {
+        _ if assessment.plan.unread.is_some() => {
+            "this plan cannot be read, so it may lose anything that it changes".to_owned()
+        }
         ([], _) if assessment.verdict.has_a_situation => {
             let first = assessment
                 .verdict

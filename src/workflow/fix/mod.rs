@@ -114,6 +114,7 @@ fn worst(statuses: Vec<Status>) -> Status {
 
 fn root(session: &Session, planning: &Planning, directory: &Path, flags: &Flags) -> Result<Workdir> {
     let mut root = planning.root(session.host, directory, flags)?;
+    root.plans.reads.expect_reuse();
     ensure!(
         !root.stated.has_mock_inputs,
         Failure::new("a dependency has no outputs yet, and a repair must not go by its mock outputs")
@@ -123,8 +124,7 @@ fn root(session: &Session, planning: &Planning, directory: &Path, flags: &Flags)
         let saved = session
             .host
             .runner
-            .show(&root, &session.host.runner.open_file(&root, file)?)?
-            .required()?;
+            .show(&root, &session.host.runner.open_file(&root, file)?)?;
         root = root.with_flags(root.flags.after([variables::as_in(&saved)?]));
     }
     Ok(root)

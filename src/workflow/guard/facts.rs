@@ -1,6 +1,6 @@
 //! Step one: all that the gate goes by, gathered once.
 
-use anyhow::{Context as _, Error, Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use jiff::Timestamp;
 
 use crate::engine::policy::Way;
@@ -9,7 +9,7 @@ use crate::formats::{SavedPlan, StateCommand};
 use crate::model::{Plan, State};
 use crate::store::StoredGrant;
 use crate::sys::text::shell_word;
-use crate::sys::{EXIT_ERROR, Failure, Known, PrivateFile, clock};
+use crate::sys::{EXIT_ERROR, Failure, PrivateFile, clock};
 use crate::terraform::{Planned, Workdir};
 use crate::ui::messages::Gate;
 use crate::ui::report::summary;
@@ -55,24 +55,17 @@ pub enum Gathered<'a> {
     Facts(Box<Facts<'a>>),
     /// There is nothing to apply. With the exit code.
     NoPlan(u8),
-    Unread(Box<Unread<'a>>),
+    CannotSave(Box<Unsaved<'a>>),
 }
 
-/// An apply whose plan cannot be had.
-pub struct Unread<'a> {
+/// An apply on a backend that cannot save a plan.
+pub struct Unsaved<'a> {
     pub rules: Rules,
     pub memory: Memory,
     pub call: &'a Call<'a>,
-    pub cause: Cause,
-}
-
-pub enum Cause {
-    /// With Terraform's own output.
-    CannotSave {
-        stdout: String,
-        stderr: String,
-    },
-    CannotRead(Error),
+    /// Terraform's own output.
+    pub stdout: String,
+    pub stderr: String,
 }
 
 pub fn of_an_apply<'a>(
@@ -83,14 +76,6 @@ pub fn of_an_apply<'a>(
 ) -> Result<Gathered<'a>> {
     let mut rules = policy_files::of(root)?;
     let memory = memory.unwrap_or_else(|| Memory::open(host.store, root, &rules.policy));
-    let unread = |rules, memory, cause| {
-        Ok(Gathered::Unread(Box::new(Unread {
-            rules,
-            memory,
-            call,
-            cause,
-        })))
-    };
     let rest = match call.plan_file {
         Some(_) => narrowing::refuse_for_a_saved_plan(&rules).map(|()| None)?,
         None if chosen.is_some() => chosen,
@@ -118,7 +103,15 @@ pub fn of_an_apply<'a>(
         Planned::CannotSave { .. } if rest.is_some() => {
             bail!("this backend cannot save a plan, so nothing can be left out")
         }
-        Planned::CannotSave { stdout, stderr } => return unread(rules, memory, Cause::CannotSave { stdout, stderr }),
+        Planned::CannotSave { stdout, stderr } => {
+            return Ok(Gathered::CannotSave(Box::new(Unsaved {
+                rules,
+                memory,
+                call,
+                stdout,
+                stderr,
+            })));
+        }
         // An apply would have asked for the override, but a plan only fails.
         Planned::Held { url, bookmark } => {
             let chdir: String = root
@@ -138,10 +131,7 @@ pub fn of_an_apply<'a>(
         }
     };
     check_workspace(root, &saved)?;
-    let mut plan = match assess::read(host, root, &mut rules, &memory, &saved, surroundings)? {
-        Known::Unread(why) if rest.is_none() => return unread(rules, memory, Cause::CannotRead(why)),
-        read => read.required()?,
-    };
+    let mut plan = assess::read(host, root, &mut rules, &memory, &saved, surroundings)?;
     let whole = match rest {
         Some(rest) => Some(rest.admit(&mut plan)?),
         None => assess::plan_the_whole(host, root, &mut rules, &memory, &saved, &mut plan)?,

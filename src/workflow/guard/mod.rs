@@ -67,7 +67,7 @@ fn guard<'a>(host: Host, root: &'a Workdir, gather: impl Fn(Carried) -> Result<G
         let facts = match again.take().unwrap_or_else(|| gather(take(&mut carried)))? {
             Gathered::Facts(facts) => *facts,
             Gathered::NoPlan(code) => return Ok(code),
-            Gathered::Unread(unread) => return unjudged::apply(host, root, *unread),
+            Gathered::CannotSave(unsaved) => return unjudged::apply(host, root, *unsaved),
         };
         let case = judge::judge(facts);
         let consent = match ask::ask(host, &case, &mut earlier)? {
@@ -125,10 +125,9 @@ fn without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Gathered<'a>>
 fn prepare<'a>(host: Host, root: &Workdir, apply: &'a Apply) -> Result<(Workdir, Call<'a>)> {
     let positional = apply.positional.as_ref().filter(|word| !word.is_empty()).map(Path::new);
     let plan_file = positional.filter(|path| !root.directory.join(path).is_dir());
-    let mut flags = variables::spool_pipes(
-        sealed_variables::unseal(host.store, root.flags.clone())?,
-        &root.directory,
-    )?;
+    let root =
+        variables::with_spooled_pipes(&root.with_flags(sealed_variables::unseal(host.store, root.flags.clone())?))?;
+    let mut flags = root.flags.clone();
     if apply.subcommand == "destroy" {
         ensure!(
             plan_file.is_none(),

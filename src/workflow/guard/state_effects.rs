@@ -159,7 +159,7 @@ pub fn pushed_state(root: &Workdir, command: &StateCommand) -> Result<Option<Pri
     let bytes = if source == "-" {
         limit::DOCUMENT.read(WHAT, io::stdin())?
     } else {
-        limit::DOCUMENT.read_file(WHAT, &path)?
+        limit::DOCUMENT.read_given(WHAT, &path)?
     };
     PrivateFile::holding(&bytes).map(Some)
 }

@@ -1,4 +1,4 @@
-//! The applies that run without a verdict: where a remote plan cannot be saved or read, and under `TFGUARD_OFF=1`.
+//! The applies that run without a verdict: where a remote plan cannot be saved, and under `TFGUARD_OFF=1`.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -15,30 +15,29 @@ use crate::sys::EXIT_REFUSED;
 use crate::terraform::{Binary, Job, Workdir, hand_over};
 use crate::ui::messages::Gate;
 use crate::workflow::guard::ask::report_in_stream;
-use crate::workflow::guard::facts::{Cause, Unread};
+use crate::workflow::guard::facts::Unsaved;
 use crate::workflow::memory::Memory;
 use crate::workflow::{Host, history, narrowing, policy_files};
 
 pub fn apply(
     host: Host,
     root: &Workdir,
-    Unread {
+    Unsaved {
         rules,
         memory,
         call,
-        cause,
-    }: Unread,
+        stdout,
+        stderr,
+    }: Unsaved,
 ) -> Result<u8> {
     let (policy, prohibition) = (&rules.policy, rules.policy.prohibition(&root.state_name()));
     let request = Request::Unjudged {
         mode: policy.mode,
         is_anything_forbidden: prohibition.is_some(),
     };
-    let (consent, why) = match (decide(request, &Answers::default()), cause) {
-        (Decision::Go(consent), Cause::CannotSave { .. }) => (consent, Gate::CannotSave),
-        (Decision::Go(consent), Cause::CannotRead(_)) => (consent, Gate::CannotRead),
-        (_, Cause::CannotRead(error)) => return Err(error),
-        (_, Cause::CannotSave { stdout, stderr }) => {
+    let consent = match decide(request, &Answers::default()) {
+        Decision::Go(consent) => consent,
+        _ => {
             if !stdout.is_empty() {
                 host.console.print(&stdout)?;
             }
@@ -57,7 +56,7 @@ pub fn apply(
             return Ok(EXIT_REFUSED);
         }
     };
-    host.note(Gate::NotJudged(&why));
+    host.note(Gate::NotJudged);
     if let Some(rule) = policy.rules.iter().find(|rule| rule.snapshot.is_some()) {
         host.note(Gate::NoSnapshot(&rule.place));
     }

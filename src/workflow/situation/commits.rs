@@ -15,7 +15,7 @@ use crate::git::{self, Repository};
 use crate::model::definitions::{Definitions, Edit};
 use crate::model::situation::Commit;
 use crate::store::Store;
-use crate::sys::text;
+use crate::sys::{limit, text};
 use crate::workflow::situation::files::RootFiles;
 use crate::workflow::situation::submodules::Submodule;
 
@@ -175,7 +175,10 @@ impl<'a> Commits<'a> {
             let versions = uncommitted.iter().map(|(path, blob)| {
                 (
                     path,
-                    [content(&blobs, blob), Some(std::fs::read(path).unwrap_or_default())],
+                    [
+                        content(&blobs, blob),
+                        Some(limit::TEXT.read_file("it", path).unwrap_or_default()),
+                    ],
                 )
             });
             self.add_files(&mut edits, "", versions);

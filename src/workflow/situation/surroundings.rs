@@ -34,7 +34,10 @@ impl Surroundings {
     pub fn while_planning<T>(host: Host, root: &Workdir, plan: impl FnOnce() -> T) -> (Self, T) {
         let store = host.store;
         thread::scope(|scope| {
-            let gathering = scope.spawn(|| Self::of_own_plan(store, root));
+            let gathering = thread::Builder::new()
+                .stack_size(crate::sys::STACK_SIZE)
+                .spawn_scoped(scope, || Self::of_own_plan(store, root));
+            let gathering = gathering.expect("a thread starts");
             let planned = plan();
             (
                 gathering

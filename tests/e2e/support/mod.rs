@@ -43,7 +43,10 @@ pub fn either() -> Vec<Tool> {
 /// For a test of tfguard's own work, on any release. Nearly all its time goes into starting Terraform, and this release
 /// takes half as long as the newest.
 pub fn any_release() -> Tool {
-    short_or_full(Tool("terraform-1.5.7"), TERRAFORM)
+    match TERRAFORM.stand_in() {
+        Some(_) => TERRAFORM,
+        None => short_or_full(Tool("terraform-1.5.7"), TERRAFORM),
+    }
 }
 
 /// Every pinned release, or the oldest and the newest of each product.
@@ -108,8 +111,22 @@ impl Tool {
         }
     }
 
+    /// Another folder of `.tools` can take the place of each product's newest pinned release.
+    #[allow(clippy::disallowed_methods, reason = "the tests have an environment of their own")]
+    fn stand_in(self) -> Option<String> {
+        let variable = if self == TOFU {
+            "TEST_OPENTOFU"
+        } else {
+            "TEST_TERRAFORM"
+        };
+        std::env::var(variable).ok().filter(|_| BOTH.contains(&self))
+    }
+
     pub fn bin(self) -> PathBuf {
-        let bin = repository().join(".tools").join(self.0).join("bin");
+        let bin = repository()
+            .join(".tools")
+            .join(self.stand_in().unwrap_or(self.0.to_owned()))
+            .join("bin");
         assert!(bin.is_dir(), "{} is missing: run scripts/tools test", self.0);
         bin
     }

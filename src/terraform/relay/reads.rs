@@ -1,0 +1,91 @@
+//! What the providers have read from their clouds, for the later plans of the same root in this process.
+//!
+//! A call is answered from here only if its provider's configuration and the call itself are the same to the byte. Nothing
+//! is written to disk.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use foldhash::HashMap;
+use sha2::{Digest, Sha256};
+
+use crate::terraform::relay::grpc::{self, Reply};
+
+const READING_CALLS: [&str; 2] = ["/ReadResource", "/ReadDataSource"];
+/// After a longer wait at the prompt, the cloud may have changed, and a token that a data source gave may have expired.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
+
+pub type Key = [u8; 32];
+
+#[derive(Default)]
+pub struct Reads {
+    replies: Mutex<Replies>,
+    is_reuse_expected: AtomicBool,
+}
+
+#[derive(Default)]
+struct Replies {
+    by_call: HashMap<Key, Reply>,
+    last_used: Option<Instant>,
+}
+
+impl Reads {
+    /// For a command that will plan more than once. Then the relay is worth it for small providers too.
+    pub fn expect_reuse(&self) {
+        self.is_reuse_expected.store(true, SeqCst);
+    }
+
+    pub(super) fn is_reuse_expected(&self) -> bool {
+        self.is_reuse_expected.load(SeqCst)
+    }
+
+    /// Returns what identifies a call, if it only reads. `configuration` is what its provider was configured with.
+    pub(super) fn key(provider: &str, configuration: &[u8], path: &str, body: &[u8]) -> Option<Key> {
+        let digest = |hash: Sha256, part: &[u8]| hash.chain_update(part.len().to_le_bytes()).chain_update(part);
+        let parts = [provider.as_bytes(), configuration, path.as_bytes(), body];
+        let only_reads = READING_CALLS.iter().any(|call| path.ends_with(call));
+        only_reads.then(|| parts.into_iter().fold(Sha256::new(), digest).finalize().into())
+    }
+
+    pub(super) fn get(&self, key: &Key) -> Option<Reply> {
+        self.replies().by_call.get(key).cloned()
+    }
+
+    /// Called when a plan has ended. Within one plan, two blocks that ask the same may well want two answers.
+    pub(super) fn keep(&self, answered: Vec<(Key, Reply)>) {
+        let mut replies = self.replies();
+        let mut new: HashMap<Key, Option<Reply>> = HashMap::default();
+        for (key, reply) in answered {
+            let is_alike = new
+                .get(&key)
+                .is_none_or(|other| other.as_ref().is_some_and(|other| other.message() == reply.message()));
+            new.insert(
+                key,
+                Some(reply).filter(|reply| is_alike && reply.status() == Some(grpc::OK)),
+            );
+        }
+        replies
+            .by_call
+            .extend(new.into_iter().filter_map(|(key, reply)| Some((key, reply?))));
+        replies.last_used = Some(Instant::now());
+    }
+
+    pub(super) fn forget_if_old(&self) {
+        let mut replies = self.replies();
+        if replies.last_used.is_some_and(|time| time.elapsed() > LONGEST_PAUSE) {
+            *replies = Replies::default();
+        }
+    }
+
+    fn replies(&self) -> MutexGuard<'_, Replies> {
+        self.replies.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The replies hold secrets.
+impl std::fmt::Debug for Reads {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("Reads")
+    }
+}
