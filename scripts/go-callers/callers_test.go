@@ -3,7 +3,6 @@ package callers
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,9 +29,9 @@ func root(t *testing.T) string {
 // overrideIn returns the value for TFGUARD_ALLOW that a refusal has printed.
 func overrideIn(t *testing.T, refusal error) map[string]string {
 	require.ErrorContains(t, refusal, "exit status 3")
-	id := regexp.MustCompile(`plan:[0-9a-f.]+@[0-9a-f]+`).FindString(fmt.Sprint(refusal))
-	require.NotEmpty(t, id, refusal)
-	return map[string]string{"TFGUARD_ALLOW": id}
+	found := regexp.MustCompile(`TFGUARD_ALLOW=(plan:\S+)`).FindStringSubmatch(refusal.Error())
+	require.NotEmpty(t, found, refusal)
+	return map[string]string{"TFGUARD_ALLOW": found[1]}
 }
 
 func TestTerraformExec(t *testing.T) {

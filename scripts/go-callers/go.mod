@@ -1,6 +1,6 @@
 module callers
 
-go 1.26.8
+go 1.26.0
 
 require (
 	github.com/gruntwork-io/terratest v0.47.2

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use command_fds::CommandFdExt;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::pty::{Winsize, openpty};
@@ -48,6 +49,9 @@ pub fn run<T>(
         command.stderr(writer);
     }
     command.stdout(writer);
+    // If we are killed, a closed channel would kill the child too, before it has released the state's lock.
+    let copies = readers.iter().map(|(reader, _)| reader.try_clone().map(OwnedFd::from));
+    command.preserved_fds(copies.collect::<io::Result<_>>()?);
 
     let has_ended = AtomicBool::new(false);
     let (result, printed) = std::thread::scope(|scope| {

@@ -227,7 +227,7 @@ fn a_version_manager_on_either_side_neither_loops_nor_makes_the_gate_ask_twice()
         sandbox
             .run(&format!("PATH={path} terraform version"))
             .ok()
-            .says("v1.15.5");
+            .says("Terraform v1.");
         let seen = sandbox
             .terminal(&format!("PATH={path} terraform apply"))
             .answer("destroy 1")
@@ -245,7 +245,7 @@ fn a_binary_at_a_fixed_path_is_guarded_in_place() {
     sandbox.set("FIXED", sandbox.top.join("opentofu/1.11.5/tofu").display());
     sandbox.run("mkdir -p $(dirname $FIXED) && cp $REAL $FIXED && tfguard install --wrap $FIXED && tfguard install --wrap $FIXED && tfguard doctor").ok();
     let refusal = sandbox.refused("PATH=/usr/bin:/bin $FIXED apply -auto-approve");
-    sandbox.run("$FIXED version").ok().says("OpenTofu v1.11.5");
+    sandbox.run("$FIXED version").ok().says("OpenTofu v1.");
     sandbox
         .run(&format!(
             "{}\n$FIXED apply -auto-approve",

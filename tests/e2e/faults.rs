@@ -105,7 +105,13 @@ fn show_or_state_pull_failing_or_printing_rubbish_stops_the_apply() {
     ];
     for (step, fault, cause) in faults {
         sandbox.intercept(&format!("if [ $1 = {step} ]; then {fault}; fi"));
-        sandbox.stopped(1, ALLOWED).says(cause);
+        match step {
+            "show" => sandbox
+                .refused("$TF apply -auto-approve")
+                .says("It deletes terraform_data.db"),
+            _ => sandbox.stopped(1, ALLOWED),
+        }
+        .says(cause);
     }
     sandbox.intercept("exit 2");
     sandbox.stopped(2, "echo yes | $TF apply");

@@ -196,14 +196,14 @@ fn each_release_is_relayed_or_left_alone() {
 fn a_provider_that_dies_fails_the_plan_as_it_would_have() {
     for tool in either() {
         let sandbox = relayed(tool, &[], "");
-        sandbox.write("../hook", "kill -KILL $PPID");
+        sandbox.write("../hook", "cat $TOP/starter >> $TOP/starters; kill -KILL $PPID");
         // A bare Terraform says either this or "Request cancelled", whichever it notices first, so the two are not compared.
         sandbox
             .run("$TF plan")
             .exits(1)
             .says("Plugin did not respond")
             .says("data.external.witness");
-        assert!(was_relayed(&sandbox));
+        assert!(!sandbox.read("../starters").lines().next().unwrap().contains(".tools"));
     }
 }
 

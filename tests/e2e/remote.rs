@@ -96,10 +96,10 @@ fn a_run_is_gated_with_and_without_admin_rights_and_one_without_changes_succeeds
         }
 
         sandbox.write("../hcp/settings.json", r#"{"admin": false, "undecodable": true}"#);
-        sandbox.run(APPLY).exits(1).says("cannot be judged");
+        sandbox.run(APPLY).exits(3).says("cannot be read");
         assert_eq!(applied(&sandbox), "");
         sandbox.write(".tfguard.toml", "mode = 'warn'");
-        sandbox.run(APPLY).ok().says("not judged");
+        sandbox.run(APPLY).ok().says("cannot be read");
         assert_ne!(applied(&sandbox), "");
     }
 }

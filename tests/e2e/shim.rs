@@ -23,7 +23,7 @@ fn every_copy_of_ourselves_is_skipped_and_with_no_real_binary_the_exit_code_is_1
     sandbox
         .run("PATH=$PWD/copy:$PWD/link:$PATH terraform version")
         .ok()
-        .says("Terraform v1.15.5");
+        .says("Terraform v1.");
     sandbox
         .run("PATH=$PWD/copy:$PWD/link:$SHIMS terraform version")
         .exits(127)

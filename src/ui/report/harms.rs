@@ -121,7 +121,8 @@ fn unread_lines(unread: &UnreadPlan) -> Vec<String> {
         (Step::Update, "updates"),
     ] {
         let objects = outline.iter().filter(|object| object.step == step);
-        let critical_first = objects.sorted_by_key(|object| !object.address.knowledge().is_critical());
+        let critical_first =
+            objects.sorted_by_key(|object| (!object.address.knowledge().is_critical(), &object.address));
         let names = some_of(critical_first.map(|object| &object.name), MOST_NAMES);
         lines.extend((!names.is_empty()).then(|| format!("It {verb} {names}")));
     }

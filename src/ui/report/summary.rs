@@ -254,7 +254,7 @@ pub fn arrivals(assessment: &Assessment) -> Vec<String> {
 /// The worst first.
 fn counts_by_verb(findings: &[&Finding]) -> Vec<(&'static str, usize)> {
     let mut hazards: Vec<&Hazard> = findings.iter().map(|finding| &finding.hazard).collect();
-    hazards.sort_by_key(|hazard| (!hazard.destroys(), hazard.is_a_doubt(), hazard.effect));
+    hazards.sort_by_key(|hazard| (!hazard.destroys(), hazard.is_a_doubt(), hazard.forgets_the_old_object, hazard.effect));
     hazards
         .into_iter()
         .map(verb)
@@ -266,6 +266,7 @@ fn counts_by_verb(findings: &[&Finding]) -> Vec<(&'static str, usize)> {
 pub fn verb(hazard: &Hazard) -> &'static str {
     match hazard.effect {
         _ if hazard.is_a_doubt() => "may lose data in",
+        _ if hazard.forgets_the_old_object => "replaces and forgets",
         Effect::Lose if hazard.only_undoes_others_work() => "removes entries from",
         Effect::Revert => "lowers the capacity of",
         Effect::Delete | Effect::Replace | Effect::Unknown => "destroys",
