@@ -24,7 +24,7 @@ fn every_spelling_that_applies_is_guarded() {
         "TF_CLI_ARGS='-input=false -lock=false -parallelism=2 -auto-approve' $TF apply",
         "TF_CLI_ARGS_plan=-target=terraform_data.web TF_CLI_ARGS_show=-help $TF apply -auto-approve",
     ];
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::about_to_destroy(tool);
         sandbox.run("$TF plan -out=saved").ok();
         lines.iter().for_each(|line| drop(sandbox.refused(line)));
@@ -58,7 +58,7 @@ fn every_spelling_that_does_not_apply_gets_terraforms_own_answer() {
         "$TF destroy -chdir=. -auto-approve",
         "TF_CLI_ARGS=-chdir=. $TF apply -auto-approve -help",
     ];
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let mut sandbox = Sandbox::about_to_destroy(tool);
         sandbox.run("$TF plan -out=saved").ok();
         sandbox.set("TFGUARD_ALLOW", "*");

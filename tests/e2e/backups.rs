@@ -44,7 +44,7 @@ fn destroys_and_restores(sandbox: &Sandbox, delete_state: impl Fn()) {
 
 #[test]
 fn a_local_state_is_backed_up_and_restored() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::about_to_destroy(tool);
         destroys_and_restores(&sandbox, || drop(sandbox.run("rm terraform.tfstate").ok()));
         assert_eq!(sandbox.run("find $TFGUARD_HOME -perm /077").ok().stdout, "");
@@ -54,7 +54,7 @@ fn a_local_state_is_backed_up_and_restored() {
 #[test]
 fn an_s3_state_is_backed_up_and_restored() {
     let moto = Server::moto();
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let mut sandbox = Sandbox::new(tool);
         moto.back(&mut sandbox, tool.name(), true);
         sandbox.deploy(&[data("db", "orders"), data("web", "site")].concat());

@@ -38,7 +38,7 @@ fn suggested(ran: &Ran, start: &str) -> String {
 
 #[test]
 fn terragrunt_gets_the_typed_confirmation_the_backup_and_the_restore() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = with_terragrunt(tool);
         unit(&sandbox, "app", "");
         sandbox.run("cd app && terragrunt apply -auto-approve").ok();

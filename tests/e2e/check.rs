@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn every_kind_of_target_gives_the_id_that_the_apply_gives() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::about_to_destroy(tool);
         let id = sandbox.refused("$TF apply -auto-approve").plan_id();
         sandbox

@@ -238,7 +238,7 @@ fn many_roots_take_one_command_and_a_second_run_picks_up_the_rest() {
 
 #[test]
 fn adopting_triggers_takes_a_consent_of_its_own() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::new(tool);
         let configuration = |list: &str, object: &str, key: &str| {
             format!(
@@ -274,7 +274,7 @@ fn adopting_triggers_takes_a_consent_of_its_own() {
 
 #[test]
 fn the_gate_offers_the_repair_and_then_runs_the_original_apply() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::new(tool);
         stage(&sandbox, "list-insert", "default");
         sandbox.write("asked.tf", "variable \"asked\" {}");
@@ -298,7 +298,10 @@ fn the_printed_fix_command_works_as_printed() {
         "$TF -chdir=work apply -auto-approve -var-file='my vars.tfvars' -var size=2",
         "$TF -chdir=work plan -out=saved -var-file='my vars.tfvars' -var size=2 && $TF -chdir=work apply saved",
     ];
-    for (tool, apply) in either().into_iter().flat_map(|tool| applies.map(|apply| (tool, apply))) {
+    for (tool, apply) in both_or(TOFU)
+        .into_iter()
+        .flat_map(|tool| applies.map(|apply| (tool, apply)))
+    {
         let sandbox = Sandbox::new(tool);
         sandbox.write("my vars.tfvars", "word = \"hunter2\"");
         sandbox.write(

@@ -14,7 +14,7 @@ fn a_racing_writer_is_never_overwritten() {
         ("keepers", false),
         ("list-insert", true),
     ];
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         for &(incident, is_remote) in short_or_full(&cases[..1], &cases) {
             let mut sandbox = Sandbox::new(tool);
             if is_remote {

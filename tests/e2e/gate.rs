@@ -8,7 +8,7 @@ const CRITICAL_DB: &str = "[[rule]]\nmatch = [\"terraform_data.db\"]\ntier = \"c
 
 #[test]
 fn every_form_of_apply_is_refused_without_consent() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::about_to_destroy(tool);
         sandbox.run("$TF plan -out=saved").ok();
         for line in [
@@ -55,7 +55,7 @@ fn the_suggested_override_works_as_printed_on_every_release() {
 
 #[test]
 fn the_typed_phrase_stands_in_for_yes() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::about_to_destroy(tool);
         let before = sandbox.run("$REAL state pull").stdout;
         let seen = sandbox.terminal("$TF apply").answer("destroy 1").exits(0);
@@ -115,7 +115,7 @@ fn colour_follows_no_color() {
 
 #[test]
 fn an_override_still_leaves_terraforms_own_question() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::about_to_destroy(tool);
         sandbox
             .stopped(1, "echo no | TFGUARD_ALLOW=terraform_data $TF apply")
@@ -134,7 +134,7 @@ fn an_override_still_leaves_terraforms_own_question() {
 
 #[test]
 fn a_backup_for_the_plan_opens_it_once() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::about_to_destroy(tool);
         let original = sandbox.read("terraform.tfstate");
         let refusal = sandbox.refused("$TF apply -auto-approve");
@@ -224,7 +224,7 @@ fn forgetting_is_shown_but_needs_no_consent() {
 
 #[test]
 fn no_secret_reaches_a_report_a_suggestion_or_the_log() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::new(tool);
         let configuration = |trigger: &str| {
             format!(

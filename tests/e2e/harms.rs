@@ -27,7 +27,7 @@ fn files(count: usize) -> String {
 
 #[test]
 fn a_harmless_update_passes_and_a_harmful_one_is_refused() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::new(tool);
         sandbox.deploy(&logs("30"));
         sandbox.write(".tfguard.toml", WATCH);
@@ -50,7 +50,7 @@ fn a_harmless_update_passes_and_a_harmful_one_is_refused() {
 
 #[test]
 fn what_the_refresh_no_longer_finds_stops_every_kind_of_apply_if_it_is_critical() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::new(tool);
         sandbox.deploy(&files(4));
         sandbox.run(&format!("rm made-*; {APPLY}")).ok().never_says("tfguard");

@@ -239,7 +239,7 @@ fn under_json_stdout_holds_only_json_and_a_refusal_is_a_diagnostic() {
 
 #[test]
 fn a_plan_that_only_moves_still_asks() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::new(tool);
         sandbox.deploy(&data("a", "1"));
         sandbox.write(

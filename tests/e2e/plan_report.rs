@@ -4,7 +4,7 @@ use crate::support::*;
 
 #[test]
 fn a_plan_keeps_its_own_output_and_exit_code_and_ends_with_the_verdict() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::about_to_destroy(tool);
         sandbox.run("$TF plan").ok().never_says("tfguard");
         sandbox.write(".tfguard.toml", "[plan]\nreport = true\n");

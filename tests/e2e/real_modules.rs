@@ -37,7 +37,7 @@ module "efs" {
 }"#;
 
 fn relayed_releases() -> Vec<Tool> {
-    short_or_full(either(), matrix()[1..].to_vec())
+    short_or_full(both_or(TERRAFORM), matrix()[1..].to_vec())
 }
 
 /// `copy` is a shell line that takes files from `$STAGES`.

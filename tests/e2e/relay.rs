@@ -109,7 +109,7 @@ fn two_aliases_do_not_mix() {
     // The last one reads after both have been configured, so one shared process would give it the other's answer.
     let again = "data \"kubernetes_server_version\" \"again\" {\n provider = kubernetes.a\n depends_on = [data.kubernetes_server_version.b]\n}\n\
         output \"again\" { value = data.kubernetes_server_version.again.version }";
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let mut sandbox = relayed(
             tool,
             &["kubernetes"],
@@ -151,7 +151,7 @@ fn every_way_to_name_a_type_gives_the_same_plan() {
         output "function" { value = provider::local::direxists(".") }
     "#;
     let moto = Server::moto();
-    for tool in short_or_full(either(), vec![Tool("terraform-1.10.3"), TERRAFORM, TOFU]) {
+    for tool in short_or_full(both_or(TERRAFORM), vec![Tool("terraform-1.10.3"), TERRAFORM, TOFU]) {
         let mut sandbox = relayed(tool, &["null", "random", "local"], &before);
         if tool == TOFU {
             moto.back(&mut sandbox, "relayed", true);
@@ -194,7 +194,7 @@ fn each_release_is_relayed_or_left_alone() {
 
 #[test]
 fn a_provider_that_dies_fails_the_plan_as_it_would_have() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = relayed(tool, &[], "");
         sandbox.write("../hook", "cat $TOP/starter >> $TOP/starters; kill -KILL $PPID");
         // A bare Terraform says either this or "Request cancelled", whichever it notices first, so the two are not compared.
@@ -209,7 +209,7 @@ fn a_provider_that_dies_fails_the_plan_as_it_would_have() {
 
 #[test]
 fn an_upgraded_provider_gets_its_own_schema_and_a_tampered_one_never_starts() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let pinned = |version: &str| {
             requiring(&["random"]).replace("random\" }", &format!("random\", version = \"{version}\" }}"))
         };
@@ -241,7 +241,7 @@ fn an_upgraded_provider_gets_its_own_schema_and_a_tampered_one_never_starts() {
 
 #[test]
 fn an_interrupt_or_a_kill_leaves_no_provider_and_no_lock() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = relayed(tool, &[], &data("a", "1"));
         sandbox.write("../hook", "touch $TOP/waiting; exec sleep 20");
         let line = "rm -f $TOP/waiting; exec $TF apply -auto-approve";

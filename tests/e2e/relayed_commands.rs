@@ -65,7 +65,7 @@ fn the_commands_that_only_read_print_what_they_print_without_the_relay() {
 
 #[test]
 fn an_apply_is_relayed_only_if_it_touches_no_object() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = relayed(
             tool,
             &["null"],

@@ -125,7 +125,7 @@ fn a_run_that_a_soft_policy_held_is_judged_and_applied_after_the_override() {
 
 #[test]
 fn a_state_is_restored_into_a_workspace_that_is_pinned_to_another_release() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let (sandbox, _server) = workspace(tool, "cloud", &(data("db", "1") + &data("web", "1")), &data("db", "1"));
         let before = sandbox.ids();
         sandbox.run("$TF state rm terraform_data.db").ok();

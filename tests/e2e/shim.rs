@@ -57,7 +57,7 @@ fn a_wrapper_that_keeps_calling_back_with_new_arguments_is_stopped() {
 
 #[test]
 fn an_apply_in_a_provisioner_is_guarded() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::about_to_destroy(tool);
         sandbox.write("outer/main.tf", "resource \"terraform_data\" \"x\" {\n provisioner \"local-exec\" {\n command = \"cd .. && $TF apply -auto-approve\"\n }\n}");
         sandbox

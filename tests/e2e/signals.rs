@@ -40,7 +40,7 @@ fn assert_nothing_left(sandbox: &Sandbox, group: Option<Pid>) {
 
 #[test]
 fn during_the_apply_a_signal_arrives_exactly_once() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         for (signal, to_group) in [
             (Signal::SIGINT, false),
             (Signal::SIGTERM, false),

@@ -19,7 +19,7 @@ fn with_git(mut sandbox: Sandbox) -> Sandbox {
 
 #[test]
 fn a_saved_plan_is_judged_with_the_var_files_that_made_it() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let mut sandbox = Sandbox::new(tool);
         sandbox.set("TF_WORKSPACE", "prod");
         sandbox.write("main.tf", SIZED);
@@ -41,7 +41,7 @@ fn a_saved_plan_is_judged_with_the_var_files_that_made_it() {
 
 #[test]
 fn an_update_from_an_old_clone_is_refused_until_that_is_up_to_date() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = with_git(Sandbox::new(tool));
         sandbox.write("main.tf", &(backend("../shared.tfstate") + SIZED));
         sandbox.write("terraform.tfvars", "size = 10");
@@ -112,7 +112,7 @@ fn a_state_that_init_has_copied_from_another_root_gets_no_move() {
 
 #[test]
 fn a_lost_state_is_not_built_anew() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::new(tool);
         sandbox.write("main.tf", &(data("db", "1") + &data("web", "1")));
         sandbox.run(&format!("{APPLY} && mv terraform.tfstate $TOP/kept")).ok();
@@ -154,7 +154,7 @@ fn a_lost_state_is_not_built_anew() {
 
 #[test]
 fn a_new_start_after_a_destroy_or_a_failed_first_apply_passes() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::new(tool);
         let failing = "resource \"terraform_data\" \"a\" {\n count = 3\n lifecycle {\n precondition {\n condition = timestamp() == \"\"\n error_message = \"No.\"\n}\n}\n}";
         sandbox.write("main.tf", failing);

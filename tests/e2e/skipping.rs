@@ -143,7 +143,7 @@ fn in_random_graphs_a_skipped_object_is_never_touched_and_a_later_apply_ends_in_
 
 #[test]
 fn plan_check_and_destroy_leave_out_the_same_and_another_instance_of_a_module_goes_on() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::new(tool);
         let pairs = |version: u8| {
             format!("module \"pair\" {{\nsource = \"./pair\"\ncount = 2\ninput = 1\ntriggers_replace = {version}\n}}\n")
@@ -189,7 +189,7 @@ fn plan_check_and_destroy_leave_out_the_same_and_another_instance_of_a_module_go
 
 #[test]
 fn a_trigger_waits_for_what_it_replaces_and_skip_works_at_the_prompt() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = Sandbox::new(tool);
         let configuration = |version: u8| {
             format!(
@@ -229,7 +229,7 @@ fn one_of_five_thousand_can_be_skipped() {
 
 #[test]
 fn a_plan_of_which_everything_is_skipped_saves_an_empty_one() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::new(tool);
         let with_a_dependent =
             |trigger| data("db", trigger) + "resource \"terraform_data\" \"app\" { input = terraform_data.db.id }\n";

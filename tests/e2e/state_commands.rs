@@ -12,7 +12,7 @@ fn deployed(tool: Tool) -> Sandbox {
 
 #[test]
 fn each_is_backed_up_logged_and_undone_with_terraforms_own_output() {
-    for tool in either() {
+    for tool in both_or(TOFU) {
         let sandbox = deployed(tool);
         let ids = sandbox.ids();
         sandbox

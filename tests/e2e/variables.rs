@@ -225,7 +225,7 @@ fn encryption_is_recognised_in_json_sources() {
 
 #[test]
 fn a_provisioner_can_neither_read_a_piped_var_file_nor_change_the_plan() {
-    for tool in either() {
+    for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::new(tool);
         sandbox.script("probe", "for file in /proc/self/fd/[5-9][0-9]; do cat $file >> seen; ! echo >> $file || [ -p $file ] || touch written; done; true");
         sandbox.write("main.tf", "variable \"v\" { ephemeral = true }\nresource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"./probe\" }\n}");

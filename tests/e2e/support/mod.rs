@@ -34,10 +34,9 @@ const RELEASES: [Tool; 7] = [
     TOFU,
 ];
 
-/// For a test that takes the same path through tfguard on both products. In the short run, such tests take turns.
-pub fn either() -> Vec<Tool> {
-    let turn = std::thread::current().name().map_or(0, str::len) % BOTH.len();
-    short_or_full(vec![BOTH[turn]], BOTH.to_vec())
+/// For a test that takes the same path through tfguard on both products. The short run uses only the one named.
+pub fn both_or(short: Tool) -> Vec<Tool> {
+    short_or_full(vec![short], BOTH.to_vec())
 }
 
 /// For a test of tfguard's own work, on any release. Nearly all its time goes into starting Terraform, and this release
@@ -56,7 +55,7 @@ pub fn matrix() -> Vec<Tool> {
 
 /// Every pinned release, or the oldest and one of the newest.
 pub fn old_and_new() -> Vec<Tool> {
-    short_or_full([vec![OLDEST], either()].concat(), matrix())
+    short_or_full(vec![OLDEST, TERRAFORM], matrix())
 }
 
 pub const PROVIDERS: &str = r#"
