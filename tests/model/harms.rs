@@ -31,17 +31,10 @@ fn effects(plan: &Value) -> BTreeMap<String, String> {
 fn each_case_has_its_effect() {
     let mut wrong = Vec::new();
     for case in update_cases() {
-        let address = |name: &str| format!("{}.{name}", case["type"].as_str().unwrap());
-        let action = if case["before"].is_null() { "create" } else { "update" };
-        let own = change(&address("x"), &[action], case["before"].clone(), case["after"].clone());
-        let beside = case
-            .get("beside")
-            .map(|values| unchanged(&address("old"), values.clone()));
-        let mut plan = plan([own].into_iter().chain(beside));
-        if let Some(stored) = case.get("stored") {
-            plan["resource_drift"] = json!([update(&address("x"), stored.clone(), case["before"].clone())]);
-        }
-        let found = effects(&plan).remove(&address("x")).unwrap_or("none".into());
+        let address = format!("{}.x", case["type"].as_str().unwrap());
+        let found = effects(&plan_of_an_update(&case))
+            .remove(&address)
+            .unwrap_or("none".into());
         if case["effect"] != found {
             wrong.push(format!("{found}: {case}"));
         }

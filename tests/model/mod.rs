@@ -21,6 +21,7 @@ mod misjudged;
 mod misplaced;
 mod orphans;
 mod parts;
+mod pinned;
 mod plan_text;
 mod plans;
 mod policy;

@@ -194,3 +194,18 @@ pub fn update_cases() -> Vec<Value> {
     let text = ["aws", "azurerm", "google", "kubernetes", "others"].map(read).concat();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
+
+/// The plan for one of the `update_cases`, whose object is named `x`.
+pub fn plan_of_an_update(case: &Value) -> Value {
+    let address = |name: &str| format!("{}.{name}", case["type"].as_str().unwrap());
+    let action = if case["before"].is_null() { "create" } else { "update" };
+    let own = change(&address("x"), &[action], case["before"].clone(), case["after"].clone());
+    let beside = case
+        .get("beside")
+        .map(|values| unchanged(&address("old"), values.clone()));
+    let mut plan = plan([own].into_iter().chain(beside));
+    if let Some(stored) = case.get("stored") {
+        plan["resource_drift"] = json!([update(&address("x"), stored.clone(), case["before"].clone())]);
+    }
+    plan
+}

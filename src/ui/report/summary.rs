@@ -254,7 +254,14 @@ pub fn arrivals(assessment: &Assessment) -> Vec<String> {
 /// The worst first.
 fn counts_by_verb(findings: &[&Finding]) -> Vec<(&'static str, usize)> {
     let mut hazards: Vec<&Hazard> = findings.iter().map(|finding| &finding.hazard).collect();
-    hazards.sort_by_key(|hazard| (!hazard.destroys(), hazard.is_a_doubt(), hazard.forgets_the_old_object, hazard.effect));
+    hazards.sort_by_key(|hazard| {
+        (
+            !hazard.destroys(),
+            hazard.is_a_doubt(),
+            hazard.forgets_the_old_object,
+            hazard.effect,
+        )
+    });
     hazards
         .into_iter()
         .map(verb)
