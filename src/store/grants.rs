@@ -3,18 +3,16 @@
 //! `backup --for` writes one to `permits/PLAN_ID-STATE_KEY.json`, and `approve` to `confirmations/` under the same name.
 
 use anyhow::{Context as _, Result, ensure};
-use fs_err as fs;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::policy::Way;
 use crate::formats::backend::Location;
 use crate::model::PlanId;
-use crate::store::ownership::plan_records;
-use crate::store::{Backup, Store, lock, read_record, write_record};
+use crate::store::table::{CONFIRMATIONS, PERMITS, Table, plan_key};
+use crate::store::{Backup, Store};
 
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
-const DIRECTORIES: [(Way, &str); 2] = [(Way::Confirm, "confirmations"), (Way::Backup, "permits")];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,31 +52,30 @@ impl Grant {
 
 impl Store {
     pub fn grant(&self, plan_id: &PlanId, location: &Location, grant: &Grant) -> Result<()> {
-        let directory = directory_of(if grant.backup.is_some() {
+        let way = if grant.backup.is_some() {
             Way::Backup
         } else {
             Way::Confirm
-        });
-        self.directory(directory)?;
-        write_record(&self.plan_file(directory, plan_id, &location.key), grant)
+        };
+        self.rows(table_of(way)).put(&plan_key(plan_id, &location.key), grant)
     }
 
     pub fn grants(&self, location: &Location) -> Vec<StoredGrant> {
-        let (mut found, ending) = (Vec::new(), format!("-{}.json", location.key));
+        let (mut found, ending) = (Vec::new(), format!("-{}", location.key));
         let is_whole = |grant: &Grant| {
             grant
                 .backup
                 .as_ref()
                 .is_none_or(|backup| self.read_backup(backup).is_ok())
         };
-        for (way, directory) in DIRECTORIES {
-            for path in plan_records(&self.home.join(directory)) {
-                let name = path.file_name().unwrap_or_default().to_string_lossy();
-                if let Some(plan_id) = name.strip_suffix(&ending).and_then(PlanId::parse) {
+        for way in [Way::Confirm, Way::Backup] {
+            let rows = self.rows(table_of(way));
+            for key in rows.keys() {
+                if let Some(plan_id) = key.strip_suffix(&ending).and_then(PlanId::parse) {
                     found.push(StoredGrant {
                         plan_id,
                         way,
-                        grant: read_record(&path).ok().filter(is_whole),
+                        grant: rows.get(&key).ok().flatten().filter(is_whole),
                     });
                 }
             }
@@ -89,27 +86,23 @@ impl Store {
     /// Of two applies that race for one grant, only one finds it as it was read. Without an attempt, it is gone for good.
     pub fn use_up(&self, stored: &StoredGrant, location: &Location, attempt_id: Option<&str>) -> Result<()> {
         let use_up = || {
-            let _writing = lock(&self.directory(directory_of(stored.way))?)?;
-            let file = self.plan_file(directory_of(stored.way), &stored.plan_id, &location.key);
-            let Some((grant, id)) = stored.grant.clone().zip(attempt_id) else {
-                return Ok(fs::remove_file(file)?);
-            };
-            ensure!(
-                read_record::<Grant>(&file)?.used_by == grant.used_by,
-                "another apply has just used it"
+            let (rows, key) = (
+                self.rows(table_of(stored.way)),
+                plan_key(&stored.plan_id, &location.key),
             );
-            write_record(
-                &file,
-                &Grant {
-                    used_by: Some(id.to_owned()),
-                    ..grant
-                },
-            )
+            let _writing = rows.lock()?;
+            let Some((mut grant, id)) = stored.grant.clone().zip(attempt_id) else {
+                return rows.remove(&key);
+            };
+            let is_as_it_was_read = rows.get::<Grant>(&key)?.is_some_and(|now| now.used_by == grant.used_by);
+            ensure!(is_as_it_was_read, "another apply has just used it");
+            grant.used_by = Some(id.to_owned());
+            rows.put(&key, &grant)
         };
         use_up().context("the consent could not be used up")
     }
 }
 
-fn directory_of(way: Way) -> &'static str {
-    DIRECTORIES[usize::from(way == Way::Backup)].1
+fn table_of(way: Way) -> Table {
+    if way == Way::Backup { PERMITS } else { CONFIRMATIONS }
 }

@@ -2,20 +2,17 @@
 //! `seen/STATE_KEY.json`, so that damage to one does not take the other.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::backend::Location;
 use crate::model::memory::applied_code::AppliedCode;
 use crate::model::memory::{Attempt, Dated, Holdings, StateRecord, Unfinished};
 use crate::model::{Marks, PlanId};
-use crate::store::ownership::is_hashed_record;
-use crate::store::{Store, lock, read_record, write_record};
-use crate::sys::files::entries;
+use crate::store::Store;
+use crate::store::table::{APPROVALS, SEEN};
 
 /// The holdings stand beside these fields in the same file.
 #[derive(Default, Serialize, Deserialize)]
@@ -53,9 +50,10 @@ struct Approvals {
 impl Store {
     /// The record without its approvals. It is empty for a state that this machine has never applied.
     pub fn seen(&self, location: &Location) -> Result<StateRecord> {
-        let Some((holdings, seen)) = self
-            .read_part::<Holdings>("seen", location)?
-            .zip(self.read_part::<Seen>("seen", location)?)
+        let rows = self.rows(SEEN);
+        let Some((holdings, seen)) = rows
+            .get::<Holdings>(&location.key)?
+            .zip(rows.get::<Seen>(&location.key)?)
         else {
             return Ok(StateRecord::default());
         };
@@ -73,7 +71,7 @@ impl Store {
 
     /// The record with nothing but its approvals.
     pub fn approvals(&self, location: &Location) -> Result<StateRecord> {
-        let mut stored: Approvals = self.read_part("approvals", location)?.unwrap_or_default();
+        let mut stored: Approvals = self.rows(APPROVALS).get(&location.key)?.unwrap_or_default();
         let last = Unfinished {
             time: Timestamp::default(),
             plan_id: stored.last_plan_id.unwrap_or_default(),
@@ -92,7 +90,7 @@ impl Store {
 
     /// Adds to what is stored, which another run may have changed meanwhile.
     pub fn remember(&self, location: &Location, record: &StateRecord) -> Result<()> {
-        let _writing = lock(&self.directory("seen")?)?;
+        let _writing = self.rows(SEEN).lock()?;
         // A damaged `seen` starts anew. Damaged approvals stay as they are, since they may be spent ones.
         let (seen, approvals) = (self.seen(location).unwrap_or_default(), self.approvals(location));
         let all = seen
@@ -102,13 +100,12 @@ impl Store {
         if approvals.is_ok_and(|stored| {
             (&stored.spent_approvals, &stored.unfinished) != (&all.spent_approvals, &all.unfinished)
         }) {
-            self.directory("approvals")?;
             let approvals = Approvals {
                 spent: all.spent_approvals,
                 unfinished: all.unfinished,
                 ..Approvals::default()
             };
-            write_record(&self.memory_file("approvals", location), &approvals)?;
+            self.rows(APPROVALS).put(&location.key, &approvals)?;
         }
         if (&seen.objects, &seen.attempts, &seen.code) == (&all.objects, &all.attempts, &all.code) {
             return Ok(());
@@ -124,23 +121,14 @@ impl Store {
             closed_until: all.closed_until,
             code: all.code,
         };
-        write_record(&self.memory_file("seen", location), &SeenFile { holdings, seen })
+        self.rows(SEEN).put(&location.key, &SeenFile { holdings, seen })
     }
 
     /// The states that have been applied from this machine.
     pub fn applied_states(&self) -> Vec<Location> {
-        let records = entries(&self.home.join("seen")).filter(|path| is_hashed_record(path));
-        records
-            .filter_map(|path| read_record::<Seen>(&path).ok()?.location)
+        self.rows(SEEN)
+            .readable::<Seen>()
+            .filter_map(|(_, seen)| seen.location)
             .collect()
-    }
-
-    fn read_part<T: DeserializeOwned>(&self, directory: &str, location: &Location) -> Result<Option<T>> {
-        let file = self.memory_file(directory, location);
-        file.exists().then(|| read_record(&file)).transpose()
-    }
-
-    fn memory_file(&self, directory: &str, location: &Location) -> PathBuf {
-        self.home.join(directory).join(format!("{}.json", location.key))
     }
 }

@@ -15,13 +15,11 @@ use serde_json::Value;
 use crate::formats::Variables;
 use crate::formats::backend::{self, Backend, Location};
 use crate::store::ownership::LIVE_VALUES;
+use crate::store::table::BY_STATE;
 use crate::store::{Backup, RootRecord, Store};
-use crate::sys::files::{FileKind, entries, write_atomically};
+use crate::sys::files::{FileKind, write_atomically};
 use crate::sys::text::{self, some_of};
 use crate::sys::{Context, Failure};
-
-/// The directories whose files have a state's key at the end of their names.
-const KEYED_DIRECTORIES: [&str; 6] = ["approvals", "confirmations", "permits", "refusals", "seen", "transfers"];
 
 /// A state, and all that any release has formed its key from.
 pub struct Place<'a> {
@@ -79,19 +77,17 @@ impl Store {
                 place,
             )?;
         }
-        let ending = format!("{}.json", released.key);
-        for directory in KEYED_DIRECTORIES {
-            for old in entries(&self.home.join(directory)) {
-                let name = old.file_name().unwrap_or_default().to_string_lossy();
-                let Some(start) = name.strip_suffix(&ending) else {
+        for rows in BY_STATE.map(|table| self.rows(table)) {
+            for old in rows.keys() {
+                let Some(start) = old.strip_suffix(&released.key) else {
                     continue;
                 };
-                let new = old.with_file_name(format!("{start}{}.json", place.location.key));
+                let new = rows.path(&format!("{start}{}", place.location.key));
                 if !new.exists() {
-                    let mut record: Value = serde_json::from_slice(&fs::read(&old)?)?;
+                    let mut record: Value = serde_json::from_slice(&fs::read(rows.path(&old))?)?;
                     relocate(&mut record, &released.key, &serde_json::to_value(place.location)?);
                     write_atomically(&new, &serde_json::to_vec_pretty(&record)?, FileKind::Private)?;
-                    fs::remove_file(&old)?;
+                    rows.remove(&old)?;
                 }
             }
         }

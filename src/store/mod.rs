@@ -18,6 +18,7 @@ mod roots;
 mod scratch;
 mod sealed;
 mod snapshots;
+mod table;
 mod transfers;
 mod unsent;
 pub mod witness;
@@ -42,7 +43,6 @@ pub use snapshots::{CloudSnapshot, SavedData};
 pub use transfers::{Journal, JournalledObject, Receiver};
 pub use unsent::Unsent;
 
-use crate::model::PlanId;
 use crate::sys::Context;
 use crate::sys::files::{FileKind, write_atomically};
 
@@ -92,10 +92,6 @@ impl Store {
     pub fn mirror(&self, remote: &str) -> Result<(PathBuf, File)> {
         let parent = self.directory("mirrors")?;
         Ok((parent.join(remote), lock(&parent)?))
-    }
-
-    fn plan_file(&self, kind: &str, plan_id: &PlanId, state_key: &str) -> PathBuf {
-        self.home.join(kind).join(format!("{plan_id}-{state_key}.json"))
     }
 }
 

@@ -10,41 +10,15 @@ use anyhow::Result;
 use fs_err as fs;
 
 use crate::store::Store;
+use crate::store::table::{self, has_form};
 use crate::sys::files::{TEMPORARY_PREFIX, entries};
 
-/// In these forms, `9` stands for a decimal digit and `#` for a hexadecimal one.
 const STATE_KEY: &str = "################";
-const HASHED_RECORD: &str = "################.json";
 const CACHE_ENTRY: &str = "################################.cached";
 const BACKUP_STATE: &str = "99999999-999999-######.tfstate";
 pub const LIVE_VALUES: &str = "live";
 const BACKUP_LIVE_VALUES: &str = "99999999-999999-######.live";
 const BACKUP_RECORD: &str = "99999999-999999-######.json";
-const PLAN_RECORD: &str = "############-################.json";
-
-/// The directories that hold our files directly, and the form of those files' names.
-const FLAT_DIRECTORIES: [(&str, &str); 12] = [
-    ("witnesses", HASHED_RECORD),
-    ("unsent", HASHED_RECORD),
-    ("roots", HASHED_RECORD),
-    ("bookmarks", HASHED_RECORD),
-    ("confirmations", PLAN_RECORD),
-    ("transfers", HASHED_RECORD),
-    ("cache", CACHE_ENTRY),
-    ("seen", HASHED_RECORD),
-    ("sealed", HASHED_RECORD),
-    ("approvals", HASHED_RECORD),
-    ("refusals", PLAN_RECORD),
-    ("permits", PLAN_RECORD),
-];
-
-pub fn plan_records(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    entries(directory).filter(|path| has_form(path, PLAN_RECORD))
-}
-
-pub fn is_hashed_record(path: &Path) -> bool {
-    has_form(path, HASHED_RECORD)
-}
 
 pub fn is_cache_entry(path: &Path) -> bool {
     has_form(path, CACHE_ENTRY)
@@ -85,9 +59,10 @@ impl Store {
         if !states.is_empty() {
             fs::remove_dir(backups).ok();
         }
-        for (name, form) in FLAT_DIRECTORIES {
-            remove_files(&self.home.join(name), |path| has_form(path, form))?;
+        for table in table::BY_STATE.into_iter().chain(table::OTHERS) {
+            remove_files(&self.home.join(table.directory), |path| has_form(path, table.form))?;
         }
+        remove_files(&self.home.join("cache"), is_cache_entry)?;
         let mirrors = self.home.join("mirrors");
         for mirror in state_directories(&mirrors).filter(|mirror| mirror.join("refs/tfguard").exists()) {
             fs::remove_dir_all(mirror)?;
@@ -121,14 +96,4 @@ fn remove_files(directory: &Path, is_ours: impl Fn(&Path) -> bool) -> Result<()>
 pub fn is_temporary(path: &Path) -> bool {
     path.file_name()
         .is_some_and(|name| name.as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes()))
-}
-
-fn has_form(path: &Path, form: &str) -> bool {
-    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    let fits = |(found, wanted): (&u8, u8)| match wanted {
-        b'9' => found.is_ascii_digit(),
-        b'#' => matches!(found, b'0'..=b'9' | b'a'..=b'f'),
-        literal => *found == literal,
-    };
-    name.len() == form.len() && name.iter().zip(form.bytes()).all(fits)
 }

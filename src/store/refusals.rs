@@ -1,16 +1,12 @@
 //! Refusals, kept for `approve` and `backup --for`: `refusals/PLAN_ID-STATE_KEY.json`.
 
 use anyhow::Result;
-use fs_err as fs;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::PlanId;
-use crate::store::ownership::plan_records;
-use crate::store::{RootRecord, Store, read_record, write_record};
-use crate::sys::clock;
-
-const REFUSAL_LIFE: std::time::Duration = std::time::Duration::from_secs(30 * 24 * 3600);
+use crate::store::table::{REFUSALS, plan_key};
+use crate::store::{RootRecord, Store};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Refusal {
@@ -52,41 +48,25 @@ pub struct Question {
 
 impl Store {
     pub fn record_refusal(&self, refusal: &Refusal) -> Result<()> {
-        for old in plan_records(&self.directory("refusals")?).filter(|path| clock::is_older(path, REFUSAL_LIFE)) {
-            fs::remove_file(old).ok();
-        }
-        write_record(
-            &self.plan_file("refusals", &refusal.plan_id, &refusal.root.location.key),
-            refusal,
-        )
+        self.rows(REFUSALS)
+            .put(&plan_key(&refusal.plan_id, &refusal.root.location.key), refusal)
     }
 
     pub fn mark_refusals_as_overtaken(&self, state_key: &str) {
-        let ending = format!("-{state_key}.json");
-        for path in plan_records(&self.home.join("refusals")).filter(|path| path.to_string_lossy().ends_with(&ending)) {
-            if let Ok(
-                refusal @ Refusal {
-                    is_overtaken: false, ..
-                },
-            ) = read_record(&path)
+        let rows = self.rows(REFUSALS);
+        for key in rows.keys().filter(|key| key.ends_with(state_key)) {
+            if let Ok(Some(mut refusal)) = rows.get::<Refusal>(&key)
+                && !refusal.is_overtaken
             {
-                write_record(
-                    &path,
-                    &Refusal {
-                        is_overtaken: true,
-                        ..refusal
-                    },
-                )
-                .ok();
+                refusal.is_overtaken = true;
+                rows.put(&key, &refusal).ok();
             }
         }
     }
 
-    /// Newest first.
+    /// The newest refusal comes first.
     pub fn refusals(&self) -> Vec<Refusal> {
-        let mut found: Vec<Refusal> = plan_records(&self.home.join("refusals"))
-            .filter_map(|path| read_record(&path).ok())
-            .collect();
+        let mut found: Vec<Refusal> = self.rows(REFUSALS).readable().map(|(_, refusal)| refusal).collect();
         found.sort_by_key(|refusal| std::cmp::Reverse(refusal.time));
         found
     }

@@ -1,13 +1,14 @@
 //! What one command in a directory leaves for a later apply there to know: `roots/HASH.json`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::situation::Migration;
 use crate::formats::backend::key;
-use crate::store::{Store, StoredPath, read_record, write_record};
+use crate::store::table::ROOTS;
+use crate::store::{Store, StoredPath};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,24 +21,16 @@ pub struct RootNotes {
 
 impl Store {
     pub fn root_notes(&self, directory: &Path) -> Result<RootNotes> {
-        let file = self.notes_file(directory);
-        if file.exists() {
-            read_record(&file)
-        } else {
-            Ok(RootNotes::default())
-        }
+        Ok(self.rows(ROOTS).get(&key_of(directory))?.unwrap_or_default())
     }
 
     pub fn change_root_notes(&self, directory: &Path, change: impl FnOnce(&mut RootNotes)) -> Result<()> {
         let mut notes = self.root_notes(directory).unwrap_or_default();
         change(&mut notes);
-        self.directory("roots")?;
-        write_record(&self.notes_file(directory), &notes)
+        self.rows(ROOTS).put(&key_of(directory), &notes)
     }
+}
 
-    fn notes_file(&self, directory: &Path) -> PathBuf {
-        self.home
-            .join("roots")
-            .join(format!("{}.json", key(directory.as_os_str().as_encoded_bytes())))
-    }
+fn key_of(directory: &Path) -> String {
+    key(directory.as_os_str().as_encoded_bytes())
 }

@@ -3,10 +3,6 @@
 //! They are encrypted with a ticket that is only printed and never stored. So neither the store nor a job's log gives
 //! them away alone, and the suggested command still works as pasted.
 
-use std::fs;
-use std::path::PathBuf;
-use std::time::Duration;
-
 use anyhow::{Context as _, Result, anyhow};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -15,12 +11,9 @@ use chacha20poly1305::{ChaCha20Poly1305, KeyInit, Nonce};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::store::{Store, ownership, read_record, write_record};
-use crate::sys::clock;
-use crate::sys::files::entries;
+use crate::store::Store;
+use crate::store::table::SEALED;
 use crate::sys::text::sha256_hex;
-
-const LIFE: Duration = Duration::from_secs(24 * 3600);
 const TICKET_BYTES: usize = 16;
 
 #[derive(Serialize, Deserialize)]
@@ -31,9 +24,6 @@ struct Sealed {
 impl Store {
     /// Returns the ticket.
     pub fn seal(&self, content: &[u8]) -> Result<String> {
-        let expired = entries(&self.directory("sealed")?)
-            .filter(|path| ownership::is_hashed_record(path) && clock::is_older(path, LIFE));
-        expired.for_each(|path| drop(fs::remove_file(path)));
         let mut random = [0; TICKET_BYTES];
         getrandom::fill(&mut random).map_err(|error| anyhow!("no random bytes: {error}"))?;
         let ticket = URL_SAFE_NO_PAD.encode(random);
@@ -41,29 +31,24 @@ impl Store {
         let ciphertext = cipher(&ticket)
             .encrypt(&Nonce::default(), content)
             .map_err(|_| anyhow!("too much to encrypt"))?;
-        write_record(
-            &self.sealed_file(&ticket),
-            &Sealed {
-                ciphertext: URL_SAFE_NO_PAD.encode(ciphertext),
-            },
-        )?;
+        let ciphertext = URL_SAFE_NO_PAD.encode(ciphertext);
+        self.rows(SEALED).put(&key_of(&ticket), &Sealed { ciphertext })?;
         Ok(ticket)
     }
 
     pub fn unseal(&self, ticket: &str) -> Result<Vec<u8>> {
-        let path = Some(self.sealed_file(ticket)).filter(|path| path.exists() && !clock::is_older(path, LIFE));
-        let path = path.context("they are kept for a day, and only on the machine that printed the command")?;
-        let ciphertext = URL_SAFE_NO_PAD.decode(read_record::<Sealed>(&path)?.ciphertext)?;
+        let (rows, key) = (self.rows(SEALED), key_of(ticket));
+        let sealed = rows.get::<Sealed>(&key)?.filter(|_| !rows.has_expired(&key));
+        let sealed = sealed.context("they are kept for a day, and only on the machine that printed the command")?;
+        let ciphertext = URL_SAFE_NO_PAD.decode(sealed.ciphertext)?;
         cipher(ticket)
             .decrypt(&Nonce::default(), &ciphertext[..])
-            .map_err(|_| anyhow!("{} is damaged", path.display()))
+            .map_err(|_| anyhow!("{} is damaged", rows.path(&key).display()))
     }
+}
 
-    fn sealed_file(&self, ticket: &str) -> PathBuf {
-        self.home
-            .join("sealed")
-            .join(format!("{}.json", &sha256_hex(format!("name {ticket}"))[..16]))
-    }
+fn key_of(ticket: &str) -> String {
+    sha256_hex(format!("name {ticket}"))[..16].to_owned()
 }
 
 fn cipher(ticket: &str) -> ChaCha20Poly1305 {

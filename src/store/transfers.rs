@@ -9,8 +9,8 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::backend::Location;
-use crate::store::{RootRecord, Store, StoredPath, ownership, read_record, write_record};
-use crate::sys::files::entries;
+use crate::store::table::TRANSFERS;
+use crate::store::{RootRecord, Store, StoredPath};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Journal {
@@ -53,10 +53,8 @@ impl Journal {
 impl Store {
     /// Returns its file.
     pub fn open_journal(&self, giver: &Location, journal: &Journal) -> Result<PathBuf> {
-        self.directory("transfers")?;
-        let file = self.journal_file(giver);
-        write_record(&file, journal)?;
-        Ok(file)
+        self.rows(TRANSFERS).put(&giver.key, journal)?;
+        Ok(self.rows(TRANSFERS).path(&giver.key))
     }
 
     /// The journal and its file. `lineage` is only asked for if there is a journal under another key.
@@ -65,14 +63,16 @@ impl Store {
         giver: &Location,
         lineage: impl Fn() -> Result<Option<String>>,
     ) -> Result<Option<(Journal, PathBuf)>> {
-        let own = self.journal_file(giver);
-        if own.exists() {
-            return Ok(Some((read_record(&own)?, own)));
+        let rows = self.rows(TRANSFERS);
+        if let Some(journal) = rows.get(&giver.key)? {
+            return Ok(Some((journal, rows.path(&giver.key))));
         }
-        for file in entries(&self.home.join("transfers")).filter(|path| ownership::is_hashed_record(path)) {
-            let journal: Journal = read_record(&file)?;
-            if journal.may_have_moved_to(giver) && journal.lineage == lineage()? {
-                return Ok(Some((journal, file)));
+        for key in rows.keys() {
+            if let Some(journal) = rows.get::<Journal>(&key)?
+                && journal.may_have_moved_to(giver)
+                && journal.lineage == lineage()?
+            {
+                return Ok(Some((journal, rows.path(&key))));
             }
         }
         Ok(None)
@@ -80,9 +80,5 @@ impl Store {
 
     pub fn close_journal(&self, file: &Path) -> Result<()> {
         Ok(fs::remove_file(file)?)
-    }
-
-    fn journal_file(&self, giver: &Location) -> PathBuf {
-        self.home.join("transfers").join(format!("{}.json", giver.key))
     }
 }

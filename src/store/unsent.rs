@@ -10,11 +10,10 @@ use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
 use crate::model::memory::{ApplyOutcome, StateRecord};
+use crate::store::Store;
 use crate::store::log::{Destination, Entry, OUTCOMES};
 use crate::store::outcomes::Settlement;
-use crate::store::ownership::is_hashed_record;
-use crate::store::{Store, read_record, write_record};
-use crate::sys::files::entries;
+use crate::store::table::UNSENT;
 use crate::sys::{clock, random_id};
 
 #[derive(Serialize, Deserialize)]
@@ -67,21 +66,18 @@ impl Store {
 
     /// All for one remote, but what another process is about to send for another state.
     pub fn unsent(&self, own: &Destination) -> Vec<Unsent> {
-        let read = |file: PathBuf| {
-            Some(Unsent {
-                file: file.clone(),
-                ..read_record(&file).ok()?
-            })
-        };
+        let rows = self.rows(UNSENT);
         let is_free = |unsent: &Unsent| {
             unsent.destination.state_key == own.state_key
                 || unsent.writer == std::process::id()
                 || kill(Pid::from_raw(unsent.writer.cast_signed()), None).is_err()
         };
         let is_for_it = |other: &Destination| other.remote == own.remote || other.clone == own.clone;
-        let files = entries(&self.home.join("unsent")).filter(|file| is_hashed_record(file));
-        files
-            .filter_map(read)
+        rows.readable()
+            .map(|(key, unsent)| Unsent {
+                file: rows.path(&key),
+                ..unsent
+            })
             .filter(|unsent| is_for_it(&unsent.destination) && is_free(unsent))
             .collect()
     }
@@ -92,16 +88,15 @@ impl Store {
         event: Option<Entry>,
         settlement: Option<Settlement>,
     ) -> Result<()> {
-        let file = self.directory("unsent")?.join(format!("{}.json", random_id()?));
         let unsent = Unsent {
             destination: destination.clone(),
             writer: std::process::id(),
             event,
             settlement,
             record: None,
-            file,
+            file: PathBuf::new(),
         };
-        write_record(&unsent.file, &unsent)
+        self.rows(UNSENT).put(&random_id()?, &unsent)
     }
 }
 

@@ -5,18 +5,14 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use fs_err as fs;
 use jiff::Timestamp;
 
 use crate::formats::backend::Location;
 use crate::store::Store;
-use crate::store::ownership::is_hashed_record;
-use crate::sys::clock;
-use crate::sys::files::entries;
-
-const WITNESS_LIFE: Duration = Duration::from_secs(90 * 24 * 3600);
+use crate::store::table::WITNESSES;
 
 /// Before a first apply: makes the empty file that Terraform would make, with a date that its first write replaces.
 /// Where that fails, a missing state afterwards counts as lost.
@@ -51,23 +47,16 @@ impl Store {
     /// Before an apply that is to empty the state: gives its file a second name, `witnesses/STATE_KEY.json`.
     /// Where that fails, as on another file system, a missing state afterwards counts as lost.
     pub fn keep_witness(&self, location: &Location, state_file: &Path) {
-        let Ok(directory) = self.directory("witnesses") else {
-            return;
-        };
-        for old in entries(&directory).filter(|path| is_hashed_record(path) && clock::is_older(path, WITNESS_LIFE)) {
-            fs::remove_file(old).ok();
+        if let (Ok(real), Ok(witness)) = (state_file.canonicalize(), self.rows(WITNESSES).prepare(&location.key)) {
+            fs::hard_link(real, witness).ok();
         }
-        state_file
-            .canonicalize()
-            .and_then(|real| fs::hard_link(real, self.witness(location)))
-            .ok();
     }
 
     pub fn drop_witness(&self, location: &Location) {
-        fs::remove_file(self.witness(location)).ok();
+        self.rows(WITNESSES).remove(&location.key).ok();
     }
 
     pub fn witness(&self, location: &Location) -> PathBuf {
-        self.home.join("witnesses").join(format!("{}.json", location.key))
+        self.rows(WITNESSES).path(&location.key)
     }
 }
