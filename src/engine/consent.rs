@@ -6,11 +6,13 @@
 use crate::engine::policy::verdict::count_objects;
 use crate::engine::policy::verdict::{Finding, Verdict};
 use crate::engine::policy::{Mode, Way};
+use crate::formats::SavedPlan;
 use crate::model::Effect;
 use crate::model::knowledge::Tier;
 use crate::sys::text::printable;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// What is about to run.
 #[derive(Clone, Copy)]
@@ -20,6 +22,8 @@ pub enum Request<'a> {
         verdict: &'a Verdict,
         /// The ways that a grant has opened for it: `backup --for` or `approve`.
         granted: &'a [Way],
+        /// The plan that the verdict is about. A state command has none.
+        saved: Option<&'a Arc<SavedPlan>>,
     },
     /// An apply on a backend that cannot save a plan, and so cannot be judged.
     Unjudged { mode: Mode, is_anything_forbidden: bool },
@@ -51,10 +55,19 @@ pub enum Decision<'a> {
     Cancel,
 }
 
+/// What a consent lets run.
+#[derive(Debug)]
+pub enum Covers {
+    /// The apply of these very bytes, which are those that were judged.
+    SavedPlan(Arc<SavedPlan>),
+    StateCommand,
+    Unjudged,
+}
+
 /// Leave to run one command.
 #[derive(Debug)]
 pub struct Consent {
-    is_for_a_plan: bool,
+    covers: Covers,
     ways: Vec<Way>,
     /// It was given on condition that the data of these objects is saved first.
     pub saving: BTreeSet<String>,
@@ -68,15 +81,19 @@ pub struct OpenWays {
 }
 
 pub fn decide<'a>(request: Request<'a>, answers: &Answers) -> Decision<'a> {
-    let (verdict, granted) = match request {
-        Request::Plan { verdict, granted } => (verdict, granted),
+    let (verdict, granted, saved) = match request {
+        Request::Plan {
+            verdict,
+            granted,
+            saved,
+        } => (verdict, granted, saved),
         Request::SwitchedOff
         | Request::Unjudged {
             mode: Mode::Warn,
             is_anything_forbidden: false,
         } => {
             return Decision::Go(Consent {
-                is_for_a_plan: false,
+                covers: Covers::Unjudged,
                 ways: Vec::new(),
                 saving: BTreeSet::new(),
             });
@@ -109,7 +126,7 @@ pub fn decide<'a>(request: Request<'a>, answers: &Answers) -> Decision<'a> {
         Way::Backup => granted.contains(way),
     };
     Decision::Go(Consent {
-        is_for_a_plan: true,
+        covers: saved.cloned().map_or(Covers::StateCommand, Covers::SavedPlan),
         ways: Way::ALL.into_iter().filter(is_used).collect(),
         saving: answers.saving.clone(),
     })
@@ -179,9 +196,8 @@ pub fn open_ways(uncovered: &[&Finding]) -> Option<OpenWays> {
 }
 
 impl Consent {
-    /// Consent to a plan that was judged is no consent to an apply that plans for itself.
-    pub fn is_for_a_plan(&self) -> bool {
-        self.is_for_a_plan
+    pub fn covers(&self) -> &Covers {
+        &self.covers
     }
 
     pub fn ways(&self) -> &[Way] {

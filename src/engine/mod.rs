@@ -24,7 +24,7 @@ pub mod transfers;
 
 pub use advice::{AdoptionOffer, Advice, Offers};
 pub use assessment::{Assessment, LostProtection, Rules};
-pub use consent::{Answers, Consent, Decision, OpenWays, Request, decide, open_ways, phrase_for_approval};
+pub use consent::{Answers, Consent, Covers, Decision, OpenWays, Request, decide, open_ways, phrase_for_approval};
 #[cfg(test)]
 pub use hazard::survey;
 pub use hazard::{Difference, Displacement, Harm, Hazard, Keep, Origin, charts};

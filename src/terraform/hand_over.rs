@@ -9,9 +9,9 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 
-use crate::engine::Consent;
+use crate::engine::{Consent, Covers};
 use crate::formats::flags::{FlagName, Role};
 use crate::formats::invocation::{InertWords, NotGuarded};
 use crate::formats::{SavedPlan, StateCommand, archive};
@@ -21,21 +21,20 @@ use crate::terraform::binary::CallBack;
 use crate::terraform::relay::{self, Step};
 use crate::terraform::{Binary, Job, Workdir, command, showing, variables};
 
+const OTHER_CONSENT: &str = "consent to one command does not cover another";
+
 pub(super) fn guarded(store: &Store, root: &Workdir, job: Job, consent: Consent) -> Result<u8> {
-    ensure!(
-        consent.is_for_a_plan() != matches!(job, Job::Unjudged(_)),
-        "consent to one plan does not cover another"
-    );
-    match job {
-        Job::Apply(saved) => apply(store, root, saved),
-        Job::Unjudged(words) => exec_in(root, command::step(root, &root.binary, words)),
-        Job::State(command, pushed) => state_command(root, command, pushed),
+    match (job, consent.covers()) {
+        (Job::Apply, Covers::SavedPlan(saved)) => apply(store, root, saved),
+        (Job::Unjudged(words), Covers::Unjudged) => exec_in(root, command::step(root, &root.binary, words)),
+        (Job::State(command, pushed), Covers::StateCommand) => state_command(root, command, pushed),
+        _ => bail!(OTHER_CONSENT),
     }
 }
 
 /// Runs any command line as it was given.
 pub fn unguarded(binary: &Binary, cwd: &Path, arguments: &[OsString], consent: Consent) -> Result<u8> {
-    ensure!(!consent.is_for_a_plan(), "consent to one plan does not cover another");
+    ensure!(matches!(consent.covers(), Covers::Unjudged), OTHER_CONSENT);
     exec(binary.command(cwd, arguments))
 }
 

@@ -93,8 +93,8 @@ pub enum Planned {
 }
 
 pub enum Job<'a> {
-    /// Apply the very bytes that were judged.
-    Apply(&'a SavedPlan),
+    /// Apply the saved plan that the consent holds.
+    Apply,
     /// Let Terraform plan and apply by itself, with these words.
     Unjudged(Vec<OsString>),
     /// With a copy of the state that `state push` was given.

@@ -19,8 +19,7 @@ use crate::ui::report::digest::Detail;
 use crate::ui::report::text::{self, Style};
 use crate::ui::report::{Commands, fleet, json, markdown, ways};
 use crate::ui::{in_parallel, wants_colour};
-use crate::workflow::assess;
-use crate::workflow::memory::Memory;
+use crate::workflow::judging::{Judging, ReadPlan};
 use crate::workflow::roots::{Planning, policy_directory_here};
 use crate::workflow::suggestions::Suggestions;
 use crate::workflow::{narrowing, policy_files};
@@ -158,11 +157,11 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
         if root.stated.has_mock_inputs {
             host.note(Gate::MockInputs(&target.display()));
         }
-        let planned = narrowing::assess_the_rest(host, root)?;
-        return Ok((
-            planned.assessment,
-            Origin::Directory(Box::new((planned.root, planned.rules))),
-        ));
+        let mut judging = Judging::open(host, &root)?;
+        let rest = judging.find_the_rest(host, &root)?;
+        let (assessment, _) = judging.plan_and_assess(host, &root, rest)?;
+        judging.memory.share_outcomes(host, &root);
+        return Ok((assessment, Origin::Directory(Box::new((root, judging.rules)))));
     }
     let bytes = if target == Path::new("-") {
         limit::DOCUMENT.read("it", io::stdin())
@@ -170,7 +169,7 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
         limit::DOCUMENT.read_given("it", target)
     };
     let bytes = bytes.context("cannot read it")?;
-    let (mut plan, whole, rules, state) = if archive::is_saved_plan(&bytes) {
+    let (mut read, rules, state) = if archive::is_saved_plan(&bytes) {
         let root = root_of_saved_plan(host, request, target, flags)?;
         let saved = SavedPlan {
             is_users: true,
@@ -178,21 +177,22 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
         };
         let workspace = saved.workspace().map(str::to_owned).or(request.workspace.clone());
         let root = root.with_workspace(workspace.clone())?;
-        let mut rules = policy_files::of(&root)?;
-        let memory = Memory::open(host.store, &root, &rules.policy);
+        let mut judging = Judging::open(host, &root)?;
         let state = StateName {
             workspace,
             ..root.state_name()
         };
-        let mut plan = assess::read(host, &root, &mut rules, &memory, &saved, None)?.readable()?;
-        let whole = assess::plan_the_whole(host, &root, &mut rules, &memory, &saved, &mut plan)?;
-        memory.share_outcomes(host, &root);
-        (plan, whole, rules, state)
+        let read = judging.read(host, &root, &saved, None, None)?;
+        read.plan.ensure_read()?;
+        judging.memory.share_outcomes(host, &root);
+        (read, judging.rules, state)
     } else {
         let rules = policy_files::load(host.context, &policy_directory_here(host.context)?)?;
         (
-            plan_json::parse(&decode(&bytes))?,
-            None,
+            ReadPlan {
+                plan: plan_json::parse(&decode(&bytes))?,
+                whole: None,
+            },
             rules,
             StateName {
                 workspace: request.workspace.clone(),
@@ -201,9 +201,9 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
         )
     };
     narrowing::refuse_for_a_saved_plan(&rules)?;
-    plan.is_destroy_requested |= ApplyOptions::of(flags).purpose == Purpose::Destroy;
+    read.plan.is_destroy_requested |= ApplyOptions::of(flags).purpose == Purpose::Destroy;
     Ok((
-        rules.assess_part(plan, whole.as_ref(), state),
+        read.assess(&rules, state),
         Origin::File(target.is_file().then(|| target.to_owned())),
     ))
 }

@@ -3,7 +3,6 @@
 //! A workflow gathers facts through `terraform` and `store`, asks `engine` what they mean, and tells the user through
 //! `ui`. Each should read as a list of such steps.
 
-mod assess;
 pub mod backups;
 pub mod check;
 pub mod fix;
@@ -11,6 +10,7 @@ pub mod grants;
 pub mod guard;
 pub mod history;
 mod host;
+mod judging;
 mod manifests;
 pub mod memory;
 pub mod narrowing;

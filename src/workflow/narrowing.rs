@@ -14,34 +14,26 @@ use crate::model::{Graph, Plan};
 use crate::sys::{Context, Failure};
 use crate::terraform::Workdir;
 use crate::ui::while_showing;
-use crate::workflow::assess::{self, AssessedRoot};
-use crate::workflow::memory::Memory;
 use crate::workflow::other_units::{Owner, find_owner};
-use crate::workflow::policy_files::{self, SKIP};
+use crate::workflow::policy_files::SKIP;
 
 /// What is left of a plan.
 pub struct Rest {
     /// The root with the targets that plan the rest.
     pub root: Workdir,
     pub narrowing: Narrowing,
-    whole: Assessment,
+    pub whole: Assessment,
 }
 
 impl Rest {
-    /// `None` unless the variable is set. The whole plan is made out of sight, to find out what the variable means.
-    pub fn by_the_variable(host: Host, root: &Workdir, rules: &mut Rules, memory: &Memory) -> Result<Option<Self>> {
-        if rules.overrides.skip.is_empty() {
-            return Ok(None);
-        }
-        let (whole, _) = while_showing("planning all of it first", || {
-            assess::plan_and_assess(host, root, rules, memory)
-        })?;
+    /// The rest of `whole`, without what the selectors of `TFGUARD_SKIP` name.
+    pub fn by_selectors(host: Host, root: &Workdir, whole: Assessment, selectors: &[Selector]) -> Result<Self> {
         whole.plan.ensure_read()?;
-        let choice = skipping::choose(&whole, &rules.overrides.skip);
+        let choice = skipping::choose(&whole, selectors);
         for selector in choice.strays {
             check_it_is_another_units(host, root, &whole, selector)?;
         }
-        Self::without(host, root, whole, &choice.objects).map(Some)
+        Self::without(host, root, whole, &choice.objects)
     }
 
     pub fn without(host: Host, root: &Workdir, whole: Assessment, skipped: &BTreeSet<Address>) -> Result<Self> {
@@ -101,32 +93,6 @@ fn check_it_is_another_units(host: Host, root: &Workdir, whole: &Assessment, sel
         )),
         Owner::Nobody => bail!(failure.hint("Correct it, or take it out")),
     }
-}
-
-/// For `check`.
-pub fn assess_the_rest(host: Host, root: Workdir) -> Result<AssessedRoot> {
-    let mut rules = policy_files::of(&root)?;
-    let memory = Memory::open(host.store, &root, &rules.policy);
-    let assessment = match Rest::by_the_variable(host, &root, &mut rules, &memory)? {
-        None => assess::plan_and_assess(host, &root, &mut rules, &memory)?.0,
-        Some(rest) if rest.narrowing.narrowed.left_out.is_empty() => rest.whole,
-        Some(rest) => {
-            let mut plan = Plan::default();
-            if !rest.narrowing.leaves_nothing {
-                plan = assess::plan_and_read(host, &rest.root, &mut rules, &memory)?.1;
-            }
-            let whole = rest.admit(&mut plan)?;
-            rules.assess_part(plan, Some(&whole), root.state_name())
-        }
-    };
-    memory.share_outcomes(host, &root);
-    Ok(AssessedRoot {
-        root,
-        rules,
-        assessment,
-        planned_on: None,
-        targeted: None,
-    })
 }
 
 pub fn refuse_for_a_saved_plan(rules: &Rules) -> Result<()> {

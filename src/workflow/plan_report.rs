@@ -18,8 +18,8 @@ use crate::terraform::{Binary, Workdir, hand_over, own_plan};
 use crate::ui::report::text::{self, Style};
 use crate::ui::report::ways;
 use crate::ui::{closing_note, wants_colour};
-use crate::workflow::assess;
-use crate::workflow::memory::{Memory, settle_own_attempt};
+use crate::workflow::judging::{Judging, summary_wanted};
+use crate::workflow::memory::settle_own_attempt;
 use crate::workflow::narrowing::Rest;
 use crate::workflow::policy_files::{self, SKIP};
 use crate::workflow::situation::{self, Surroundings};
@@ -40,15 +40,14 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
         situation::note_a_saved_plan(host.store, root).unwrap_or_else(|error| host.note(error));
     }
     if host.context.set_variable(SKIP).is_some() {
-        return of_the_rest(host, &with_spooled_pipes(&root?)?, plan);
+        return plan_the_rest(host, &with_spooled_pipes(&root?)?, plan);
     }
     let Ok(root) = root else {
         return hand_over::forward(&binary, cwd, words);
     };
     // A plan changes nothing, so a policy that cannot be read does not stop it. The apply will name the fault.
     let wants_a_report = |rules: &Rules| {
-        assess::summary_wanted(host, &root, &rules.policy).is_some()
-            && own_plan::is_possible(&root, plan).unwrap_or(false)
+        summary_wanted(host, &root, &rules.policy).is_some() && own_plan::is_possible(&root, plan).unwrap_or(false)
     };
     let rules = match policy_files::of(&root) {
         Ok(rules) if wants_a_report(&rules) => rules,
@@ -57,33 +56,30 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
             return as_typed::plan(host.store, &root, words);
         }
     };
-    let (memory, root) = (
-        Memory::open(host.store, &root, &rules.policy),
-        with_spooled_pipes(&root)?,
-    );
+    let judging = Judging::under(host, &root, rules);
+    let root = with_spooled_pipes(&root)?;
     let (code, made) = in_sight(host, &root, plan)?;
     if let Some(made) = made {
-        judge_and_report(host, &root, rules, &memory, plan, made, None)
+        judge_and_report(host, &root, judging, plan, made, None)
             .unwrap_or_else(|error| host.note(error.context("this plan could not be judged")));
     }
     Ok(code)
 }
 
-fn of_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
+fn plan_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
     ensure!(
         own_plan::is_possible(root, plan)?,
         "here, {SKIP} only works for a plan with -out"
     );
-    let mut rules = policy_files::of(root)?;
-    let memory = Memory::open(host.store, root, &rules.policy);
-    let rest = Rest::by_the_variable(host, &as_for_an_apply(root), &mut rules, &memory)?;
+    let mut judging = Judging::open(host, root)?;
+    let rest = judging.find_the_rest(host, &as_for_an_apply(root))?;
     let flags = rest
         .as_ref()
         .map_or(root.flags.clone(), |rest| rest.narrowing.flags(&root.flags));
     let (code, made) = in_sight(host, &root.with_flags(flags), plan)?;
     if let Some(made) = made {
         // A file that holds more than was asked for must not be left for an apply.
-        judge_and_report(host, root, rules, &memory, plan, made, rest).inspect_err(|_| {
+        judge_and_report(host, root, judging, plan, made, rest).inspect_err(|_| {
             if let Some(file) = plan
                 .out()
                 .map(|file| root.directory.join(file))
@@ -116,21 +112,17 @@ fn in_sight(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<(u8, Optio
 fn judge_and_report(
     host: Host,
     root: &Workdir,
-    mut rules: Rules,
-    memory: &Memory,
+    mut judging: Judging,
     plan: &PlanCommand,
     made: Made,
     rest: Option<Rest>,
 ) -> Result<()> {
     let root = &as_for_an_apply(root);
     let saved = host.runner.open(root, made.saved)?;
-    let summary = assess::summary_wanted(host, root, &rules.policy);
-    let mut read = assess::read(host, root, &mut rules, memory, &saved, Some(made.surroundings))?;
-    let whole = match rest {
-        Some(rest) => Some(rest.admit(&mut read)?),
-        None => assess::plan_the_whole(host, root, &mut rules, memory, &saved, &mut read)?,
-    };
-    let assessment = rules.assess_part(read, whole.as_ref(), root.state_name());
+    let read = judging.read(host, root, &saved, Some(made.surroundings), rest)?;
+    let Judging { rules, memory } = judging;
+    let summary = summary_wanted(host, root, &rules.policy);
+    let assessment = read.assess(&rules, root.state_name());
     let commands = Suggestions::for_plan(host, root, &rules, &assessment).commands(&Call {
         plan_file: plan.out(),
         ..Call::PLAIN_APPLY

@@ -76,6 +76,7 @@ fn a_plan_goes_only_when_each_object_is_covered_by_a_way_that_it_accepts() {
         };
         let decision = decide(
             Request::Plan {
+                saved: None,
                 verdict: &verdict,
                 granted: if has_permit { &[Way::Backup] } else { &[] },
             },
@@ -103,6 +104,7 @@ fn an_approval_covers_only_what_accepts_a_confirmation_and_does_not_answer_terra
         ]);
         let verdict = verdict_on(&plan, &policy, &Overrides::default(), None);
         let request = Request::Plan {
+            saved: None,
             verdict: &verdict,
             granted: &[Way::Confirm],
         };
@@ -139,7 +141,7 @@ fn what_cannot_be_judged_goes_only_under_warn_with_nothing_forbidden_and_is_no_c
             },
         );
         assert_eq!(
-            matches!(decision, Decision::Go(consent) if !consent.is_for_a_plan()),
+            matches!(decision, Decision::Go(consent) if matches!(consent.covers(), crate::engine::Covers::Unjudged)),
             goes
         );
     }

@@ -83,6 +83,7 @@ fn a_password_comes_before_any_number_of_triggers_and_the_count_is_the_phrases()
     );
     let decision = decide(
         Request::Plan {
+            saved: None,
             verdict: &judged.verdict,
             granted: &[],
         },

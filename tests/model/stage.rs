@@ -408,7 +408,7 @@ impl Runner for Scene<'_> {
     }
 
     /// Nothing can be written after it, so it notes what has been.
-    fn hand_over(&self, root: &Workdir, job: Job, _: Consent) -> Result<u8> {
+    fn hand_over(&self, root: &Workdir, job: Job, consent: Consent) -> Result<u8> {
         let what = if matches!(job, Job::Unjudged(_)) {
             "unjudged "
         } else {
@@ -419,7 +419,7 @@ impl Runner for Scene<'_> {
             self.stage.store.backups().0.len(),
             self.stage.events().join("; ")
         ))?;
-        if let Job::Apply(saved) = job
+        if let crate::engine::Covers::SavedPlan(saved) = consent.covers()
             && self.stage.has_a_state
             && self.stage.broken != "apply"
         {

@@ -1,5 +1,6 @@
 //! `fix` for any number of roots: plan, rehearse, show, ask once, repair, and plan again.
 
+mod assessed;
 mod commit;
 mod planned;
 mod questions;
@@ -26,7 +27,7 @@ use crate::sys::{EXIT_ERROR, EXIT_REFUSED, Failure, interrupt};
 use crate::terraform::{Workdir, variables};
 use crate::ui::report::repair::{failure_text, fleet_summary, grouped};
 use crate::ui::{in_parallel, while_showing};
-use crate::workflow::assess::AssessedRoot;
+pub use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::commit::RepairOutcome;
 use crate::workflow::fix::planned::PlannedRepair;
 use crate::workflow::fix::session::{Named, Session};

@@ -18,7 +18,7 @@ use crate::terraform::Workdir;
 use crate::terraform::terragrunt::{self, units};
 use crate::ui::in_parallel;
 use crate::ui::report::repair;
-use crate::workflow::assess::AssessedRoot;
+use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};
 use crate::workflow::fix::search::{self, Limits};
 use crate::workflow::fix::session::{Agreement, Session};

@@ -11,7 +11,7 @@ use crate::model::address::Address;
 use crate::sys::text::printable;
 use crate::ui::messages::Fix;
 use crate::ui::report::repair::candidate_question;
-use crate::workflow::assess::AssessedRoot;
+use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::planned::PlannedRepair;
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};
 use crate::workflow::fix::session::Agreement;

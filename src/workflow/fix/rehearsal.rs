@@ -14,7 +14,7 @@ use crate::model::{Setting, State, StateDocument};
 use crate::sys::clock;
 use crate::sys::text::hcl_string;
 use crate::terraform::Workdir;
-use crate::workflow::assess::AssessedRoot;
+use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::side_run::SideRun;
 
 const CANARY: &str = "tfguard_canary";

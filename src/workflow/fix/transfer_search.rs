@@ -15,8 +15,8 @@ use crate::engine::{Assessment, RootId};
 use crate::model::{State, StateDocument};
 use crate::sys::text::hex;
 use crate::ui::in_parallel;
-use crate::workflow::assess::AssessedRoot;
 use crate::workflow::fix::Session;
+use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};
 use crate::workflow::fix::search::MOST_ROUNDS;
 

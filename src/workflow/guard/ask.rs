@@ -21,9 +21,9 @@ use crate::ui::report::text::{self, Style};
 use crate::ui::report::{Commands, causes, json, summary, ways};
 use crate::ui::{Question, wants_colour};
 use crate::workflow::Host;
-use crate::workflow::assess;
 use crate::workflow::guard::facts::Guarded;
 use crate::workflow::guard::judge::Case;
+use crate::workflow::judging;
 use crate::workflow::suggestions::Suggestions;
 
 pub enum Answer {
@@ -49,6 +49,7 @@ pub fn ask(host: Host, case: &Case, earlier: &mut Earlier) -> Result<Answer> {
     let request = Request::Plan {
         verdict: &case.assessment.verdict,
         granted: &granted,
+        saved: case.guarded.saved(),
     };
     let (mut answers, mut is_reported) = (
         Answers {
@@ -127,7 +128,7 @@ fn report(host: Host, case: &Case, commands: &Commands, following_lines: usize) 
         .into_iter()
         .for_each(|text| host.note(text));
 
-    let summary = assess::summary_wanted(host, case.root, &case.rules.policy);
+    let summary = judging::summary_wanted(host, case.root, &case.rules.policy);
     let is_reported = if case.guarded.saved().is_some() {
         summary.is_some() || assessment.has_something_to_report()
     } else {

@@ -1,12 +1,14 @@
 //! Step one: all that the gate goes by, gathered once.
 
+use std::sync::Arc;
+
 use anyhow::{Context as _, Result, bail, ensure};
 use jiff::Timestamp;
 
+use crate::engine::Rules;
 use crate::engine::policy::Way;
-use crate::engine::{Assessment, Rules};
 use crate::formats::{SavedPlan, StateCommand};
-use crate::model::{Plan, State};
+use crate::model::State;
 use crate::store::StoredGrant;
 use crate::sys::text::shell_word;
 use crate::sys::{EXIT_ERROR, Failure, PrivateFile, clock};
@@ -15,19 +17,18 @@ use crate::ui::messages::Gate;
 use crate::ui::report::summary;
 use crate::workflow::Host;
 use crate::workflow::guard::state_effects;
+use crate::workflow::judging::{Judging, ReadPlan};
 use crate::workflow::memory::Memory;
 use crate::workflow::narrowing::{self, Rest};
+use crate::workflow::policy_files;
 use crate::workflow::situation::Surroundings;
 use crate::workflow::suggestions::Call;
-use crate::workflow::{assess, policy_files};
 
 pub struct Facts<'a> {
     pub root: &'a Workdir,
     pub rules: Rules,
     pub guarded: Guarded<'a>,
-    pub plan: Plan,
-    /// The larger plan that this one is a part of.
-    pub whole: Option<Assessment>,
+    pub read: ReadPlan,
     pub memory: Memory,
     /// The `approve` and `backup --for` grants for this state, whichever plan they name. None of them has been used.
     pub grants: Vec<StoredGrant>,
@@ -46,7 +47,7 @@ pub struct Carried {
 
 /// What would run.
 pub enum Guarded<'a> {
-    Apply(SavedPlan, &'a Call<'a>),
+    Apply(Arc<SavedPlan>, &'a Call<'a>),
     /// With a copy of the state that `state push` was given.
     Command(&'a StateCommand, Option<PrivateFile>),
 }
@@ -60,8 +61,7 @@ pub enum Gathered<'a> {
 
 /// An apply on a backend that cannot save a plan.
 pub struct Unsaved<'a> {
-    pub rules: Rules,
-    pub memory: Memory,
+    pub judging: Judging,
     pub call: &'a Call<'a>,
     /// Terraform's own output.
     pub stdout: String,
@@ -74,12 +74,17 @@ pub fn of_an_apply<'a>(
     call: &'a Call,
     Carried { chosen, memory }: Carried,
 ) -> Result<Gathered<'a>> {
-    let mut rules = policy_files::of(root)?;
-    let memory = memory.unwrap_or_else(|| Memory::open(host.store, root, &rules.policy));
+    let mut judging = match memory {
+        Some(memory) => Judging {
+            rules: policy_files::of(root)?,
+            memory,
+        },
+        None => Judging::open(host, root)?,
+    };
     let rest = match call.plan_file {
-        Some(_) => narrowing::refuse_for_a_saved_plan(&rules).map(|()| None)?,
+        Some(_) => narrowing::refuse_for_a_saved_plan(&judging.rules).map(|()| None)?,
         None if chosen.is_some() => chosen,
-        None => Rest::by_the_variable(host, root, &mut rules, &memory)?,
+        None => judging.find_the_rest(host, root)?,
     };
     if let Some(rest) = rest.as_ref().filter(|rest| rest.narrowing.leaves_nothing) {
         host.note(Gate::NothingLeft(&summary::left_out(&rest.narrowing.narrowed)));
@@ -105,8 +110,7 @@ pub fn of_an_apply<'a>(
         }
         Planned::CannotSave { stdout, stderr } => {
             return Ok(Gathered::CannotSave(Box::new(Unsaved {
-                rules,
-                memory,
+                judging,
                 call,
                 stdout,
                 stderr,
@@ -131,32 +135,31 @@ pub fn of_an_apply<'a>(
         }
     };
     check_workspace(root, &saved)?;
-    let mut plan = assess::read(host, root, &mut rules, &memory, &saved, surroundings)?;
-    let whole = match rest {
-        Some(rest) => Some(rest.admit(&mut plan)?),
-        None => assess::plan_the_whole(host, root, &mut rules, &memory, &saved, &mut plan)?,
-    };
-    with_the_store(host, root, rules, memory, Guarded::Apply(saved, call), plan, whole)
+    let read = judging.read(host, root, &saved, surroundings, rest)?;
+    load_grants(host, root, judging, Guarded::Apply(saved.into(), call), read)
 }
 
 pub fn of_a_command<'a>(host: Host, root: &'a Workdir, command: &'a StateCommand) -> Result<Gathered<'a>> {
-    let mut rules = policy_files::of(root)?;
-    let memory = Memory::open(host.store, root, &rules.policy);
+    let Judging { mut rules, memory } = Judging::open(host, root)?;
     let pushed = state_effects::pushed_state(root, command)?;
     let plan = state_effects::forgotten(host, root, command, pushed.as_ref(), &rules.policy)?;
     memory.settle_if_open(host, root, || state_effects::current_state(host, root, command));
     memory.restrict(host, root, &rules.policy, &mut rules.overrides)?;
-    with_the_store(host, root, rules, memory, Guarded::Command(command, pushed), plan, None)
+    load_grants(
+        host,
+        root,
+        Judging { rules, memory },
+        Guarded::Command(command, pushed),
+        ReadPlan { plan, whole: None },
+    )
 }
 
-pub fn with_the_store<'a>(
+pub fn load_grants<'a>(
     host: Host,
     root: &'a Workdir,
-    rules: Rules,
-    memory: Memory,
+    Judging { rules, memory }: Judging,
     guarded: Guarded<'a>,
-    plan: Plan,
-    whole: Option<Assessment>,
+    read: ReadPlan,
 ) -> Result<Gathered<'a>> {
     let (mut grants, now) = (host.store.grants(&root.location), clock::now());
     grants.retain(|stored| {
@@ -167,15 +170,14 @@ pub fn with_the_store<'a>(
         stored.way == Way::Backup && stored.grant.as_ref().is_some_and(|grant| !grant.has_expired(now))
     };
     let mut state_digest = None;
-    if (!plan.changes.is_empty() || !plan.vanished.is_empty()) && grants.iter().any(rests_on_the_state) {
+    if (!read.plan.changes.is_empty() || !read.plan.vanished.is_empty()) && grants.iter().any(rests_on_the_state) {
         state_digest = pull_to_back_up(host, root)?.map(|state| state.digest);
     }
     Ok(Gathered::Facts(Box::new(Facts {
         root,
         rules,
         guarded,
-        plan,
-        whole,
+        read,
         memory,
         grants,
         state_digest,
@@ -184,7 +186,7 @@ pub fn with_the_store<'a>(
 }
 
 impl Guarded<'_> {
-    pub fn saved(&self) -> Option<&SavedPlan> {
+    pub fn saved(&self) -> Option<&Arc<SavedPlan>> {
         match self {
             Self::Apply(saved, _) => Some(saved),
             Self::Command(..) => None,

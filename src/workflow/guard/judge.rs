@@ -9,6 +9,7 @@ use crate::terraform::Workdir;
 use crate::terraform::variables;
 use crate::ui::messages::Lapsed;
 use crate::workflow::guard::facts::{Facts, Guarded};
+use crate::workflow::judging::ReadPlan;
 use crate::workflow::memory::Memory;
 use anyhow::Result;
 
@@ -32,14 +33,14 @@ pub fn judge(facts: Facts) -> Case {
         root,
         rules,
         guarded,
-        whole,
+        read: ReadPlan { plan, whole },
         memory,
         now,
         ..
     } = facts;
     let assessment = match guarded {
-        Guarded::Apply(..) => rules.assess_part(facts.plan, whole.as_ref(), root.state_name()),
-        Guarded::Command(..) => rules.assess_with(facts.plan, None, root.state_name(), |_| Diagnosis::default()),
+        Guarded::Apply(..) => rules.assess_part(plan, whole.as_ref(), root.state_name()),
+        Guarded::Command(..) => rules.assess_with(plan, None, root.state_name(), |_| Diagnosis::default()),
     };
     let (verdict, mut granted, mut lapsed) = (&assessment.verdict, Vec::new(), Vec::new());
     // Another phrase means that more needs consent now than the person read.

@@ -8,7 +8,7 @@ mod saving;
 mod state_effects;
 mod unjudged;
 
-use std::mem::take;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -18,13 +18,15 @@ use crate::engine::repair::Status;
 use crate::formats::flags::{Flag, FlagName};
 use crate::formats::invocation::Apply;
 use crate::formats::{ApplyOptions, StateCommand};
+use crate::model::address::Address;
 use crate::sys::{EXIT_ERROR, EXIT_REFUSED, Failure};
 use crate::terraform::{Binary, Job, Workdir, hand_over, sealed_variables, variables};
 use crate::ui::messages::Gate;
-use crate::workflow::assess::AssessedRoot;
+use crate::workflow::fix::AssessedRoot;
 use crate::workflow::guard::ask::{Answer, Earlier};
 use crate::workflow::guard::facts::{Carried, Gathered, Guarded};
 use crate::workflow::guard::judge::Case;
+use crate::workflow::judging::{Judging, ReadPlan};
 use crate::workflow::memory::{Memory, settle_own_attempt};
 use crate::workflow::narrowing::Rest;
 use crate::workflow::suggestions::Call;
@@ -60,65 +62,81 @@ pub fn before_an_unguarded_edit(host: Host, binary: Binary, cwd: &Path, command:
     }
 }
 
+/// What follows one pass through the gate.
+enum Next<'a> {
+    Exit(u8),
+    /// A repair or a skip leads to another plan, which meets the gate afresh.
+    PlanAgain(Box<Carried>),
+    /// The same plan is judged once more, under stricter terms.
+    JudgeAgain(Gathered<'a>),
+}
+
 fn guard<'a>(host: Host, root: &'a Workdir, gather: impl Fn(Carried) -> Result<Gathered<'a>>) -> Result<u8> {
-    let (mut earlier, mut carried, mut again) = (Earlier::default(), Carried::default(), None);
-    // A repair or a skip leads to another plan, which meets the gate afresh.
+    let mut earlier = Earlier::default();
+    let mut gathered = gather(Carried::default())?;
     loop {
-        let facts = match again.take().unwrap_or_else(|| gather(take(&mut carried)))? {
-            Gathered::Facts(facts) => *facts,
-            Gathered::NoPlan(code) => return Ok(code),
-            Gathered::CannotSave(unsaved) => return unjudged::apply(host, root, *unsaved),
+        gathered = match pass_the_gate(host, root, gathered, &mut earlier)? {
+            Next::Exit(code) => return Ok(code),
+            Next::PlanAgain(carried) => gather(*carried)?,
+            Next::JudgeAgain(gathered) => gathered,
         };
-        let case = judge::judge(facts);
-        let consent = match ask::ask(host, &case, &mut earlier)? {
-            Answer::Go(consent) => consent,
-            Answer::Cancelled => return Ok(EXIT_ERROR),
-            Answer::Refused => {
-                record::refusal(host, &case);
-                // A runner has no next apply to send it with.
-                case.memory.send(host, root);
-                return Ok(EXIT_REFUSED);
-            }
-            Answer::Skip(objects) => {
-                let root = case.with_typed_variables()?;
-                carried.chosen = Some(Rest::without(host, &root, case.assessment, &objects)?);
-                carried.memory = Some(case.memory);
-                continue;
-            }
-            Answer::RepairFirst => {
-                let (status, memory) = repair(host, case)?;
-                if status == Status::Failed {
-                    return Ok(EXIT_ERROR);
-                }
-                carried.memory = Some(memory.reloaded());
-                continue;
-            }
-        };
-        if !record::record_consent(host, &case, &consent)? {
-            again = Some(without_approvals(host, case));
-            continue;
-        }
-        case.memory.send(host, root);
-        let job = match &case.guarded {
-            Guarded::Apply(saved, _) => Job::Apply(saved),
-            Guarded::Command(command, pushed) => Job::State(command, pushed.as_ref()),
-        };
-        return host.runner.hand_over(root, job, consent);
     }
 }
 
-/// The same plan, to be judged again now that its approval cannot be marked as spent.
-fn without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Gathered<'a>> {
+/// The gate itself. Its last line is the only way from a judged plan to Terraform.
+fn pass_the_gate<'a>(host: Host, root: &'a Workdir, gathered: Gathered<'a>, earlier: &mut Earlier) -> Result<Next<'a>> {
+    let facts = match gathered {
+        Gathered::Facts(facts) => *facts,
+        Gathered::NoPlan(code) => return Ok(Next::Exit(code)),
+        Gathered::CannotSave(unsaved) => return unjudged::apply(host, root, *unsaved).map(Next::Exit),
+    };
+    let case = judge::judge(facts);
+    let consent = match ask::ask(host, &case, earlier)? {
+        Answer::Go(consent) => consent,
+        Answer::Cancelled => return Ok(Next::Exit(EXIT_ERROR)),
+        Answer::Refused => return Ok(refuse(host, &case)),
+        Answer::Skip(objects) => return skip(host, case, &objects),
+        Answer::RepairFirst => return repair(host, case),
+    };
+    if !record::record_consent(host, &case, &consent)? {
+        return judge_without_approvals(host, case);
+    }
+    case.memory.send(host, root);
+    let job = match &case.guarded {
+        Guarded::Apply(..) => Job::Apply,
+        Guarded::Command(command, pushed) => Job::State(command, pushed.as_ref()),
+    };
+    host.runner.hand_over(root, job, consent).map(Next::Exit)
+}
+
+fn refuse<'a>(host: Host, case: &Case) -> Next<'a> {
+    record::refusal(host, case);
+    // A runner has no next apply to send the refusal with.
+    case.memory.send(host, case.root);
+    Next::Exit(EXIT_REFUSED)
+}
+
+fn skip<'a>(host: Host, case: Case, objects: &BTreeSet<Address>) -> Result<Next<'a>> {
+    let root = case.with_typed_variables()?;
+    let chosen = Some(Rest::without(host, &root, case.assessment, objects)?);
+    Ok(Next::PlanAgain(Box::new(Carried {
+        chosen,
+        memory: Some(case.memory),
+    })))
+}
+
+/// The plan's approval cannot be marked as spent in the team's record, and so must not count.
+fn judge_without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Next<'a>> {
     case.rules.overrides.cannot_spend = true;
-    facts::with_the_store(
-        host,
-        case.root,
-        case.rules,
-        case.memory,
-        case.guarded,
-        case.assessment.plan,
-        case.whole,
-    )
+    let judging = Judging {
+        rules: case.rules,
+        memory: case.memory,
+    };
+    let read = ReadPlan {
+        plan: case.assessment.plan,
+        whole: case.whole,
+    };
+    facts::load_grants(host, case.root, judging, case.guarded, read).map(Next::JudgeAgain)
 }
 
 /// Settles what the command line means, and makes its variables readable by every step.
@@ -145,7 +163,7 @@ fn prepare<'a>(host: Host, root: &Workdir, apply: &'a Apply) -> Result<(Workdir,
     ))
 }
 
-fn repair(host: Host, case: Case) -> Result<(Status, Memory)> {
+fn repair<'a>(host: Host, case: Case) -> Result<Next<'a>> {
     let root = case.with_typed_variables()?;
     let planned_on = case.guarded.saved().and_then(|saved| saved.state_stamp());
     let assessed = AssessedRoot {
@@ -155,5 +173,11 @@ fn repair(host: Host, case: Case) -> Result<(Status, Memory)> {
         planned_on,
         targeted: None,
     };
-    Ok((fix::at_the_gate(host, assessed)?, case.memory))
+    if fix::at_the_gate(host, assessed)? == Status::Failed {
+        return Ok(Next::Exit(EXIT_ERROR));
+    }
+    Ok(Next::PlanAgain(Box::new(Carried {
+        chosen: None,
+        memory: Some(case.memory.reloaded()),
+    })))
 }

@@ -147,9 +147,13 @@ fn note_and_log(host: Host, case: &Case, consent: &Consent, backup: Option<&Back
         false if assessment.verdict.is_only_warned() => Some(Event::Warned),
         false => Some(Event::Allowed),
     };
-    let Some(noted) = case
-        .memory
-        .note_attempt(host, root, case.guarded.saved(), assessment, event.is_some())?
+    let Some(noted) = case.memory.note_attempt(
+        host,
+        root,
+        case.guarded.saved().map(AsRef::as_ref),
+        assessment,
+        event.is_some(),
+    )?
     else {
         return Ok(false);
     };

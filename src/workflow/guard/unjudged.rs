@@ -16,6 +16,7 @@ use crate::terraform::{Binary, Job, Workdir, hand_over};
 use crate::ui::messages::Gate;
 use crate::workflow::guard::ask::report_in_stream;
 use crate::workflow::guard::facts::Unsaved;
+use crate::workflow::judging::Judging;
 use crate::workflow::memory::Memory;
 use crate::workflow::{Host, history, narrowing, policy_files};
 
@@ -23,8 +24,7 @@ pub fn apply(
     host: Host,
     root: &Workdir,
     Unsaved {
-        rules,
-        memory,
+        judging: Judging { rules, memory },
         call,
         stdout,
         stderr,
