@@ -31,7 +31,8 @@ const SWITCH: &str = "TFGUARD_SCHEMA_CACHE";
 /// The utility providers are half of this, and load in no time. Kubernetes is the smallest that gains.
 const SMALLEST_WORTH_RELAYING: u64 = 60_000_000;
 /// These differ from one terminal or run to the next, and no schema depends on them.
-const INCIDENTAL_VARIABLES: [&str; 14] = [
+const INCIDENTAL_VARIABLES: [&str; 15] = [
+    "TF_CLI_ARGS",
     "TFGUARD_",
     "TF_VAR_",
     "TF_IN_AUTOMATION",
