@@ -2,7 +2,7 @@
 //!
 //! This is the only `exec`, and nothing outside `terraform` can build a command. Each way in takes a value that proves
 //! why it may run: a `Consent`, or words that only the command-line reader makes. They only ever return an error,
-//! but for the apply of a plan that touches no object, which goes through the relay.
+//! but for a refresh and the apply of a plan that touches no object, which go through the relay.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -14,7 +14,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use crate::engine::{Consent, Covers};
 use crate::formats::flags::{FlagName, Role};
 use crate::formats::invocation::{InertWords, NotGuarded};
-use crate::formats::{SavedPlan, StateCommand, archive};
+use crate::formats::{SavedPlan, StateCommand, Verb, archive};
 use crate::store::Store;
 use crate::sys::{PrivateFile, interrupt};
 use crate::terraform::binary::CallBack;
@@ -27,7 +27,7 @@ pub(super) fn guarded(store: &Store, root: &Workdir, job: Job, consent: Consent)
     match (job, consent.covers()) {
         (Job::Apply, Covers::SavedPlan(saved)) => apply(store, root, saved),
         (Job::Unjudged(words), Covers::Unjudged) => exec_in(root, command::step(root, &root.binary, words)),
-        (Job::State(command, pushed), Covers::StateCommand) => state_command(root, command, pushed),
+        (Job::State(command, pushed), Covers::StateCommand) => state_command(store, root, command, pushed),
         _ => bail!(OTHER_CONSENT),
     }
 }
@@ -91,7 +91,7 @@ pub(super) fn apply_command(store: &Store, root: &Workdir, saved: &SavedPlan) ->
 }
 
 /// The line runs as typed, but what has been read from a pipe goes in as its copy.
-fn state_command(root: &Workdir, typed: &StateCommand, pushed: Option<&PrivateFile>) -> Result<u8> {
+fn state_command(store: &Store, root: &Workdir, typed: &StateCommand, pushed: Option<&PrivateFile>) -> Result<u8> {
     let mut arguments = typed.arguments.clone();
     if pushed.is_some()
         && let Some(source) = arguments.last_mut()
@@ -114,6 +114,13 @@ fn state_command(root: &Workdir, typed: &StateCommand, pushed: Option<&PrivateFi
     let mut command = root.binary.command(&root.cwd, &arguments);
     if let Some(pushed) = pushed {
         command.stdin(pushed.rewound()?);
+    }
+    // A refresh changes no object, and through the relay it stores the very reading that was judged.
+    if typed.verb == Verb::Refresh
+        && let Some(relay) = relay::attach(store, root, &mut command, Step::Plan)
+    {
+        command::private_var_files(root).try_for_each(|file| file.lend_to(&mut command))?;
+        return Ok(relay.run_in_sight(command)?.code);
     }
     exec_in(root, command)
 }

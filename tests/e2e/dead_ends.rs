@@ -127,6 +127,15 @@ fn later_plans_of_one_run_reuse_what_the_first_one_read() {
 }
 
 #[test]
+fn a_relayed_refresh_stores_the_reading_that_was_judged() {
+    let sandbox = relayed(any_release(), &[], &data("db", "1"));
+    sandbox.run("$REAL apply -auto-approve").ok();
+    sandbox.write("../hook", r#"echo read >> $TOP/reads; echo '{"seen": "anew"}'; exit"#);
+    sandbox.run("$TF refresh && grep anew terraform.tfstate").ok();
+    assert_eq!(sandbox.read("../reads").lines().count(), 1);
+}
+
+#[test]
 fn the_policys_parallelism_is_for_plans_unless_the_command_line_has_one() {
     let sandbox = Sandbox::new(any_release());
     sandbox.deploy(&data("a", "1"));
