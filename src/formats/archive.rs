@@ -4,6 +4,7 @@ use std::io::{Cursor, Read};
 
 use anyhow::{Context as _, Result};
 use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
 use prost::Message;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
@@ -98,6 +99,21 @@ impl<'a> Archive<'a> {
             errored: plan.errored,
             version: plan.version,
         })
+    }
+
+    /// A hash of each change with its values, and of each action. The order of the changes does not count.
+    pub fn digest_of_changes(&mut self) -> Option<String> {
+        let plan = self.plan()?;
+        let changes = plan
+            .resource_changes
+            .iter()
+            .filter(|entry| !matches!(entry.action(), Some(NO_OP | READ)));
+        let vanished = plan.drift.iter().filter(|entry| entry.action() == Some(DELETE));
+        let all = changes
+            .chain(vanished)
+            .map(Message::encode_to_vec)
+            .chain(plan.actions.iter().cloned());
+        Some(text::sha256_hex(all.map(text::sha256_hex).sorted().join(" ")))
     }
 
     /// What it does to each managed object, without the values.

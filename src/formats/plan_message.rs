@@ -60,6 +60,9 @@ pub struct ResourceChange {
 pub struct ChangeMessage {
     #[prost(int32, tag = "1")]
     pub action: i32,
+    /// The object before and after, each still encoded.
+    #[prost(bytes = "vec", repeated, tag = "2")]
+    pub values: Vec<Vec<u8>>,
     #[prost(bytes = "vec", optional, tag = "5")]
     pub importing: Option<Vec<u8>>,
 }

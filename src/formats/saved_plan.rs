@@ -1,7 +1,6 @@
 //! A saved plan's bytes, and what can be told from them without Terraform.
 
 use anyhow::{Result, ensure};
-use itertools::Itertools;
 use serde_json::json;
 
 use crate::formats::archive::{self, Archive, Summary};
@@ -9,6 +8,8 @@ use crate::formats::bookmark::is_bookmark;
 use crate::model::address::Address;
 use crate::model::unread::{CHANGES, UnreadPlan};
 use crate::model::{Change, Operation, Plan, Release, StateDocument, StateStamp};
+
+use crate::sys::text::sha256_hex;
 
 #[derive(Debug)]
 pub struct SavedPlan {
@@ -76,9 +77,16 @@ impl SavedPlan {
             why: format!("{why:#}"),
             outline: archive.as_mut().map(Archive::outline).transpose()?.flatten(),
         };
+        // The lineage keeps anybody who only sees the id from guessing a secret by it.
+        let lineage = self.state_stamp().map(|stamp| stamp.lineage);
+        let digest = archive.as_mut().and_then(Archive::digest_of_changes);
+        let digest = digest.unwrap_or_else(|| sha256_hex(&self.bytes)) + &lineage.unwrap_or_default();
         let mut plan = Plan {
-            changes: [as_one_change(&unread)].into_iter().collect(),
+            changes: [as_one_change(sha256_hex(digest))].into_iter().collect(),
             unread: Some(unread),
+            unchecked: vec![
+                "the checks for the wrong place, old code and a lost state need a plan that can be read".to_owned(),
+            ],
             is_destroy_requested: self.summary.as_ref().is_some_and(|summary| summary.is_destroy),
             ..Plan::default()
         };
@@ -101,13 +109,8 @@ impl SavedPlan {
     }
 }
 
-/// Its id goes by the outline, and so holds nothing that could be secret.
-fn as_one_change(plan: &UnreadPlan) -> Change {
-    let steps = plan
-        .outline
-        .iter()
-        .flatten()
-        .map(|object| format!("{:?} {}", object.step, object.name));
+/// The plan gets its id from this change, and so from the digest.
+fn as_one_change(digest: String) -> Change {
     Change {
         name: "the whole plan".to_owned(),
         address: Address {
@@ -116,7 +119,7 @@ fn as_one_change(plan: &UnreadPlan) -> Change {
             ..Address::default()
         },
         operation: Operation::Update,
-        after: json!({CHANGES: plan.outline.is_some().then(|| steps.sorted().join("\n"))}),
+        after: json!({CHANGES: digest}),
         ..Change::default()
     }
 }

@@ -70,18 +70,23 @@ pub fn run<T>(
 impl Printed {
     /// Shows what is held, except for each line that the earlier run has shown already.
     pub fn show_after(self, earlier: &Self) {
-        let mut shown: foldhash::HashMap<&[u8], usize> = Default::default();
-        lines(&earlier.shown).for_each(|line| *shown.entry(line).or_default() += 1);
+        let mut shown: foldhash::HashMap<Vec<u8>, usize> = Default::default();
+        lines(&earlier.shown).for_each(|line| *shown.entry(without_its_time(line)).or_default() += 1);
         for is_stderr in [false, true] {
             let pieces = self.held.iter().filter(|piece| piece.is_stderr == is_stderr);
             let bytes: Vec<u8> = pieces.flat_map(|piece| piece.bytes.iter().copied()).collect();
             for line in lines(&bytes) {
-                match shown.get_mut(line).filter(|count| **count > 0) {
+                match shown.get_mut(&without_its_time(line)).filter(|count| **count > 0) {
                     Some(count) => *count -= 1,
                     None => show(is_stderr, line),
                 }
             }
         }
+    }
+
+    pub fn ends_by_saying(&self, text: &str) -> bool {
+        let held: Vec<u8> = self.held.iter().flat_map(|piece| piece.bytes.iter().copied()).collect();
+        memchr::memmem::find(&held, text.as_bytes()).is_some()
     }
 
     pub fn show_the_rest(self) {
@@ -157,6 +162,15 @@ fn channel_like(ours: BorrowedFd) -> Result<(File, OwnedFd)> {
 fn identity(stream: BorrowedFd) -> Result<impl PartialEq + use<>> {
     let file = fstat(stream)?;
     Ok((file.st_dev, file.st_ino))
+}
+
+/// Under `-json`, each line has the time at which it was printed.
+fn without_its_time(line: &[u8]) -> Vec<u8> {
+    let fields = line.split(|byte| *byte == b',');
+    fields
+        .filter(|field| !field.starts_with(b"\"@timestamp\""))
+        .collect::<Vec<_>>()
+        .concat()
 }
 
 fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

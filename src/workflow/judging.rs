@@ -12,6 +12,7 @@ use crate::engine::{Assessment, Rules};
 use crate::formats::SavedPlan;
 use crate::formats::flags::{Flag, FlagName};
 use crate::model::{Plan, StateName, StateStamp};
+use crate::sys::text::counted;
 use crate::sys::{Failure, interrupt};
 use crate::terraform::{Workdir, variables};
 use crate::ui::report::digest::Detail;
@@ -133,6 +134,14 @@ impl Judging {
         self.memory
             .restrict(host, root, &self.rules.policy, &mut self.rules.overrides)?;
         if plan.unread.is_some() {
+            let lost = self.memory.record(host, root).holdings().missing.len();
+            let warning = || {
+                format!(
+                    "the state has lost {}, which this plan may build a second time",
+                    counted(lost, "object")
+                )
+            };
+            plan.unchecked.extend((lost > 0).then(warning));
             return Ok(plan);
         }
         surroundings

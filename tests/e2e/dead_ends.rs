@@ -19,7 +19,14 @@ fn a_plan_that_terraform_cannot_show_names_what_it_deletes_and_obeys_the_rules_a
         .refused(&format!("TFGUARD_ALLOW='*' {APPLY}"))
         .says(".tfguard.toml:1");
 
+    let by_its_tier = "[[rule]]\nmatch = ['terraform_data.web']\ntier = 'critical'\n[[rule]]\nmatch = ['tier:critical']\naccept = []\n";
+    sandbox.write(".tfguard.toml", by_its_tier);
+    sandbox.refused(APPLY).never_says("TFGUARD_ALLOW=");
+
     sandbox.write(".tfguard.toml", &forbidding("db"));
+    let earlier = sandbox.refused(APPLY).suggestion("TFGUARD_ALLOW=");
+    sandbox.run("sed -i.was 's/\"value\": \"1\"/\"value\": \"2\"/; /\"name\": \"db\"/,/\"name\": \"web\"/s/\"2\"/\"1\"/' terraform.tfstate").ok();
+    sandbox.refused(&earlier);
     let refusal = sandbox
         .refused(APPLY)
         .says("infinity")

@@ -62,6 +62,8 @@ fn a_step_that_fails_only_with_the_relay_is_repeated_without_it_and_that_is_reme
         assert_eq!(sandbox.read("../runs").lines().count(), 3);
     }
     sandbox.run("rm -rf $TFGUARD_HOME; tfguard check").ok();
+    let stream = sandbox.run("rm -rf $TFGUARD_HOME; PAUSE=2 $TF plan -json").ok().lines();
+    assert_eq!(stream.iter().filter(|line| line["type"] == "version").count(), 1);
 }
 
 #[test]

@@ -140,7 +140,9 @@ impl<'a> Rulebook<'a> {
 
     pub fn terms(&self, hazard: &Hazard, is_quiet: bool) -> Terms {
         if let Some(reach) = &hazard.stands_for {
-            return self.terms_for_all_in(reach, hazard);
+            // `tier:critical` also means what the policy itself makes critical.
+            let tier = self.terms_for_all_in(reach, hazard, hazard.default_tier).tier;
+            return self.terms_for_all_in(reach, hazard, tier);
         }
         let default = if is_quiet && hazard.is_disposable {
             Tier::Routine
@@ -156,15 +158,14 @@ impl<'a> Rulebook<'a> {
     }
 
     /// Each protective rule holds that could be about anything in reach. A snapshot cannot be taken, so its rule forbids.
-    fn terms_for_all_in(&self, reach: &Reach, hazard: &Hazard) -> Terms {
+    fn terms_for_all_in(&self, reach: &Reach, hazard: &Hazard, highest: Tier) -> Terms {
         let may_match = |rule: &Rule, (address, effects): &(Address, Vec<Effect>)| {
             let is_matched = |tier| {
                 rule.selectors
                     .iter()
                     .any(|selector| selector.matches_any_instance(&Subject::new(address, tier)))
             };
-            effects.iter().any(|effect| rule.covers(*effect))
-                && [Tier::Guarded, hazard.default_tier].into_iter().any(is_matched)
+            effects.iter().any(|effect| rule.covers(*effect)) && [Tier::Guarded, highest].into_iter().any(is_matched)
         };
         let holds = |rule: &&Rule| {
             let is_in_reach = || match reach {

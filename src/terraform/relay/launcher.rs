@@ -74,7 +74,7 @@ pub fn find(root: &Workdir, store: &Store, command: &Command, configures_provide
     let untried = Some(untried).filter(|_| is_a_wrapper || release.is_untried());
     ensure!(
         !untried.as_ref().is_some_and(UntriedBinary::has_failed_with_the_relay),
-        "a step of {} has lately failed with it, and worked without it",
+        "{} has lately failed with the relay and worked without it, so the relay stays off for up to a week",
         program.display()
     );
     root.release.get_or_init(|| release);

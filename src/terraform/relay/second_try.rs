@@ -13,6 +13,8 @@ use crate::sys::{Context, clock, delayed_output, interrupt};
 use crate::terraform::process::{self, Finished};
 
 pub const REATTACH: &str = "TF_REATTACH_PROVIDERS";
+/// The relay has no part in this error, and a second try would wait for the lock again.
+const LOCKED: &str = "Error acquiring the state lock";
 /// Terraform prints an error and ends well within this time.
 const DELAY: Duration = Duration::from_secs(1);
 /// A failure may have been the network's, so the relay gets another chance after this long.
@@ -51,7 +53,7 @@ impl UntriedBinary {
     ) -> Result<(Finished, Vec<String>)> {
         let (relayed, printed) = delayed_output::run(&mut command, DELAY, process::run_to_its_end)?;
         let traces = stop_the_relay();
-        if has_failed(&relayed) && interrupt::check().is_ok() {
+        if has_failed(&relayed) && !printed.ends_by_saying(LOCKED) && interrupt::check().is_ok() {
             command.env_remove(REATTACH).stdin(Stdio::null());
             let (plain, all) = delayed_output::run(&mut command, Duration::MAX, process::run_to_its_end)?;
             if matches!(plain.code, 0 | 2) {

@@ -110,7 +110,7 @@ fn unread_lines(unread: &UnreadPlan) -> Vec<String> {
     let Some(outline) = &unread.outline else {
         return [
             lines,
-            vec!["The saved plan does not show what it deletes either".to_owned()],
+            vec!["The saved plan does not show what it deletes either. Each new plan gets another id, so confirm it at a terminal, or save it with -out".to_owned()],
         ]
         .concat();
     };
