@@ -42,16 +42,16 @@ pub enum Command {
         #[arg(long)]
         no_color: bool,
         #[command(flatten)]
-        planning: Planning,
+        planning: PlanningArguments,
     },
     /// Rehearse and make the repairs for an accidental destruction
-    Fix(Fix),
+    Fix(FixArguments),
     /// Read a refusal and type its phrase, for an apply that has no terminal
     Approve {
         /// From the refusal [default: each open refusal of this machine in turn]
         plan_id: Option<String>,
         #[command(flatten)]
-        terraform: Terraform,
+        terraform: TerraformArguments,
     },
     /// Back up the state; with --for, let one refused plan through
     Backup {
@@ -62,7 +62,7 @@ pub enum Command {
         #[arg(long, requires = "plan_id")]
         data: bool,
         #[command(flatten)]
-        terraform: Terraform,
+        terraform: TerraformArguments,
     },
     /// List the backups of this directory's state
     Backups {
@@ -75,7 +75,7 @@ pub enum Command {
         /// From `tfguard backups` [default: the one that `restore` would take]
         id: Option<BackupId>,
         #[command(flatten)]
-        terraform: Terraform,
+        terraform: TerraformArguments,
     },
     /// Put a backup of the state back, or single objects from it
     Restore {
@@ -88,7 +88,7 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
         #[command(flatten)]
-        terraform: Terraform,
+        terraform: TerraformArguments,
     },
     /// Show who was refused or let through
     Log {
@@ -157,7 +157,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Fix {
+pub struct FixArguments {
     /// Root directories [default: .]
     #[arg(value_name = "DIR")]
     pub directories: Vec<PathBuf>,
@@ -186,11 +186,11 @@ pub struct Fix {
     #[arg(long, value_name = "PLAN")]
     pub vars_from: Option<PathBuf>,
     #[command(flatten)]
-    pub planning: Planning,
+    pub planning: PlanningArguments,
 }
 
 #[derive(Args)]
-pub struct Planning {
+pub struct PlanningArguments {
     /// Take every initialised root and Terragrunt unit in and below the directories
     #[arg(long, short)]
     recursive: bool,
@@ -201,11 +201,11 @@ pub struct Planning {
     #[arg(long)]
     chdir: bool,
     #[command(flatten)]
-    terraform: Terraform,
+    terraform: TerraformArguments,
 }
 
 #[derive(Args)]
-pub struct Terraform {
+pub struct TerraformArguments {
     /// `terraform`, `tofu` or a path; by default, the one that the directory belongs to
     #[arg(long, value_name = "NAME")]
     binary: Option<String>,
@@ -214,8 +214,8 @@ pub struct Terraform {
     arguments: Vec<OsString>,
 }
 
-impl From<Planning> for roots::Planning {
-    fn from(given: Planning) -> Self {
+impl From<PlanningArguments> for roots::Planning {
+    fn from(given: PlanningArguments) -> Self {
         Self {
             recursive: given.recursive,
             jobs: given.jobs,
@@ -225,8 +225,8 @@ impl From<Planning> for roots::Planning {
     }
 }
 
-impl From<Terraform> for roots::Terraform {
-    fn from(Terraform { binary, arguments }: Terraform) -> Self {
+impl From<TerraformArguments> for roots::Terraform {
+    fn from(TerraformArguments { binary, arguments }: TerraformArguments) -> Self {
         Self { binary, arguments }
     }
 }

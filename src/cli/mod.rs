@@ -33,7 +33,7 @@ pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
             planning,
         } => check::run(
             host,
-            &check::Request {
+            &check::CheckRequest {
                 targets,
                 format,
                 full,

@@ -27,7 +27,7 @@ const PLACE: [&str; 11] = [
 const DEEPEST_LOCAL: usize = 4;
 
 /// The state that is read from.
-pub struct Source<'a> {
+pub struct OutputSource<'a> {
     pub backend: &'a str,
     pub settings: &'a Value,
     pub workspace: &'a str,
@@ -64,7 +64,7 @@ pub fn outputs_at_risk(plan: &Plan) -> BTreeSet<String> {
 
 impl Other<'_> {
     /// Those of the outputs that it reads, and whether it is certain to read them from this state.
-    pub fn reads(&self, source: &Source, outputs: &BTreeSet<String>) -> Option<(BTreeSet<String>, bool)> {
+    pub fn reads(&self, source: &OutputSource, outputs: &BTreeSet<String>) -> Option<(BTreeSet<String>, bool)> {
         let (mut read, mut is_certain) = (BTreeSet::new(), false);
         for block in self.bodies.iter().flat_map(|body| &body.blocks) {
             let (names, patterns) = match (block.kind.as_str(), &block.labels[..]) {
@@ -87,7 +87,7 @@ impl Other<'_> {
     }
 
     /// The patterns by which it names the state, if all of them fit.
-    fn remote_state(&self, block: &Block, source: &Source) -> Option<Vec<String>> {
+    fn remote_state(&self, block: &Block, source: &OutputSource) -> Option<Vec<String>> {
         let config = block.body.value("config");
         let setting = |name: &str| Some(self.pattern(&config?.field(name)?, 0));
         let backend = self.pattern(block.body.value("backend")?, 0);
@@ -128,7 +128,7 @@ impl Other<'_> {
         fitting(pairs)
     }
 
-    fn dependency(&self, block: &Block, source: &Source) -> Option<Vec<String>> {
+    fn dependency(&self, block: &Block, source: &OutputSource) -> Option<Vec<String>> {
         let path = self.path(&self.pattern(block.body.value("config_path")?, 0));
         let unit = source.terragrunt_unit?.display().to_string();
         fitting(vec![(path.trim_end_matches("/terragrunt.hcl").to_owned(), unit)])

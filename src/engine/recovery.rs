@@ -15,7 +15,7 @@ const EARLIER: &str = "`tfguard backups` lists earlier ones, and `tfguard diff I
 
 /// What has become of the object at an address.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Difference {
+pub enum StateDifference {
     Gone,
     /// Another object is at its address.
     Replaced,
@@ -26,7 +26,7 @@ pub enum Difference {
 }
 
 /// Of managed objects, the worst first. An unchanged one is left out.
-pub fn differences(then: &StateDocument, now: &StateDocument) -> Result<Vec<(Difference, Address)>> {
+pub fn differences(then: &StateDocument, now: &StateDocument) -> Result<Vec<(StateDifference, Address)>> {
     let (old, mut new) = (current_objects(then)?, current_objects(now)?);
     let (mut found, mut left) = (Vec::new(), Vec::new());
     for (address, object) in &old {
@@ -36,7 +36,7 @@ pub fn differences(then: &StateDocument, now: &StateDocument) -> Result<Vec<(Dif
         {
             Some(there) => {
                 let names = differing_attributes(object, there);
-                found.extend((!names.is_empty()).then(|| (Difference::Changed(names), address.clone())));
+                found.extend((!names.is_empty()).then(|| (StateDifference::Changed(names), address.clone())));
                 new.remove(address);
             }
             None => left.push(object),
@@ -55,19 +55,19 @@ pub fn differences(then: &StateDocument, now: &StateDocument) -> Result<Vec<(Dif
         match arrivals.get_mut(&identity(object)).and_then(Vec::pop) {
             Some(to) => {
                 new.remove(&to);
-                found.push((Difference::MovedTo(to), object.address.clone()));
+                found.push((StateDifference::MovedTo(to), object.address.clone()));
             }
             None => lost.push(object),
         }
     }
     for object in lost {
         let difference = match new.remove(&object.address) {
-            Some(_) => Difference::Replaced,
-            None => Difference::Gone,
+            Some(_) => StateDifference::Replaced,
+            None => StateDifference::Gone,
         };
         found.push((difference, object.address.clone()));
     }
-    found.extend(new.into_keys().map(|address| (Difference::New, address)));
+    found.extend(new.into_keys().map(|address| (StateDifference::New, address)));
     found.sort_by_key(|(difference, address)| (difference.rank(), address.clone()));
     Ok(found)
 }
@@ -84,7 +84,7 @@ pub fn put_back(backup: &State, current: Option<&State>, wanted: &[String]) -> R
         Failure::new(format!("this backup has {} just as it is now", wanted.join(", "))).hint(EARLIER)
     );
     for (difference, from) in differing {
-        if let Difference::MovedTo(to) = difference
+        if let StateDifference::MovedTo(to) = difference
             && !addresses.contains(&to)
         {
             bail!(
@@ -130,7 +130,7 @@ fn chosen(backup: &StateDocument, wanted: &[String]) -> Result<BTreeSet<Address>
     Ok(chosen)
 }
 
-impl Difference {
+impl StateDifference {
     fn rank(&self) -> u8 {
         match self {
             Self::Gone => 0,
@@ -191,7 +191,7 @@ pub fn overwrite(current: Option<&State>, wanted: &State) -> Result<Overwrite> {
     // A password has no id to tell it from the one before it.
     let replaced = differences(&current.document()?, &wanted.document()?)?
         .into_iter()
-        .filter(|(difference, _)| *difference == Difference::Replaced);
+        .filter(|(difference, _)| *difference == StateDifference::Replaced);
     let changed = replaced
         .map(|(_, address)| address.to_string())
         .filter(|name| !listed.contains(name))

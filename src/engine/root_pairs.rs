@@ -44,7 +44,7 @@ enum Trait<'a> {
 }
 
 /// The deleted or the created objects of one root, each with its traits.
-type Objects<'a> = Vec<(&'a Change, Vec<Trait<'a>>)>;
+type RootObjects<'a> = Vec<(&'a Change, Vec<Trait<'a>>)>;
 
 /// The same objects, by the other roots that they share a trait with.
 #[derive(Default)]
@@ -68,11 +68,11 @@ pub fn pairings<'a>(
         (change, traits(change, &change.before).chain(vouched).collect())
     };
     let created = |&change: &&'a Change| (change, traits(change, &change.after).collect());
-    let giving: IndexVec<RootId, Objects> = roots
+    let giving: IndexVec<RootId, RootObjects> = roots
         .iter()
         .map(|root| root.deleted.iter().map(deleted).collect())
         .collect();
-    let receiving: IndexVec<RootId, Objects> = roots
+    let receiving: IndexVec<RootId, RootObjects> = roots
         .iter()
         .map(|root| root.created.iter().map(created).collect())
         .collect();
@@ -99,8 +99,8 @@ fn traits<'a>(change: &'a Change, values: &'a Value) -> impl Iterator<Item = Tra
 }
 
 fn sorted<'a>(
-    ours: &IndexVec<RootId, Objects<'a>>,
-    theirs: &IndexVec<RootId, Objects<'a>>,
+    ours: &IndexVec<RootId, RootObjects<'a>>,
+    theirs: &IndexVec<RootId, RootObjects<'a>>,
 ) -> IndexVec<RootId, Sorted<'a>> {
     let (our_holders, their_holders) = (holders(ours), holders(theirs));
     let mut all = IndexVec::new();
@@ -130,7 +130,7 @@ fn sorted<'a>(
     all
 }
 
-fn holders<'b, 'a>(roots: &'b IndexVec<RootId, Objects<'a>>) -> HashMap<&'b Trait<'a>, HashSet<RootId>> {
+fn holders<'b, 'a>(roots: &'b IndexVec<RootId, RootObjects<'a>>) -> HashMap<&'b Trait<'a>, HashSet<RootId>> {
     let mut all: HashMap<&Trait, HashSet<RootId>> = HashMap::default();
     for (root, objects) in roots.iter_enumerated() {
         for one in objects.iter().flat_map(|(_, traits)| traits) {

@@ -17,7 +17,7 @@ use crate::formats::plan_message::{
 use crate::formats::sources::{ModuleRecord, SourceFile};
 use crate::model::StateDocument;
 use crate::model::address::Address;
-use crate::model::unread::{Outlined, Step};
+use crate::model::unread::{Outlined, OutlinedAction};
 use crate::sys::{Failure, limit, text};
 
 pub const ERRORED: &str =
@@ -121,19 +121,19 @@ impl<'a> Archive<'a> {
         let plan = self.plan().context("the plan cannot be opened")?;
         let effect = |entry: &ResourceChange| match entry.action() {
             Some(NO_OP | READ) => None,
-            Some(CREATE) => Some(Step::Create),
-            Some(UPDATE) => Some(Step::Update),
-            Some(DELETE) => Some(Step::Delete),
-            Some(action) if REPLACE.contains(&action) => Some(Step::Replace),
-            _ => Some(Step::Other),
+            Some(CREATE) => Some(OutlinedAction::Create),
+            Some(UPDATE) => Some(OutlinedAction::Update),
+            Some(DELETE) => Some(OutlinedAction::Delete),
+            Some(action) if REPLACE.contains(&action) => Some(OutlinedAction::Replace),
+            _ => Some(OutlinedAction::Other),
         };
         let vanished = plan.drift.iter().filter(|entry| entry.action() == Some(DELETE));
         let changes = plan
             .resource_changes
             .iter()
             .filter_map(|entry| Some((entry, effect(entry)?)));
-        let all = changes.chain(vanished.map(|entry| (entry, Step::Vanish)));
-        let outlined = |(entry, step): (&ResourceChange, Step)| {
+        let all = changes.chain(vanished.map(|entry| (entry, OutlinedAction::Vanish)));
+        let outlined = |(entry, step): (&ResourceChange, OutlinedAction)| {
             let is_valid = |address: &Address| !address.name.starts_with(|first: char| first.is_ascii_digit());
             let address = entry.address().filter(is_valid).with_context(|| {
                 Failure::new(format!(

@@ -9,7 +9,7 @@ use crate::model::definitions::{Definition, Definitions, words};
 
 /// What a file is to a root.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum FileRole {
     Source,
     VarFile,
     /// `terragrunt.hcl`, or a file that it may include. Its inputs count as a var-file's values.
@@ -18,7 +18,7 @@ pub enum Role {
     Data,
 }
 
-impl Role {
+impl FileRole {
     pub fn of(path: &Path) -> Self {
         match &*path.file_name().unwrap_or_default().to_string_lossy() {
             name if is_source_file(name) => Self::Source,
@@ -30,15 +30,15 @@ impl Role {
 }
 
 /// The first part of the names of a file's definitions. A module's files share theirs, since blocks move between them.
-pub fn place(path: &Path, role: Role) -> String {
-    let place = path.parent().filter(|_| role == Role::Source).unwrap_or(path);
+pub fn place(path: &Path, role: FileRole) -> String {
+    let place = path.parent().filter(|_| role == FileRole::Source).unwrap_or(path);
     place.to_string_lossy().into_owned()
 }
 
 /// `None` if it cannot be read.
-pub fn add_file(all: &mut Definitions, path: &Path, role: Role, text: &str) -> Option<()> {
+pub fn add_file(all: &mut Definitions, path: &Path, role: FileRole, text: &str) -> Option<()> {
     let place = place(path, role);
-    if role == Role::Data {
+    if role == FileRole::Data {
         // A checkout may have other line ends than the repository.
         all.add(
             vec![place],
@@ -52,24 +52,24 @@ pub fn add_file(all: &mut Definitions, path: &Path, role: Role, text: &str) -> O
     }
     let text = text.replace("\r\n", "\n");
     let mut body = parse_file(&path.to_string_lossy(), &text)?;
-    if role != Role::VarFile {
+    if role != FileRole::VarFile {
         body.add_as_module(all, &place);
     }
     for argument in body
         .arguments
         .iter_mut()
-        .filter(|argument| role == Role::Terragrunt && argument.name == "inputs")
+        .filter(|argument| role == FileRole::Terragrunt && argument.name == "inputs")
     {
         argument.name = "var".into();
     }
     match role {
-        Role::VarFile => body.add_under(all, &[place, "var".into()]),
-        Role::Terragrunt => hcl::Body {
+        FileRole::VarFile => body.add_under(all, &[place, "var".into()]),
+        FileRole::Terragrunt => hcl::Body {
             blocks: Vec::new(),
             ..body
         }
         .add_under(all, &[place]),
-        Role::Source | Role::Data => {}
+        FileRole::Source | FileRole::Data => {}
     }
     Some(())
 }

@@ -31,7 +31,7 @@ mod types_in_use;
 
 pub use options::{ApplyOptions, Purpose};
 pub use plan_command::PlanCommand;
-pub use read_command::{ReadCommand, Subject};
+pub use read_command::{ReadCommand, ReadSubject};
 pub use saved_plan::SavedPlan;
 pub use state_command::{StateCommand, Verb};
 pub use state_key::Variables;

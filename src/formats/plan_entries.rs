@@ -14,7 +14,7 @@ use crate::model::{Change, Effect, Operation, Reason};
 pub type Raw<'a> = Option<&'a RawValue>;
 
 #[derive(Deserialize)]
-pub struct Entry<'a> {
+pub struct PlanEntry<'a> {
     /// Terraform 0.15 leaves it out of drift entries.
     #[serde(borrow, default)]
     pub address: Cow<'a, str>,
@@ -23,11 +23,11 @@ pub struct Entry<'a> {
     pub resource_type: Option<String>,
     pub deposed: Option<String>,
     pub action_reason: Option<String>,
-    pub change: Values<'a>,
+    pub change: EntryValues<'a>,
 }
 
 #[derive(Deserialize)]
-pub struct Invocation<'a> {
+pub struct ActionInvocation<'a> {
     pub address: String,
     #[serde(rename = "type")]
     pub action_type: String,
@@ -44,7 +44,7 @@ pub struct Trigger {
 }
 
 #[derive(Deserialize)]
-pub struct Values<'a> {
+pub struct EntryValues<'a> {
     pub actions: Option<Vec<String>>,
     #[serde(borrow)]
     pub before: Raw<'a>,
@@ -56,7 +56,7 @@ pub struct Values<'a> {
     pub importing: Raw<'a>,
 }
 
-impl Entry<'_> {
+impl PlanEntry<'_> {
     fn operation(&self) -> Operation {
         let is = |wanted: &[&str]| self.change.actions.as_ref().is_some_and(|actions| actions == wanted);
         let known: [(&[&str], Operation); 11] = [
@@ -133,7 +133,7 @@ impl Entry<'_> {
     }
 }
 
-impl Invocation<'_> {
+impl ActionInvocation<'_> {
     pub fn as_change(&self) -> Result<Change> {
         // Its address is that of a resource, with `action.` before the type.
         let like_a_resource = self.address.replacen(
@@ -157,7 +157,7 @@ impl Invocation<'_> {
     }
 }
 
-impl Values<'_> {
+impl EntryValues<'_> {
     pub fn fill(&self, change: &mut Change) -> Result<()> {
         change.before = parsed(self.before)?;
         change.after = parsed(self.after)?;

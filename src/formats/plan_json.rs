@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::formats::archive;
-use crate::formats::plan_entries::{Entry, Invocation, Raw, Values, parsed};
+use crate::formats::plan_entries::{ActionInvocation, EntryValues, PlanEntry, Raw, parsed};
 use crate::model::address::{self, Address};
 use crate::model::knowledge::{CALLER_IDENTITIES, TypeKnowledge};
 use crate::model::value::{self};
@@ -21,15 +21,15 @@ use crate::sys::Failure;
 const UID_KEYS: [&str; 2] = ["\"uid\":\"", "\"unique_id\":\""];
 
 #[derive(Deserialize)]
-struct Document<'a> {
+struct PlanDocument<'a> {
     format_version: Option<String>,
     errored: Option<bool>,
     planned_values: Option<IgnoredAny>,
     #[serde(borrow)]
-    resource_changes: Option<Vec<Entry<'a>>>,
-    resource_drift: Option<Vec<Entry<'a>>>,
-    action_invocations: Option<Vec<Invocation<'a>>>,
-    output_changes: Option<BTreeMap<String, Values<'a>>>,
+    resource_changes: Option<Vec<PlanEntry<'a>>>,
+    resource_drift: Option<Vec<PlanEntry<'a>>>,
+    action_invocations: Option<Vec<ActionInvocation<'a>>>,
+    output_changes: Option<BTreeMap<String, EntryValues<'a>>>,
     prior_state: Option<PriorState<'a>>,
     variables: Raw<'a>,
     configuration: Raw<'a>,
@@ -73,7 +73,7 @@ struct StateObject<'a> {
 }
 
 pub fn parse(json: &str) -> Result<Plan> {
-    let mut document: Document = serde_json::from_str(json).map_err(|error| not_a_plan(json, Some(&error)))?;
+    let mut document: PlanDocument = serde_json::from_str(json).map_err(|error| not_a_plan(json, Some(&error)))?;
     let Some(version) = document.format_version.take() else {
         return Err(not_a_plan(json, None));
     };
@@ -93,7 +93,7 @@ pub fn parse(json: &str) -> Result<Plan> {
 
 /// Each object that the refresh found, with its id.
 pub fn refreshed_objects(json: &str) -> Result<Vec<(Address, String)>> {
-    let document: Document = serde_json::from_str(json)?;
+    let document: PlanDocument = serde_json::from_str(json)?;
     let mut modules = Vec::from_iter(document.prior_state.and_then(|state| state.values?.root_module));
     let mut found = Vec::new();
     while let Some(module) = modules.pop() {
@@ -137,7 +137,7 @@ fn not_a_plan(json: &str, error: Option<&serde_json::Error>) -> anyhow::Error {
     )
 }
 
-impl Document<'_> {
+impl PlanDocument<'_> {
     fn into_plan(self, reading: Reading) -> Result<Plan> {
         let mut plan = Plan {
             reading,
@@ -227,7 +227,7 @@ impl Document<'_> {
                 .count();
         }
         if !plan.changes.is_empty() || !plan.vanished.is_empty() || !plan.imports.is_empty() {
-            let with_values = |(entry, address): (&Entry, Address)| {
+            let with_values = |(entry, address): (&PlanEntry, Address)| {
                 Some(Unchanged {
                     address,
                     json: entry.change.before?.get().into(),
@@ -335,7 +335,7 @@ impl Document<'_> {
     }
 }
 
-fn neighbours(plan: &Plan, unchanged: &[(&Entry, Address)]) -> Result<Vec<Change>> {
+fn neighbours(plan: &Plan, unchanged: &[(&PlanEntry, Address)]) -> Result<Vec<Change>> {
     let resources: HashSet<String> = plan.changes.iter().map(|change| change.address.resource()).collect();
     let repeated_modules: HashSet<_> = (plan.destroyed().map(|change| &change.address.modules))
         .filter_map(|modules| Some(&modules[..=modules.iter().position(|module| module.key.is_some())?]))

@@ -27,7 +27,7 @@ pub struct PlanMessage {
     #[prost(string, repeated, tag = "5")]
     pub targets: Vec<String>,
     #[prost(message, optional, tag = "13")]
-    pub backend: Option<Backend>,
+    pub backend: Option<BackendMessage>,
     #[prost(string, tag = "14")]
     pub version: String,
     #[prost(int32, tag = "17")]
@@ -68,7 +68,7 @@ pub struct ChangeMessage {
 }
 
 #[derive(Message)]
-pub struct Backend {
+pub struct BackendMessage {
     #[prost(string, tag = "3")]
     pub workspace: String,
 }

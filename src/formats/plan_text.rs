@@ -18,7 +18,7 @@ const WITHOUT_TOTALS: [&str; 3] = [
 ];
 
 /// One object's part of the text.
-struct Block<'a> {
+struct PrintedBlock<'a> {
     /// From the address on.
     heading: &'a str,
     remarks: Vec<&'a str>,
@@ -59,7 +59,7 @@ pub fn parse(text: &str, stored: Option<Vec<Change>>) -> Result<Plan> {
     Ok(plan)
 }
 
-fn blocks<'a>(lines: &[&'a str]) -> Result<Vec<Block<'a>>> {
+fn blocks<'a>(lines: &[&'a str]) -> Result<Vec<PrintedBlock<'a>>> {
     let (mut blocks, mut comments) = (Vec::new(), Vec::new());
     let mut lines = lines.iter().copied();
     while let Some(line) = lines.next() {
@@ -72,7 +72,7 @@ fn blocks<'a>(lines: &[&'a str]) -> Result<Vec<Block<'a>>> {
                 .by_ref()
                 .take(if is_open { usize::MAX } else { 0 })
                 .take_while(|line| !line.starts_with("    }"));
-            blocks.push(Block {
+            blocks.push(PrintedBlock {
                 heading,
                 remarks: remarks.to_vec(),
                 symbol,
@@ -94,7 +94,7 @@ fn opening_symbol(line: &str) -> Option<&str> {
     (symbol.len() <= "-/+ ".len() && !symbol.contains(char::is_alphanumeric)).then(|| symbol.trim())
 }
 
-fn plan_of(blocks: Vec<Block>, stored: Vec<Change>) -> Result<Plan> {
+fn plan_of(blocks: Vec<PrintedBlock>, stored: Vec<Change>) -> Result<Plan> {
     let mut plan = Plan {
         stored: stored.len(),
         ..Plan::default()
@@ -164,7 +164,7 @@ fn plan_of(blocks: Vec<Block>, stored: Vec<Change>) -> Result<Plan> {
 }
 
 /// The change without its values, and the words that follow its address.
-fn outline<'a>(block: &Block<'a>) -> Result<(Change, &'a str)> {
+fn outline<'a>(block: &PrintedBlock<'a>) -> Result<(Change, &'a str)> {
     // A key may hold spaces, so the address ends at the first one before which it is whole.
     let mut splits = block
         .heading

@@ -11,11 +11,11 @@ pub struct ReadCommand {
     pub chdir: Option<PathBuf>,
     /// Only `-state`, if it is given.
     pub flags: Flags,
-    pub subject: Subject,
+    pub subject: ReadSubject,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Subject {
+pub enum ReadSubject {
     Configuration,
     State,
     /// A saved plan or a state file.
@@ -55,9 +55,9 @@ impl ReadCommand {
             }
         }
         let subject = match (name, &positionals[..]) {
-            ("validate", []) => Subject::Configuration,
-            ("show", []) | ("state show", [_]) => Subject::State,
-            ("show", [file]) => Subject::File(file.clone()),
+            ("validate", []) => ReadSubject::Configuration,
+            ("show", []) | ("state show", [_]) => ReadSubject::State,
+            ("show", [file]) => ReadSubject::File(file.clone()),
             _ => return None,
         };
         Some(Self {

@@ -3,7 +3,7 @@
 use crate::formats::backend::Backend;
 use crate::formats::hcl::{self, Argument, Body};
 use crate::model::address::{Address, segments};
-use crate::model::{Block, Config, Endpoint, Expression, Module, Provisioner, Refactorings, UnreadFile};
+use crate::model::{Config, ConfigExpression, Endpoint, Module, Provisioner, Refactorings, ResourceBlock, UnreadFile};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SourceFile {
@@ -144,7 +144,7 @@ impl Config {
                 .match_indices('\n')
                 .map(|(offset, _)| offset)
                 .collect();
-            Reader {
+            SourceReader {
                 path: &file.path,
                 line_ends,
             }
@@ -175,12 +175,12 @@ pub fn variable_file_values(text: &str) -> Vec<(String, String)> {
         .collect()
 }
 
-struct Reader<'a> {
+struct SourceReader<'a> {
     path: &'a str,
     line_ends: Vec<usize>,
 }
 
-impl Reader<'_> {
+impl SourceReader<'_> {
     fn add_file(&self, module: &mut Module, body: &Body) {
         for block in &body.blocks {
             let (name, arguments) = (block.name(), &block.body.arguments);
@@ -214,7 +214,7 @@ impl Reader<'_> {
         }
     }
 
-    fn add_block(&self, known: &mut Block, block: &hcl::Block) {
+    fn add_block(&self, known: &mut ResourceBlock, block: &hcl::Block) {
         if known.place.is_none() {
             known.nested_arguments.clear();
         }
@@ -252,14 +252,14 @@ impl Reader<'_> {
         }
     }
 
-    fn add_nested_block(&self, known: &mut Block, nested: &hcl::Block) {
+    fn add_nested_block(&self, known: &mut ResourceBlock, nested: &hcl::Block) {
         let name = type_of(nested);
         let inside = self.arguments_inside(nested, &name);
         let whole = known.arguments.entry(name).or_default();
         if whole.place.is_none() {
-            *whole = Expression {
+            *whole = ConfigExpression {
                 place: self.place(nested.offset),
-                ..Expression::default()
+                ..ConfigExpression::default()
             };
         }
         whole
@@ -269,7 +269,7 @@ impl Reader<'_> {
     }
 
     /// At any depth, each with its dotted path. The `for_each` of a dynamic block bears on all of that block.
-    fn arguments_inside(&self, block: &hcl::Block, path: &str) -> Vec<(String, Expression)> {
+    fn arguments_inside(&self, block: &hcl::Block, path: &str) -> Vec<(String, ConfigExpression)> {
         let path_of = |name: &str| {
             if block.kind == "dynamic" {
                 path.to_owned()
@@ -299,8 +299,8 @@ impl Reader<'_> {
         }
     }
 
-    fn expression(&self, argument: &Argument) -> Expression {
-        Expression {
+    fn expression(&self, argument: &Argument) -> ConfigExpression {
+        ConfigExpression {
             references: argument.value.references(),
             constant: None,
             is_unpredictable: argument.value.is_unpredictable(),

@@ -9,26 +9,26 @@ use itertools::Itertools;
 /// The mode that git gives a submodule.
 const SUBMODULE: &str = "160000";
 
-pub struct Commit {
+pub struct LoggedCommit {
     pub id: String,
     /// It is the first, or the oldest that a shallow clone has.
     pub has_no_parent: bool,
-    pub changes: Vec<Change>,
+    pub changes: Vec<FileChange>,
 }
 
 /// A file, with the ids of its contents before and after. For a submodule, they are the ids of its commits.
-pub struct Change {
+pub struct FileChange {
     pub path: PathBuf,
     pub blobs: [Option<String>; 2],
     pub is_a_submodule: bool,
 }
 
-pub fn in_log(top: &Path, log: &[u8]) -> Vec<Commit> {
-    let (mut commits, mut fields) = (Vec::<Commit>::new(), log.split(|&byte| byte == 0));
+pub fn in_log(top: &Path, log: &[u8]) -> Vec<LoggedCommit> {
+    let (mut commits, mut fields) = (Vec::<LoggedCommit>::new(), log.split(|&byte| byte == 0));
     while let Some(field) = fields.next() {
         match String::from_utf8_lossy(field).split_whitespace().collect_vec()[..] {
             [old_mode, new_mode, before, after, _] if old_mode.starts_with(':') => {
-                let change = Change {
+                let change = FileChange {
                     path: top.join(OsStr::from_bytes(fields.next().unwrap_or_default())),
                     blobs: [before, after].map(present),
                     is_a_submodule: old_mode.ends_with(SUBMODULE) || new_mode == SUBMODULE,
@@ -37,7 +37,7 @@ pub fn in_log(top: &Path, log: &[u8]) -> Vec<Commit> {
                     commit.changes.push(change);
                 }
             }
-            [id, ref parents @ ..] => commits.push(Commit {
+            [id, ref parents @ ..] => commits.push(LoggedCommit {
                 id: id.to_owned(),
                 has_no_parent: parents.is_empty(),
                 changes: Vec::new(),

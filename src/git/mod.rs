@@ -9,7 +9,7 @@ mod repository;
 mod running;
 mod view;
 
-pub use changes::{Change, Commit};
+pub use changes::{FileChange, LoggedCommit};
 pub use checkout::{birth_of, superproject, top};
 pub use mirror::{Mirror, NewCommit, Update};
 pub use remote::Remote;

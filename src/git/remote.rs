@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context as _, Result};
 
 use crate::git::repository::{REMOTE, Repository};
-use crate::git::running::{self, NO_PROMPTS, Setting};
+use crate::git::running::{self, GitSetting, NO_PROMPTS};
 use crate::sys::text::sha256_hex;
 
 const REMOTE_SETTINGS: [&str; 7] = [
@@ -47,7 +47,7 @@ pub struct Remote {
     /// A hash of its address.
     pub key: String,
     pub(super) object_format: Option<String>,
-    settings: Vec<Setting>,
+    settings: Vec<GitSetting>,
 }
 
 impl Remote {

@@ -11,9 +11,9 @@ use anyhow::{Context as _, Error, Result, ensure};
 use itertools::Itertools;
 
 use crate::git::batch;
-use crate::git::changes::{self, Change, Commit};
+use crate::git::changes::{self, FileChange, LoggedCommit};
 use crate::git::checkout::{GitDirectory, top};
-use crate::git::running::{self, NO_PROMPTS, Ran, Setting};
+use crate::git::running::{self, GitSetting, NO_PROMPTS, Ran};
 use crate::git::view::View;
 use crate::sys::text::decode;
 use crate::sys::{Context, interrupt};
@@ -38,10 +38,10 @@ pub(super) const REMOTE: &str = "tfguard-team";
 pub struct Repository {
     pub top: PathBuf,
     pub(super) context: Context,
-    settings: Arc<OnceLock<Result<Vec<Setting>, String>>>,
+    settings: Arc<OnceLock<Result<Vec<GitSetting>, String>>>,
     view: Arc<OnceLock<Result<View, String>>>,
     /// Set where the view may fetch what the clone lacks: the settings that reach the remote, and when to give up.
-    source: Option<(Vec<Setting>, Instant)>,
+    source: Option<(Vec<GitSetting>, Instant)>,
 }
 
 pub struct Branches {
@@ -119,12 +119,12 @@ impl Repository {
 
     /// Whether it is a shallow or a partial clone.
     pub fn is_incomplete(&self) -> bool {
-        let is_partial = |(key, _): &Setting| key.ends_with(".promisor") || key == "extensions.partialclone";
+        let is_partial = |(key, _): &GitSetting| key.ends_with(".promisor") || key == "extensions.partialclone";
         !self.cuts().is_empty() || self.settings().is_ok_and(|settings| settings.iter().any(is_partial))
     }
 
     /// The same repository, with so many more commits of its history, and able to fetch any file of those.
-    pub(super) fn completed(&self, mut access: Vec<Setting>, commits: usize, deadline: Instant) -> Result<Self> {
+    pub(super) fn completed(&self, mut access: Vec<GitSetting>, commits: usize, deadline: Instant) -> Result<Self> {
         access.push((format!("remote.{REMOTE}.promisor"), "true".into()));
         access.push((format!("remote.{REMOTE}.partialclonefilter"), "blob:none".into()));
         let completed = Self {
@@ -164,12 +164,12 @@ impl Repository {
         self.ask_about(&words.collect_vec(), files)
     }
 
-    pub fn parse_log(&self, log: &[u8]) -> Vec<Commit> {
+    pub fn parse_log(&self, log: &[u8]) -> Vec<LoggedCommit> {
         changes::in_log(&self.top, log)
     }
 
     /// How the files differ between two commits.
-    pub fn difference(&self, from: &str, to: &str, files: &[PathBuf]) -> Result<Vec<Change>> {
+    pub fn difference(&self, from: &str, to: &str, files: &[PathBuf]) -> Result<Vec<FileChange>> {
         let printed = self.ask_about(&["diff-tree", "-r", "-z", "--no-renames", from, to], files)?;
         let log = [to.as_bytes(), b"\0", &printed].concat();
         Ok(self
@@ -335,7 +335,7 @@ impl Repository {
     }
 
     /// All that hold in the checkout, from every file, in their order.
-    pub(super) fn settings(&self) -> Result<&[Setting]> {
+    pub(super) fn settings(&self) -> Result<&[GitSetting]> {
         let read = || {
             // Git checks the owner only of a repository that it has to search for.
             let mut git = running::git(&self.context);
@@ -424,7 +424,7 @@ impl Repository {
     }
 
     /// If the settings cannot be read, git's defaults only make more files look changed.
-    fn work_tree_settings(&self) -> impl Iterator<Item = &Setting> {
+    fn work_tree_settings(&self) -> impl Iterator<Item = &GitSetting> {
         let all = self.settings().unwrap_or_default().iter();
         all.filter(|(key, _)| WORK_TREE_SETTINGS.contains(&key.as_str()))
     }

@@ -32,7 +32,7 @@ pub const NO_PROMPTS: [(&str, &str); 4] = [
 ];
 
 /// One of git's settings, with its value.
-pub type Setting = (String, String);
+pub type GitSetting = (String, String);
 
 pub struct Ran {
     pub status: ExitStatus,
@@ -50,7 +50,7 @@ pub fn git(context: &Context) -> Command {
 }
 
 /// The settings go by the environment, which other users cannot read as they can a command line.
-pub fn configure<'a>(git: &mut Command, settings: impl IntoIterator<Item = &'a Setting>) {
+pub fn configure<'a>(git: &mut Command, settings: impl IntoIterator<Item = &'a GitSetting>) {
     let mut count = 0;
     for (key, value) in settings {
         git.env(format!("GIT_CONFIG_KEY_{count}"), key)

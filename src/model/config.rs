@@ -40,22 +40,22 @@ pub struct ProviderBlock {
 #[derive(Debug, Clone, Default)]
 pub struct Module {
     /// By `type.name` or `data.type.name`.
-    pub resources: BTreeMap<String, Block>,
-    pub calls: BTreeMap<String, Block>,
+    pub resources: BTreeMap<String, ResourceBlock>,
+    pub calls: BTreeMap<String, ResourceBlock>,
     pub variables: BTreeMap<String, Variable>,
-    pub outputs: BTreeMap<String, Expression>,
+    pub outputs: BTreeMap<String, ConfigExpression>,
     /// Only known from the sources.
-    pub locals: BTreeMap<String, Expression>,
+    pub locals: BTreeMap<String, ConfigExpression>,
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Block {
+pub struct ResourceBlock {
     /// A nested block counts as one argument.
-    pub arguments: BTreeMap<String, Expression>,
+    pub arguments: BTreeMap<String, ConfigExpression>,
     /// The arguments inside nested blocks, by their dotted paths. Plan JSON omits dynamic blocks.
-    pub nested_arguments: Vec<(String, Expression)>,
+    pub nested_arguments: Vec<(String, ConfigExpression)>,
     /// `count` or `for_each`.
-    pub repetition: Option<Expression>,
+    pub repetition: Option<ConfigExpression>,
     pub depends_on: Vec<Reference>,
     /// `replace_triggered_by`; only known from the sources.
     pub triggers: Vec<Reference>,
@@ -87,7 +87,7 @@ pub struct Variable {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Expression {
+pub struct ConfigExpression {
     pub references: Vec<Reference>,
     pub constant: Option<Value>,
     /// It calls a function such as `timestamp`; only known from the sources.
@@ -152,7 +152,7 @@ impl Config {
         })
     }
 
-    pub fn block(&self, address: &Address) -> Option<&Block> {
+    pub fn block(&self, address: &Address) -> Option<&ResourceBlock> {
         self.modules
             .get(&address.module_block())?
             .resources
@@ -180,7 +180,7 @@ impl Config {
     }
 
     /// The module that calls `module`, and its call.
-    pub fn caller<'a>(&'a self, module: &str) -> Option<(&'a str, &'a Block)> {
+    pub fn caller<'a>(&'a self, module: &str) -> Option<(&'a str, &'a ResourceBlock)> {
         let (rest, name) = module.strip_suffix('.')?.rsplit_once('.')?;
         let (parent, found) = self.modules.get_key_value(rest.strip_suffix("module")?)?;
         Some((parent, found.calls.get(name)?))
@@ -271,9 +271,9 @@ impl fmt::Display for ProviderBlock {
     }
 }
 
-impl Block {
+impl ResourceBlock {
     /// Those that set the value at a dotted path, a part of it, or something that it is a part of.
-    pub fn arguments_along<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Expression> {
+    pub fn arguments_along<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a ConfigExpression> {
         let name = attribute(path);
         let is_a_block = self
             .nested_arguments
@@ -314,8 +314,8 @@ fn fields(json: &Value) -> impl Iterator<Item = (&String, &Value)> {
     json.as_object().into_iter().flatten()
 }
 
-fn block(json: &Value) -> Block {
-    Block {
+fn block(json: &Value) -> ResourceBlock {
+    ResourceBlock {
         arguments: fields(&json["expressions"])
             .map(|(name, json)| (name.clone(), expression(json)))
             .collect(),
@@ -336,7 +336,7 @@ fn block(json: &Value) -> Block {
             .flatten()
             .map(provisioner)
             .collect(),
-        ..Block::default()
+        ..ResourceBlock::default()
     }
 }
 
@@ -358,7 +358,7 @@ fn is_an_expression(json: &Value) -> bool {
 }
 
 /// `json` is a nested block, or a list of them.
-fn arguments_inside(path: &str, json: &Value) -> Vec<(String, Expression)> {
+fn arguments_inside(path: &str, json: &Value) -> Vec<(String, ConfigExpression)> {
     let arguments = elements_of(json).iter().flat_map(fields);
     arguments
         .flat_map(|(name, inner)| match format!("{path}.{name}") {
@@ -368,11 +368,11 @@ fn arguments_inside(path: &str, json: &Value) -> Vec<(String, Expression)> {
         .collect()
 }
 
-fn expression(json: &Value) -> Expression {
+fn expression(json: &Value) -> ConfigExpression {
     if let Some(constant) = json.get("constant_value") {
-        return Expression {
+        return ConfigExpression {
             constant: Some(constant.clone()),
-            ..Expression::default()
+            ..ConfigExpression::default()
         };
     }
     let references = if json["references"][0].is_string() {
@@ -383,9 +383,9 @@ fn expression(json: &Value) -> Expression {
             .flat_map(|(_, nested)| expression(nested).references)
             .collect()
     };
-    Expression {
+    ConfigExpression {
         references,
-        ..Expression::default()
+        ..ConfigExpression::default()
     }
 }
 

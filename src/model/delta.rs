@@ -22,7 +22,7 @@ const MOST_COMPARED: usize = 64;
 
 #[derive(Debug, Clone)]
 pub struct Delta {
-    pub place: Place,
+    pub place: DeltaPlace,
     pub kind: DeltaKind,
 }
 
@@ -46,7 +46,7 @@ pub enum DeltaKind {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Place {
+pub struct DeltaPlace {
     /// The names of the attribute and of the blocks around it. None of them is a user's text.
     pub attribute: Vec<String>,
     /// Inside a map or a text.
@@ -64,13 +64,13 @@ pub struct Place {
 }
 
 #[derive(Clone, Copy)]
-struct Versions<'a> {
+struct ComparedValues<'a> {
     stored: &'a Value,
     live: &'a Value,
     wanted: &'a Value,
 }
 
-struct Walk<'a> {
+struct DeltaWalk<'a> {
     change: &'a Change,
     found: Vec<Delta>,
     secret: RefCell<HashMap<Vec<String>, bool>>,
@@ -79,7 +79,7 @@ struct Walk<'a> {
 impl Change {
     /// What it undoes of the work that was done since `stored`. For an import that is null, since all is others' work.
     pub fn deltas_since(&self, stored: &Value) -> Vec<Delta> {
-        let mut walk = Walk {
+        let mut walk = DeltaWalk {
             change: self,
             found: Vec::new(),
             secret: RefCell::default(),
@@ -88,12 +88,12 @@ impl Change {
             let wanted = with_unknowns(&self.after[name], &self.after_unknown[name]);
             if *live != wanted && *live != stored[name] {
                 let [stored, live, wanted] = [&stored[name], live, &wanted].map(|side| opened(name, side));
-                let versions = Versions {
+                let versions = ComparedValues {
                     stored: &stored,
                     live: &live,
                     wanted: &wanted,
                 };
-                walk.compare(&walk.attribute(&Place::default(), name), versions);
+                walk.compare(&walk.attribute(&DeltaPlace::default(), name), versions);
             }
         }
         walk.found
@@ -105,7 +105,7 @@ impl Change {
     }
 }
 
-impl Place {
+impl DeltaPlace {
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.attribute.iter().chain(&self.keys).map(String::as_str)
     }
@@ -118,8 +118,8 @@ impl Place {
     }
 }
 
-impl Walk<'_> {
-    fn attribute(&self, around: &Place, name: &str) -> Place {
+impl DeltaWalk<'_> {
+    fn attribute(&self, around: &DeltaPlace, name: &str) -> DeltaPlace {
         if !around.keys.is_empty() || around.is_in_a_text || self.is_secret(around) {
             return around.key(name);
         }
@@ -134,7 +134,7 @@ impl Walk<'_> {
     }
 
     /// Whether the value there is sensitive as a whole, and so its keys are too.
-    fn is_secret(&self, place: &Place) -> bool {
+    fn is_secret(&self, place: &DeltaPlace) -> bool {
         let look = || {
             let mut marks = vec![&self.change.before_sensitive, &self.change.after_sensitive];
             for name in &place.attribute {
@@ -152,15 +152,15 @@ impl Walk<'_> {
             .or_insert_with(look)
     }
 
-    fn add(&mut self, place: &Place, kind: DeltaKind) {
+    fn add(&mut self, place: &DeltaPlace, kind: DeltaKind) {
         self.found.push(Delta {
             place: place.clone(),
             kind,
         });
     }
 
-    fn compare(&mut self, place: &Place, versions: Versions) {
-        let Versions { stored, live, wanted } = versions;
+    fn compare(&mut self, place: &DeltaPlace, versions: ComparedValues) {
+        let ComparedValues { stored, live, wanted } = versions;
         let is_same =
             |other: &Value| live == other || !live.is_object() && !live.is_array() && gist(live) == gist(other);
         if is_same(wanted) || is_same(stored) {
@@ -173,12 +173,12 @@ impl Walk<'_> {
         if all_are(|side| inside_text(side).is_some()) {
             let [stored, live, wanted] = [stored, live, wanted].map(|side| inside_text(side).unwrap_or(side));
             self.compare(
-                &Place {
+                &DeltaPlace {
                     is_in_a_text: true,
                     is_the_users_text: !place.keys.is_empty() || self.is_secret(place),
                     ..place.clone()
                 },
-                Versions { stored, live, wanted },
+                ComparedValues { stored, live, wanted },
             );
         } else if (live.is_array() || wanted.is_array()) && !is_reworded(place, versions) {
             self.lists(place, versions);
@@ -191,7 +191,12 @@ impl Walk<'_> {
     }
 
     /// A block has all its attributes, if only as null, while a map has only the keys that are set.
-    fn objects(&mut self, place: &Place, Versions { stored, live, wanted }: Versions, is_a_block: bool) {
+    fn objects(
+        &mut self,
+        place: &DeltaPlace,
+        ComparedValues { stored, live, wanted }: ComparedValues,
+        is_a_block: bool,
+    ) {
         let is_a_map = place.is_in_a_text
             || !is_a_block && (wanted.is_object() || children(live).iter().all(|(_, entry)| entry.is_string()));
         let names = [live, wanted]
@@ -199,7 +204,7 @@ impl Walk<'_> {
             .filter_map(Value::as_object)
             .flat_map(|fields| fields.keys());
         for name in names.unique() {
-            let inner = Versions {
+            let inner = ComparedValues {
                 stored: &stored[name],
                 live: &live[name],
                 wanted: field(wanted, name),
@@ -228,7 +233,7 @@ impl Walk<'_> {
         }
     }
 
-    fn lists(&mut self, place: &Place, versions: Versions) {
+    fn lists(&mut self, place: &DeltaPlace, versions: ComparedValues) {
         let [stored, live, wanted] = [versions.stored, versions.live, versions.wanted].map(List::new);
         let is_one_block = [&stored, &live, &wanted].iter().all(|list| list.elements.len() <= 1)
             && !place.is_in_a_text
@@ -285,7 +290,7 @@ impl Walk<'_> {
             } else {
                 &Value::Null
             };
-            let versions = Versions {
+            let versions = ComparedValues {
                 stored: &was.unwrap_or_default(),
                 live: element,
                 wanted: successor.as_ref().unwrap_or(absent),
@@ -320,7 +325,7 @@ impl Walk<'_> {
 }
 
 /// A command line whose words have changed is one value that has changed.
-fn is_reworded(place: &Place, Versions { stored, live, .. }: Versions) -> bool {
+fn is_reworded(place: &DeltaPlace, ComparedValues { stored, live, .. }: ComparedValues) -> bool {
     let is_ordered = place
         .names()
         .next_back()

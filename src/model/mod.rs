@@ -29,7 +29,9 @@ pub mod unread;
 pub mod value;
 
 pub use change_id::ChangeId;
-pub use config::{Block, Config, Expression, Module, Pick, ProviderBlock, Provisioner, Reference, UnreadFile};
+pub use config::{
+    Config, ConfigExpression, Module, Pick, ProviderBlock, Provisioner, Reference, ResourceBlock, UnreadFile,
+};
 pub use marks::{Loss, Marks};
 pub use narrowed::{Graph, LeftOut, Narrowed};
 pub use plan::Counts;
@@ -42,4 +44,4 @@ pub use secrets::Copies;
 pub use state::{State, StateStamp};
 pub use state_document::{Instance, StateDocument, instance_key, resource_name};
 pub use state_name::{BINDING_DIGITS, StateName};
-pub use trail::{Input, Link, Setting, Trail, has_literal_keys};
+pub use trail::{Input, Setting, Trail, TrailLink, has_literal_keys};

@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use crate::model::address::Address;
 use crate::model::value::attribute;
-use crate::model::{Block, Config, Expression, Pick, Reference};
+use crate::model::{Config, ConfigExpression, Pick, Reference, ResourceBlock};
 
 #[derive(Debug, Default)]
 pub struct Trail {
-    pub links: Vec<Link>,
+    pub links: Vec<TrailLink>,
     pub inputs: Vec<Input>,
     /// It ends at something that we cannot see into, such as a local without the sources.
     pub is_opaque: bool,
@@ -23,7 +23,7 @@ pub struct Trail {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Link {
+pub struct TrailLink {
     /// As `Address::resource` gives it.
     pub resource: String,
     pub resource_type: String,
@@ -88,7 +88,7 @@ impl Trail {
         Self::of(config, &address.module_block(), block, &references)
     }
 
-    pub fn of(config: &Config, module: &str, block: &Block, references: &[Reference]) -> Self {
+    pub fn of(config: &Config, module: &str, block: &ResourceBlock, references: &[Reference]) -> Self {
         let mut walk = Walk {
             config,
             seen: HashSet::default(),
@@ -106,13 +106,13 @@ impl Trail {
 }
 
 /// Whether a block's instance keys are written in the configuration, and so are the same in every workspace.
-pub fn has_literal_keys(config: &Config, module: &str, block: &Block) -> bool {
+pub fn has_literal_keys(config: &Config, module: &str, block: &ResourceBlock) -> bool {
     let Some(repetition) = &block.repetition else {
         return true;
     };
     let trail = Trail::of(config, module, block, &repetition.references);
     // `for_each = other.resource` has the keys of that resource.
-    let borrows_literal_keys = |link: &Link| {
+    let borrows_literal_keys = |link: &TrailLink| {
         let other = Address::parse(&link.resource).filter(|_| !link.is_data && link.attribute.is_none());
         let other = other.and_then(|other| Some((other.module_block(), config.block(&other)?)));
         other.is_some_and(|(module, other)| !std::ptr::eq(other, block) && has_literal_keys(config, &module, other))
@@ -125,13 +125,13 @@ pub fn has_literal_keys(config: &Config, module: &str, block: &Block) -> bool {
 
 struct Walk<'a> {
     config: &'a Config,
-    seen: HashSet<(*const Expression, Pick)>,
+    seen: HashSet<(*const ConfigExpression, Pick)>,
     trail: Trail,
 }
 
 impl Walk<'_> {
     /// `outer` is the index that is applied to the value further down the trail.
-    fn follow(&mut self, module: &str, block: Option<&Block>, reference: &Reference, outer: &Pick) {
+    fn follow(&mut self, module: &str, block: Option<&ResourceBlock>, reference: &Reference, outer: &Pick) {
         let pick = if reference.pick == Pick::All {
             outer
         } else {
@@ -175,7 +175,7 @@ impl Walk<'_> {
                 else {
                     return;
                 };
-                let link = Link {
+                let link = TrailLink {
                     resource: format!("{module}{name}"),
                     resource_type: names[length - 2].to_owned(),
                     is_data,
@@ -214,7 +214,7 @@ impl Walk<'_> {
             .extend(input.filter(|input| !self.trail.inputs.contains(input)));
     }
 
-    fn enter(&mut self, module: &str, block: Option<&Block>, expression: &Expression, pick: &Pick) {
+    fn enter(&mut self, module: &str, block: Option<&ResourceBlock>, expression: &ConfigExpression, pick: &Pick) {
         if self.seen.insert((expression, pick.clone())) {
             self.trail.is_unpredictable |= expression.is_unpredictable;
             expression

@@ -17,11 +17,11 @@ pub struct UnreadPlan {
 pub struct Outlined {
     pub name: String,
     pub address: Address,
-    pub step: Step,
+    pub step: OutlinedAction,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Step {
+pub enum OutlinedAction {
     Create,
     Update,
     Delete,

@@ -26,7 +26,7 @@ pub struct Backup {
     pub sequence: u64,
     pub occasion: Occasion,
     #[serde(default)]
-    pool: Pool,
+    pool: BackupPool,
     pub plan_id: Option<PlanId>,
     pub lineage: String,
     pub serial: u64,
@@ -57,7 +57,7 @@ pub enum Occasion {
 /// Each pool is rotated by itself, so that a script of state commands pushes out only the backups from its own middle.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Pool {
+enum BackupPool {
     #[default]
     Ordinary,
     FirstCommand,
@@ -87,7 +87,7 @@ impl Store {
             time,
             sequence: latest.as_ref().map_or(1, |latest| latest.sequence + 1),
             occasion,
-            pool: Pool::of(occasion, time, state.stamp.serial, latest.as_ref()),
+            pool: BackupPool::of(occasion, time, state.stamp.serial, latest.as_ref()),
             plan_id: plan_id.cloned(),
             lineage: state.stamp.lineage.clone(),
             serial: state.stamp.serial,
@@ -165,7 +165,7 @@ impl Store {
     }
 }
 
-impl Pool {
+impl BackupPool {
     fn of(occasion: Occasion, time: Timestamp, serial: u64, latest: Option<&Backup>) -> Self {
         if !occasion.is_a_command() {
             return Self::Ordinary;

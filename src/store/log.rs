@@ -115,7 +115,7 @@ pub enum Event {
 
 impl Entry {
     pub fn new(context: &Context, event: Event, directory: &Path, location: &Location) -> Self {
-        let ci::Job { actor, run } = ci::job(context);
+        let ci::CiJob { actor, run } = ci::job(context);
         Self {
             time: clock::now(),
             user: context.user_name(),

@@ -34,7 +34,7 @@ pub use grants::{Grant, StoredGrant};
 pub use log::{Destination, Entry, Event};
 pub use migration::Place;
 pub use outcomes::Settlement;
-pub use refusals::{Question, Refusal, Saveable};
+pub use refusals::{ApprovalQuestion, Refusal, Saveable};
 pub use root_record::{RootRecord, StoredPath};
 pub use scratch::Scratch;
 use serde::de::DeserializeOwned;

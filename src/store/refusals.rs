@@ -17,7 +17,7 @@ pub struct Refusal {
     pub root: RootRecord,
     /// Absent where the policy accepts no confirmation.
     #[serde(default)]
-    pub question: Option<Question>,
+    pub question: Option<ApprovalQuestion>,
     #[serde(default)]
     pub saveable: Vec<Saveable>,
     /// The critical objects whose data nothing can save. `None` in the record of a release that had no snapshots.
@@ -38,7 +38,7 @@ pub struct Saveable {
 
 /// What a person has to read and type.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Question {
+pub struct ApprovalQuestion {
     pub report: String,
     pub phrase: String,
     /// The digest of what the plan would lose, which tells it from a later one with the same id.

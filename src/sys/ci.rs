@@ -27,18 +27,18 @@ const SYSTEMS: [(&str, &str); 10] = [
 ];
 
 #[derive(Default)]
-pub struct Job {
+pub struct CiJob {
     pub actor: Option<String>,
     pub run: Option<String>,
 }
 
-pub fn job(context: &Context) -> Job {
+pub fn job(context: &Context) -> CiJob {
     let variable = |name: &str| context.text_variable(name).filter(|value| !value.is_empty());
     let job = |(actors, run): (&str, &str)| {
         let parts = run
             .split(' ')
             .map(|part| part.strip_prefix('$').map_or(Some(part.to_owned()), variable));
-        Some(Job {
+        Some(CiJob {
             run: Some(parts.collect::<Option<String>>()?),
             actor: actors.split(' ').find_map(variable),
         })

@@ -7,11 +7,11 @@ use anyhow::Result;
 use crate::formats::archive::Archive;
 use crate::formats::flags::FlagName;
 use crate::formats::invocation::NotGuarded;
-use crate::formats::{ReadCommand, Subject};
+use crate::formats::{ReadCommand, ReadSubject};
 use crate::store::Store;
 use crate::sys::files::entries;
 use crate::sys::limit;
-use crate::terraform::relay::{self, Step};
+use crate::terraform::relay::{self, RelayedStep};
 use crate::terraform::{Binary, Workdir, command, hand_over};
 
 pub fn read(store: &Store, binary: Binary, cwd: &Path, command: &ReadCommand, words: NotGuarded) -> Result<u8> {
@@ -19,14 +19,14 @@ pub fn read(store: &Store, binary: Binary, cwd: &Path, command: &ReadCommand, wo
         return hand_over::forward(&binary, cwd, words);
     };
     let plan = match &command.subject {
-        Subject::File(file) => saved_plan(&root.directory.join(file)),
+        ReadSubject::File(file) => saved_plan(&root.directory.join(file)),
         _ => None,
     };
     let step = match &command.subject {
-        Subject::Configuration if !has_tests(&root.directory) => Some(Step::Validate),
-        Subject::Configuration => None,
-        Subject::State => Some(Step::Plan),
-        Subject::File(_) => plan.as_deref().map(Step::Show),
+        ReadSubject::Configuration if !has_tests(&root.directory) => Some(RelayedStep::Validate),
+        ReadSubject::Configuration => None,
+        ReadSubject::State => Some(RelayedStep::Plan),
+        ReadSubject::File(_) => plan.as_deref().map(RelayedStep::Show),
     };
     run(store, &root, step, words)
 }
@@ -39,11 +39,11 @@ pub fn plan(store: &Store, root: &Workdir, words: NotGuarded) -> Result<u8> {
         .filter_map(|flag| flag.value.as_ref());
     let step = var_files
         .all(|file| root.directory.join(file).is_file())
-        .then_some(Step::Plan);
+        .then_some(RelayedStep::Plan);
     run(store, root, step, words)
 }
 
-fn run(store: &Store, root: &Workdir, step: Option<Step>, words: NotGuarded) -> Result<u8> {
+fn run(store: &Store, root: &Workdir, step: Option<RelayedStep>, words: NotGuarded) -> Result<u8> {
     let mut command = command::as_typed(root, &words);
     match step.and_then(|step| relay::attach(store, root, &mut command, step)) {
         Some(relay) => Ok(relay.run_in_sight(command)?.code),

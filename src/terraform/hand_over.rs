@@ -18,7 +18,7 @@ use crate::formats::{SavedPlan, StateCommand, Verb, archive};
 use crate::store::Store;
 use crate::sys::{PrivateFile, interrupt};
 use crate::terraform::binary::CallBack;
-use crate::terraform::relay::{self, Step};
+use crate::terraform::relay::{self, RelayedStep};
 use crate::terraform::{Binary, Job, Workdir, command, showing, variables};
 
 const OTHER_CONSENT: &str = "consent to one command does not cover another";
@@ -62,7 +62,7 @@ pub fn replay(binary: &Binary, cwd: &Path, words: InertWords) -> Result<u8> {
 fn apply(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<u8> {
     let (mut command, file) = apply_command(store, root, saved)?;
     if saved.touches_no_object()
-        && let Some(relay) = relay::attach(store, root, &mut command, Step::Apply(&saved.bytes))
+        && let Some(relay) = relay::attach(store, root, &mut command, RelayedStep::Apply(&saved.bytes))
     {
         file.lend_to(&mut command)?;
         return Ok(relay.run_in_sight(command)?.code);
@@ -117,7 +117,7 @@ fn state_command(store: &Store, root: &Workdir, typed: &StateCommand, pushed: Op
     }
     // A refresh changes no object, and through the relay it stores the very reading that was judged.
     if typed.verb == Verb::Refresh
-        && let Some(relay) = relay::attach(store, root, &mut command, Step::Plan)
+        && let Some(relay) = relay::attach(store, root, &mut command, RelayedStep::Plan)
     {
         command::private_var_files(root).try_for_each(|file| file.lend_to(&mut command))?;
         return Ok(relay.run_in_sight(command)?.code);

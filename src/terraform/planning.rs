@@ -13,7 +13,7 @@ use crate::formats::flags::{FlagName, Role};
 use crate::store::Store;
 use crate::sys::text::decode;
 use crate::sys::{PrivateFile, interrupt};
-use crate::terraform::relay::{self, Step};
+use crate::terraform::relay::{self, RelayedStep};
 use crate::terraform::{Binary, Planned, Runner, Workdir, command, process};
 
 /// How the `remote` and `cloud` backends say that they cannot take part in a split.
@@ -102,7 +102,7 @@ pub fn quietly(store: &Store, root: &Workdir) -> Result<Vec<u8>> {
         }
     }
     let file = PrivateFile::empty()?;
-    relay::capture(store, root, saving_to(&file, root, &binary, flags)?, Step::Plan)?;
+    relay::capture(store, root, saving_to(&file, root, &binary, flags)?, RelayedStep::Plan)?;
     file.read()
 }
 

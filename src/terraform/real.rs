@@ -13,7 +13,7 @@ use crate::model::{Graph, Plan, Release, State};
 use crate::store::Store;
 use crate::sys::files::entries;
 use crate::terraform::command::{self, own_step};
-use crate::terraform::relay::{self, Step};
+use crate::terraform::relay::{self, RelayedStep};
 use crate::terraform::{Job, Planned, Runner, Workdir, hand_over, planning, process, showing, state_file};
 
 /// The store keeps the relay's cache, and the bookmarks of remote runs.
@@ -38,7 +38,7 @@ impl Runner for Real<'_> {
 
     fn graph(&self, root: &Workdir) -> Result<Graph> {
         let command = own_step(root, &["graph", "-type=plan"], [])?;
-        let printed = relay::capture(self.0, root, command, Step::Plan).context("`graph` failed")?;
+        let printed = relay::capture(self.0, root, command, RelayedStep::Plan).context("`graph` failed")?;
         Ok(graph::parse(&String::from_utf8_lossy(&printed)))
     }
 
@@ -56,7 +56,7 @@ impl Runner for Real<'_> {
         if let Some(file) = &root.state_file {
             return state_file::read(file);
         }
-        let printed = relay::capture(self.0, root, own_step(root, &["state", "pull"], [])?, Step::Pull);
+        let printed = relay::capture(self.0, root, own_step(root, &["state", "pull"], [])?, RelayedStep::Pull);
         State::parse(printed.context("`state pull` failed")?).context("cannot read what `state pull` printed")
     }
 
@@ -91,7 +91,7 @@ impl Runner for Real<'_> {
             .chain(flags.all_words())
             .chain([address.to_string().into(), id.into()]);
         let command = command::step(root, &root.binary.unwrapped(), words);
-        relay::capture(self.0, root, command, Step::Plan)
+        relay::capture(self.0, root, command, RelayedStep::Plan)
             .map(drop)
             .with_context(|| format!("importing {address} failed"))
     }

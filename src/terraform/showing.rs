@@ -13,7 +13,7 @@ use crate::model::{Operation, Plan, State, StateDocument};
 use crate::store::Store;
 use crate::sys::{PrivateFile, interrupt, text};
 use crate::terraform::command::own_step;
-use crate::terraform::relay::{self, Step};
+use crate::terraform::relay::{self, RelayedStep};
 use crate::terraform::{Runner, Workdir, discover, process};
 
 pub fn show(runner: &dyn Runner, store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Plan> {
@@ -58,7 +58,7 @@ fn print_json(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8
         let (file, path) = for_terraform(store, saved)?;
         let mut command = own_step(root, &["show", "-json"], [path.into()])?;
         file.lend_to(&mut command)?;
-        relay::capture(store, root, command, Step::Show(&saved.bytes))
+        relay::capture(store, root, command, RelayedStep::Show(&saved.bytes))
     };
     print(saved).or_else(|error| {
         interrupt::check()?;

@@ -8,12 +8,12 @@ use anyhow::Result;
 
 use crate::engine::Assessment;
 use crate::model::address::Address;
-use crate::store::{Question, Refusal};
+use crate::store::{ApprovalQuestion, Refusal};
 use crate::sys::text::{printable, printable_lines};
 use crate::ui::Person;
 use crate::ui::report::menu::{self, Menu};
 use crate::ui::report::{objects, summary};
-use crate::ui::review::{self, Choices};
+use crate::ui::review::{self, ReviewChoices};
 
 /// Lets `tee` or Terragrunt pass the report on before the prompt lands in the middle of it.
 const PIPE_DELAY: Duration = Duration::from_millis(200);
@@ -65,7 +65,7 @@ pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: b
             });
         } else if answer == "review" {
             match review::hold(person, assessment, menu, colour)? {
-                Some(Choices { skip, save }) => return Ok(Reply::Chosen { skip, save }),
+                Some(ReviewChoices { skip, save }) => return Ok(Reply::Chosen { skip, save }),
                 None => person.tell(&menu::text(assessment, menu)),
             }
         } else if answer == "list" {
@@ -89,7 +89,7 @@ pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: b
 }
 
 /// For `tfguard approve`. Returns what was typed.
-pub fn approval(person: &dyn Person, refusal: &Refusal, question: &Question) -> Result<String> {
+pub fn approval(person: &dyn Person, refusal: &Refusal, question: &ApprovalQuestion) -> Result<String> {
     let root = &refusal.root;
     let place = root
         .terragrunt_unit

@@ -16,7 +16,7 @@ use crate::ui::report::menu::Menu;
 use crate::ui::report::objects;
 
 #[derive(Default)]
-pub struct Choices {
+pub struct ReviewChoices {
     pub skip: BTreeSet<Address>,
     /// By their labels.
     pub save: BTreeSet<String>,
@@ -31,31 +31,31 @@ enum Fate {
 }
 
 /// A cause with all its objects, or one of them.
-struct Row<'a> {
+struct ReviewRow<'a> {
     heading: Option<String>,
     findings: Vec<&'a Finding>,
 }
 
 /// `None` if the person leaves it with Escape.
-pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: bool) -> Result<Option<Choices>> {
+pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: bool) -> Result<Option<ReviewChoices>> {
     let mut rows = Vec::new();
     for (heading, findings) in blocks::groups(assessment) {
         let objects = findings
             .iter()
-            .map(|&finding| Row {
+            .map(|&finding| ReviewRow {
                 heading: None,
                 findings: vec![finding],
             })
             .collect_vec();
-        rows.push(Row {
+        rows.push(ReviewRow {
             heading: Some(heading),
             findings,
         });
         rows.extend(objects);
     }
-    let mut choices = Choices {
+    let mut choices = ReviewChoices {
         save: menu.saving.clone(),
-        ..Choices::default()
+        ..ReviewChoices::default()
     };
     let mut place = 1;
     loop {
@@ -105,7 +105,7 @@ impl Fate {
     }
 }
 
-impl Choices {
+impl ReviewChoices {
     fn set(&mut self, finding: &Finding, fate: Fate) {
         let (address, label) = (&finding.hazard.address, finding.hazard.label());
         self.skip.remove(address);
@@ -127,7 +127,7 @@ impl Choices {
         }
     }
 
-    fn line(&self, row: &Row) -> String {
+    fn line(&self, row: &ReviewRow) -> String {
         let finding = row.findings[0];
         match &row.heading {
             Some(heading) => format!("{heading} ({})", counted(row.findings.len(), "object")),

@@ -24,7 +24,7 @@ use crate::workflow::roots::{Planning, policy_directory_here};
 use crate::workflow::suggestions::Suggestions;
 use crate::workflow::{narrowing, policy_files};
 
-pub struct Request {
+pub struct CheckRequest {
     pub targets: Vec<PathBuf>,
     pub format: Format,
     pub full: bool,
@@ -42,13 +42,13 @@ pub enum Format {
 }
 
 /// Where a plan came from, which decides the commands that its report can suggest.
-enum Origin {
+enum PlanOrigin {
     Directory(Box<(Workdir, Rules)>),
     /// Absent for standard input.
     File(Option<PathBuf>),
 }
 
-impl Origin {
+impl PlanOrigin {
     fn commands(&self, host: Host, assessment: &Assessment) -> Commands {
         match self {
             Self::Directory(planned) => {
@@ -64,7 +64,7 @@ impl Origin {
     }
 }
 
-pub fn run(host: Host, request: &Request) -> Result<u8> {
+pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
     let targets = request.planning.expand(host, &request.targets)?;
     let flags = request.planning.flags(host)?;
     let names: IndexVec<RootId, String> = targets.iter().map(|target| target.to_string_lossy().into()).collect();
@@ -81,7 +81,7 @@ pub fn run(host: Host, request: &Request) -> Result<u8> {
             assessment.link(links);
         }
     }
-    let with_commands = |judged: Result<(Assessment, Origin)>| match judged {
+    let with_commands = |judged: Result<(Assessment, PlanOrigin)>| match judged {
         Ok((assessment, origin)) => {
             let commands = origin.commands(host, &assessment);
             (Ok(assessment), commands)
@@ -148,7 +148,7 @@ fn text(assessment: &Assessment, commands: &Commands, style: Style) -> String {
     )
 }
 
-fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<(Assessment, Origin)> {
+fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Result<(Assessment, PlanOrigin)> {
     if target.is_dir() {
         let root = request
             .planning
@@ -161,7 +161,7 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
         let rest = judging.find_the_rest(host, &root)?;
         let (assessment, _) = judging.plan_and_assess(host, &root, rest)?;
         judging.memory.share_outcomes(host, &root);
-        return Ok((assessment, Origin::Directory(Box::new((root, judging.rules)))));
+        return Ok((assessment, PlanOrigin::Directory(Box::new((root, judging.rules)))));
     }
     let bytes = if target == Path::new("-") {
         limit::DOCUMENT.read("it", io::stdin())
@@ -204,12 +204,12 @@ fn judge(host: Host, request: &Request, target: &Path, flags: &Flags) -> Result<
     read.plan.is_destroy_requested |= ApplyOptions::of(flags).purpose == Purpose::Destroy;
     Ok((
         read.assess(&rules, state),
-        Origin::File(target.is_file().then(|| target.to_owned())),
+        PlanOrigin::File(target.is_file().then(|| target.to_owned())),
     ))
 }
 
 /// `show` needs the providers of the root that made the plan, which is usually where the plan lies.
-fn root_of_saved_plan(host: Host, request: &Request, plan: &Path, flags: &Flags) -> Result<Workdir> {
+fn root_of_saved_plan(host: Host, request: &CheckRequest, plan: &Path, flags: &Flags) -> Result<Workdir> {
     let beside = plan.parent().filter(|parent| discover::is_initialised(parent));
     let directory = beside.unwrap_or(Path::new(".")).join(".").canonicalize()?;
     let binary = binary_for(host.context, &directory, request.planning.terraform.binary.as_deref())?;

@@ -66,7 +66,7 @@ pub fn of(root: &Workdir) -> Result<Rules> {
 
 /// Nearest first. `TFGUARD_CONFIG` stands in for all that the search finds, except what is locked.
 fn applying(context: &Context, directory: &Path) -> Result<Vec<Rc<Included>>> {
-    let (found, mut reader) = (search(context, directory), Reader::default());
+    let (found, mut reader) = (search(context, directory), PolicyReader::default());
     let Some(stated) = context.path_variable("TFGUARD_CONFIG") else {
         return found.iter().map(|path| reader.read(path)).collect();
     };
@@ -83,13 +83,13 @@ fn applying(context: &Context, directory: &Path) -> Result<Vec<Rc<Included>>> {
 
 /// Reads each file of one policy once, however often it is included.
 #[derive(Default)]
-struct Reader {
+struct PolicyReader {
     /// By their real paths. `None` stands for a file whose includes are still being read.
     files: HashMap<PathBuf, Option<Rc<Included>>>,
     bytes: u64,
 }
 
-impl Reader {
+impl PolicyReader {
     fn read(&mut self, path: &Path) -> Result<Rc<Included>> {
         // A pipe has no real path.
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::engine::readers::{self, Other, Source};
-use crate::formats::definitions::Role;
+use crate::engine::readers::{self, Other, OutputSource};
+use crate::formats::definitions::FileRole;
 use crate::formats::hcl::Body;
 use crate::formats::sources::parse_file;
 use crate::git;
@@ -16,7 +16,7 @@ use crate::terraform::Workdir;
 
 const UNIT_FILE: &str = "terragrunt.hcl";
 
-struct File {
+struct CandidateFile {
     path: PathBuf,
     text: String,
 }
@@ -26,7 +26,7 @@ pub fn of(root: &Workdir, plan: &Plan) -> Vec<Reader> {
     let Some(top) = git::superproject(root.home()).filter(|_| !outputs.is_empty()) else {
         return Vec::new();
     };
-    let source = Source {
+    let source = OutputSource {
         backend: root.backend.as_ref().map_or("local", |backend| &backend.kind),
         settings: root.backend.as_ref().map_or(&Value::Null, |backend| &backend.config),
         workspace: &root.workspace,
@@ -34,21 +34,22 @@ pub fn of(root: &Workdir, plan: &Plan) -> Vec<Reader> {
         terragrunt_unit: root.terragrunt_unit.as_deref(),
     };
     let by_directory = files_under(top);
-    let is_included =
-        |file: &&File| file.path.extension().is_some_and(|ending| ending == "hcl") && !file.path.ends_with(UNIT_FILE);
-    let shared: Vec<&File> = by_directory
+    let is_included = |file: &&CandidateFile| {
+        file.path.extension().is_some_and(|ending| ending == "hcl") && !file.path.ends_with(UNIT_FILE)
+    };
+    let shared: Vec<&CandidateFile> = by_directory
         .values()
         .flatten()
         .filter(is_included)
         .filter(|file| file.may_read())
         .collect();
-    let reader = |(directory, own): (&PathBuf, &Vec<File>)| {
+    let reader = |(directory, own): (&PathBuf, &Vec<CandidateFile>)| {
         let unit = own.iter().find(|file| file.path.ends_with(UNIT_FILE));
         let included = shared
             .iter()
             .copied()
             .filter(|file| unit.is_some_and(|unit| unit.names(file)));
-        let files: Vec<&File> = own.iter().filter(|file| !is_included(file)).chain(included).collect();
+        let files: Vec<&CandidateFile> = own.iter().filter(|file| !is_included(file)).chain(included).collect();
         if directory == root.home() || !files.iter().any(|file| file.may_read()) {
             return None;
         }
@@ -69,29 +70,32 @@ pub fn of(root: &Workdir, plan: &Plan) -> Vec<Reader> {
 }
 
 /// Hidden directories hold only caches.
-fn files_under(top: &Path) -> BTreeMap<PathBuf, Vec<File>> {
+fn files_under(top: &Path) -> BTreeMap<PathBuf, Vec<CandidateFile>> {
     let is_entered = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0 || !name.starts_with('.') && name != "node_modules"
     };
-    let mut found = BTreeMap::<PathBuf, Vec<File>>::new();
+    let mut found = BTreeMap::<PathBuf, Vec<CandidateFile>>::new();
     for entry in walkdir::WalkDir::new(top)
         .into_iter()
         .filter_entry(is_entered)
         .flatten()
     {
         let path = entry.into_path();
-        if matches!(Role::of(&path), Role::Source | Role::Terragrunt)
+        if matches!(FileRole::of(&path), FileRole::Source | FileRole::Terragrunt)
             && path.is_file()
             && let (Some(directory), Ok(text)) = (path.parent(), text::read_file(&path))
         {
-            found.entry(directory.to_owned()).or_default().push(File { path, text });
+            found
+                .entry(directory.to_owned())
+                .or_default()
+                .push(CandidateFile { path, text });
         }
     }
     found
 }
 
-impl File {
+impl CandidateFile {
     fn may_read(&self) -> bool {
         self.text.contains("terraform_remote_state") || self.text.contains("dependency")
     }

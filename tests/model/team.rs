@@ -6,9 +6,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::engine::readers::{Other, Source};
+use crate::engine::readers::{Other, OutputSource};
 use crate::formats::hcl;
-use crate::model::memory::applied_code::{ABSENT, AppliedCode, Apply, Version};
+use crate::model::memory::applied_code::{ABSENT, AppliedCode, RecordedApply, Version};
 use crate::model::memory::{Dated, StateRecord};
 
 fn at(second: i64) -> Timestamp {
@@ -37,10 +37,10 @@ fn code(second: i64, versions: &[(&str, &str)]) -> AppliedCode {
         )
     };
     AppliedCode {
-        applies: vec![Apply {
+        applies: vec![RecordedApply {
             time: at(second),
             commit: format!("c{second}"),
-            ..Apply::default()
+            ..RecordedApply::default()
         }],
         commit_time: second,
         versions: versions.iter().map(version).collect(),
@@ -87,7 +87,7 @@ fn after_a_rollback_the_newer_commit_does_not_count_as_old() {
 /// Whether it is certain, if the text reads the output `vpc` of `live/prod/network` at all.
 fn reads(text: &str) -> Option<bool> {
     let settings: Value = json!({"bucket": "acme", "key": "prod/network.tfstate"});
-    let source = Source {
+    let source = OutputSource {
         backend: "s3",
         settings: &settings,
         workspace: "default",

@@ -9,7 +9,7 @@ use crate::engine::diagnosis::objects::{Fit, ObjectId, Objects};
 use crate::engine::diagnosis::value_index::ValueIndex;
 use crate::model::address::{Address, Key};
 use crate::model::value::{self, Step, ValuePath, attribute_of, attribute_path, is_same};
-use crate::model::{Change, Link, Operation, Pick, Reason, Trail};
+use crate::model::{Change, Operation, Pick, Reason, Trail, TrailLink};
 
 /// Of the instances behind a splat, so many are enough to find the cause.
 const MOST_TARGETS: usize = 16;
@@ -217,7 +217,7 @@ impl<'a> Upstream<'a> {
             .block(address)
             .into_iter()
             .flat_map(|block| block.arguments.keys());
-        let explained: Vec<Link> = arguments
+        let explained: Vec<TrailLink> = arguments
             .flat_map(|name| objects.trail(self.object, name).links.clone())
             .collect();
         let unlikeliness = |other: ObjectId| {
@@ -323,7 +323,7 @@ impl<'a> Upstream<'a> {
         }
     }
 
-    fn changing(&self, referrer: ObjectId, link: &Link) -> Vec<ObjectId> {
+    fn changing(&self, referrer: ObjectId, link: &TrailLink) -> Vec<ObjectId> {
         self.objects
             .targets(referrer, link)
             .take(MOST_TARGETS)
@@ -334,7 +334,7 @@ impl<'a> Upstream<'a> {
     /// The changing instances of a resource: the one with our key if there is one.
     fn instances_of(&self, name: &str) -> Vec<ObjectId> {
         let objects = self.objects;
-        let link = |pick| Link {
+        let link = |pick| TrailLink {
             resource: name.to_owned(),
             resource_type: String::new(),
             is_data: false,
@@ -444,7 +444,7 @@ impl<'a> Upstream<'a> {
 }
 
 /// Whether exchanging the linked attribute's old value for its new one is all that happens at `path`.
-fn repeats(change: &Change, path: &[Step], source: &Change, link: &Link) -> bool {
+fn repeats(change: &Change, path: &[Step], source: &Change, link: &TrailLink) -> bool {
     let before = value::scalars(value::at(&change.before, path));
     let after = value::scalars(value::at(&change.after, path));
     let attributes = source

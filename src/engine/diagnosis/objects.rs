@@ -8,7 +8,7 @@ use index_vec::IndexVec;
 
 use crate::model::address::{Address, Key, Segment};
 use crate::model::knowledge::TypeKnowledge;
-use crate::model::{Change, ChangeId, Link, Operation, Pick, Plan, Trail};
+use crate::model::{Change, ChangeId, Operation, Pick, Plan, Trail, TrailLink};
 
 index_vec::define_index_type! {
     /// One of the plan's changes, or one of the unchanged neighbours, which are numbered after them.
@@ -138,7 +138,7 @@ impl<'a> Objects<'a> {
     }
 
     /// The drifted instances of a block that `referrer` is likeliest to mean: the one with its own key, and the first few.
-    pub fn drift_near(&self, referrer: ObjectId, link: &Link) -> Vec<&'a Change> {
+    pub fn drift_near(&self, referrer: ObjectId, link: &TrailLink) -> Vec<&'a Change> {
         const MOST: usize = 64;
         let all = self.drift_in.get(&link.resource).map_or(&[][..], Vec::as_slice);
         let key = if let Pick::Literal(key) = &link.pick {
@@ -193,7 +193,7 @@ impl<'a> Objects<'a> {
     }
 
     /// The planned instances that `link` can mean from `referrer`; those that change come first.
-    pub fn targets<'b>(&'b self, referrer: ObjectId, link: &'b Link) -> impl Iterator<Item = ObjectId> + 'b {
+    pub fn targets<'b>(&'b self, referrer: ObjectId, link: &'b TrailLink) -> impl Iterator<Item = ObjectId> + 'b {
         let resource = self.resource_named(&link.resource);
         let candidates = resource.map_or(&[][..], |resource| {
             let Some(&sample) = resource.planned.members.first() else {

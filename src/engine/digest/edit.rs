@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::engine::Difference;
 
 #[derive(Debug)]
-pub struct Edit {
+pub struct ValueEdit {
     /// A dotted path, with the keys and names that lead further into its value.
     pub attribute: String,
     pub element: Option<String>,
@@ -14,7 +14,7 @@ pub struct Edit {
     pub unasked: Option<Unasked>,
 }
 
-impl Edit {
+impl ValueEdit {
     pub(super) fn new_value(&self) -> Option<&Value> {
         match &self.difference {
             Difference::Value { after, .. } => after.as_ref(),

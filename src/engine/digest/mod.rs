@@ -4,7 +4,7 @@ mod edit;
 mod lookups;
 mod spelling;
 
-pub use edit::{Edit, Unasked};
+pub use edit::{Unasked, ValueEdit};
 use foldhash::HashSet;
 use itertools::Itertools;
 use serde_json::Value;
@@ -23,7 +23,7 @@ const LINES_AROUND_A_PLAN: usize = 10;
 const LINES_AROUND_AN_OBJECT: usize = 5;
 
 /// For each update and replacement, in the plan's order.
-pub fn edits(assessment: &Assessment) -> Vec<(ChangeId, Vec<Edit>)> {
+pub fn edits(assessment: &Assessment) -> Vec<(ChangeId, Vec<ValueEdit>)> {
     let plan = &assessment.plan;
     let set_back: HashSet<(&str, &str, Option<&str>)> = (assessment.verdict.findings.iter())
         .flat_map(|finding| {
@@ -75,12 +75,12 @@ pub fn printed_lines(plan: &Plan) -> usize {
     LINES_AROUND_A_PLAN + objects.sum::<usize>()
 }
 
-fn differences(change: &Change) -> Vec<Edit> {
-    let mut edits: Vec<Edit> = Vec::new();
+fn differences(change: &Change) -> Vec<ValueEdit> {
+    let mut edits: Vec<ValueEdit> = Vec::new();
     let mut told = Told::default();
     for Delta { place, kind } in change.deltas() {
         told.add(&place, &kind);
-        let edit = Edit {
+        let edit = ValueEdit {
             attribute: place.attribute.join("."),
             element: Some(place.inner.join(".")).filter(|element| !element.is_empty()),
             is_in_a_text: place.is_in_a_text,
@@ -107,11 +107,11 @@ fn differences(change: &Change) -> Vec<Edit> {
 }
 
 /// Leaves out what only follows from the rest: `tags_all` beside `tags`, and what the provider works out anew.
-fn without_echoes(plan: &Plan, change: &Change, edits: Vec<Edit>) -> Vec<Edit> {
+fn without_echoes(plan: &Plan, change: &Change, edits: Vec<ValueEdit>) -> Vec<ValueEdit> {
     let block = plan.config.block(&change.address);
     let is_configured =
-        |edit: &Edit| block.is_some_and(|block| block.arguments_along(&edit.attribute).next().is_some());
-    let is_computed = |edit: &Edit| edit.is_unknown() && !is_configured(edit);
+        |edit: &ValueEdit| block.is_some_and(|block| block.arguments_along(&edit.attribute).next().is_some());
+    let is_computed = |edit: &ValueEdit| edit.is_unknown() && !is_configured(edit);
     let has_more = !edits.iter().all(is_computed);
     let mut labels = HashSet::default();
     let by_length = edits
@@ -127,7 +127,7 @@ fn without_echoes(plan: &Plan, change: &Change, edits: Vec<Edit>) -> Vec<Edit> {
 }
 
 /// It gets a value that no argument gives it.
-fn is_a_default(plan: &Plan, change: &Change, edit: &Edit) -> bool {
+fn is_a_default(plan: &Plan, change: &Change, edit: &ValueEdit) -> bool {
     let Some(block) = plan.config.block(&change.address) else {
         return false;
     };

@@ -8,9 +8,9 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::engine::Difference;
-use crate::engine::digest::edit::Edit;
+use crate::engine::digest::edit::ValueEdit;
 use crate::model::Change;
-use crate::model::delta::{DeltaKind, Place};
+use crate::model::delta::{DeltaKind, DeltaPlace};
 use crate::model::meaning::{holds_an_unknown, inside_text, opened, plain, with_unknowns};
 use crate::model::value::is_unset;
 
@@ -19,7 +19,7 @@ use crate::model::value::is_unset;
 pub struct Told(BTreeSet<Vec<String>>);
 
 impl Told {
-    pub fn add(&mut self, place: &Place, kind: &DeltaKind) {
+    pub fn add(&mut self, place: &DeltaPlace, kind: &DeltaKind) {
         let entry = match kind {
             DeltaKind::Leaves { name, .. } | DeltaKind::Comes { name } => Some(name.as_str()),
             DeltaKind::Changes { .. } => None,
@@ -27,7 +27,7 @@ impl Told {
         self.0.insert(place.names().chain(entry).map(str::to_owned).collect());
     }
 
-    pub fn the_rest(&self, change: &Change) -> Vec<Edit> {
+    pub fn the_rest(&self, change: &Change) -> Vec<ValueEdit> {
         let mut edits = Vec::new();
         for name in change.changed_attributes() {
             let (path, count) = ([name.to_owned()], edits.len());
@@ -59,7 +59,7 @@ impl Told {
             .is_some_and(|told| told.starts_with(path))
     }
 
-    fn compare(&self, path: &[String], is_in_a_text: bool, sides: [&Value; 2], edits: &mut Vec<Edit>) {
+    fn compare(&self, path: &[String], is_in_a_text: bool, sides: [&Value; 2], edits: &mut Vec<ValueEdit>) {
         match (sides, sides.map(inside_text)) {
             ([before, after], _) if before == after || self.0.contains(path) => {}
             (_, [Some(before), Some(after)]) => self.compare(path, true, [before, after], edits),
@@ -95,8 +95,8 @@ impl Told {
     }
 }
 
-fn edit(path: &[String], is_in_a_text: bool, difference: Difference) -> Edit {
-    Edit {
+fn edit(path: &[String], is_in_a_text: bool, difference: Difference) -> ValueEdit {
+    ValueEdit {
         attribute: path[0].clone(),
         element: (path.len() > 1).then(|| path[1..].join(".")),
         is_in_a_text,

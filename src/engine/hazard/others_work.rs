@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Keep};
 use crate::model::address::Address;
-use crate::model::delta::{Delta, DeltaKind, Place};
+use crate::model::delta::{Delta, DeltaKind, DeltaPlace};
 use crate::model::knowledge::entries::is_a_label;
 use crate::model::knowledge::{GeneralRule, Tier, capacity};
 use crate::model::meaning::{gist, holds_an_unknown};
@@ -15,7 +15,7 @@ use crate::model::{Change, Effect};
 const LABELLING_KEYS: [&str; 3] = ["annotations", "labels", "tags"];
 
 /// The resource of the same state that declares an entry.
-pub type FindOwner<'a> = &'a dyn Fn(&Place, &str, &Value) -> Option<Address>;
+pub type FindOwner<'a> = &'a dyn Fn(&DeltaPlace, &str, &Value) -> Option<Address>;
 
 /// `stored` is what the state held before the refresh, and null for an import.
 pub fn look(

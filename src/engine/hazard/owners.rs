@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::model::address::Address;
-use crate::model::delta::Place;
+use crate::model::delta::DeltaPlace;
 use crate::model::meaning::{opened, plain};
 use crate::model::value::{self, children, is_unset, scalars};
 use crate::model::{Change, Operation, Plan};
@@ -64,7 +64,7 @@ impl<'a> Owners<'a> {
     }
 
     /// One that points at the changed object, and holds all that the entry says.
-    pub fn of(&self, parent: &Change, place: &Place, name: &str, entry: &Value) -> Option<Address> {
+    pub fn of(&self, parent: &Change, place: &DeltaPlace, name: &str, entry: &Value) -> Option<Address> {
         let mut telling = set_scalars(entry);
         telling.extend(
             place

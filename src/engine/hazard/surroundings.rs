@@ -15,7 +15,7 @@ use crate::model::knowledge::{TypeKnowledge, Watch, When, values_at};
 use crate::model::value::{self, is_marked_along, is_same, is_unset, without_unset};
 use crate::model::{Change, Operation, Plan, Unchanged};
 
-pub struct Surroundings<'a> {
+pub struct Neighbourhood<'a> {
     plan: &'a Plan,
     /// What the plan makes anew, by its names and ids, and the resources that it belongs to.
     new_names: HashMap<&'a str, Vec<&'a Address>>,
@@ -31,7 +31,7 @@ struct Staying<'a> {
     values: LazyCell<Value, Box<dyn FnOnce() -> Value + 'a>>,
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> Neighbourhood<'a> {
     pub fn new(plan: &'a Plan) -> Self {
         let mut all = Self {
             plan,

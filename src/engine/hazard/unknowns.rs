@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use foldhash::HashSet;
 
 use crate::model::value::attribute;
-use crate::model::{Block, Change, Expression, Plan, Trail};
+use crate::model::{Change, ConfigExpression, Plan, ResourceBlock, Trail};
 
 pub struct Unknowns<'a> {
     plan: &'a Plan,
@@ -41,7 +41,7 @@ impl<'a> Unknowns<'a> {
         may_be_in_a_dynamic_block || arguments.next().is_some()
     }
 
-    fn can_be_unknown(&self, change: &Change, block: &Block, argument: &Expression) -> bool {
+    fn can_be_unknown(&self, change: &Change, block: &ResourceBlock, argument: &ConfigExpression) -> bool {
         let trail = Trail::of(
             &self.plan.config,
             &change.address.module_block(),

@@ -4,7 +4,7 @@ use strum::IntoEnumIterator;
 
 use crate::model::address::Address;
 use crate::model::knowledge::Tier;
-use crate::model::unread::{Outlined, Step, UnreadPlan};
+use crate::model::unread::{Outlined, OutlinedAction, UnreadPlan};
 use crate::model::{Effect, Moves};
 
 #[derive(Debug, Clone)]
@@ -30,20 +30,21 @@ pub fn reach(plan: &UnreadPlan, moves: &Moves) -> Reach {
 }
 
 pub fn tier(plan: &UnreadPlan) -> Tier {
-    let is_critical = |object: &Outlined| object.step != Step::Create && object.address.knowledge().is_critical();
+    let is_critical =
+        |object: &Outlined| object.step != OutlinedAction::Create && object.address.knowledge().is_critical();
     match &plan.outline {
         Some(outline) if !outline.iter().any(is_critical) => Tier::Guarded,
         _ => Tier::Critical,
     }
 }
 
-fn possible_effects(step: Step) -> Vec<Effect> {
+fn possible_effects(step: OutlinedAction) -> Vec<Effect> {
     let is_possible = |effect: &Effect| match step {
         _ if effect.is_of_the_situation() => true,
-        Step::Other => true,
-        Step::Delete => *effect == Effect::Delete,
-        Step::Vanish => *effect == Effect::Orphan,
-        Step::Replace if *effect == Effect::Replace => true,
+        OutlinedAction::Other => true,
+        OutlinedAction::Delete => *effect == Effect::Delete,
+        OutlinedAction::Vanish => *effect == Effect::Orphan,
+        OutlinedAction::Replace if *effect == Effect::Replace => true,
         _ => !matches!(
             effect,
             Effect::Delete | Effect::Replace | Effect::Forget | Effect::Orphan

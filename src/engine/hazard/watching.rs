@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::engine::hazard::expiry::{self, expiries};
 use crate::engine::hazard::harm::{IsConfigured, Sighting, comparable, undecided};
 use crate::engine::hazard::owners::Owners;
-use crate::engine::hazard::surroundings::Surroundings;
+use crate::engine::hazard::surroundings::Neighbourhood;
 use crate::engine::hazard::unknowns::Unknowns;
 use crate::engine::hazard::{blanking, charts, elements, others_work, values, wipes};
 use crate::engine::policy::{OwnWatch, Policy};
@@ -28,7 +28,7 @@ pub struct Watcher<'a> {
     /// What the state held of each object that the refresh found changed.
     drift: HashMap<&'a Address, &'a Change>,
     /// Only made for a watch on creates, which few plans need.
-    surroundings: OnceCell<Surroundings<'a>>,
+    surroundings: OnceCell<Neighbourhood<'a>>,
     owners: OnceCell<Owners<'a>>,
     unknowns: Unknowns<'a>,
 }
@@ -169,8 +169,8 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    fn surroundings(&self) -> &Surroundings<'a> {
-        self.surroundings.get_or_init(|| Surroundings::new(self.plan))
+    fn surroundings(&self) -> &Neighbourhood<'a> {
+        self.surroundings.get_or_init(|| Neighbourhood::new(self.plan))
     }
 
     fn watches_on(&self, address: &'a Address) -> Vec<&'a Watch> {

@@ -5,10 +5,10 @@
 use serde_json::Value;
 
 use crate::engine::hazard::harm::{Difference, Harm, Sighting, found_at};
-use crate::engine::hazard::surroundings::Surroundings;
+use crate::engine::hazard::surroundings::Neighbourhood;
 use crate::model::knowledge::{Watch, values_at};
 use crate::model::meaning::is_unknown;
-use crate::model::{Change, Link, Plan, Trail};
+use crate::model::{Change, Plan, Trail, TrailLink};
 
 /// Providers fill these in, so an unknown one is no sign of a new parent.
 const FILLED_IN: [&str; 7] = ["id", "etag", "arn", "project", "region", "location", "zone"];
@@ -23,7 +23,7 @@ enum Parent {
 }
 
 /// `after` has its unknown values marked.
-pub fn look(watch: &Watch, change: &Change, after: &Value, plan: &Plan, surroundings: &Surroundings) -> Sighting {
+pub fn look(watch: &Watch, change: &Change, after: &Value, plan: &Plan, surroundings: &Neighbourhood) -> Sighting {
     let pointers = pointers(watch, after);
     // A name that is only settled by the apply is not one that is taken.
     let has_a_new_name = watch.key.iter().flat_map(|key| found_at(after, key)).any(is_unknown);
@@ -57,7 +57,7 @@ fn pointers<'a>(watch: &'a Watch, after: &'a Value) -> Vec<&'a str> {
     texts.map(|(name, _)| name.as_str()).collect()
 }
 
-fn parent(change: &Change, pointer: &str, after: &Value, plan: &Plan, surroundings: &Surroundings) -> Parent {
+fn parent(change: &Change, pointer: &str, after: &Value, plan: &Plan, surroundings: &Neighbourhood) -> Parent {
     let block = plan.config.block(&change.address);
     let trail = Trail::of_path(&plan.config, &change.address, pointer);
     match found_at(after, pointer).first().and_then(|value| value.as_str()) {
@@ -66,7 +66,7 @@ fn parent(change: &Change, pointer: &str, after: &Value, plan: &Plan, surroundin
             let is_filled_in = block.map_or(FILLED_IN.contains(&pointer) && !is_of_a_project, |_| {
                 !trail.leads_to_objects() && !trail.is_unpredictable
             });
-            let is_made = |link: &Link| surroundings.makes(&link.resource);
+            let is_made = |link: &TrailLink| surroundings.makes(&link.resource);
             if is_filled_in {
                 Parent::Exists
             } else if trail.is_opaque || trail.links.is_empty() || trail.links.iter().any(is_made) {

@@ -3,5 +3,5 @@
 mod noting;
 mod settling;
 
-pub use noting::{Planned, add_attempt, describe_attempt};
-pub use settling::{Reader, settle, settle_at_once, settle_unread, spend_unconfirmed};
+pub use noting::{PlannedState, add_attempt, describe_attempt};
+pub use settling::{ReadingRun, settle, settle_at_once, settle_unread, spend_unconfirmed};

@@ -14,7 +14,7 @@ use crate::model::situation::Circumstance;
 use crate::model::{Change, Marks, Operation, Plan};
 
 /// The state that a plan was made from.
-pub struct Planned<'a> {
+pub struct PlannedState<'a> {
     pub stored: &'a Contents<'a>,
     /// As the plan's refresh left it, where the saved plan shows that. A failed apply writes this much.
     pub refreshed: Option<&'a Contents<'a>>,
@@ -23,7 +23,7 @@ pub struct Planned<'a> {
 }
 
 /// `state` is `None` if it could not be read. The caller fills in who runs it, and when.
-pub fn describe_attempt(assessment: &Assessment, state: Option<&Planned>) -> Attempt {
+pub fn describe_attempt(assessment: &Assessment, state: Option<&PlannedState>) -> Attempt {
     let Assessment { plan, verdict, .. } = assessment;
     let mut intents = intents(plan, state);
     let lineage = state
@@ -43,7 +43,7 @@ pub fn describe_attempt(assessment: &Assessment, state: Option<&Planned>) -> Att
     let uses_an_approval = !verdict.approvals.is_empty() && verdict.gated().next().is_some();
     let is_whole = plan.targets.is_empty() && plan.narrowed.is_none();
     Attempt {
-        start: state.map(|Planned { stored, .. }| Start {
+        start: state.map(|PlannedState { stored, .. }| Start {
             lineage_hash: hash_lineage(&stored.stamp.lineage),
             serial: stored.stamp.serial,
             is_new: stored.is_missing(),
@@ -90,7 +90,7 @@ pub fn add_attempt(
     }));
 }
 
-fn intents(plan: &Plan, state: Option<&Planned>) -> BTreeMap<String, Intent> {
+fn intents(plan: &Plan, state: Option<&PlannedState>) -> BTreeMap<String, Intent> {
     let moved = plan.stored_addresses();
     let intent = |address: &Address, deposed: Option<&str>, goal, may_not_show| {
         let mark = object_mark(address, deposed);
@@ -154,7 +154,7 @@ fn may_not_show(change: &Change) -> bool {
 }
 
 /// An apply that keeps no object may fail with an empty state. A first one then leaves serial 1.
-fn full_serials(plan: &Plan, state: &Planned, changes: usize) -> Option<std::ops::RangeInclusive<u64>> {
+fn full_serials(plan: &Plan, state: &PlannedState, changes: usize) -> Option<std::ops::RangeInclusive<u64>> {
     let keeps_an_object = state.stored.count() > plan.losses().count() + plan.vanished.len();
     let first = if keeps_an_object {
         0

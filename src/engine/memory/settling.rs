@@ -17,7 +17,7 @@ use crate::model::memory::{
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_hours(1);
 
 /// The run that reads the state.
-pub struct Reader {
+pub struct ReadingRun {
     pub began: Timestamp,
     pub machine: String,
     /// Its plan took the state's lock, which a running apply would have held.
@@ -34,7 +34,7 @@ enum Progress {
     Unsure,
 }
 
-impl Reader {
+impl ReadingRun {
     /// Whether an unchanged state may only mean that the apply has yet to write.
     pub fn may_overlap(&self, attempt: &Attempt) -> bool {
         let is_recent = self.began.duration_since(attempt.noted) < LONGEST_SILENCE;
@@ -43,7 +43,7 @@ impl Reader {
 }
 
 /// Returns the attempts whose outcome has changed.
-pub fn settle(record: &mut StateRecord, state: &Contents, reader: &Reader, now: Timestamp) -> Vec<Attempt> {
+pub fn settle(record: &mut StateRecord, state: &Contents, reader: &ReadingRun, now: Timestamp) -> Vec<Attempt> {
     let mut attempts = take(&mut record.attempts);
     let mut settled = Vec::new();
     // Terraform applies a plan only to the serial that it was made from, so of the attempts on one serial only one wrote.
@@ -77,7 +77,7 @@ pub fn settle(record: &mut StateRecord, state: &Contents, reader: &Reader, now: 
 }
 
 /// For a run that may not read the state.
-pub fn settle_unread(record: &mut StateRecord, reader: &Reader, now: Timestamp) {
+pub fn settle_unread(record: &mut StateRecord, reader: &ReadingRun, now: Timestamp) {
     for attempt in record.attempts.clone() {
         if attempt.outcome == ApplyOutcome::Unconfirmed && attempt.noted < reader.began {
             assume_the_worst(record, &attempt, now);
@@ -123,7 +123,7 @@ fn settle_on_the_same_serial(
     record: &mut StateRecord,
     attempt: &mut Attempt,
     state: &Contents,
-    reader: &Reader,
+    reader: &ReadingRun,
     now: Timestamp,
 ) {
     let may_have_harmed = |intent: &Intent| {

@@ -43,7 +43,7 @@ pub struct Terms {
 }
 
 #[derive(Clone, Copy)]
-struct Question<'a> {
+struct RuleQuestion<'a> {
     effect: Effect,
     state: &'a StateName,
     /// `tier:critical` means such an object also where the effect is only routine.
@@ -79,7 +79,7 @@ impl Terms {
     }
 }
 
-impl<'a> Question<'a> {
+impl<'a> RuleQuestion<'a> {
     fn about(hazard: &'a Hazard) -> Self {
         Self {
             effect: hazard.effect,
@@ -150,7 +150,7 @@ impl<'a> Rulebook<'a> {
             hazard.default_tier
         };
         self.terms_for(
-            Question::about(hazard),
+            RuleQuestion::about(hazard),
             default,
             &hazard.address,
             &hazard.former_addresses,
@@ -190,7 +190,7 @@ impl<'a> Rulebook<'a> {
     ///
     /// A pattern that asks for the built-in snapshot is not about the ordinary objects that have none.
     pub fn snapshots(&self, hazard: &Hazard, tier: Tier, can_be_saved: bool) -> Vec<Snapshot> {
-        let question = Question::about(hazard);
+        let question = RuleQuestion::about(hazard);
         let is_for_it = |rule: &&&Rule| {
             let mut addresses = [&hazard.address].into_iter().chain(&hazard.former_addresses);
             question.is_for(rule)
@@ -216,7 +216,7 @@ impl<'a> Rulebook<'a> {
 
     /// Whether a rule for this object lists the hazard's effect among its `actions`.
     pub fn asks_for(&self, hazard: &Hazard) -> bool {
-        let question = Question::about(hazard);
+        let question = RuleQuestion::about(hazard);
         let subject = question.subject(&hazard.address, hazard.default_tier);
         self.deciding(question, &subject, Selector::matches_any_instance)
             .rules
@@ -228,7 +228,7 @@ impl<'a> Rulebook<'a> {
     /// The `file:line` of the rule that an object would escape at `to`, if nothing recorded that it was at `former`.
     pub fn protection_lost(&self, state: &StateName, former: &[Address], to: &Address) -> Option<String> {
         Effect::iter().find_map(|effect| {
-            let question = Question {
+            let question = RuleQuestion {
                 effect,
                 state,
                 holds_critical_data: to.knowledge().is_critical(),
@@ -254,7 +254,7 @@ impl<'a> Rulebook<'a> {
         })
     }
 
-    fn terms_for(&self, question: Question, default: Tier, address: &Address, former: &[Address]) -> Terms {
+    fn terms_for(&self, question: RuleQuestion, default: Tier, address: &Address, former: &[Address]) -> Terms {
         let over = |default| {
             let floors = self
                 .floors
@@ -271,7 +271,7 @@ impl<'a> Rulebook<'a> {
         }
     }
 
-    fn terms_over(&self, default: Tier, question: Question, address: &Address, former: &[Address]) -> Terms {
+    fn terms_over(&self, default: Tier, question: RuleQuestion, address: &Address, former: &[Address]) -> Terms {
         if self.rules.is_empty() {
             return combined(default, &[], true);
         }
@@ -312,7 +312,7 @@ impl<'a> Rulebook<'a> {
         terms
     }
 
-    fn protecting(&self, question: Question, subject: &Subject, default: Tier) -> Vec<&'a Rule> {
+    fn protecting(&self, question: RuleQuestion, subject: &Subject, default: Tier) -> Vec<&'a Rule> {
         let mut rules = self.deciding(question, subject, Selector::matches_any_instance).rules;
         rules.retain(|rule| rule.protects(default));
         rules
@@ -320,7 +320,7 @@ impl<'a> Rulebook<'a> {
 
     fn deciding(
         &self,
-        question: Question,
+        question: RuleQuestion,
         subject: &Subject,
         matches: fn(&Selector, &Subject) -> bool,
     ) -> Deciding<'a> {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::engine::diagnosis::{CauseId, Move};
 use crate::engine::repair::rework::{Rework, moved_block};
 use crate::model::address::{Address, Key, Segment, module_path, segments};
-use crate::model::{Block, Operation, Plan, Release, has_literal_keys};
+use crate::model::{Operation, Plan, Release, ResourceBlock, has_literal_keys};
 
 #[derive(Debug, Default)]
 pub struct Method {
@@ -28,7 +28,7 @@ struct Situation<'a> {
 
 /// One way to write a block: the modules and, unless it moves them whole, the resource or instance.
 #[derive(PartialEq, Eq, Hash)]
-enum Scope {
+enum BlockScope {
     Calls(Vec<Segment>, Vec<Segment>),
     Modules(Vec<Segment>, Vec<Segment>),
     Resource(Address, Address),
@@ -160,7 +160,7 @@ impl Situation<'_> {
         let (old_keys, new_keys): (Vec<&Key>, Vec<&Key>) =
             (from.keys().flatten().collect(), to.keys().flatten().collect());
         let mut module = String::new();
-        let mut levels: Vec<(String, Option<&Block>)> = Vec::new();
+        let mut levels: Vec<(String, Option<&ResourceBlock>)> = Vec::new();
         for call in &to.modules {
             levels.push((
                 module.clone(),
@@ -209,7 +209,7 @@ impl Situation<'_> {
             .iter()
             .flat_map(|step| [step.from.clone(), step.to.clone()])
             .collect();
-        let mut verdicts: HashMap<Scope, bool> = HashMap::default();
+        let mut verdicts: HashMap<BlockScope, bool> = HashMap::default();
         let mut blocks = BTreeSet::new();
         for Move { from, to, .. } in moves {
             let mut scopes = self.scopes(from, to).into_iter().filter_map(|scope| {
@@ -225,7 +225,7 @@ impl Situation<'_> {
     }
 
     /// The widest first.
-    fn scopes(&self, from: &Address, to: &Address) -> Vec<Scope> {
+    fn scopes(&self, from: &Address, to: &Address) -> Vec<BlockScope> {
         let mut scopes = Vec::new();
         let (old, new) = from.differing_modules(to);
         if let (Some(old_call), Some(new_call), true) = (
@@ -247,15 +247,18 @@ impl Situation<'_> {
             let is_same_call = old.len() == new.len() && old.iter().zip(new).all(|(a, b)| a.name == b.name);
             let is_gone = !self.plan.config.modules.contains_key(&block);
             if old_call.key == new_call.key && is_gone {
-                scopes.push(Scope::Calls(without_key(old, old_call), without_key(new, new_call)));
+                scopes.push(BlockScope::Calls(
+                    without_key(old, old_call),
+                    without_key(new, new_call),
+                ));
             }
             // Without a key at either end, a block means the whole call.
             if (is_gone || is_same_call) && (old_call.key.is_some() || new_call.key.is_some()) {
-                scopes.push(Scope::Modules(old.to_vec(), new.to_vec()));
+                scopes.push(BlockScope::Modules(old.to_vec(), new.to_vec()));
             }
         }
         if from.key == to.key && !self.is_block_declared(from, to) {
-            scopes.push(Scope::Resource(from.without_key(), to.without_key()));
+            scopes.push(BlockScope::Resource(from.without_key(), to.without_key()));
         }
         scopes
     }
@@ -263,7 +266,7 @@ impl Situation<'_> {
     /// A wide block must take nothing along that was not matched, except what is deleted either way.
     fn serves(
         &self,
-        scope: &Scope,
+        scope: &BlockScope,
         destinations: &HashMap<&Address, &Address>,
         declared: &BTreeSet<Address>,
         edited: &BTreeSet<Address>,
@@ -273,7 +276,7 @@ impl Situation<'_> {
             Some(&matched) => carried == *matched,
             None => stored.is_data || self.deleted.contains(stored) && !self.declared.contains(&carried),
         };
-        let misses = |scope: &Scope, addresses| scope.carried(addresses).next().is_none();
+        let misses = |scope: &BlockScope, addresses| scope.carried(addresses).next().is_none();
         scope.carried(self.stored).all(is_safe)
             && reverse
                 .carried(self.stored)
@@ -284,7 +287,7 @@ impl Situation<'_> {
     }
 }
 
-impl Scope {
+impl BlockScope {
     /// The addresses that it applies to, each with where it goes. They lie together in a sorted set.
     fn carried<'a>(&self, addresses: &'a BTreeSet<Address>) -> impl Iterator<Item = (&'a Address, Address)> {
         let first = match self {

@@ -12,15 +12,15 @@ use crate::model::{StateDocument, instance_key, resource_name};
 
 /// One object as a state holds it: an element of `resources`, with only that object's instances.
 #[derive(Debug, Clone)]
-pub struct Entry(Value);
+pub struct StateEntry(Value);
 
 /// Returns the entry of each address, with its deposed objects.
 pub fn take_out<'a>(
     state: &mut StateDocument,
     addresses: impl IntoIterator<Item = &'a Address>,
-) -> Result<HashMap<Address, Entry>> {
+) -> Result<HashMap<Address, StateEntry>> {
     let wanted: HashSet<&Address> = addresses.into_iter().collect();
-    let mut taken: HashMap<Address, Entry> = HashMap::default();
+    let mut taken: HashMap<Address, StateEntry> = HashMap::default();
     state.resources_mut()?.retain_mut(|resource| {
         let (Some(block), Value::Array(instances)) =
             (Address::parse(&resource_name(resource)), resource["instances"].take())
@@ -34,9 +34,9 @@ pub fn take_out<'a>(
                 ..block.clone()
             };
             if wanted.contains(&address) {
-                let Entry(entry) = taken
+                let StateEntry(entry) = taken
                     .entry(address)
-                    .or_insert_with(|| Entry(emptied_copy(resource, &block)));
+                    .or_insert_with(|| StateEntry(emptied_copy(resource, &block)));
                 entry["instances"]
                     .as_array_mut()
                     .into_iter()
@@ -56,14 +56,17 @@ pub fn take_out<'a>(
 }
 
 /// Each address has to be vacant.
-pub fn put_in<'a>(state: &mut StateDocument, entries: impl IntoIterator<Item = (&'a Address, Entry)>) -> Result<()> {
+pub fn put_in<'a>(
+    state: &mut StateDocument,
+    entries: impl IntoIterator<Item = (&'a Address, StateEntry)>,
+) -> Result<()> {
     let occupied = state.addresses()?;
     let resources = state.resources_mut()?;
     let numbered = resources.iter().enumerate();
     let mut indexes: HashMap<Address, usize> = numbered
         .filter_map(|(index, resource)| Some((Address::parse(&resource_name(resource))?, index)))
         .collect();
-    for (to, Entry(entry)) in entries {
+    for (to, StateEntry(entry)) in entries {
         ensure!(!occupied.contains(to), "the state already holds {to}");
         let index = *indexes.entry(to.without_key()).or_insert_with(|| {
             resources.push(emptied_copy(&entry, to));
@@ -97,7 +100,7 @@ pub fn renames<'a>(pairs: impl IntoIterator<Item = (&'a Address, &'a Address)>) 
     renames
 }
 
-impl Entry {
+impl StateEntry {
     /// The provider configuration that manages it.
     pub fn provider(&self) -> &Value {
         &self.0["provider"]

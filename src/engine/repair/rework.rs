@@ -7,7 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::engine::diagnosis::Retype;
-use crate::engine::repair::entries::{self, Entry};
+use crate::engine::repair::entries::{self, StateEntry};
 use crate::model::StateDocument;
 use crate::model::address::Address;
 use crate::sys::text::hcl_string;
@@ -32,7 +32,7 @@ pub enum By {
     /// With a `removed` block for the old one.
     ImportBlock,
     /// With the object as the new type stores it.
-    StateEdit(Entry),
+    StateEdit(StateEntry),
 }
 
 /// It is forgotten in the state and never by a block: in another workspace, the old address may be the only one.
@@ -110,7 +110,7 @@ impl Rework {
         text + &import_blocks(&with(|by| matches!(by, By::ImportBlock)).collect::<Vec<_>>())
     }
 
-    fn state_edits(&self) -> impl Iterator<Item = (&Retyping, &Entry)> {
+    fn state_edits(&self) -> impl Iterator<Item = (&Retyping, &StateEntry)> {
         self.retypes.iter().filter_map(|step| match &step.by {
             By::StateEdit(entry) => Some((step, entry)),
             By::MovedBlock | By::ImportBlock => None,

@@ -7,7 +7,7 @@ use crate::model::definitions::{Definitions, Name};
 
 /// A root's configuration as it is on the disk.
 #[derive(Debug, Clone, Default)]
-pub struct Checkout {
+pub struct CheckedOutCode {
     pub definitions: Definitions,
     /// The directory of each module, by the names of the calls that lead to it.
     pub modules: BTreeMap<Vec<String>, String>,
@@ -64,15 +64,15 @@ impl Inputs {
 }
 
 /// Follows references from one object.
-struct Walk<'a> {
-    checkout: &'a Checkout,
+struct InputWalk<'a> {
+    checkout: &'a CheckedOutCode,
     /// The object's instance keys, and the workspace.
     keys: Vec<&'a str>,
     seen: BTreeSet<(Vec<String>, Name)>,
     inputs: Inputs,
 }
 
-impl Checkout {
+impl CheckedOutCode {
     /// The outermost block on the way to an object that this checkout does not have.
     pub fn missing_block(&self, address: &Address) -> Option<Name> {
         self.blocks(address)
@@ -98,7 +98,7 @@ impl Checkout {
 
     /// `path` starts with an attribute.
     pub fn inputs_of(&self, address: &Address, path: &[String]) -> Inputs {
-        let mut walk = Walk::new(self, address);
+        let mut walk = InputWalk::new(self, address);
         if let Some((module, block)) = self.blocks(address).nth(address.modules.len()) {
             walk.read(&module, [&block[..], path].concat());
         }
@@ -111,7 +111,7 @@ impl Checkout {
 
     /// All that goes into any instance of the object's resource, also if its block or its module is no longer there.
     pub fn inputs_of_the_resource(&self, address: &Address) -> Inputs {
-        let mut walk = Walk::new(self, address);
+        let mut walk = InputWalk::new(self, address);
         if let Some((module, block)) = self.blocks(address).last() {
             walk.read(&module, block);
         }
@@ -123,7 +123,7 @@ impl Checkout {
 
     /// What decides which instances there are.
     pub fn inputs_of_keys(&self, address: &Address) -> Inputs {
-        let mut walk = Walk::new(self, address);
+        let mut walk = InputWalk::new(self, address);
         for (module, block) in self.blocks(address) {
             for argument in ["count", "for_each"] {
                 walk.read(&module, [&block[..], &[argument.to_owned()]].concat());
@@ -168,8 +168,8 @@ impl Checkout {
     }
 }
 
-impl<'a> Walk<'a> {
-    fn new(checkout: &'a Checkout, address: &'a Address) -> Self {
+impl<'a> InputWalk<'a> {
+    fn new(checkout: &'a CheckedOutCode, address: &'a Address) -> Self {
         let keys = address.keys().flatten().filter_map(|key| {
             if let Key::Name(name) = key {
                 Some(name.as_str())

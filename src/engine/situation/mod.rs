@@ -12,9 +12,9 @@ mod values;
 mod var_files;
 
 pub use copied::{Migration, copied_state};
-pub use inputs::Checkout;
-pub use newer::{Comparison, NewerCode};
+pub use inputs::CheckedOutCode;
+pub use newer::{CodeComparison, NewerCode};
 pub use other_objects::{hints_at_the_wrong_place, other_objects};
-pub use pending::Difference;
+pub use pending::CodeDifference;
 pub use stale::{History, Lacking, Standing};
 pub use var_files::{VarFile, wrong_var_file};

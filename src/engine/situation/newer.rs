@@ -7,9 +7,9 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::engine::situation::inputs::{Checkout, Inputs};
+use crate::engine::situation::inputs::{CheckedOutCode, Inputs};
 use crate::model::definitions::{Edit, Name};
-use crate::model::memory::applied_code::{ABSENT, AppliedCode, Apply, Version, digest, hashed_name};
+use crate::model::memory::applied_code::{ABSENT, AppliedCode, RecordedApply, Version, digest, hashed_name};
 use crate::model::situation::{Commit, UndoneWork};
 use crate::model::value::attribute_of;
 use crate::model::{Change, Operation};
@@ -17,7 +17,7 @@ use crate::model::{Change, Operation};
 const SHORT_ID: usize = 7;
 
 /// This checkout, beside the code that was last applied.
-pub struct Comparison<'a> {
+pub struct CodeComparison<'a> {
     pub top: &'a Path,
     pub applied: &'a AppliedCode,
     /// What an apply from here would record.
@@ -34,13 +34,13 @@ pub struct NewerCode {
 
 struct Work {
     name: Name,
-    apply: Apply,
+    apply: RecordedApply,
     is_a_removal: bool,
     /// Otherwise this checkout has a third version, which may be meant to follow it.
     is_undone: bool,
 }
 
-impl Comparison<'_> {
+impl CodeComparison<'_> {
     /// `own_edits` are those since this checkout parted from the applied code. It is slow, and only called if it matters.
     pub fn newer_code(&self, own_edits: impl FnOnce() -> Vec<Edit>) -> NewerCode {
         let (applied, here) = (self.applied, self.here);
@@ -53,7 +53,7 @@ impl Comparison<'_> {
         if has_the_commit && last.is_just_its_commit() && !self.is_other_code {
             return NewerCode::default();
         }
-        let differing: Vec<(&String, &Version, &Apply)> = (applied.versions.iter())
+        let differing: Vec<(&String, &Version, &RecordedApply)> = (applied.versions.iter())
             .filter(|(key, version)| version.digest != here.digest_of(key))
             .filter_map(|(key, version)| Some((key, version, applied.apply_of(version)?)))
             .filter(|(.., apply)| {
@@ -103,7 +103,7 @@ impl NewerCode {
         self.works.iter().any(|work| work.is_undone && work.name == *name)
     }
 
-    pub fn undone_by(&self, change: &Change, checkout: &Checkout, top: &Path) -> Option<UndoneWork> {
+    pub fn undone_by(&self, change: &Change, checkout: &CheckedOutCode, top: &Path) -> Option<UndoneWork> {
         if self.works.is_empty() || change.deposed.is_some() {
             return None;
         }
@@ -138,7 +138,7 @@ impl NewerCode {
         };
         let (work, attribute) =
             own.or_else(|| Some((named(checkout.releases_of(address))?, Some("version".to_owned()))))?;
-        let Apply {
+        let RecordedApply {
             time,
             user,
             commit,

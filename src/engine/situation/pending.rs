@@ -5,7 +5,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::engine::situation::inputs::Checkout;
+use crate::engine::situation::inputs::CheckedOutCode;
 use crate::engine::situation::newer::NewerCode;
 use crate::model::Plan;
 use crate::model::address::Address;
@@ -13,9 +13,9 @@ use crate::model::definitions::Name;
 use crate::model::memory::applied_code::{ABSENT, AppliedCode, hashed_name};
 use crate::model::memory::{CodeChange, PendingCode, resource_mark};
 
-pub struct Difference<'a> {
+pub struct CodeDifference<'a> {
     pub top: &'a Path,
-    pub checkout: &'a Checkout,
+    pub checkout: &'a CheckedOutCode,
     pub applied: &'a AppliedCode,
     pub here: &'a AppliedCode,
     pub newer: &'a NewerCode,
@@ -23,7 +23,7 @@ pub struct Difference<'a> {
     pub unread: &'a BTreeSet<String>,
 }
 
-impl Difference<'_> {
+impl CodeDifference<'_> {
     pub fn pending_in(&self, plan: &Plan) -> PendingCode {
         let keys = self.here.versions.keys().chain(self.applied.versions.keys()).unique();
         let differing: BTreeSet<Name> = keys

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::engine::situation::inputs::{Checkout, Inputs};
+use crate::engine::situation::inputs::{CheckedOutCode, Inputs};
 use crate::engine::situation::values::{Values, at, occurrences, only_in, text_of};
 use crate::model::address::Key;
 use crate::model::definitions::{Definition, Edit, Name, words};
@@ -22,7 +22,7 @@ const RECENT_COMMITS: usize = 20;
 
 /// What other branches have done to a root, and this checkout lacks.
 pub struct Lacking<'a> {
-    pub checkout: &'a Checkout,
+    pub checkout: &'a CheckedOutCode,
     /// Newest first.
     pub edits: &'a [Edit],
 }
@@ -52,11 +52,11 @@ struct Suspicion {
     /// Absent for a deletion.
     values: Option<Rc<Values>>,
     inputs: Rc<Inputs>,
-    evidence: Evidence,
+    evidence: StaleEvidence,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Evidence {
+enum StaleEvidence {
     /// The state holds what the edit wrote.
     Stored,
     /// The value is computed from what the edit changed. That counts if nothing else could have changed it.
@@ -81,7 +81,7 @@ impl Lacking<'_> {
                     .is_some_and(|name| drifted.contains(&(change.name.as_str(), name)));
                 let commit = self
                     .confirm(suspicion, change, history)
-                    .filter(|_| suspicion.evidence == Evidence::Stored || !has_drifted)?;
+                    .filter(|_| suspicion.evidence == StaleEvidence::Stored || !has_drifted)?;
                 Some(UndoneWork {
                     commit,
                     attribute,
@@ -143,30 +143,30 @@ impl Lacking<'_> {
         }
         let (address, checkout) = (&change.address, self.checkout);
         let releases = checkout.releases_of(address);
-        let mut look = |values: Option<Rc<Values>>,
-                        inputs: Inputs,
-                        judge: &dyn Fn(&Edit, &Inputs) -> Option<Evidence>| {
-            let inputs = Rc::new(inputs);
-            for (index, edit) in self.edits.iter().enumerate() {
-                let is_a_release =
-                    releases.contains(&edit.name) && edit.from.is_some() && edit.from.as_ref() == self.here(edit);
-                let evidence = if is_a_release {
-                    Some(Evidence::Release)
-                } else {
-                    judge(edit, &inputs)
-                };
-                let evidence = evidence.filter(|&evidence| evidence == Evidence::Stored || !inputs.has_outside_source);
-                found.extend(evidence.map(|evidence| Suspicion {
-                    edit: index,
-                    values: values.clone(),
-                    inputs: inputs.clone(),
-                    evidence,
-                }));
-            }
-        };
+        let mut look =
+            |values: Option<Rc<Values>>, inputs: Inputs, judge: &dyn Fn(&Edit, &Inputs) -> Option<StaleEvidence>| {
+                let inputs = Rc::new(inputs);
+                for (index, edit) in self.edits.iter().enumerate() {
+                    let is_a_release =
+                        releases.contains(&edit.name) && edit.from.is_some() && edit.from.as_ref() == self.here(edit);
+                    let evidence = if is_a_release {
+                        Some(StaleEvidence::Release)
+                    } else {
+                        judge(edit, &inputs)
+                    };
+                    let evidence =
+                        evidence.filter(|&evidence| evidence == StaleEvidence::Stored || !inputs.has_outside_source);
+                    found.extend(evidence.map(|evidence| Suspicion {
+                        edit: index,
+                        values: values.clone(),
+                        inputs: inputs.clone(),
+                        evidence,
+                    }));
+                }
+            };
         match (change.operation, checkout.missing_block(address)) {
             (Operation::Delete, Some(block)) => look(None, Inputs::default(), &|edit, _| {
-                (edit.name == block && edit.to.is_some()).then_some(Evidence::Stored)
+                (edit.name == block && edit.to.is_some()).then_some(StaleEvidence::Stored)
             }),
             (Operation::Delete, None) => look(None, checkout.inputs_of_keys(address), &|edit, inputs| {
                 inputs
@@ -214,10 +214,10 @@ impl Lacking<'_> {
             .collect()
     }
 
-    fn sets_the_value(&self, edit: &Edit, values: &Values) -> Option<Evidence> {
+    fn sets_the_value(&self, edit: &Edit, values: &Values) -> Option<StaleEvidence> {
         let (theirs, ours) = (edit.to.as_ref(), self.here(edit));
         if values.go(theirs, ours) && values.held(&only_in(theirs, edit.from.as_ref())) {
-            return Some(Evidence::Stored);
+            return Some(StaleEvidence::Stored);
         }
         // If this checkout's words show in the value, theirs would too.
         let (only_theirs, only_ours) = (only_in(theirs, ours), only_in(ours, theirs));
@@ -226,10 +226,10 @@ impl Lacking<'_> {
         } else {
             !only_ours.iter().any(|word| occurrences(word, &values.after) > 0)
         };
-        (is_computed && edit.from.as_ref() == ours).then_some(Evidence::Computed)
+        (is_computed && edit.from.as_ref() == ours).then_some(StaleEvidence::Computed)
     }
 
-    fn adds_the_instance(&self, edit: &Edit, change: &Change) -> Option<Evidence> {
+    fn adds_the_instance(&self, edit: &Edit, change: &Change) -> Option<StaleEvidence> {
         let gives = |definition: Option<&Definition>, key: &Key| match (definition, key) {
             (None, _) => false,
             (Some(definition), Key::Index(index)) => match &definition.words[..] {
@@ -252,14 +252,14 @@ impl Lacking<'_> {
         let is_new =
             |key: &Key| gives(edit.to.as_ref(), key) && !gives(edit.from.as_ref(), key) && !gives(self.here(edit), key);
         if change.address.keys().flatten().any(is_new) {
-            return Some(Evidence::Stored);
+            return Some(StaleEvidence::Stored);
         }
         // Keys that are written out would have shown, so this is for a switch or the like.
         let is_written_out = change.address.keys().flatten().any(|key| matches!(key, Key::Name(_)))
             && !only_in(edit.to.as_ref(), self.here(edit))
                 .iter()
                 .all(|word| ["true", "false"].contains(word));
-        (!is_written_out && edit.from.as_ref() == self.here(edit)).then_some(Evidence::Computed)
+        (!is_written_out && edit.from.as_ref() == self.here(edit)).then_some(StaleEvidence::Computed)
     }
 
     fn confirm(&self, suspicion: &Suspicion, change: &Change, history: &dyn History) -> Option<Commit> {
@@ -298,12 +298,12 @@ impl Lacking<'_> {
             )
         };
         let holds = match suspicion.evidence {
-            Evidence::Stored => match &suspicion.values {
+            StaleEvidence::Stored => match &suspicion.values {
                 Some(values) if only_in(edit.to.as_ref(), self.here(edit)).is_empty() => !holds_an_older_value(values)?,
                 _ => true,
             },
-            Evidence::Computed => !self.may_be_own_work(suspicion, change, history)?,
-            Evidence::Release => standing.is_merged && !self.may_be_own_work(suspicion, change, history)?,
+            StaleEvidence::Computed => !self.may_be_own_work(suspicion, change, history)?,
+            StaleEvidence::Release => standing.is_merged && !self.may_be_own_work(suspicion, change, history)?,
         };
         (holds && !standing.own_edits.iter().any(explains_it)).then(|| standing.commit.clone())
     }

@@ -11,7 +11,7 @@ use crate::model::address::Address;
 use crate::model::knowledge::Tier;
 
 #[derive(Default)]
-pub struct Choice<'a> {
+pub struct SkipChoice<'a> {
     /// The objects that have to stay as they are, whether or not the plan changes them.
     pub objects: BTreeSet<Address>,
     /// The selectors that name no object of the state or the configuration, or name another plan.
@@ -19,14 +19,14 @@ pub struct Choice<'a> {
 }
 
 /// A skip protects, so it matches as a protective rule does: every instance, and under the addresses from before a move.
-pub fn choose<'a>(whole: &Assessment, selectors: &'a [Selector]) -> Choice<'a> {
+pub fn choose<'a>(whole: &Assessment, selectors: &'a [Selector]) -> SkipChoice<'a> {
     let (plan, verdict) = (&whole.plan, &whole.verdict);
     let critical: HashSet<&Address> = verdict.critical().map(|finding| &finding.hazard.address).collect();
     let unchanged = plan.unchanged.iter().map(|object| &object.address);
     let held: Vec<Address> = plan.held.iter().filter_map(|name| Address::parse(name)).collect();
     let known: HashSet<&Address> = plan.touched().chain(unchanged).chain(&held).collect();
 
-    let mut choice = Choice::default();
+    let mut choice = SkipChoice::default();
     let mut used = HashSet::default();
     let moves = plan.moves();
     for address in known.into_iter().filter(|address| !address.is_data) {

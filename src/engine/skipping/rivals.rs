@@ -39,14 +39,14 @@ const WITHOUT_A_SERVER: [&str; 5] = ["null", "random", "terraform", "time", "tls
 const GENERIC_TYPES: [&str; 3] = ["azapi_resource", "kubectl_manifest", "kubernetes_manifest"];
 
 pub struct Rivals<'a> {
-    arrivals: Vec<(&'a Address, Identity)>,
+    arrivals: Vec<(&'a Address, ServerIdentity)>,
     /// Indexes into `arrivals`. Those whose name is unknown, or that have none, are under `None`.
     by_name: HashMap<Option<String>, Vec<usize>>,
 }
 
 /// What says which remote object a resource stands for. A value is `None` if it is not known until the apply.
 #[derive(PartialEq)]
-struct Identity {
+struct ServerIdentity {
     /// The path of its own name, if it has one.
     name_at: Option<String>,
     values: BTreeMap<String, Option<String>>,
@@ -61,9 +61,9 @@ impl<'a> Rivals<'a> {
         for (_, change) in plan.changed() {
             let has_a_server = !WITHOUT_A_SERVER.contains(&change.knowledge().provider());
             if has_a_server && (change.operation == Operation::Create || change.is_replaced()) {
-                let planned = Identity::planned(plan, change);
+                let planned = ServerIdentity::planned(plan, change);
                 // A replacement under the same name only takes its own place.
-                if planned != Identity::stored(change.knowledge(), &change.before) {
+                if planned != ServerIdentity::stored(change.knowledge(), &change.before) {
                     rivals
                         .by_name
                         .entry(planned.name())
@@ -78,7 +78,7 @@ impl<'a> Rivals<'a> {
 
     /// The objects that the plan would make in the place of this one.
     pub fn of(&self, address: &Address, stored: &Value) -> Vec<&'a Address> {
-        let old = Identity::stored(address.knowledge(), stored);
+        let old = ServerIdentity::stored(address.knowledge(), stored);
         let names = BTreeSet::from([old.name(), None]);
         let candidates = names.iter().filter_map(|name| self.by_name.get(name)).flatten();
         candidates
@@ -89,7 +89,7 @@ impl<'a> Rivals<'a> {
     }
 }
 
-impl Identity {
+impl ServerIdentity {
     fn stored(knowledge: TypeKnowledge, values: &Value) -> Self {
         Self::read(knowledge, values, &Value::Null, |_| false)
     }
@@ -145,7 +145,10 @@ impl Identity {
     }
 }
 
-fn may_be_the_same((old_type, old): (TypeKnowledge, &Identity), (new_type, new): (TypeKnowledge, &Identity)) -> bool {
+fn may_be_the_same(
+    (old_type, old): (TypeKnowledge, &ServerIdentity),
+    (new_type, new): (TypeKnowledge, &ServerIdentity),
+) -> bool {
     let (old_words, new_words) = (words(old_type), words(new_type));
     let is_a_successor = |one: TypeKnowledge, other: TypeKnowledge| {
         one.successors()

@@ -9,7 +9,7 @@ use crate::model::{Pick, Reference};
 const UNPREDICTABLE_FUNCTIONS: [&str; 3] = ["timestamp", "uuid", "bcrypt"];
 
 /// One `.name`, `[index]` or splat after a value.
-enum Step<'a> {
+enum ReferenceStep<'a> {
     Name(&'a str),
     /// With what stands in the brackets.
     Index(Pick, &'a [Token]),
@@ -38,9 +38,9 @@ impl Expression {
         let mut found = vec![segment(root)];
         for step in steps {
             match step {
-                Step::Name(name) => found.push(segment(name)),
-                Step::Index(Pick::Literal(key), _) => found.last_mut()?.key = Some(key),
-                Step::Index(..) | Step::Splat => return None,
+                ReferenceStep::Name(name) => found.push(segment(name)),
+                ReferenceStep::Index(Pick::Literal(key), _) => found.last_mut()?.key = Some(key),
+                ReferenceStep::Index(..) | ReferenceStep::Splat => return None,
             }
         }
         Some(found)
@@ -75,12 +75,12 @@ fn references(mut tokens: &[Token]) -> Vec<Reference> {
         let (mut names, mut pick) = (Vec::from_iter(root.cloned()), None);
         for step in &following {
             match step {
-                Step::Name(name) => names.push((*name).to_owned()),
-                Step::Index(own, index) => {
+                ReferenceStep::Name(name) => names.push((*name).to_owned()),
+                ReferenceStep::Index(own, index) => {
                     pick = pick.or(Some(own.clone()));
                     found.extend(references(index));
                 }
-                Step::Splat => {}
+                ReferenceStep::Splat => {}
             }
         }
         match (root, pick.unwrap_or(Pick::All)) {
@@ -110,15 +110,15 @@ fn picked(mut references: Vec<Reference>, pick: &Pick) -> Vec<Reference> {
 }
 
 /// The steps that the tokens start with, and the tokens after those.
-fn steps(mut tokens: &[Token]) -> (Vec<Step<'_>>, &[Token]) {
+fn steps(mut tokens: &[Token]) -> (Vec<ReferenceStep<'_>>, &[Token]) {
     let mut found = Vec::new();
     loop {
         let (step, length) = match tokens {
-            [Token::Symbol('.'), Token::Word(name, _), ..] => (Step::Name(name), 2),
-            [Token::Symbol('.'), Token::Digits(_), ..] => (Step::Index(pick_of(&tokens[1..2]), &[]), 2),
-            [Token::Symbol('.'), Token::Symbol('*'), ..] => (Step::Splat, 2),
-            [Token::Group('[', index), ..] if index[..] == [Token::Symbol('*')] => (Step::Splat, 1),
-            [Token::Group('[', index), ..] => (Step::Index(pick_of(index), index), 1),
+            [Token::Symbol('.'), Token::Word(name, _), ..] => (ReferenceStep::Name(name), 2),
+            [Token::Symbol('.'), Token::Digits(_), ..] => (ReferenceStep::Index(pick_of(&tokens[1..2]), &[]), 2),
+            [Token::Symbol('.'), Token::Symbol('*'), ..] => (ReferenceStep::Splat, 2),
+            [Token::Group('[', index), ..] if index[..] == [Token::Symbol('*')] => (ReferenceStep::Splat, 1),
+            [Token::Group('[', index), ..] => (ReferenceStep::Index(pick_of(index), index), 1),
             _ => return (found, tokens),
         };
         found.push(step);

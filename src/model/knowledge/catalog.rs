@@ -25,11 +25,11 @@ const GRAVITY: [&str; 3] = [
     "bucket claim disk efs filestore fsx kms namespace storage vault volume",
 ];
 
-static ENTRIES: LazyLock<Vec<Entry>> =
-    LazyLock::new(|| FILES.into_iter().flat_map(rows).map(Entry::from_row).collect());
+static ENTRIES: LazyLock<Vec<CatalogLine>> =
+    LazyLock::new(|| FILES.into_iter().flat_map(rows).map(CatalogLine::from_row).collect());
 /// The entries of each plain type, and under "*" those with a wildcard.
-static BY_TYPE: LazyLock<HashMap<&str, Vec<&Entry>>> = LazyLock::new(|| {
-    let mut index: HashMap<&str, Vec<&Entry>> = HashMap::default();
+static BY_TYPE: LazyLock<HashMap<&str, Vec<&CatalogLine>>> = LazyLock::new(|| {
+    let mut index: HashMap<&str, Vec<&CatalogLine>> = HashMap::default();
     for entry in ENTRIES.iter() {
         index
             .entry(if entry.types.contains('*') { "*" } else { entry.types })
@@ -39,7 +39,7 @@ static BY_TYPE: LazyLock<HashMap<&str, Vec<&Entry>>> = LazyLock::new(|| {
     index
 });
 
-struct Entry {
+struct CatalogLine {
     types: &'static str,
     class: Class,
     note: &'static str,
@@ -59,7 +59,7 @@ enum Class {
     Replaceable,
 }
 
-impl Entry {
+impl CatalogLine {
     fn from_row(row: Vec<&'static str>) -> Self {
         Self {
             types: row[0],
@@ -112,7 +112,7 @@ impl TypeKnowledge<'_> {
         self.entry().map_or(Class::Guarded, |entry| entry.class)
     }
 
-    fn entry(self) -> Option<&'static Entry> {
+    fn entry(self) -> Option<&'static CatalogLine> {
         let candidates = [self.resource_type, "*"]
             .into_iter()
             .filter_map(|name| BY_TYPE.get(name))

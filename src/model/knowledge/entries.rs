@@ -7,8 +7,8 @@ use crate::model::knowledge::catalog::rows;
 use crate::model::value::is_within;
 use crate::sys::text::wildcard_match;
 
-static PARTS: LazyLock<Vec<Part>> = LazyLock::new(|| {
-    let part = |row: Vec<&'static str>| Part {
+static PARTS: LazyLock<Vec<EntryPart>> = LazyLock::new(|| {
+    let part = |row: Vec<&'static str>| EntryPart {
         types: row[0],
         paths: row[1].split('|').collect(),
         class: row[2].parse().expect("a part has a known class"),
@@ -17,17 +17,17 @@ static PARTS: LazyLock<Vec<Part>> = LazyLock::new(|| {
     rows(include_str!("catalog/entries.tsv")).map(part).collect()
 });
 
-struct Part {
+struct EntryPart {
     types: &'static str,
     paths: Vec<&'static str>,
-    class: Class,
+    class: EntryClass,
     /// A pattern for the names of the entries that are meant, if not all are.
     entries: Option<&'static str>,
 }
 
 #[derive(PartialEq, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
-enum Class {
+enum EntryClass {
     /// The cloud or a tool writes it by itself.
     Filled,
     /// A collection whose entries grant access or carry traffic, so that the loss of one is critical.
@@ -40,25 +40,25 @@ impl TypeKnowledge<'_> {
     /// Paths are dotted, without indexes.
     pub fn is_filled_in(self, path: &str, entry: Option<&str>) -> bool {
         let is_meant = |pattern| entry.is_some_and(|entry| wildcard_match(pattern, entry));
-        self.parts(Class::Filled)
+        self.parts(EntryClass::Filled)
             .any(|part| part.paths.iter().any(|own| is_within(path, own)) && part.entries.is_none_or(is_meant))
     }
 
     pub fn has_critical_entries(self, path: &str) -> bool {
-        self.parts(Class::Critical)
+        self.parts(EntryClass::Critical)
             .any(|part| part.paths.iter().any(|own| is_within(path, own)))
     }
 
     /// Whether even a single block there is an entry, and no setting.
     pub fn is_a_collection(self, path: &str) -> bool {
-        self.parts(Class::Critical).any(|part| part.paths.contains(&path))
+        self.parts(EntryClass::Critical).any(|part| part.paths.contains(&path))
     }
 
     pub fn overwriting_key(self) -> Option<&'static [&'static str]> {
-        self.parts(Class::Key).next().map(|part| &part.paths[..])
+        self.parts(EntryClass::Key).next().map(|part| &part.paths[..])
     }
 
-    fn parts(self, class: Class) -> impl Iterator<Item = &'static Part> {
+    fn parts(self, class: EntryClass) -> impl Iterator<Item = &'static EntryPart> {
         PARTS
             .iter()
             .filter(move |part| part.class == class && wildcard_match(part.types, self.resource_type))

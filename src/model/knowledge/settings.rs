@@ -11,13 +11,13 @@ use crate::model::knowledge::{Condition, all_hold, values_at};
 use crate::model::value::{is_unset, scalar_text};
 use crate::sys::text::wildcard_match;
 
-static SETTINGS: LazyLock<Vec<Setting>> = LazyLock::new(|| {
+static SETTINGS: LazyLock<Vec<KnownSetting>> = LazyLock::new(|| {
     rows(include_str!("catalog/settings.tsv"))
-        .map(Setting::from_row)
+        .map(KnownSetting::from_row)
         .collect()
 });
 
-struct Setting {
+struct KnownSetting {
     types: &'static str,
     /// The first is the one that a report shows.
     conditions: Vec<Condition>,
@@ -41,7 +41,7 @@ pub struct DeletionNotes {
     pub sentences: Vec<String>,
 }
 
-impl Setting {
+impl KnownSetting {
     fn from_row(row: Vec<&'static str>) -> Self {
         let bearing = row[2].parse().expect("a setting has a known outcome");
         Self {
@@ -68,13 +68,13 @@ impl Setting {
 
 impl Change {
     pub fn deletion_notes(&self) -> DeletionNotes {
-        let applies = |setting: &&Setting| {
+        let applies = |setting: &&KnownSetting| {
             let is_sensitive = |condition: &Condition| self.is_sensitive_along(&condition.path);
             wildcard_match(setting.types, &self.address.resource_type)
                 && all_hold(&setting.conditions, &self.before)
                 && !setting.conditions.iter().any(is_sensitive)
         };
-        let mut found: Vec<&Setting> = SETTINGS
+        let mut found: Vec<&KnownSetting> = SETTINGS
             .iter()
             .filter(applies)
             .unique_by(|setting| &setting.conditions[0].path)

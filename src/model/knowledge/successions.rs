@@ -28,7 +28,7 @@ pub struct Succession {
     synonyms: BTreeMap<String, String>,
     /// Where one old object becomes several: one for each value of these attributes.
     #[serde(default)]
-    pub parts: Vec<Part>,
+    pub parts: Vec<SuccessionPart>,
     /// The import id. `{name}` stands for an attribute of the old object, and `{part}` for one of its parts.
     pub id: Option<String>,
     /// The words of a command that prints the id where the state lacks it. A word whose value is missing is left out.
@@ -40,7 +40,7 @@ pub struct Succession {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Part {
+pub struct SuccessionPart {
     /// The old type's attribute.
     pub each: String,
     #[serde(default)]
@@ -80,12 +80,12 @@ pub struct Inlining {
 }
 
 #[derive(Deserialize)]
-struct File {
+struct SuccessionsFile {
     succession: Vec<Succession>,
     inlining: Vec<Inlining>,
 }
 
-static FILE: LazyLock<File> =
+static FILE: LazyLock<SuccessionsFile> =
     LazyLock::new(|| toml::from_str(include_str!("successions.toml")).expect("a test has read this file"));
 
 pub fn all() -> &'static [Succession] {
@@ -123,7 +123,7 @@ impl Succession {
     }
 
     /// Each part of an old object, with its value.
-    pub fn parts_of<'a>(&'a self, old: &'a Value) -> Vec<(&'a Part, &'a str)> {
+    pub fn parts_of<'a>(&'a self, old: &'a Value) -> Vec<(&'a SuccessionPart, &'a str)> {
         let mut found = Vec::new();
         for part in self.parts.iter().filter(|part| all_hold(&part.when, old)) {
             let values = values_at(old, &part.each).into_iter().filter_map(Value::as_str);

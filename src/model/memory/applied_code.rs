@@ -27,7 +27,7 @@ const REMOVALS_KEPT: SignedDuration = SignedDuration::from_hours(365 * 24);
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct AppliedCode {
     /// The last one first, and then those that a version dates from.
-    pub applies: Vec<Apply>,
+    pub applies: Vec<RecordedApply>,
     pub commit_time: i64,
     /// What came before the last apply's commit, each with its time: its ancestors, and what was applied earlier.
     pub earlier_commits: BTreeMap<String, i64>,
@@ -38,7 +38,7 @@ pub struct AppliedCode {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Apply {
+pub struct RecordedApply {
     pub time: Timestamp,
     pub user: String,
     /// A hash that tells this checkout on this machine from others.
@@ -99,7 +99,7 @@ pub fn digest(key: &str, definition: Option<&Definition>) -> String {
     })
 }
 
-impl Apply {
+impl RecordedApply {
     /// The last commit that was applied as a whole.
     pub fn whole_commit(&self) -> &String {
         self.on_top_of.as_ref().unwrap_or(&self.commit)
@@ -130,11 +130,11 @@ impl AppliedCode {
             false => id(&user),
         }
     }
-    pub fn last(&self) -> Option<&Apply> {
+    pub fn last(&self) -> Option<&RecordedApply> {
         self.applies.first()
     }
 
-    pub fn apply_of(&self, version: &Version) -> Option<&Apply> {
+    pub fn apply_of(&self, version: &Version) -> Option<&RecordedApply> {
         self.applies.iter().find(|apply| apply.time == version.since)
     }
 

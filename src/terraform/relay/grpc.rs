@@ -21,12 +21,12 @@ pub type Peer = SendRequest<Bytes>;
 
 /// A whole answer to a call.
 #[derive(Clone)]
-pub struct Reply {
+pub struct GrpcReply {
     body: Bytes,
     last_headers: HeaderMap,
 }
 
-impl Reply {
+impl GrpcReply {
     pub fn status(&self) -> Option<u16> {
         self.last_headers.get(STATUS)?.to_str().ok()?.parse().ok()
     }
@@ -43,17 +43,17 @@ impl Reply {
 }
 
 /// Makes a call of our own, with an empty message.
-pub async fn call(peer: Peer, path: String) -> Result<Reply> {
+pub async fn call(peer: Peer, path: String) -> Result<GrpcReply> {
     let request = Request::post(format!("http://provider{path}"))
         .header("content-type", "application/grpc")
         .header("te", "trailers");
     exchange(peer, request.body(framed(&[]))?).await
 }
 
-pub async fn exchange(peer: Peer, request: Request<Bytes>) -> Result<Reply> {
+pub async fn exchange(peer: Peer, request: Request<Bytes>) -> Result<GrpcReply> {
     let (head, mut stream) = send(peer, request).await?.into_parts();
     let body = read(&mut stream).await?.into();
-    Ok(Reply {
+    Ok(GrpcReply {
         body,
         last_headers: stream.trailers().await?.unwrap_or(head.headers),
     })
@@ -98,7 +98,7 @@ pub async fn pass_back(response: Response<RecvStream>, caller: &mut SendResponse
 }
 
 pub fn answer(caller: &mut SendResponse<Bytes>, message: &[u8]) -> Result<()> {
-    Reply {
+    GrpcReply {
         body: framed(message),
         last_headers: status(OK),
     }

@@ -34,7 +34,7 @@ pub struct Launch {
 }
 
 /// The real binary, as it runs.
-struct Real {
+struct RunningBinary {
     program: PathBuf,
     release: Release,
     environment: Environment,
@@ -43,7 +43,7 @@ struct Real {
 /// A step that configures no provider needs no credentials, and so can be relayed behind any wrapper.
 pub fn find(root: &Workdir, store: &Store, command: &Command, configures_providers: bool) -> Result<Launch> {
     let path = root.binary.unwrapped().path;
-    let as_we_are = |release| Real {
+    let as_we_are = |release| RunningBinary {
         program: path.clone(),
         release,
         environment: root.context().variables().collect(),
@@ -60,7 +60,7 @@ pub fn find(root: &Workdir, store: &Store, command: &Command, configures_provide
             (behind_the_manager(root, store)?, false)
         }
     };
-    let Real {
+    let RunningBinary {
         program,
         release,
         environment: inherited,
@@ -125,7 +125,7 @@ fn release_of(store: &Store, program: &Path) -> Result<Option<Release>> {
 }
 
 /// `fmt -` waits on its input, which leaves time to find the real process in /proc.
-fn behind_the_manager(root: &Workdir, store: &Store) -> Result<Real> {
+fn behind_the_manager(root: &Workdir, store: &Store) -> Result<RunningBinary> {
     ensure!(
         Path::new("/proc/thread-self/children").exists(),
         "this system does not show what a version manager starts"
@@ -164,12 +164,12 @@ fn behind_the_manager(root: &Workdir, store: &Store) -> Result<Real> {
 }
 
 /// If it is the real `fmt -`.
-fn as_the_real_one(store: &Store, process: Process) -> Option<Real> {
+fn as_the_real_one(store: &Store, process: Process) -> Option<RunningBinary> {
     if !process.arguments.ends_with(&["fmt".into(), "-".into()]) || process.environment.is_empty() {
         return None;
     }
     let program = process.program?;
-    Some(Real {
+    Some(RunningBinary {
         release: release_of(store, &program).ok()??,
         program,
         environment: process.environment.into_iter().collect(),

@@ -27,7 +27,7 @@ use std::thread::JoinHandle;
 use anyhow::{Context as _, Result, bail};
 pub use reads::Reads;
 use serde_json::{Map, json};
-pub use survey::{Step, explain};
+pub use survey::{RelayedStep, explain};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
@@ -44,7 +44,7 @@ use crate::terraform::relay::survey::Survey;
 use crate::terraform::{Workdir, discover, process, state_file};
 
 /// Runs a read-only step out of sight, and returns what it printed.
-pub fn capture(store: &Store, root: &Workdir, mut command: Command, step: Step) -> Result<Vec<u8>> {
+pub fn capture(store: &Store, root: &Workdir, mut command: Command, step: RelayedStep) -> Result<Vec<u8>> {
     let Some(mut relay) = attach(store, root, &mut command, step) else {
         return process::capture(root.context(), command);
     };
@@ -63,16 +63,16 @@ pub fn capture(store: &Store, root: &Workdir, mut command: Command, step: Step) 
 
 /// Runs a `plan` whose output is the user's. It returns normally after an interrupt, with Terraform's own exit code.
 pub fn in_sight(store: &Store, root: &Workdir, mut command: Command) -> Result<process::Finished> {
-    match attach(store, root, &mut command, Step::Plan) {
+    match attach(store, root, &mut command, RelayedStep::Plan) {
         Some(relay) => relay.run_in_sight(command),
         None => process::run_to_its_end(&mut command),
     }
 }
 
 /// The one way into the relay. Where that is not sound or not worth it, the command stays as it is.
-pub fn attach(store: &Store, root: &Workdir, command: &mut Command, step: Step) -> Option<Relay> {
+pub fn attach(store: &Store, root: &Workdir, command: &mut Command, step: RelayedStep) -> Option<Relay> {
     let survey = Survey::of(store, root, command, step).ok()?;
-    let reads = matches!(step, Step::Plan).then(|| root.plans.reads.clone());
+    let reads = matches!(step, RelayedStep::Plan).then(|| root.plans.reads.clone());
     Relay::start(type_finder(store, root, step, &survey), reads, survey, command).ok()
 }
 
@@ -144,16 +144,16 @@ impl Drop for Relay {
     }
 }
 
-fn type_finder(store: &Store, root: &Workdir, step: Step, survey: &Survey) -> TypeFinder {
+fn type_finder(store: &Store, root: &Workdir, step: RelayedStep, survey: &Survey) -> TypeFinder {
     match step {
-        Step::Pull => Box::new(|| None),
-        Step::Show(saved) | Step::Apply(saved) => {
+        RelayedStep::Pull => Box::new(|| None),
+        RelayedStep::Show(saved) | RelayedStep::Apply(saved) => {
             let types = Archive::open(saved).and_then(|mut archive| archive.types_in_use());
             Box::new(|| types)
         }
         // By then Terraform has read the sources and holds the state's lock, so nothing can come in that we do not see.
-        Step::Plan | Step::Validate => {
-            let reads_the_state = matches!(step, Step::Plan);
+        RelayedStep::Plan | RelayedStep::Validate => {
+            let reads_the_state = matches!(step, RelayedStep::Plan);
             let (store, root, earlier_sources) = (store.clone(), root.clone(), survey.sources.clone());
             Box::new(move || {
                 let mut types = TypesInUse::default();
@@ -178,6 +178,6 @@ fn stored_state(store: &Store, root: &Workdir) -> Result<Vec<u8>> {
         Some(state) if state.as_ref().is_none_or(|state| !state.is_encrypted()) => {
             Ok(state.map(|state| state.bytes).unwrap_or_default())
         }
-        _ => capture(store, root, own_step(root, &["state", "pull"], [])?, Step::Pull),
+        _ => capture(store, root, own_step(root, &["state", "pull"], [])?, RelayedStep::Pull),
     }
 }

@@ -14,25 +14,25 @@ use http::Request;
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
-use crate::terraform::relay::grpc::{self, Peer, Reply};
-use crate::terraform::relay::provider::{Process, Recipe};
+use crate::terraform::relay::grpc::{self, GrpcReply, Peer};
+use crate::terraform::relay::provider::{ProviderProcess, ProviderRecipe};
 
 /// A process, and its answer to being configured.
-type Configured = (Peer, Reply);
+type Configured = (Peer, GrpcReply);
 
 pub struct Pool {
-    recipe: Recipe,
+    recipe: ProviderRecipe,
     /// An older provider only works once it has been asked for its schema.
     has_to_be_asked: bool,
     /// It serves the instances that are not configured, and also takes the first configuration.
     first: OnceCell<Peer>,
     by_configuration: RefCell<HashMap<Bytes, Rc<OnceCell<Configured>>>>,
-    processes: RefCell<Vec<Process>>,
+    processes: RefCell<Vec<ProviderProcess>>,
     failure: RefCell<Option<String>>,
 }
 
 impl Pool {
-    pub fn new(recipe: Recipe, has_to_be_asked: bool) -> Self {
+    pub fn new(recipe: ProviderRecipe, has_to_be_asked: bool) -> Self {
         Self {
             recipe,
             has_to_be_asked,
@@ -68,12 +68,12 @@ impl Pool {
 
     /// Returns why a process did not start, if one did not. Terraform only says that the plugin did not respond.
     pub fn shut_down(&self, shutdowns: &mut JoinSet<Option<String>>) -> Option<String> {
-        shutdowns.extend(self.processes.take().into_iter().map(Process::shut_down));
+        shutdowns.extend(self.processes.take().into_iter().map(ProviderProcess::shut_down));
         self.failure.take()
     }
 
     async fn start(&self) -> Result<Peer> {
-        let process = Process::start(&self.recipe).await.inspect_err(|error| {
+        let process = ProviderProcess::start(&self.recipe).await.inspect_err(|error| {
             let name = self.recipe.package.locked.name();
             self.failure.replace(Some(format!("tfguard: could not start the provider {name}: {error:#}. TFGUARD_SCHEMA_CACHE=0 leaves that to Terraform.")));
         })?;

@@ -26,14 +26,14 @@ const LONGEST_START: Duration = Duration::from_secs(60);
 const LONGEST_SHUTDOWN: Duration = Duration::from_secs(2);
 
 /// All that it takes to start one. The package has been verified by then.
-pub struct Recipe {
+pub struct ProviderRecipe {
     pub package: Package,
     pub environment: Arc<Environment>,
     pub directory: PathBuf,
     pub sockets: PathBuf,
 }
 
-pub struct Process {
+pub struct ProviderProcess {
     pub peer: grpc::Peer,
     protocol: u32,
     child: Child,
@@ -63,9 +63,9 @@ pub fn identities_call(protocol: u32) -> String {
     format!("/tfplugin{protocol}.Provider/GetResourceIdentitySchemas")
 }
 
-pub fn ask_for_schemas(recipe: &Recipe) -> Result<Schemas> {
+pub fn ask_for_schemas(recipe: &ProviderRecipe) -> Result<Schemas> {
     let asked = runtime()?.block_on(async {
-        let process = Process::start(recipe).await?;
+        let process = ProviderProcess::start(recipe).await?;
         let schemas = process.schemas().await;
         process.shut_down().await;
         schemas
@@ -73,8 +73,8 @@ pub fn ask_for_schemas(recipe: &Recipe) -> Result<Schemas> {
     asked.with_context(|| format!("{} did not give its schema", recipe.package.locked.name()))
 }
 
-impl Process {
-    pub async fn start(recipe: &Recipe) -> Result<Self> {
+impl ProviderProcess {
+    pub async fn start(recipe: &ProviderRecipe) -> Result<Self> {
         recipe.package.ensure_unchanged()?;
         let mut watchdog = Watchdog::start_for_a_provider();
         let mut child = Command::new(&recipe.package.program)

@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
-use crate::terraform::relay::grpc::{self, Reply};
+use crate::terraform::relay::grpc::{self, GrpcReply};
 
 const READING_CALLS: [&str; 2] = ["/ReadResource", "/ReadDataSource"];
 /// After a longer wait at the prompt, the cloud may have changed, and a token that a data source gave may have expired.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
-pub type Key = [u8; 32];
+pub type CallKey = [u8; 32];
 
 #[derive(Default)]
 pub struct Reads {
@@ -26,7 +26,7 @@ pub struct Reads {
 
 #[derive(Default)]
 struct Replies {
-    by_call: HashMap<Key, Reply>,
+    by_call: HashMap<CallKey, GrpcReply>,
     last_used: Option<Instant>,
 }
 
@@ -41,21 +41,21 @@ impl Reads {
     }
 
     /// Returns what identifies a call, if it only reads. `configuration` is what its provider was configured with.
-    pub(super) fn key(provider: &str, configuration: &[u8], path: &str, body: &[u8]) -> Option<Key> {
+    pub(super) fn key(provider: &str, configuration: &[u8], path: &str, body: &[u8]) -> Option<CallKey> {
         let digest = |hash: Sha256, part: &[u8]| hash.chain_update(part.len().to_le_bytes()).chain_update(part);
         let parts = [provider.as_bytes(), configuration, path.as_bytes(), body];
         let only_reads = READING_CALLS.iter().any(|call| path.ends_with(call));
         only_reads.then(|| parts.into_iter().fold(Sha256::new(), digest).finalize().into())
     }
 
-    pub(super) fn get(&self, key: &Key) -> Option<Reply> {
+    pub(super) fn get(&self, key: &CallKey) -> Option<GrpcReply> {
         self.replies().by_call.get(key).cloned()
     }
 
     /// Called when a plan has ended. Within one plan, two blocks that ask the same may well want two answers.
-    pub(super) fn keep(&self, answered: Vec<(Key, Reply)>) {
+    pub(super) fn keep(&self, answered: Vec<(CallKey, GrpcReply)>) {
         let mut replies = self.replies();
-        let mut new: HashMap<Key, Option<Reply>> = HashMap::default();
+        let mut new: HashMap<CallKey, Option<GrpcReply>> = HashMap::default();
         for (key, reply) in answered {
             let is_alike = new
                 .get(&key)

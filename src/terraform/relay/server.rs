@@ -18,10 +18,10 @@ use tokio::task::{JoinSet, LocalSet, spawn_blocking, spawn_local};
 
 use crate::formats::TypesInUse;
 use crate::formats::provider_schema::Schemas;
-use crate::terraform::relay::grpc::{self, Peer, Reply};
+use crate::terraform::relay::grpc::{self, GrpcReply, Peer};
 use crate::terraform::relay::pool::Pool;
 use crate::terraform::relay::provider::{identities_call, schema_call};
-use crate::terraform::relay::reads::{Key, Reads};
+use crate::terraform::relay::reads::{CallKey, Reads};
 use crate::terraform::relay::survey::Served;
 
 /// Finds the types in use, at the moment that Terraform asks for a schema. `None` asks for the whole.
@@ -31,23 +31,23 @@ pub type TypeFinder = Box<dyn FnOnce() -> Option<TypesInUse> + Send>;
 const PAUSE_AFTER_AN_ERROR: Duration = Duration::from_millis(50);
 
 /// What all providers share.
-struct Run {
+struct RelayedRun {
     type_finder: Cell<Option<TypeFinder>>,
     types: OnceCell<Option<TypesInUse>>,
     /// What earlier plans have read, and what this one has. Only a plan has them.
     earlier_reads: Option<Arc<Reads>>,
-    new_reads: RefCell<Vec<(Key, Reply)>>,
+    new_reads: RefCell<Vec<(CallKey, GrpcReply)>>,
 }
 
 struct Provider {
-    run: Rc<Run>,
+    run: Rc<RelayedRun>,
     address: String,
     whole: Schemas,
     trimmed: OnceCell<Option<Schemas>>,
     pool: Pool,
 }
 
-struct Instance {
+struct ProviderInstance {
     provider: Rc<Provider>,
     /// From its `Configure` on, with that call. A process that dies is not replaced, since the new one would not be configured.
     configured: RefCell<Option<(Peer, Bytes)>>,
@@ -61,7 +61,7 @@ pub fn run(
     reads: Option<Arc<Reads>>,
     stopped: oneshot::Receiver<()>,
 ) -> Vec<String> {
-    let run = Rc::new(Run {
+    let run = Rc::new(RelayedRun {
         type_finder: Some(types).into(),
         types: OnceCell::new(),
         earlier_reads: reads.inspect(|reads| reads.forget_if_old()),
@@ -107,7 +107,7 @@ async fn listen(listener: UnixListener, provider: Rc<Provider>) {
             continue;
         };
         spawn_local(
-            Rc::new(Instance {
+            Rc::new(ProviderInstance {
                 provider: provider.clone(),
                 configured: RefCell::default(),
             })
@@ -127,7 +127,7 @@ impl Provider {
     }
 }
 
-impl Instance {
+impl ProviderInstance {
     async fn serve(self: Rc<Self>, stream: UnixStream) -> Result<()> {
         let mut settings = h2::server::Builder::new();
         settings

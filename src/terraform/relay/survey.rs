@@ -20,7 +20,7 @@ use crate::sys::{Context, interrupt, text};
 use crate::terraform::relay::descriptors::Reservation;
 use crate::terraform::relay::launcher::{self, Environment, Launch};
 use crate::terraform::relay::package::Package;
-use crate::terraform::relay::provider::{self, Recipe};
+use crate::terraform::relay::provider::{self, ProviderRecipe};
 use crate::terraform::relay::second_try::{REATTACH, UntriedBinary};
 use crate::terraform::{Workdir, command, discover};
 
@@ -59,13 +59,13 @@ pub struct Survey {
 }
 
 pub struct Served {
-    pub recipe: Recipe,
+    pub recipe: ProviderRecipe,
     pub schemas: Schemas,
 }
 
 /// What a command loads schemas for.
 #[derive(Clone, Copy)]
-pub enum Step<'a> {
+pub enum RelayedStep<'a> {
     /// A plan, or another command that reads the sources and the state.
     Plan,
     Validate,
@@ -78,7 +78,7 @@ pub enum Step<'a> {
 
 /// The names of the providers that a plan here would have relayed.
 pub fn explain(store: &Store, root: &Workdir) -> Result<String> {
-    let survey = Survey::of(store, root, &command::step(root, &root.binary, []), Step::Plan)?;
+    let survey = Survey::of(store, root, &command::step(root, &root.binary, []), RelayedStep::Plan)?;
     Ok(survey
         .providers
         .iter()
@@ -99,11 +99,11 @@ fn packages(root: &Workdir) -> Result<Vec<Package>> {
 
 impl Survey {
     /// The cheap reasons come first, so that a root which gains nothing pays nothing.
-    pub fn of(store: &Store, root: &Workdir, command: &Command, step: Step) -> Result<Self> {
+    pub fn of(store: &Store, root: &Workdir, command: &Command, step: RelayedStep) -> Result<Self> {
         let (context, directory) = (root.context(), &root.directory);
         let switch = context.text_variable(SWITCH).unwrap_or_default();
         ensure!(switch != "0", "{SWITCH}=0 is set");
-        let saves_a_refresh = matches!(step, Step::Plan) && root.plans.reads.is_reuse_expected();
+        let saves_a_refresh = matches!(step, RelayedStep::Plan) && root.plans.reads.is_reuse_expected();
         let is_worth_it =
             |package: &Package| switch == "always" || saves_a_refresh || package.size >= SMALLEST_WORTH_RELAYING;
         let packages = packages(root)?;
@@ -119,10 +119,11 @@ impl Survey {
 
         interrupt::listen();
         let sockets = socket_directory(context)?;
-        let Launch { environment, untried } = launcher::find(root, store, command, !matches!(step, Step::Show(_)))?;
+        let Launch { environment, untried } =
+            launcher::find(root, store, command, !matches!(step, RelayedStep::Show(_)))?;
         let environment = Arc::new(environment);
         let serve = |package| {
-            let recipe = Recipe {
+            let recipe = ProviderRecipe {
                 package,
                 environment: environment.clone(),
                 directory: directory.clone(),
@@ -147,10 +148,10 @@ impl Survey {
 }
 
 impl Served {
-    fn new(store: &Store, recipe: Recipe, step: Step) -> Result<Self> {
+    fn new(store: &Store, recipe: ProviderRecipe, step: RelayedStep) -> Result<Self> {
         let recall = |key: String, make: &dyn Fn() -> Result<Vec<u8>>| match step {
             // A pull needs no schema, so it gains nothing from filling the cache.
-            Step::Pull => store.cached(&key).context("the cache is cold"),
+            RelayedStep::Pull => store.cached(&key).context("the cache is cold"),
             _ => store.cached_or(&key, make),
         };
         let package = &recipe.package;

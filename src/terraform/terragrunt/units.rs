@@ -29,7 +29,7 @@ const DESCRIBE_TO: &str = "TFGUARD_DESCRIBE_TO";
 const MOCKS_ARE_USED: &str = "mock outputs provided";
 
 #[derive(Serialize, Deserialize)]
-struct Call {
+struct CapturedCall {
     binary: OsString,
     cwd: OsString,
     flags: Vec<OsString>,
@@ -69,7 +69,7 @@ pub fn describe(binary: &Binary, cwd: &Path, plan: &PlanCommand) -> Result<bool>
     let Some(file) = binary.context.set_variable(DESCRIBE_TO) else {
         return Ok(false);
     };
-    let call = Call {
+    let call = CapturedCall {
         binary: binary.path.clone().into(),
         cwd: cwd.join(plan.chdir.as_deref().unwrap_or(Path::new(""))).into(),
         flags: plan
@@ -134,7 +134,7 @@ pub fn local_module(root: &Workdir) -> Option<PathBuf> {
         .filter(|module| is_local && discover::has_configuration(module))
 }
 
-fn ask(store: &Store, context: &Context, unit: &Path, binary: Option<&str>) -> Result<Call> {
+fn ask(store: &Store, context: &Context, unit: &Path, binary: Option<&str>) -> Result<CapturedCall> {
     let (shims, answer) = (store.scratch()?, PrivateFile::empty()?);
     // Terragrunt takes `tofu` whenever there is one, so there is only a shim for what is installed.
     for name in ["terraform", "tofu"]
@@ -156,7 +156,7 @@ fn ask(store: &Store, context: &Context, unit: &Path, binary: Option<&str>) -> R
         Ok(output) => process::plain(&output.stderr).contains(MOCKS_ARE_USED),
         Err(error) => format!("{error:#}").contains(MOCKS_ARE_USED),
     };
-    let call = serde_json::from_slice(&answer.read()?).map(|call| Call {
+    let call = serde_json::from_slice(&answer.read()?).map(|call| CapturedCall {
         has_mock_inputs,
         ..call
     });

@@ -15,7 +15,7 @@ use crate::ui::report::situation;
 use crate::ui::report::summary;
 
 /// One part of a report. They are ranked together, so that what is cut is the least dangerous.
-pub(super) enum Block<'a> {
+pub(super) enum ReportBlock<'a> {
     Situation(&'a Circumstance, Vec<&'a Finding>),
     Cause(CauseId, &'a Cause),
     /// Actions for which no cause is known.
@@ -25,7 +25,7 @@ pub(super) enum Block<'a> {
     Orphans(Displacement, Vec<&'a Finding>),
 }
 
-impl<'a> Block<'a> {
+impl<'a> ReportBlock<'a> {
     pub(super) fn findings(&self, assessment: &'a Assessment) -> Vec<&'a Finding> {
         match self {
             Self::Cause(_, cause) => assessment.findings_of(cause).collect(),
@@ -36,12 +36,12 @@ impl<'a> Block<'a> {
 }
 
 /// What needs consent, or with `full` everything, the most dangerous first.
-pub(super) fn blocks(assessment: &Assessment, full: bool) -> Vec<Block<'_>> {
+pub(super) fn blocks(assessment: &Assessment, full: bool) -> Vec<ReportBlock<'_>> {
     let (mut unexplained, mut orphans) = (Vec::new(), Vec::<(Displacement, Vec<&Finding>)>::new());
-    let mut blocks: Vec<Block> = assessment
+    let mut blocks: Vec<ReportBlock> = assessment
         .ranked_causes()
         .into_iter()
-        .map(|(id, cause)| Block::Cause(id, cause))
+        .map(|(id, cause)| ReportBlock::Cause(id, cause))
         .collect();
     let situation = assessment.situation();
     let in_a_situation: HashSet<ChangeId> = situation
@@ -60,7 +60,7 @@ pub(super) fn blocks(assessment: &Assessment, full: bool) -> Vec<Block<'_>> {
             Origin::Action(id) if assessment.note(finding).is_some() || in_a_situation.contains(id) => {}
             Origin::Action(_) => unexplained.push(finding),
             Origin::Watches(..) if finding.tier == Tier::Routine => {}
-            Origin::Watches(..) => blocks.push(Block::Harm(finding)),
+            Origin::Watches(..) => blocks.push(ReportBlock::Harm(finding)),
             Origin::Refresh { displacement, .. } => {
                 match orphans.iter_mut().find(|(other, _)| other.is_like(displacement)) {
                     Some((shared, findings)) => {
@@ -72,13 +72,13 @@ pub(super) fn blocks(assessment: &Assessment, full: bool) -> Vec<Block<'_>> {
             }
         }
     }
-    blocks.push(Block::Unexplained(unexplained));
+    blocks.push(ReportBlock::Unexplained(unexplained));
     blocks.extend(
         orphans
             .into_iter()
-            .map(|(displacement, findings)| Block::Orphans(displacement, findings)),
+            .map(|(displacement, findings)| ReportBlock::Orphans(displacement, findings)),
     );
-    let worst = |block: &Block| {
+    let worst = |block: &ReportBlock| {
         block
             .findings(assessment)
             .into_iter()
@@ -90,7 +90,7 @@ pub(super) fn blocks(assessment: &Assessment, full: bool) -> Vec<Block<'_>> {
     // Where and when come first, since they explain the rest.
     situation
         .into_iter()
-        .map(|(circumstance, findings)| Block::Situation(circumstance, findings))
+        .map(|(circumstance, findings)| ReportBlock::Situation(circumstance, findings))
         .chain(blocks)
         .collect()
 }
@@ -100,11 +100,11 @@ pub fn groups(assessment: &Assessment) -> Vec<(String, Vec<&Finding>)> {
     let mut groups: Vec<(String, Vec<&Finding>)> = Vec::new();
     for block in blocks(assessment, false) {
         let heading = match &block {
-            Block::Situation(circumstance, _) => situation::headline(circumstance),
-            Block::Cause(_, cause) => causes::headline(assessment, cause),
-            Block::Unexplained(_) => "Other objects that go".to_owned(),
-            Block::Harm(finding) => format!("This plan {} objects", summary::verb(&finding.hazard)),
-            Block::Orphans(..) => "The refresh no longer finds these".to_owned(),
+            ReportBlock::Situation(circumstance, _) => situation::headline(circumstance),
+            ReportBlock::Cause(_, cause) => causes::headline(assessment, cause),
+            ReportBlock::Unexplained(_) => "Other objects that go".to_owned(),
+            ReportBlock::Harm(finding) => format!("This plan {} objects", summary::verb(&finding.hazard)),
+            ReportBlock::Orphans(..) => "The refresh no longer finds these".to_owned(),
         };
         let mut findings = block.findings(assessment);
         findings.retain(|finding| !assessment.verdict.allows(finding));

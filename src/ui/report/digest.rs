@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use crate::engine::Assessment;
 use crate::engine::Difference;
-use crate::engine::digest::{self, Edit, Unasked};
+use crate::engine::digest::{self, Unasked, ValueEdit};
 use crate::model::{Change, Counts, Effect, Operation, Plan};
 use crate::sys::text::{counted, printable, some_of};
 use crate::ui::Screen;
@@ -165,7 +165,7 @@ fn changes(assessment: &Assessment, detail: Detail, room: usize) -> Vec<String> 
     table(&first, &rest, room, detail.width())
 }
 
-fn item<'a>(wording: &Wording, change: &'a Change, edit: &Edit) -> Item<'a> {
+fn item<'a>(wording: &Wording, change: &'a Change, edit: &ValueEdit) -> Item<'a> {
     let secrecy = wording.secrecy(&edit.attribute, edit.is_in_a_text);
     // How many parts of a secret change is nobody's business either.
     let is_closed = secrecy.hides_names && !matches!(edit.difference, Difference::Value { after: None, .. });

@@ -16,14 +16,14 @@ use crate::ui::report::situation;
 use crate::ui::report::summary::verb;
 
 #[derive(Default)]
-struct Row<'a> {
+struct FleetRow<'a> {
     targets: Vec<&'a str>,
     objects: usize,
     critical: usize,
 }
 
 pub fn table(results: &[(&str, &Result<Assessment>)], colour: bool) -> String {
-    let mut rows: BTreeMap<(&str, String), Row> = BTreeMap::new();
+    let mut rows: BTreeMap<(&str, String), FleetRow> = BTreeMap::new();
     for &(target, result) in results {
         let mut add = |verdict, cause: String, tiers: &[Tier]| {
             let row = rows.entry((verdict, cause)).or_default();

@@ -7,7 +7,7 @@ use crate::engine::policy::verdict::Finding;
 use crate::engine::{Assessment, Difference, Displacement, Harm, Hazard, Origin};
 use crate::model::Effect;
 use crate::model::knowledge::GeneralRule;
-use crate::model::unread::{Step, UnreadPlan};
+use crate::model::unread::{OutlinedAction, UnreadPlan};
 use crate::sys::text::{hcl_string, shorten, some_of};
 use crate::ui::report::situation;
 use crate::ui::report::wording::Wording;
@@ -115,10 +115,10 @@ fn unread_lines(unread: &UnreadPlan) -> Vec<String> {
         .concat();
     };
     for (step, verb) in [
-        (Step::Delete, "deletes"),
-        (Step::Replace, "replaces"),
-        (Step::Other, "may remove"),
-        (Step::Update, "updates"),
+        (OutlinedAction::Delete, "deletes"),
+        (OutlinedAction::Replace, "replaces"),
+        (OutlinedAction::Other, "may remove"),
+        (OutlinedAction::Update, "updates"),
     ] {
         let objects = outline.iter().filter(|object| object.step == step);
         let critical_first =

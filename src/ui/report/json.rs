@@ -27,10 +27,10 @@ struct Report<'a> {
     account: Option<String>,
     plan_id: &'a PlanId,
     verdict: Outcome,
-    changes: Vec<Change<'a>>,
-    hazards: Vec<OtherHazard<'a>>,
+    changes: Vec<ChangeJson<'a>>,
+    hazards: Vec<HazardJson<'a>>,
     situation: Vec<Value>,
-    causes: Vec<Cause<'a>>,
+    causes: Vec<CauseJson<'a>>,
     moves: Vec<[String; 2]>,
     candidates: Vec<[String; 2]>,
     ambiguous: Vec<&'a str>,
@@ -45,7 +45,7 @@ struct Report<'a> {
 }
 
 #[derive(Serialize)]
-struct Change<'a> {
+struct ChangeJson<'a> {
     address: &'a str,
     deposed: Option<&'a str>,
     action: Effect,
@@ -54,7 +54,7 @@ struct Change<'a> {
 }
 
 #[derive(Serialize)]
-struct OtherHazard<'a> {
+struct HazardJson<'a> {
     address: String,
     effect: Effect,
     attribute: &'a str,
@@ -66,7 +66,7 @@ struct OtherHazard<'a> {
 }
 
 #[derive(Serialize)]
-struct Cause<'a> {
+struct CauseJson<'a> {
     kind: CauseKind,
     roots: Vec<&'a str>,
     consequences: Vec<&'a str>,
@@ -88,7 +88,7 @@ pub fn render(target: &str, assessment: &Assessment) -> String {
         .filter(|finding| finding.hazard.action().is_some());
     let changes = actions.map(|finding| {
         let change = assessment.change(finding);
-        Change {
+        ChangeJson {
             address: &change.name,
             deposed: change.deposed.as_deref(),
             action: finding.hazard.effect,
@@ -96,7 +96,7 @@ pub fn render(target: &str, assessment: &Assessment) -> String {
             allowed: assessment.verdict.allows(finding),
         }
     });
-    let causes = assessment.ranked_causes().into_iter().map(|(_, cause)| Cause {
+    let causes = assessment.ranked_causes().into_iter().map(|(_, cause)| CauseJson {
         kind: cause.kind,
         roots: names(&cause.primaries),
         consequences: names(&cause.consequences),
@@ -183,8 +183,8 @@ fn links(links: &[Link], target_key: &str) -> Vec<Value> {
     links.iter().filter(|link| link.is_proven).map(entry).collect()
 }
 
-fn other_hazards<'a>(assessment: &Assessment, finding: &'a Finding) -> Vec<OtherHazard<'a>> {
-    let entry = |attribute, reason| OtherHazard {
+fn other_hazards<'a>(assessment: &Assessment, finding: &'a Finding) -> Vec<HazardJson<'a>> {
+    let entry = |attribute, reason| HazardJson {
         address: finding.hazard.address_text.clone(),
         effect: finding.hazard.effect,
         attribute,
@@ -203,7 +203,7 @@ fn other_hazards<'a>(assessment: &Assessment, finding: &'a Finding) -> Vec<Other
             } else {
                 "id"
             };
-            let loss = |survivor: &Address| OtherHazard {
+            let loss = |survivor: &Address| HazardJson {
                 address: survivor.to_string(),
                 effect: Effect::Lose,
                 ..entry(
@@ -216,7 +216,7 @@ fn other_hazards<'a>(assessment: &Assessment, finding: &'a Finding) -> Vec<Other
         Origin::Situation(_) => Vec::new(),
         Origin::Watches(_, harms) => harms
             .iter()
-            .map(|harm| OtherHazard {
+            .map(|harm| HazardJson {
                 watch: harm.watch.as_deref(),
                 source: harm.source.as_deref(),
                 ..entry(&harm.attribute, reason(harm))

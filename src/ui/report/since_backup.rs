@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
-use crate::engine::recovery::Difference;
+use crate::engine::recovery::StateDifference;
 use crate::model::address::Address;
 use crate::store::SavedData;
 use crate::store::{Backup, BackupId};
@@ -19,7 +19,7 @@ const MOST_NAMES: usize = 10;
 pub struct SinceBackup<'a> {
     pub backup: &'a Backup,
     pub earlier: Option<&'a BackupId>,
-    pub differences: &'a [(Difference, Address)],
+    pub differences: &'a [(StateDifference, Address)],
     /// By the apply that followed the backup.
     pub allowed_to_lose: &'a [String],
     /// What the user calls Terraform.
@@ -43,11 +43,11 @@ impl SinceBackup<'_> {
         }
         for (difference, address) in self.differences {
             let (word, detail) = match difference {
-                Difference::Gone => ("gone", String::new()),
-                Difference::Replaced => ("replaced", String::new()),
-                Difference::Changed(names) => ("changed", format!(": {}", some_of(names, MOST_ATTRIBUTES))),
-                Difference::MovedTo(to) => ("moved", format!(" → {to}")),
-                Difference::New => ("new", String::new()),
+                StateDifference::Gone => ("gone", String::new()),
+                StateDifference::Replaced => ("replaced", String::new()),
+                StateDifference::Changed(names) => ("changed", format!(": {}", some_of(names, MOST_ATTRIBUTES))),
+                StateDifference::MovedTo(to) => ("moved", format!(" → {to}")),
+                StateDifference::New => ("new", String::new()),
             };
             page.verbatim("  ", &format!("{word:<9} {address}{detail}"));
         }
@@ -55,7 +55,7 @@ impl SinceBackup<'_> {
         let lost = self
             .differences
             .iter()
-            .filter(|(difference, _)| matches!(difference, Difference::Gone | Difference::Replaced));
+            .filter(|(difference, _)| matches!(difference, StateDifference::Gone | StateDifference::Replaced));
         let lost: HashSet<String> = lost.map(|(_, address)| address.to_string()).collect();
         let unseen: Vec<&String> = self
             .allowed_to_lose

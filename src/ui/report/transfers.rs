@@ -14,7 +14,7 @@ use crate::ui::report::repair::{add_pair, before_and_after, paragraph};
 /// Beyond this, objects that keep their address are only counted.
 const MOST_LISTED: usize = 30;
 
-pub struct Side<'a> {
+pub struct TransferSide<'a> {
     pub name: &'a str,
     pub before: &'a Assessment,
     pub after: &'a Assessment,
@@ -61,7 +61,7 @@ pub fn listing(giver: &str, receiver: &str, transfers: &[&Transfer]) -> String {
     page.finish()
 }
 
-pub fn outcome(sides: &[Side], lost: &[LostProtection]) -> String {
+pub fn outcome(sides: &[TransferSide], lost: &[LostProtection]) -> String {
     let mut page = Page::default();
     page.prose("Rehearsed on copies of the states:");
     for side in sides {

@@ -13,7 +13,7 @@ use crate::model::situation::Circumstance;
 use crate::model::{ChangeId, Effect};
 use crate::sys::text::{counted, some_of};
 use crate::ui::report::advice_text::{self, AdviceText, trial_result};
-use crate::ui::report::blocks::Block;
+use crate::ui::report::blocks::ReportBlock;
 use crate::ui::report::harms::{hazard_lines, ways_to_keep};
 use crate::ui::report::page::Page;
 use crate::ui::report::situation;
@@ -53,27 +53,28 @@ pub struct Writer<'a> {
 }
 
 /// One line of a list, for one object or for the instances of one resource.
-struct Row<'a> {
+struct ObjectRow<'a> {
     finding: &'a Finding,
     count: usize,
 }
 
 impl<'a> Writer<'a> {
-    pub fn write(&mut self, blocks: &[Block<'a>], notices: &[String]) {
+    pub fn write(&mut self, blocks: &[ReportBlock<'a>], notices: &[String]) {
         let assessment = self.assessment;
         let (shown, left_out) = blocks.split_at(blocks.len().min(self.room.blocks));
         for (index, block) in shown.iter().enumerate() {
-            let continues_a_list = index > 0 && matches!((&shown[index - 1], block), (Block::Harm(_), Block::Harm(_)));
+            let continues_a_list =
+                index > 0 && matches!((&shown[index - 1], block), (ReportBlock::Harm(_), ReportBlock::Harm(_)));
             if !continues_a_list {
                 self.page.gap();
             }
             self.has_room_for_advice = self.room.advice || index == 0;
             match block {
-                Block::Situation(circumstance, findings) => self.situation(circumstance, findings),
-                Block::Cause(number, cause) => self.cause(*number, cause),
-                Block::Unexplained(findings) => self.rows(findings.clone(), None, "", true),
-                Block::Harm(finding) => self.harm(finding),
-                Block::Orphans(displacement, findings) => self.orphans(displacement, findings),
+                ReportBlock::Situation(circumstance, findings) => self.situation(circumstance, findings),
+                ReportBlock::Cause(number, cause) => self.cause(*number, cause),
+                ReportBlock::Unexplained(findings) => self.rows(findings.clone(), None, "", true),
+                ReportBlock::Harm(finding) => self.harm(finding),
+                ReportBlock::Orphans(displacement, findings) => self.orphans(displacement, findings),
             }
         }
         self.page.gap();
@@ -104,7 +105,7 @@ impl<'a> Writer<'a> {
     }
 
     /// What holds nothing needs no more than its name and its cause.
-    pub fn briefly(&mut self, blocks: &[Block<'a>], notices: &[String]) {
+    pub fn briefly(&mut self, blocks: &[ReportBlock<'a>], notices: &[String]) {
         let assessment = self.assessment;
         for block in blocks.iter().take(MOST_BRIEF_BLOCKS) {
             let names = |findings: &[&Finding]| {
@@ -114,13 +115,13 @@ impl<'a> Writer<'a> {
                 )
             };
             let line = match block {
-                Block::Cause(_, cause) if cause.size() == 1 => causes::headline(assessment, cause),
-                Block::Cause(_, cause) => format!(
+                ReportBlock::Cause(_, cause) if cause.size() == 1 => causes::headline(assessment, cause),
+                ReportBlock::Cause(_, cause) => format!(
                     "{}: {}",
                     causes::headline(assessment, cause),
                     names(&block.findings(assessment))
                 ),
-                Block::Harm(finding) => format!(
+                ReportBlock::Harm(finding) => format!(
                     "{}: {}",
                     finding.hazard.label(),
                     hazard_lines(assessment, finding).join(". ")
@@ -128,7 +129,7 @@ impl<'a> Writer<'a> {
                 _ => names(&block.findings(assessment)),
             };
             self.page.hanging("", "  ", &line);
-            if let Block::Cause(_, cause) = block {
+            if let ReportBlock::Cause(_, cause) = block {
                 let first = block
                     .findings(assessment)
                     .first()
@@ -329,23 +330,26 @@ impl<'a> Writer<'a> {
         shown
     }
 
-    fn fitted(&self, findings: &[&'a Finding]) -> Vec<Row<'a>> {
+    fn fitted(&self, findings: &[&'a Finding]) -> Vec<ObjectRow<'a>> {
         if findings.len() <= self.room.rows {
-            return findings.iter().map(|&finding| Row { finding, count: 1 }).collect();
+            return findings
+                .iter()
+                .map(|&finding| ObjectRow { finding, count: 1 })
+                .collect();
         }
-        let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::default());
+        let (mut rows, mut places) = (Vec::<ObjectRow>::new(), HashMap::default());
         for &finding in findings {
             let place = *places.entry(finding.hazard.address.resource()).or_insert(rows.len());
             match rows.get_mut(place) {
                 Some(row) => row.count += 1,
-                None => rows.push(Row { finding, count: 1 }),
+                None => rows.push(ObjectRow { finding, count: 1 }),
             }
         }
         rows.truncate(self.room.rows);
         rows
     }
 
-    fn row(&mut self, row: &Row, cause: Option<&Cause>, branch: &str, stem: &str) {
+    fn row(&mut self, row: &ObjectRow, cause: Option<&Cause>, branch: &str, stem: &str) {
         let (assessment, change) = (self.assessment, self.assessment.change(row.finding));
         let mut label = change.label();
         let mut destination = None;

@@ -19,7 +19,7 @@ use crate::workflow::fix::search::{MOST_ROUNDS, RepairSearch};
 
 /// The ways to change a type, in the order in which they are tried.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Way {
+enum ReworkWay {
     MovedBlock,
     ImportBlock,
     StateEdit,
@@ -35,7 +35,7 @@ impl RepairSearch<'_> {
             best = Some(better);
         }
         // Why Terraform turned a way down, which it would do again.
-        let mut refused: BTreeMap<(Group, Way), String> = BTreeMap::new();
+        let mut refused: BTreeMap<(Group, ReworkWay), String> = BTreeMap::new();
         let mut objections = Vec::new();
         for _ in 0..MOST_ROUNDS {
             let mut has_helped = false;
@@ -119,14 +119,14 @@ impl RepairSearch<'_> {
         &self,
         best: Option<&Repair>,
         group: &Group,
-        refused: &mut BTreeMap<(Group, Way), String>,
+        refused: &mut BTreeMap<(Group, ReworkWay), String>,
     ) -> Result<Result<Repair, Option<Objection>>> {
         let (current, moves, rework) = self.so_far(best);
         let stored_at = origin(current, moves);
         // Moves that were dropped as useless may only have waited for this.
         let with_moves = followed_by(moves, current, &self.fresh_moves(best));
         let mut objection = None;
-        for way in [Way::MovedBlock, Way::ImportBlock, Way::StateEdit] {
+        for way in [ReworkWay::MovedBlock, ReworkWay::ImportBlock, ReworkWay::StateEdit] {
             let mut retypes = self.retypes_by(way, current, group)?;
             retypes.retain(|retype| self.is_targeted(&stored_at(&retype.from)));
             if retypes.is_empty() {
@@ -155,7 +155,7 @@ impl RepairSearch<'_> {
                     self.add_inputs(&mut trial)?;
                     objection = review::objection(self.before, &trial);
                     // A trigger can only be adopted once the state holds the object under its new type.
-                    let awaits_adoption = way == Way::StateEdit
+                    let awaits_adoption = way == ReworkWay::StateEdit
                         && matches!(objection, None | Some(Objection::SavesNothing(_)))
                         && trial
                             .after
@@ -180,7 +180,7 @@ impl RepairSearch<'_> {
     }
 
     /// The changes of a group that a way can make.
-    fn retypes_by(&self, way: Way, current: &Assessment, group: &Group) -> Result<Vec<Retype>> {
+    fn retypes_by(&self, way: ReworkWay, current: &Assessment, group: &Group) -> Result<Vec<Retype>> {
         let root = self.rehearsal.root;
         let mut retypes: Vec<Retype> = current
             .diagnosis
@@ -201,19 +201,19 @@ impl RepairSearch<'_> {
         let mut left_out: BTreeSet<Address> = BTreeSet::new();
         for retype in &retypes {
             let is_possible = match way {
-                Way::MovedBlock => {
+                ReworkWay::MovedBlock => {
                     may_write
                         && self.rehearsal.host.runner.release(root)?.moves_across_types()
                         && seen.insert(&retype.from)
                 }
                 // An id in a file would be imported into every workspace that uses the file.
-                Way::ImportBlock => {
+                ReworkWay::ImportBlock => {
                     may_write
                         && retype.shown_id().is_some()
                         && self.rehearsal.host.runner.release(root)?.forgets_and_imports_by_block()
                         && !may_share_its_configuration(root)
                 }
-                Way::StateEdit => !retype.lacks_its_id(),
+                ReworkWay::StateEdit => !retype.lacks_its_id(),
             };
             if !is_possible {
                 left_out.insert(retype.from.clone());
@@ -226,13 +226,13 @@ impl RepairSearch<'_> {
     /// How each of the retypes is made in that way.
     fn carried(
         &self,
-        way: Way,
+        way: ReworkWay,
         retypes: &[Retype],
         stored: &[Address],
         moves: &[Move],
         rework: &Rework,
     ) -> Result<Vec<By>> {
-        let converted = |convert: fn(entries::Entry) -> entries::Entry| -> Result<Vec<By>> {
+        let converted = |convert: fn(entries::StateEntry) -> entries::StateEntry| -> Result<Vec<By>> {
             let taken = entries::take_out(&mut self.state.clone(), stored)?;
             Ok(stored
                 .iter()
@@ -240,11 +240,11 @@ impl RepairSearch<'_> {
                 .collect())
         };
         match (way, retypes[0].carry) {
-            (Way::MovedBlock, _) => Ok(vec![By::MovedBlock; retypes.len()]),
-            (Way::ImportBlock, _) => Ok(vec![By::ImportBlock; retypes.len()]),
-            (Way::StateEdit, Some(Carry::Alias)) => converted(|entry| entry),
-            (Way::StateEdit, Some(Carry::Moved)) => converted(entries::Entry::into_terraform_data),
-            (Way::StateEdit, Some(Carry::Import) | None) => {
+            (ReworkWay::MovedBlock, _) => Ok(vec![By::MovedBlock; retypes.len()]),
+            (ReworkWay::ImportBlock, _) => Ok(vec![By::ImportBlock; retypes.len()]),
+            (ReworkWay::StateEdit, Some(Carry::Alias)) => converted(|entry| entry),
+            (ReworkWay::StateEdit, Some(Carry::Moved)) => converted(entries::StateEntry::into_terraform_data),
+            (ReworkWay::StateEdit, Some(Carry::Import) | None) => {
                 let objects: Option<Vec<_>> = retypes
                     .iter()
                     .map(|retype| Some((&retype.to, retype.import_id.as_deref()?)))

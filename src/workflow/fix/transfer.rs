@@ -265,14 +265,14 @@ fn preview(
         .map(|((giver, receiver), transfers)| report::listing(&names[giver], &names[receiver], &transfers));
     let side = |id: RootId| {
         let assessed = roots[id]?;
-        Some(report::Side {
+        Some(report::TransferSide {
             name: &names[id],
             before: &assessed.assessment,
             after: &found.after[&id],
             locks: assessed.root.is_locked_while_writing(),
         })
     };
-    let sides: Vec<report::Side> = found.taking_part().into_iter().filter_map(side).collect();
+    let sides: Vec<report::TransferSide> = found.taking_part().into_iter().filter_map(side).collect();
     dropped
         .chain(pairs)
         .chain((!sides.is_empty()).then(|| report::outcome(&sides, lost)))

@@ -23,7 +23,7 @@ use crate::workflow::fix::search::MOST_ROUNDS;
 /// `None` for a root that could not be planned, or that the user only targets a part of.
 pub type Roots<'a> = IndexVec<RootId, Option<&'a AssessedRoot>>;
 /// A giver and a receiver.
-pub type Pair = (RootId, RootId);
+pub type TransferPair = (RootId, RootId);
 
 #[derive(Default)]
 pub struct RehearsedTransfers {
@@ -34,7 +34,7 @@ pub struct RehearsedTransfers {
     pub states: States,
     /// The plan of each root that takes part, after the transfers.
     pub after: BTreeMap<RootId, Assessment>,
-    pub dropped: BTreeMap<Pair, Fault>,
+    pub dropped: BTreeMap<TransferPair, Fault>,
 }
 
 impl Session<'_> {
@@ -95,7 +95,7 @@ impl RehearsedTransfers {
             .collect()
     }
 
-    pub fn by_pair(&self) -> BTreeMap<Pair, Vec<&Transfer>> {
+    pub fn by_pair(&self) -> BTreeMap<TransferPair, Vec<&Transfer>> {
         let grouped = self
             .transfers
             .iter()
@@ -135,13 +135,13 @@ impl RehearsedTransfers {
         Ok(())
     }
 
-    fn faults(&self, roots: &Roots) -> BTreeMap<Pair, Fault> {
+    fn faults(&self, roots: &Roots) -> BTreeMap<TransferPair, Fault> {
         let plans = |id: RootId| Some((&roots[id]?.assessment, self.after.get(&id)?));
         let arrivals = |id| {
             let own = self.transfers.iter().filter(|transfer| transfer.receiver == id);
             own.map(|transfer| &transfer.to).collect::<BTreeSet<_>>()
         };
-        let fault = |((giver, receiver), transfers): (Pair, Vec<&Transfer>)| {
+        let fault = |((giver, receiver), transfers): (TransferPair, Vec<&Transfer>)| {
             let ((receiver_before, receiver_after), (giver_before, giver_after)) = (plans(receiver)?, plans(giver)?);
             let fault = handing_over::fault(&transfers, &arrivals(receiver), receiver_before, receiver_after)
                 .or_else(|| handing_over::newly_destroyed(&arrivals(giver), giver_before, giver_after))?;

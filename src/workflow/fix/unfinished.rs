@@ -49,9 +49,9 @@ impl Session<'_> {
     fn finish(&self, giver: &Workdir, journal: &Journal, roots: &[&Workdir]) -> Result<()> {
         let base = self.host.runner.pull(giver)?.context("its state is gone")?;
         let (mut state, here) = (base.document()?, &giver.directory);
-        let (held, mut arrived, mut lines) = (Holdings::of(Some(&base))?, Vec::new(), Vec::new());
+        let (held, mut arrived, mut lines) = (HeldObjects::of(Some(&base))?, Vec::new(), Vec::new());
         for receiver in &journal.receivers {
-            let theirs = Holdings::of(state_of(self.host, receiver, giver, roots)?.as_ref())?;
+            let theirs = HeldObjects::of(state_of(self.host, receiver, giver, roots)?.as_ref())?;
             let mut staying = Vec::new();
             for object in &receiver.objects {
                 match held.find(&object.from, object) {
@@ -100,9 +100,9 @@ fn state_of(host: Host, receiver: &Receiver, giver: &Workdir, roots: &[&Workdir]
 }
 
 /// A state's objects, by type and fingerprint.
-struct Holdings(BTreeMap<(String, String), Vec<Address>>);
+struct HeldObjects(BTreeMap<(String, String), Vec<Address>>);
 
-impl Holdings {
+impl HeldObjects {
     fn of(state: Option<&State>) -> Result<Self> {
         let mut all: BTreeMap<_, Vec<Address>> = BTreeMap::new();
         for (address, fingerprint) in state

@@ -9,7 +9,7 @@ use crate::engine::{Consent, phrase_for_approval};
 use crate::formats::{SavedPlan, Verb};
 use crate::model::knowledge::Tier;
 use crate::model::{Operation, StateStamp};
-use crate::store::{Backup, Entry, Event, Occasion, Question, Refusal};
+use crate::store::{ApprovalQuestion, Backup, Entry, Event, Occasion, Refusal};
 use crate::sys::text::printable;
 use crate::sys::{Failure, clock};
 use crate::terraform::Workdir;
@@ -181,7 +181,7 @@ pub fn refusal(host: Host, case: &Case) {
     let (assessment, verdict) = (&case.assessment, &case.assessment.verdict);
     let may_hold_values =
         case.rules.policy.automatic_backups && !side_run::may_encrypt(host, case.root).unwrap_or(true);
-    let question = phrase_for_approval(verdict).map(|phrase| Question {
+    let question = phrase_for_approval(verdict).map(|phrase| ApprovalQuestion {
         report: ways::for_approval(assessment, may_hold_values),
         phrase,
         losses: Some(verdict.marks(&assessment.plan).digest()),

@@ -11,7 +11,7 @@ use nix::unistd::gethostname;
 
 use crate::engine::Assessment;
 use crate::engine::memory::{
-    Planned, Reader, add_attempt, describe_attempt, settle, settle_at_once, settle_unread, spend_unconfirmed,
+    PlannedState, ReadingRun, add_attempt, describe_attempt, settle, settle_at_once, settle_unread, spend_unconfirmed,
 };
 use crate::engine::policy::verdict::Overrides;
 use crate::engine::policy::{ApprovedApply, Policy};
@@ -24,7 +24,7 @@ use crate::sys::text::sha256_hex;
 use crate::sys::{clock, interrupt, random_id};
 use crate::terraform::{Workdir, state_file};
 use crate::workflow::Host;
-use crate::workflow::memory::sighting::Sighting;
+use crate::workflow::memory::sighting::StateSighting;
 use crate::workflow::team::Team;
 
 /// A command that plans again keeps the same one, so that it waits for the remote and complains of it once.
@@ -37,7 +37,7 @@ pub struct Memory {
     /// This command has found out how an attempt ended.
     has_settled: Cell<bool>,
     /// The state as the last plan found it.
-    sighting: RefCell<Option<Sighting>>,
+    sighting: RefCell<Option<StateSighting>>,
 }
 
 /// An attempt that has been noted.
@@ -103,14 +103,14 @@ impl Memory {
         if !self.record(host, root).knows_the_state() {
             return Ok(());
         }
-        let sighting = Sighting::with_a_plan(host, root, saved, plan, &self.record(host, root));
+        let sighting = StateSighting::with_a_plan(host, root, saved, plan, &self.record(host, root));
         self.settle_by(host, root, sighting, !saved.is_users && root.is_locked_while_writing())
     }
 
     /// Settles the attempts by a state that a command has read. `None` means that there is none.
     pub fn settle_by_the_state(&self, host: Host, root: &Workdir, state: Option<&State>) {
         if self.record(host, root).knows_the_state() {
-            self.settle_by(host, root, Sighting::of(root, state), false).ok();
+            self.settle_by(host, root, StateSighting::of(root, state), false).ok();
         }
     }
 
@@ -120,7 +120,7 @@ impl Memory {
             self.settle_by(
                 host,
                 root,
-                read().and_then(|state| Sighting::of(root, state.as_ref())),
+                read().and_then(|state| StateSighting::of(root, state.as_ref())),
                 false,
             )
             .ok();
@@ -271,8 +271,10 @@ impl Memory {
             && (assessment.plan.touched().next().is_some() || !self.record(host, root).knows_the_state())
         {
             let sighting = match saved {
-                Some(saved) => Sighting::with_a_plan(host, root, saved, &assessment.plan, &self.record(host, root)),
-                None => Sighting::now(host, root),
+                Some(saved) => {
+                    StateSighting::with_a_plan(host, root, saved, &assessment.plan, &self.record(host, root))
+                }
+                None => StateSighting::now(host, root),
             };
             // Without the state, the attempt stays unconfirmed, and the next run says so.
             self.settle_by(host, root, sighting, false).ok();
@@ -300,7 +302,7 @@ impl Memory {
             .as_ref()
             .map(|document| Contents::of(sighting.stamp.clone(), document))
             .transpose()?;
-        let state = Planned {
+        let state = PlannedState {
             stored: &sighting.contents()?,
             refreshed: refreshed.as_ref(),
             writes_each_change: root.local_state.is_some() && saved.is_some_and(|saved| !saved.release.is_tofu),
@@ -312,7 +314,7 @@ impl Memory {
         &self,
         host: Host,
         root: &Workdir,
-        sighting: Result<Option<Sighting>>,
+        sighting: Result<Option<StateSighting>>,
         has_locked: bool,
     ) -> Result<()> {
         let (reader, now) = (self.reader(host, has_locked), clock::now());
@@ -325,7 +327,7 @@ impl Memory {
         let mut settled = Vec::new();
         if sighting.stamp.lineage.is_empty()
             && let Ok(Some(last)) = state_file::read(&host.store.witness(&root.location))
-            && let Ok(Some(last)) = Sighting::of(root, Some(&last))
+            && let Ok(Some(last)) = StateSighting::of(root, Some(&last))
         {
             settled = settle(&mut record, &last.contents()?, &reader, now);
         }
@@ -350,8 +352,8 @@ impl Memory {
         host.store.remember(&root.location, &self.record(host, root))
     }
 
-    fn reader(&self, host: Host, has_locked: bool) -> Reader {
-        Reader {
+    fn reader(&self, host: Host, has_locked: bool) -> ReadingRun {
+        ReadingRun {
             began: self.began,
             machine: machine(host.store),
             has_locked,

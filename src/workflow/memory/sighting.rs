@@ -10,7 +10,7 @@ use crate::store::witness;
 use crate::terraform::Workdir;
 use crate::workflow::Host;
 
-pub struct Sighting {
+pub struct StateSighting {
     /// The lineage is empty where there is no state.
     pub stamp: StateStamp,
     document: StateDocument,
@@ -18,7 +18,7 @@ pub struct Sighting {
     last_changed: Option<Timestamp>,
 }
 
-impl Sighting {
+impl StateSighting {
     /// `None` where the user may not read the state. A remote backend then says that there is none, though the plan found one.
     pub fn with_a_plan(
         host: Host,

@@ -17,13 +17,13 @@ const SYSTEM_DIRECTORIES: [&str; 4] = ["/usr/local/bin", "/opt/homebrew/bin", "/
 const END: &str = "end of the look-up";
 
 /// One way of starting a shell, and the real binaries that it finds ahead of the shims.
-pub struct Trial {
+pub struct ShellTrial {
     pub command: String,
     pub unguarded: Result<Vec<PathBuf>>,
 }
 
 /// Each starts without the shims on its PATH, as it does at login, so that only its own start-up files count.
-pub fn try_shells(context: &Context, installation: &Installation) -> Result<Vec<Trial>> {
+pub fn try_shells(context: &Context, installation: &Installation) -> Result<Vec<ShellTrial>> {
     let own = context.program()?;
     let is_shim = |path: &Path| path.is_symlink() && is_tfguard(path, own);
     let inherited = context.variable("PATH").unwrap_or_default();
@@ -51,7 +51,7 @@ pub fn try_shells(context: &Context, installation: &Installation) -> Result<Vec<
             .map(PathBuf::from)
             .filter(|shell| shell.ends_with(name) && shell.is_file());
         let shell = stated.or_else(|| which::which(name).ok())?;
-        Some(Trial {
+        Some(ShellTrial {
             command: format!("{name} {}", flags.join(" ")),
             unguarded: attempt(&shell, flags),
         })

@@ -22,7 +22,7 @@ use crate::ui::report::summary;
 use crate::workflow::backups::prune;
 use crate::workflow::policy_files;
 use crate::workflow::roots::{self, Terraform};
-use crate::workflow::setup::bypasses::{self, Trial};
+use crate::workflow::setup::bypasses::{self, ShellTrial};
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES};
 use crate::workflow::setup::profile::sh_line;
 use crate::workflow::setup::scopes;
@@ -126,7 +126,7 @@ fn shells(context: &Context, installation: &Installation) -> Result<Vec<(Label, 
         Label::Problem
     };
     let (mut lines, mut fine, mut going_round) = (Vec::new(), Vec::new(), BTreeMap::<PathBuf, Vec<String>>::new());
-    for Trial { command, unguarded } in bypasses::try_shells(context, installation)? {
+    for ShellTrial { command, unguarded } in bypasses::try_shells(context, installation)? {
         let command = format!("`{command}`");
         match unguarded {
             Err(error) => lines.push((Label::Warning, Doctor::ShellFailed(&command, &error).to_string())),

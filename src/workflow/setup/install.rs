@@ -12,7 +12,7 @@ use crate::sys::Failure;
 use crate::terraform::{is_set_aside, is_tfguard, on_path, wrapped_path};
 use crate::ui::messages::Setup;
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES, copy_self_to, is_a_build_of_ours, is_our_link};
-use crate::workflow::setup::profile::{self, Profile, sh_line};
+use crate::workflow::setup::profile::{self, ShellProfile, sh_line};
 
 pub fn run(host: Host, directory: Option<PathBuf>, to_wrap: &[PathBuf], yes: bool) -> Result<u8> {
     let (context, store) = (host.context, host.store);
@@ -106,7 +106,7 @@ fn set_up_path(host: Host, directory: &Path, yes: bool, installation: &mut Insta
         return if is_first { Ok(()) } else { host.tell(&by_hand) };
     };
     let names = profiles.iter().map(|profile| profile.path.display()).join(", ");
-    if !yes && !profiles.iter().all(Profile::is_set_up) && !host.agrees(Setup::AskToEditProfiles(&names))? {
+    if !yes && !profiles.iter().all(ShellProfile::is_set_up) && !host.agrees(Setup::AskToEditProfiles(&names))? {
         return host.tell(Setup::ProfilesUnchanged(&own.path.display(), &own.line));
     }
     for profile in &profiles {

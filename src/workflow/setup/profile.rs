@@ -16,7 +16,7 @@ use crate::sys::text::shell_word;
 const MARK: &str = " # added by tfguard install";
 const KNOWN_SHELLS: [&str; 6] = ["bash", "zsh", "fish", "sh", "dash", "ksh"];
 
-pub struct Profile {
+pub struct ShellProfile {
     pub path: PathBuf,
     pub line: String,
 }
@@ -28,7 +28,7 @@ pub fn own_shell(context: &Context) -> Option<&'static str> {
 }
 
 /// Those of the user's own shell first. Tools start `bash -lc` and `sh -lc` whatever that is, so theirs always count.
-pub fn all(context: &Context, directory: &Path) -> Vec<Profile> {
+pub fn all(context: &Context, directory: &Path) -> Vec<ShellProfile> {
     let (own, Some(base)) = (own_shell(context), context.user_directories()) else {
         return Vec::new();
     };
@@ -53,7 +53,7 @@ pub fn all(context: &Context, directory: &Path) -> Vec<Profile> {
             let at = if Some(shell) == own { 0 } else { profiles.len() };
             profiles.splice(
                 at..at,
-                paths.into_iter().map(|path| Profile {
+                paths.into_iter().map(|path| ShellProfile {
                     path,
                     line: line.clone(),
                 }),
@@ -66,14 +66,14 @@ pub fn all(context: &Context, directory: &Path) -> Vec<Profile> {
         .into_iter()
         .find(|path| path.exists());
     let logins = bash_login.into_iter().chain([home.join(".profile")]);
-    profiles.extend(logins.map(|path| Profile {
+    profiles.extend(logins.map(|path| ShellProfile {
         path,
         line: sh_line(directory),
     }));
     profiles
 }
 
-impl Profile {
+impl ShellProfile {
     pub fn is_set_up(&self) -> bool {
         read(&self.path).is_ok_and(|bytes| {
             bytes

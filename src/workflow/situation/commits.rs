@@ -105,7 +105,7 @@ impl<'a> Commits<'a> {
         for cut in first.into_iter().filter(|commit| cuts.contains(&commit.id)) {
             let time = |commit| anyhow::Ok(self.repository.describe(commit)?[3].parse::<i64>()?);
             if time(&cut.id)? >= time("HEAD")? && !self.repository.parents_of("HEAD")?.contains(&cut.id) {
-                commits.push(git::Commit {
+                commits.push(git::LoggedCommit {
                     changes: self.repository.difference("HEAD", &cut.id, &patterns)?,
                     ..cut
                 });
@@ -198,7 +198,7 @@ impl<'a> Commits<'a> {
         Ok((edits.read, count))
     }
 
-    fn add_commits(&self, edits: &mut Edits, commits: &[git::Commit]) -> Result<()> {
+    fn add_commits(&self, edits: &mut Edits, commits: &[git::LoggedCommit]) -> Result<()> {
         let files = commits
             .iter()
             .flat_map(|commit| &commit.changes)
@@ -359,6 +359,6 @@ fn content(blobs: &BTreeMap<String, Vec<u8>>, id: &Option<String>) -> Option<Vec
     id.as_ref().map_or(Some(Vec::new()), |id| blobs.get(id).cloned())
 }
 
-fn versions<'c>(blobs: &BTreeMap<String, Vec<u8>>, change: &'c git::Change) -> (&'c PathBuf, [Option<Vec<u8>>; 2]) {
+fn versions<'c>(blobs: &BTreeMap<String, Vec<u8>>, change: &'c git::FileChange) -> (&'c PathBuf, [Option<Vec<u8>>; 2]) {
     (&change.path, change.blobs.each_ref().map(|id| content(blobs, id)))
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use crate::engine::situation::{Checkout, VarFile};
-use crate::formats::definitions::{Role, add_file, place};
+use crate::engine::situation::{CheckedOutCode, VarFile};
+use crate::formats::definitions::{FileRole, add_file, place};
 use crate::formats::flags::FlagName;
 use crate::formats::sources::SourceFile;
 use crate::git;
@@ -22,9 +22,9 @@ const DEEPEST_VAR_FILE: usize = 3;
 
 #[derive(Clone)]
 pub struct RootFiles {
-    pub checkout: Checkout,
+    pub checkout: CheckedOutCode,
     /// All but the modules' sources, which go by their directory.
-    pub roles: BTreeMap<PathBuf, Role>,
+    pub roles: BTreeMap<PathBuf, FileRole>,
     /// The text of each file that could be read.
     pub contents: BTreeMap<PathBuf, String>,
     /// The places with a file that cannot be read, in which nothing can be said to be missing.
@@ -35,13 +35,15 @@ impl RootFiles {
     /// `var_files` are those in use.
     pub fn read(root: &Workdir, var_files: &[PathBuf]) -> Self {
         let mut files = Self {
-            checkout: Checkout::default(),
+            checkout: CheckedOutCode::default(),
             roles: BTreeMap::new(),
             contents: BTreeMap::new(),
             unread: BTreeSet::new(),
         };
-        let settings = terragrunt_files(root).into_iter().map(|path| (path, Role::Terragrunt));
-        for (path, role) in settings.chain(var_files.iter().map(|path| (path.clone(), Role::VarFile))) {
+        let settings = terragrunt_files(root)
+            .into_iter()
+            .map(|path| (path, FileRole::Terragrunt));
+        for (path, role) in settings.chain(var_files.iter().map(|path| (path.clone(), FileRole::VarFile))) {
             files.checkout.var_files.push(place(&path, role));
             files.add(&path, role);
         }
@@ -58,9 +60,9 @@ impl RootFiles {
             let place = directory.to_string_lossy().into_owned();
             if !files.checkout.modules.values().contains(&place) {
                 entries(&directory)
-                    .filter(|path| Role::of(path) == Role::Source)
+                    .filter(|path| FileRole::of(path) == FileRole::Source)
                     .sorted()
-                    .for_each(|path| files.add(&path, Role::Source));
+                    .for_each(|path| files.add(&path, FileRole::Source));
             }
             files.checkout.modules.insert(calls, place);
         }
@@ -97,7 +99,7 @@ impl RootFiles {
         for (calls, place) in self.checkout.modules.iter().unique_by(|(_, place)| *place) {
             for file in packed.iter().filter(|file| file.module_key == calls.join(".")) {
                 let name = Path::new(&file.path).file_name().unwrap_or_default();
-                files.add_text(&Path::new(place).join(name), Role::Source, file.text.clone());
+                files.add_text(&Path::new(place).join(name), FileRole::Source, file.text.clone());
             }
         }
         files
@@ -112,12 +114,12 @@ impl RootFiles {
         definitions
     }
 
-    pub fn role_of(&self, path: &Path) -> Role {
-        self.roles.get(path).copied().unwrap_or(Role::Source)
+    pub fn role_of(&self, path: &Path) -> FileRole {
+        self.roles.get(path).copied().unwrap_or(FileRole::Source)
     }
 
-    fn add(&mut self, path: &Path, role: Role) {
-        if role != Role::Source {
+    fn add(&mut self, path: &Path, role: FileRole) {
+        if role != FileRole::Source {
             self.roles.insert(path.to_owned(), role);
         }
         if path.exists() {
@@ -125,7 +127,7 @@ impl RootFiles {
         }
     }
 
-    fn add_text(&mut self, path: &Path, role: Role, text: Option<String>) {
+    fn add_text(&mut self, path: &Path, role: FileRole, text: Option<String>) {
         match text.filter(|text| add_file(&mut self.checkout.definitions, path, role, text).is_some()) {
             Some(text) => drop(self.contents.insert(path.to_owned(), text)),
             None => drop(self.unread.insert(place(path, role))),
@@ -148,10 +150,10 @@ impl RootFiles {
             if let Some(path) = paths
                 .into_iter()
                 .flatten()
-                .find(|path| is_small(path) && Role::of(path) == Role::Data)
+                .find(|path| is_small(path) && FileRole::of(path) == FileRole::Data)
             {
                 if !self.roles.contains_key(&path) {
-                    self.add(&path, Role::Data);
+                    self.add(&path, FileRole::Data);
                 }
                 self.checkout
                     .files
@@ -179,7 +181,7 @@ fn terragrunt_files(root: &Workdir) -> Vec<PathBuf> {
         .take_while(|directory| directory.starts_with(top))
         .flat_map(entries);
     files
-        .filter(|path| Role::of(path) == Role::Terragrunt && !is_hidden(path))
+        .filter(|path| FileRole::of(path) == FileRole::Terragrunt && !is_hidden(path))
         .collect()
 }
 
@@ -245,7 +247,7 @@ pub fn var_files_under(directory: &Path) -> Vec<PathBuf> {
         .filter_entry(is_entered)
         .flatten();
     found
-        .filter(|entry| Role::of(entry.path()) == Role::VarFile)
+        .filter(|entry| FileRole::of(entry.path()) == FileRole::VarFile)
         .filter_map(|entry| entry.path().canonicalize().ok())
         .collect()
 }
@@ -256,7 +258,7 @@ pub fn with_those_beside(root: &Workdir, used: &[PathBuf]) -> Vec<(PathBuf, VarF
     for (file, folder) in used.iter().filter_map(|file| Some((file, file.parent()?))) {
         paths.extend(
             entries(folder)
-                .filter(|other| Role::of(other) == Role::VarFile || other.extension() == file.extension())
+                .filter(|other| FileRole::of(other) == FileRole::VarFile || other.extension() == file.extension())
                 .filter_map(|other| other.canonicalize().ok()),
         );
         let cousins = folder
@@ -273,7 +275,7 @@ pub fn with_those_beside(root: &Workdir, used: &[PathBuf]) -> Vec<(PathBuf, VarF
         let (mut all, mut values) = (Definitions::default(), BTreeMap::<String, BTreeSet<String>>::new());
         text::read_file(&path)
             .ok()
-            .and_then(|text| add_file(&mut all, &path, Role::VarFile, &text));
+            .and_then(|text| add_file(&mut all, &path, FileRole::VarFile, &text));
         for (name, definition) in all.0 {
             values.entry(name[2].clone()).or_default().extend(definition.words);
         }

@@ -28,10 +28,10 @@ pub struct Checkout {
     files: RootFiles,
     var_files: Vec<PathBuf>,
     /// `None` before the first commit.
-    branches: Result<Option<Branches>>,
+    branches: Result<Option<OtherBranches>>,
 }
 
-struct Branches {
+struct OtherBranches {
     submodules: Vec<Submodule>,
     tips: Vec<String>,
     broken: Vec<String>,
@@ -60,7 +60,7 @@ impl Checkout {
                 submodules::find(root, &repository, &files)?,
             );
             let lacking = Commits::new(&repository, &submodules, &files).lacking(store, &found.tips);
-            Ok(Some(Branches {
+            Ok(Some(OtherBranches {
                 submodules,
                 tips: found.tips,
                 broken: found.broken,

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Error, Result};
 use nix::unistd::gethostname;
 
-use crate::engine::situation::{Comparison, Difference, NewerCode};
-use crate::formats::definitions::{Role, place};
+use crate::engine::situation::{CodeComparison, CodeDifference, NewerCode};
+use crate::formats::definitions::{FileRole, place};
 use crate::git::{self, Repository};
 use crate::model::definitions::Definitions;
 use crate::model::memory::PendingCode;
-use crate::model::memory::applied_code::{AppliedCode, Apply, COMMIT_DIGITS, Version, digest, hashed_name};
+use crate::model::memory::applied_code::{AppliedCode, COMMIT_DIGITS, RecordedApply, Version, digest, hashed_name};
 use crate::model::situation::{Circumstance, UndoneWork};
 use crate::model::{ChangeId, Plan};
 use crate::sys::ci;
@@ -51,7 +51,7 @@ impl Recorded {
         let may_be_recorded = described.is_ok();
         let mut here = described.unwrap_or_else(|_| AppliedCode {
             versions: all.clone(),
-            applies: vec![Apply::default()],
+            applies: vec![RecordedApply::default()],
             ..AppliedCode::default()
         });
         here.applies[0].uncommitted |= is_other_code;
@@ -83,7 +83,7 @@ impl Recorded {
             here.earlier_commits
                 .insert(last.whole_commit().clone(), self.applied.commit_time);
         }
-        let comparison = Comparison {
+        let comparison = CodeComparison {
             top: &self.top,
             applied: &self.applied,
             here: &here,
@@ -103,7 +103,7 @@ impl Recorded {
     }
 
     pub fn pending_code(&self, newer: &NewerCode, plan: &Plan) -> Option<PendingCode> {
-        let difference = Difference {
+        let difference = CodeDifference {
             top: &self.top,
             checkout: &self.files.checkout,
             applied: &self.applied,
@@ -153,14 +153,14 @@ fn describe_checkout(
         .parents_of(&head)?
         .into_iter()
         .map(|parent| (parent, commit_time));
-    let apply = Apply {
+    let apply = RecordedApply {
         user: ci::job(root.context())
             .actor
             .unwrap_or_else(|| root.context().user_name()),
         checkout: checkout_id(root, &repository.top, applied),
         commit: short(&head),
         uncommitted: Commits::new(repository, submodules, files).has_uncommitted_changes()?,
-        ..Apply::default()
+        ..RecordedApply::default()
     };
     Ok(AppliedCode {
         versions: versions(&repository.top, &files.definitions_in(|path| shared.contains(path))),
@@ -179,7 +179,9 @@ fn shared_files(repository: &Repository, files: &RootFiles) -> Result<BTreeSet<P
     let mut shared = repository.tracked(&files.patterns())?;
     let places: BTreeSet<String> = shared.iter().map(|path| place(path, files.role_of(path))).collect();
     let is_new = |path: &&PathBuf| {
-        !shared.contains(*path) && files.role_of(path) == Role::Source && places.contains(&place(path, Role::Source))
+        !shared.contains(*path)
+            && files.role_of(path) == FileRole::Source
+            && places.contains(&place(path, FileRole::Source))
     };
     let new: BTreeSet<PathBuf> = files.contents.keys().filter(is_new).cloned().collect();
     if !new.is_empty() {

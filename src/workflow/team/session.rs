@@ -27,11 +27,11 @@ pub struct Team {
     remote_name: String,
     state: String,
     destination: Option<Destination>,
-    link: RefCell<Link>,
+    link: RefCell<RemoteLink>,
 }
 
 #[derive(Default)]
-enum Link {
+enum RemoteLink {
     #[default]
     Off,
     Fetching(Fetch),
@@ -64,13 +64,13 @@ impl Team {
             .map(|location| location.state_name().team_key());
         let former_key = former_key.filter(|key| *key != root.state_name().team_key());
         team.link = RefCell::new(match remote {
-            Ok(remote) => Link::Fetching(Fetch::start(
+            Ok(remote) => RemoteLink::Fetching(Fetch::start(
                 store.clone(),
                 team.destination.clone().unwrap_or_default(),
                 former_key,
                 remote,
             )),
-            Err(why) => Link::Failed(Some(why), Box::default()),
+            Err(why) => RemoteLink::Failed(Some(why), Box::default()),
         });
         team
     }
@@ -84,14 +84,14 @@ impl Team {
     }
 
     pub fn is_on(&self) -> bool {
-        !matches!(*self.link.borrow(), Link::Off)
+        !matches!(*self.link.borrow(), RemoteLink::Off)
     }
 
     /// As far as it can be had, with what this machine has yet to send.
     pub fn record(&self, host: Host) -> StateRecord {
         let fetched = self.with_connection(host, |connection| Ok(connection.record.clone()));
         let fetched = match &*self.link.borrow() {
-            Link::Failed(_, read_before) => (**read_before).clone(),
+            RemoteLink::Failed(_, read_before) => (**read_before).clone(),
             _ => fetched.unwrap_or_default(),
         };
         let unsent = self.destination.iter().flat_map(|own| {
@@ -102,12 +102,12 @@ impl Team {
     }
 
     pub fn has_failed(&self) -> bool {
-        matches!(*self.link.borrow(), Link::Failed(..))
+        matches!(*self.link.borrow(), RemoteLink::Failed(..))
     }
 
     /// Without the record, this checkout may lack newer code, and must not pass for the newest.
     pub fn was_read(&self) -> bool {
-        matches!(*self.link.borrow(), Link::Open(_))
+        matches!(*self.link.borrow(), RemoteLink::Open(_))
     }
 
     pub fn destination(&self) -> Option<&Destination> {
@@ -149,7 +149,7 @@ impl Team {
     }
 
     pub fn send_quietly(&self, store: &Store, record: &StateRecord) {
-        if let Link::Open(connection) = self.link.take() {
+        if let RemoteLink::Open(connection) = self.link.take() {
             self.push(store, &connection, record).ok();
         }
     }
@@ -172,19 +172,19 @@ impl Team {
     fn with_connection<T>(&self, host: Host, work: impl FnOnce(&mut Connection) -> Result<T>) -> Option<T> {
         let (mut link, mut result) = (self.link.borrow_mut(), None);
 
-        if let Link::Fetching(fetch) = &mut *link {
+        if let RemoteLink::Fetching(fetch) = &mut *link {
             *link = match fetch.wait() {
-                Ok(connection) => Link::Open(Box::new(connection)),
-                Err(why) => Link::Failed(Some(why), Box::default()),
+                Ok(connection) => RemoteLink::Open(Box::new(connection)),
+                Err(why) => RemoteLink::Failed(Some(why), Box::default()),
             };
         }
-        if let Link::Open(connection) = &mut *link {
+        if let RemoteLink::Open(connection) = &mut *link {
             match work(connection) {
                 Ok(done) => result = Some(done),
-                Err(why) => *link = Link::Failed(Some(why), Box::new(connection.record.clone())),
+                Err(why) => *link = RemoteLink::Failed(Some(why), Box::new(connection.record.clone())),
             }
         }
-        if let Link::Failed(why, _) = &mut *link
+        if let RemoteLink::Failed(why, _) = &mut *link
             && let Some(why) = why.take()
         {
             host.note(Sharing::OutOfReach(&self.remote_name, &format!("{why:#}")));

@@ -22,7 +22,7 @@ type Modules<'a> = &'a [Segment];
 
 /// A module instance, and all objects in or below it.
 #[derive(Clone, Copy)]
-struct Instance<'a, 'b> {
+struct ModuleInstance<'a, 'b> {
     path: Modules<'a>,
     members: &'b [ObjectId],
 }
@@ -37,11 +37,11 @@ pub fn by_module(board: &mut Board) -> Vec<Match> {
     }
     let mut found = Vec::new();
     for (from, to) in moved_modules(board) {
-        let from = Instance {
+        let from = ModuleInstance {
             path: from,
             members: &inside[from],
         };
-        let to = Instance {
+        let to = ModuleInstance {
             path: to,
             members: &inside[to],
         };
@@ -98,8 +98,9 @@ fn gained_or_lost_count<'a>(board: &Board<'a>) -> Vec<(Modules<'a>, Modules<'a>)
     single.filter(|(from, to)| has_key(from) != has_key(to)).collect()
 }
 
-fn moves_as_a_whole(board: &Board, from: Instance, to: Instance) -> bool {
-    let lies_in = |object: ObjectId, module: Instance| board.objects.address(object).modules.starts_with(module.path);
+fn moves_as_a_whole(board: &Board, from: ModuleInstance, to: ModuleInstance) -> bool {
+    let lies_in =
+        |object: ObjectId, module: ModuleInstance| board.objects.address(object).modules.starts_with(module.path);
     let goes_elsewhere = from
         .members
         .iter()
@@ -119,9 +120,9 @@ fn moves_as_a_whole(board: &Board, from: Instance, to: Instance) -> bool {
 }
 
 /// Between two module instances that both exist on a side, only a shift by index counts, and only of alike modules.
-fn is_whole_shift(board: &Board, from: Instance, to: Instance) -> bool {
+fn is_whole_shift(board: &Board, from: ModuleInstance, to: ModuleInstance) -> bool {
     let (objects, sides) = (board.objects, board.sides);
-    let is_indexed = |module: Instance| {
+    let is_indexed = |module: ModuleInstance| {
         matches!(
             module.path.last(),
             Some(Segment {
@@ -136,7 +137,7 @@ fn is_whole_shift(board: &Board, from: Instance, to: Instance) -> bool {
             .and_then(|new| sides.compare(old, new));
         sides.stored[old].is_none() || matches!(compared, Some(Ok(_)))
     };
-    let all_or_none = |module: Instance, side: &IndexVec<ObjectId, Option<Profile>>| {
+    let all_or_none = |module: ModuleInstance, side: &IndexVec<ObjectId, Option<Profile>>| {
         module
             .members
             .iter()
@@ -151,7 +152,7 @@ fn is_whole_shift(board: &Board, from: Instance, to: Instance) -> bool {
         && (all_or_none(to, &sides.stored) || to.members.iter().any(|&new| objects.all[new].is_replaced()))
 }
 
-fn follow_module(board: &mut Board, from: Instance, to: Instance) -> Vec<Match> {
+fn follow_module(board: &mut Board, from: ModuleInstance, to: ModuleInstance) -> Vec<Match> {
     let objects = board.objects;
     let matched = || from.members.iter().filter_map(|old| board.matches.get(old));
     let changes_keys = matched().any(|found| objects.address(found.new).key != objects.address(found.old).key);

@@ -17,7 +17,7 @@ use crate::model::address::{Key, Segment};
 use crate::model::knowledge::identity::Meaning;
 use crate::model::value::Step;
 use crate::model::value::{attribute, is_within};
-use crate::model::{Block, Change, Operation, Trail};
+use crate::model::{Change, Operation, ResourceBlock, Trail};
 
 /// How far to look among an updated object's siblings for one that is created.
 const MOST_SIBLINGS_SEARCHED: usize = 2500;
@@ -35,7 +35,7 @@ pub struct Sides<'a> {
     pub stored: IndexVec<ObjectId, Option<Profile<'a>>>,
     pub planned: IndexVec<ObjectId, Option<Profile<'a>>>,
     pub unknown_refs: IndexVec<ObjectId, Vec<UnknownRef>>,
-    blocks: IndexVec<ObjectId, Option<&'a Block>>,
+    blocks: IndexVec<ObjectId, Option<&'a ResourceBlock>>,
     /// For each type, the paths that this plan shows to force a replacement.
     forcing: HashMap<&'a str, HashSet<String>>,
     // Answers that many pairs ask for.

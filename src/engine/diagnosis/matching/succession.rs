@@ -9,7 +9,7 @@ use crate::engine::diagnosis::matching::board::Board;
 use crate::engine::diagnosis::objects::ObjectId;
 use crate::model::Operation;
 use crate::model::address::Address;
-use crate::model::knowledge::successions::{self, Carry, Part, Succession, fill};
+use crate::model::knowledge::successions::{self, Carry, Succession, SuccessionPart, fill};
 use crate::model::knowledge::{all_hold, values_at};
 use crate::model::value::attribute;
 use crate::model::value::{attribute_path, is_marked_along, scalar_text};
@@ -75,7 +75,7 @@ fn successors(
     old: ObjectId,
 ) -> Option<Vec<Successor>> {
     let (plan, change) = (board.objects.plan, board.objects.all[old]);
-    let parts: Vec<Option<(&Part, &str)>> = if succession.parts.is_empty() {
+    let parts: Vec<Option<(&SuccessionPart, &str)>> = if succession.parts.is_empty() {
         vec![None]
     } else {
         succession.parts_of(&change.before).into_iter().map(Some).collect()
