@@ -17,7 +17,7 @@ use crate::formats::backend::Location;
 use crate::model::Effect;
 use crate::model::PlanId;
 use crate::model::memory::ApplyOutcome;
-use crate::store::{BackupId, FORMAT_VERSION, Store, Versioned, parse_record};
+use crate::store::{BackupId, Store, parse_record, record_line};
 use crate::sys::ci;
 use crate::sys::files::{FileKind, write_atomically};
 use crate::sys::{Context, clock};
@@ -138,10 +138,7 @@ impl Entry {
     }
 
     pub fn to_json(&self) -> Result<String> {
-        Ok(serde_json::to_string(&Versioned {
-            format_version: FORMAT_VERSION,
-            content: self,
-        })?)
+        record_line(self)
     }
 }
 

@@ -106,6 +106,14 @@ pub fn record_bytes(content: &impl Serialize) -> Result<Vec<u8>> {
     })?)
 }
 
+/// A record as one line of the log or of the outcomes.
+fn record_line(content: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(&Versioned {
+        format_version: FORMAT_VERSION,
+        content,
+    })?)
+}
+
 pub fn read_record<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let read = || parse_record(&fs::read(path)?);
     read().with_context(|| format!("cannot read {}", path.display()))

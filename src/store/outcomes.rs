@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::memory::ApplyOutcome;
 use crate::store::log::OUTCOMES;
-use crate::store::{FORMAT_VERSION, Store, Versioned, parse_record};
+use crate::store::{Store, parse_record, record_line};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settlement {
@@ -25,10 +25,7 @@ impl Settlement {
     }
 
     pub fn to_json(&self) -> Result<String> {
-        Ok(serde_json::to_string(&Versioned {
-            format_version: FORMAT_VERSION,
-            content: self,
-        })?)
+        record_line(self)
     }
 }
 

@@ -213,7 +213,7 @@ fn ensure_nothing_else_uses_the_providers(root: &Workdir) -> Result<()> {
 /// Every file that either product may take its own settings from.
 fn cli_configurations(context: &Context) -> Vec<PathBuf> {
     let variable = |name| context.set_variable(name).map(PathBuf::from);
-    if let Some(only) = variable("TF_CLI_CONFIG_FILE").or_else(|| variable("TERRAFORM_CONFIG")) {
+    if let Some(only) = variable(command::CLI_CONFIGURATION).or_else(|| variable("TERRAFORM_CONFIG")) {
         return vec![only];
     }
     let home = context
