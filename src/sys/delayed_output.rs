@@ -94,7 +94,7 @@ impl Printed {
     }
 }
 
-/// It does not wait for the channels to close, since a program that the child has started may still hold them.
+/// Reads the child's output until the child has ended. The channels may stay open after that, since a program that the child has started may still hold them.
 fn pass_on(readers: &[(File, bool)], delay: Duration, has_ended: &AtomicBool) -> Result<Printed> {
     let (mut printed, mut buffer) = (Printed::default(), vec![0; 1 << 16]);
     loop {

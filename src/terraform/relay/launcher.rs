@@ -67,7 +67,7 @@ pub fn find(root: &Workdir, store: &Store, command: &Command, configures_provide
     } = real;
     ensure!(
         release.can_be_relayed(),
-        "it does not work with this release of {}",
+        "the relay does not work with this release of {}",
         release.product()
     );
     let untried = UntriedBinary::new(store, format!("{} {release:?}", version_of(&program)?));

@@ -39,13 +39,14 @@ impl UntriedBinary {
         self.store.cached(&self.key()).is_some()
     }
 
-    /// After a relayed step has failed out of sight.
+    /// Repeats, without the relay, a step that has failed out of the user's sight.
     pub fn capture_again(&self, context: &Context, mut command: Command) -> Result<Vec<u8>> {
         command.env_remove(REATTACH);
         process::capture(context, command).inspect(|_| self.blame_the_relay())
     }
 
-    /// `stop_the_relay` returns what its providers printed when they crashed. So does this, if the relayed run counts.
+    /// Runs the command with the relay, and once more without it if that fails. Returns how the run that the user sees
+    /// has ended, and the stack traces of that run's crashed providers, which `stop_the_relay` supplies.
     pub fn run_in_sight(
         &self,
         mut command: Command,
