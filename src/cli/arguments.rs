@@ -8,11 +8,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser};
 use strum::VariantNames;
 
-use crate::engine::diagnosis::{StatedImport, StatedMove};
+use crate::engine::{StatedImport, StatedMove};
 use crate::store::BackupId;
-use crate::workflow::backups::prune;
-use crate::workflow::check::Format;
-use crate::workflow::roots;
+use crate::workflow::{Format, prune, roots};
 
 const EXIT_CODES: &str = "Exit codes: 0 passes, 3 refused, 1 error.";
 const SETTINGS: &str = "The policy is in .tfguard.toml, which `tfguard init` starts. TFGUARD_ALLOW=plan:ID lets one refused plan \

@@ -8,11 +8,11 @@ use std::path::Path;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::cli::arguments::Command;
 use crate::sys::EXIT_ERROR;
-use crate::workflow::backups::{diff, prune, restore};
-use crate::workflow::setup::{doctor, init, install, uninstall};
-use crate::workflow::{Host, check, fix, grants, history, narrowing};
+use crate::workflow::{
+    Host, check, diff, doctor, fix, grants, history, init, install, narrowing, prune, restore, uninstall,
+};
+use arguments::Command;
 
 pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
     let command = match Command::try_parse_from([OsString::from("tfguard")].into_iter().chain(arguments)) {

@@ -5,15 +5,11 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 use serde_json::Value;
 
-use crate::engine::Assessment;
-use crate::engine::diagnosis::forcing::{self, Slight};
-use crate::engine::diagnosis::{Cause, CauseKind, Doubt, Retype};
-use crate::engine::policy::verdict::Finding;
+use crate::engine::assessment::Assessment;
+use crate::engine::diagnosis::{Cause, CauseKind, Doubt, Retype, Slight, forcing};
+use crate::engine::policy::Finding;
 use crate::engine::repair::adoption;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::knowledge::TypeKnowledge;
-use crate::model::{ChangeId, Input, value};
+use crate::model::{Address, ChangeId, Input, Tier, TypeKnowledge, value};
 
 pub enum Advice<'a> {
     /// Never empty.

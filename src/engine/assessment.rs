@@ -7,16 +7,10 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use crate::engine::diagnosis::{self, Cause, CauseId, CauseKind, Diagnosis, Doubt, Note};
-use crate::engine::hazard::inherited::{inherit_hazards, inherit_the_run};
-use crate::engine::hazard::{Origin, has_most_of_the_state_vanished};
+use crate::engine::hazard::{self, Hazard, Origin, has_most_of_the_state_vanished, inherit_hazards, inherit_the_run};
 use crate::engine::links::Links;
-use crate::engine::policy::verdict::{self, Finding, Outcome, Overrides, Verdict};
-use crate::engine::policy::{Policy, Rulebook};
-use crate::engine::{Hazard, hazard};
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::situation::Circumstance;
-use crate::model::{Change, ChangeId, Effect, Plan, StateName};
+use crate::engine::policy::{Finding, Outcome, Overrides, Policy, Rulebook, Verdict, verdict};
+use crate::model::{Address, Change, ChangeId, Circumstance, Effect, Plan, StateName, Tier};
 
 /// All that a plan is judged by.
 #[derive(Debug, Default)]

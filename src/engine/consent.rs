@@ -3,16 +3,14 @@
 //! `decide` is the only maker of a `Consent`, and `terraform::hand_over` runs no guarded command without one. It is pure,
 //! so it cannot ask anything: it names the question that it needs answered, and is called again with the answer.
 
-use crate::engine::policy::verdict::count_objects;
-use crate::engine::policy::verdict::{Finding, Verdict};
-use crate::engine::policy::{Mode, Way};
-use crate::formats::SavedPlan;
-use crate::model::Effect;
-use crate::model::knowledge::Tier;
-use crate::sys::text::printable;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
+
+use crate::engine::policy::{Finding, Mode, Verdict, Way, count_objects};
+use crate::formats::SavedPlan;
+use crate::model::{Effect, Tier};
+use crate::sys::printable;
 
 /// What is about to run.
 #[derive(Clone, Copy)]

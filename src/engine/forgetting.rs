@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 
-use crate::engine::LostProtection;
+use crate::engine::assessment::LostProtection;
 use crate::engine::policy::{Policy, Rulebook};
-use crate::model::StateName;
-use crate::model::address::{Address, Segment, parse_module_path, segments};
-use crate::model::{Change, Instance, Operation, Plan, Reading, State, carried};
+use crate::model::{
+    Address, Change, Instance, Operation, Plan, Reading, Segment, State, StateName, carried, parse_module_path,
+    segments,
+};
 
 /// An address as `state rm` and `state mv` take it: a module, a resource, or one instance of either.
 pub fn target(text: &str) -> Result<Vec<Segment>> {

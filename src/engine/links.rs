@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::model::address::Address;
+use crate::model::Address;
 
 /// A transfer as one of its two roots sees it.
 #[derive(Debug, Clone)]

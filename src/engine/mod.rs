@@ -6,13 +6,13 @@
 mod advice;
 mod assessment;
 mod consent;
-pub mod diagnosis;
+mod diagnosis;
 pub mod digest;
 pub mod forgetting;
 mod hazard;
-pub mod links;
-pub mod memory;
-pub mod policy;
+mod links;
+mod memory;
+mod policy;
 pub mod readers;
 pub mod recovery;
 pub mod repair;
@@ -25,7 +25,38 @@ pub mod transfers;
 pub use advice::{AdoptionOffer, Advice, Offers};
 pub use assessment::{Assessment, LostProtection, Rules};
 pub use consent::{Answers, Consent, Covers, Decision, OpenWays, Request, decide, open_ways, phrase_for_approval};
+pub use diagnosis::{
+    Cause, CauseId, CauseKind, Diagnosis, Doubt, Evidence, Forcing, Move, Retype, Sameness, Slight, StatedImport,
+    StatedMove, forcing,
+};
+pub use digest::{Unasked, ValueEdit};
 #[cfg(test)]
 pub use hazard::survey;
 pub use hazard::{Difference, Displacement, Harm, Hazard, Keep, Origin, charts};
+pub use links::{Link, Links};
+pub use memory::{
+    PlannedState, ReadingRun, add_attempt, describe_attempt, settle, settle_at_once, settle_unread, spend_unconfirmed,
+};
+pub use policy::{
+    ApprovedApply, Finding, Included, Inventory, Lapse, Mode, Outcome, Overrides, Policy, Program, QUIET_LINE,
+    Selector, Snapshot, Verdict, Way, count_objects, coverage, file, is_bound_to, merge, plan_id_in,
+};
+#[cfg(test)]
+pub use policy::{idle_protections, verdict};
+pub use readers::{Other, OutputSource};
+pub use recovery::{Overwrite, StateDifference};
+pub use repair::{
+    Adoption, By, Duplicate, Fault, InputChange, InputTrial, Method, Objection, Proposal, Repair, Retyping, Rework,
+    States, Status, Trial, adoption, agrees, blocks, destroyed_objects, edit, entries, followed_by, handing_over,
+    import_blocks, inputs, moved_block, origin, review,
+};
 pub use root_pairs::RootId;
+pub use situation::{
+    CheckedOutCode, CodeComparison, CodeDifference, History, Lacking, Migration, NewerCode, Standing, VarFile,
+    hints_at_the_wrong_place,
+};
+#[cfg(test)]
+pub use situation::{copied_state, other_objects};
+pub use skipping::{MARKER, Narrowing};
+pub use snapshots::Order;
+pub use transfers::Transfer;

@@ -5,9 +5,9 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::formats::hcl::{Block, Body, Expression};
+use crate::formats::{Block, Body, Expression};
 use crate::model::{Plan, Trail};
-use crate::sys::text::wildcard_match;
+use crate::sys::wildcard_match;
 
 /// The settings that tell two states of one backend apart.
 const PLACE: [&str; 11] = [

@@ -10,9 +10,7 @@ use index_vec::IndexVec;
 use serde_json::Value;
 
 use crate::engine::diagnosis::StatedMove;
-use crate::model::Change;
-use crate::model::address::Address;
-use crate::model::value::scalars;
+use crate::model::{Address, Change, scalars};
 
 index_vec::define_index_type! {
     /// One of the roots that a command was given.

@@ -4,11 +4,11 @@ use anyhow::{Context as _, Result};
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use crate::model::knowledge::TypeKnowledge;
-use crate::model::knowledge::snapshots::{Maker, Recipe, filled};
-use crate::model::value::{self, scalars};
-use crate::model::{Change, Instance, Operation, Plan, ProviderBlock, StateDocument};
-use crate::sys::text::{hcl_string, wildcard_match};
+use crate::model::{
+    Change, Instance, Maker, Operation, Plan, ProviderBlock, Recipe, StateDocument, TypeKnowledge, filled, scalars,
+    value,
+};
+use crate::sys::{hcl_string, wildcard_match};
 
 /// A provider gives up after some twenty minutes, which a large database can take longer than.
 const LONGEST_WAIT: &str = "24h";

@@ -8,14 +8,11 @@ use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
 use itertools::Itertools;
 
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::{Diagnosis, Evidence, Move, StatedMove, diagnose};
 use crate::engine::links::{Link, Links};
-use crate::engine::root_pairs::{Pairing, Unexplained, pairings};
-use crate::engine::{Assessment, RootId};
-use crate::model::address::{Address, Segment};
-use crate::model::knowledge::identity::{Meaning, is_schedule};
-use crate::model::knowledge::values_at;
-use crate::model::{Change, Operation, Plan};
+use crate::engine::root_pairs::{Pairing, RootId, Unexplained, pairings};
+use crate::model::{Address, Change, Meaning, Operation, Plan, Segment, is_schedule, values_at};
 
 /// The two stand-in modules have no word in their names, since the matcher reads those.
 const GIVER: &str = "_";

@@ -9,15 +9,13 @@ use prost::Message;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use crate::formats::TypesInUse;
 use crate::formats::bookmark::is_bookmark;
 use crate::formats::plan_message::{
     CREATE, DELETE, DESTROY_MODE, FORMAT, NO_OP, PlanMessage, READ, REFRESH_MODE, REPLACE, ResourceChange, UPDATE,
 };
 use crate::formats::sources::{ModuleRecord, SourceFile};
-use crate::model::StateDocument;
-use crate::model::address::Address;
-use crate::model::unread::{Outlined, OutlinedAction};
+use crate::formats::types_in_use::TypesInUse;
+use crate::model::{Address, Outlined, OutlinedAction, StateDocument};
 use crate::sys::{Failure, limit, text};
 
 pub const ERRORED: &str =

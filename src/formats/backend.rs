@@ -9,13 +9,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::formats::state_key::Chooses;
-use crate::formats::{Variables, state_key};
-use crate::model::StateName;
-use crate::model::situation::Versions;
-use crate::model::value;
-use crate::sys::text::sha256_hex;
-use crate::sys::text::shell_word;
+use crate::formats::state_key::{self, Chooses, Variables};
+use crate::model::{StateName, Versions, value};
+use crate::sys::{sha256_hex, shell_word};
 
 /// The settings that a person knows a state by.
 const LABEL_SETTINGS: &str = "organization storage_account_name container_name container address url host dbname \

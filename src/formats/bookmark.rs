@@ -1,6 +1,6 @@
 //! A saved plan of the `cloud` backend, which only names a run on the server.
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use serde_json::json;
 
 /// What Terraform says when a policy that may be overridden stops a plan.

@@ -9,9 +9,8 @@ use std::path::Path;
 use anyhow::Result;
 use flate2::read::GzDecoder;
 
-use crate::model::chart::ChartSigns;
-use crate::sys::limit;
-use crate::sys::text::decode;
+use crate::model::ChartSigns;
+use crate::sys::{decode, limit};
 
 const CLAIM: &str = "PersistentVolumeClaim";
 /// A chart packs its subcharts, which may pack theirs.

@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use crate::formats::hcl;
-use crate::formats::sources::is_source_file;
-use crate::formats::sources::parse_file;
-use crate::model::definitions::{Definition, Definitions, words};
+use crate::formats::sources::{is_source_file, parse_file};
+use crate::model::{Definition, Definitions, words};
 
 /// What a file is to a root.
 #[derive(Debug, Clone, Copy, PartialEq)]

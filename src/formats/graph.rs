@@ -2,8 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::Graph;
-use crate::model::address::Address;
+use crate::model::{Address, Graph};
 
 pub fn parse(dot: &str) -> Graph {
     let edges = dot.lines().filter_map(|line| line.trim().split_once("\" -> \""));

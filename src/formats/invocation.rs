@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::formats::ReadCommand;
+use crate::formats::env_args;
 use crate::formats::flags::{self, Flag, FlagName, Flags};
-use crate::formats::{PlanCommand, StateCommand, Verb, env_args};
+use crate::formats::plan_command::PlanCommand;
+use crate::formats::read_command::ReadCommand;
+use crate::formats::state_command::{StateCommand, Verb};
 use crate::model::Release;
 
 /// A path that cannot exist, for replaying a mistake about plan files without naming a real one.

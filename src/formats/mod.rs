@@ -7,7 +7,7 @@ pub mod archive;
 pub mod backend;
 pub mod bookmark;
 pub mod chart;
-pub mod definitions;
+mod definitions;
 pub mod env_args;
 pub mod flags;
 pub mod graph;
@@ -29,10 +29,26 @@ mod state_command;
 mod state_key;
 mod types_in_use;
 
+pub use archive::Archive;
+pub use backend::{Backend, Location, key, local_path};
+pub use bookmark::is_bookmark;
+pub use definitions::{FileRole, add_file, place};
+pub use flags::{Flag, FlagName, Flags, Role, go_bool};
+pub use hcl::{Block, Body, Expression};
+#[cfg(test)]
+pub use invocation::read;
+pub use invocation::{Apply, InertWords, Invocation, NotGuarded};
+pub use lock_file::{LockedProvider, package_hash};
 pub use options::{ApplyOptions, Purpose};
 pub use plan_command::PlanCommand;
+pub use provider_schema::Schemas;
+#[cfg(test)]
+pub use provider_schema::can_be_cached;
 pub use read_command::{ReadCommand, ReadSubject};
 pub use saved_plan::SavedPlan;
+#[cfg(test)]
+pub use sources::variable_file_values;
+pub use sources::{Declarations, ModuleRecord, SourceFile, is_source_file, parse_file};
 pub use state_command::{StateCommand, Verb};
 pub use state_key::Variables;
 pub use types_in_use::TypesInUse;

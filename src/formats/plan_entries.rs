@@ -7,9 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::model::address::Address;
-use crate::model::value::{self, Step, ValuePath};
-use crate::model::{Change, Effect, Operation, Reason};
+use crate::model::{Address, Change, Effect, Operation, Reason, Step, ValuePath, value};
 
 pub type Raw<'a> = Option<&'a RawValue>;
 

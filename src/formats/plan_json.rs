@@ -12,10 +12,10 @@ use serde_json::value::RawValue;
 
 use crate::formats::archive;
 use crate::formats::plan_entries::{ActionInvocation, EntryValues, PlanEntry, Raw, parsed};
-use crate::model::address::{self, Address};
-use crate::model::knowledge::{CALLER_IDENTITIES, TypeKnowledge};
-use crate::model::value::{self};
-use crate::model::{Change, Config, Operation, Plan, Reading, Reason, Unchanged};
+use crate::model::{
+    Address, CALLER_IDENTITIES, Change, Config, Operation, Plan, Reading, Reason, TypeKnowledge, Unchanged, address,
+    value,
+};
 use crate::sys::Failure;
 
 const UID_KEYS: [&str; 2] = ["\"uid\":\"", "\"unique_id\":\""];

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use crate::model::address::Address;
+use crate::model::Address;
 
 /// The only version of the format that there has been since Terraform 0.12.
 pub const FORMAT: u64 = 3;

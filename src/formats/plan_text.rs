@@ -7,8 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use foldhash::{HashMap, HashSet};
 
 use crate::formats::plan_text_values;
-use crate::model::address::Address;
-use crate::model::{Change, Operation, Plan, Reading, Reason, Unchanged};
+use crate::model::{Address, Change, Operation, Plan, Reading, Reason, Unchanged};
 
 /// Each stands for a plan that changes no object, and so has no totals.
 const WITHOUT_TOTALS: [&str; 3] = [

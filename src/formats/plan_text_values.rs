@@ -5,8 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::model::value::attribute_path;
-use crate::model::{Change, Operation};
+use crate::model::{Change, Operation, attribute_path};
 
 /// Where the name of a top-level attribute starts; its symbol stands before that.
 const NAME_COLUMN: usize = 8;

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 use prost::Message;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 
-use crate::formats::TypesInUse;
+use crate::formats::types_in_use::TypesInUse;
 
 /// The maps by type: resources, data sources, ephemeral resources, list resources and actions.
 const TYPE_MAPS: [u32; 5] = [2, 3, 8, 9, 11];

@@ -2,8 +2,9 @@
 
 use crate::formats::backend::Backend;
 use crate::formats::hcl::{self, Argument, Body};
-use crate::model::address::{Address, segments};
-use crate::model::{Config, ConfigExpression, Endpoint, Module, Provisioner, Refactorings, ResourceBlock, UnreadFile};
+use crate::model::{
+    Address, Config, ConfigExpression, Endpoint, Module, Provisioner, Refactorings, ResourceBlock, UnreadFile, segments,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SourceFile {

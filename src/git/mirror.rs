@@ -12,7 +12,7 @@ use crate::git::batch;
 use crate::git::remote::Remote;
 use crate::git::repository::REMOTE;
 use crate::git::running::{self, Ran, is_an_error, one_line};
-use crate::sys::text::decode;
+use crate::sys::decode;
 
 pub struct Mirror {
     pub remote: Remote,

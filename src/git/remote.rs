@@ -2,14 +2,13 @@
 
 use std::path::Path;
 use std::process::Command;
-
 use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 
 use crate::git::repository::{REMOTE, Repository};
 use crate::git::running::{self, GitSetting, NO_PROMPTS};
-use crate::sys::text::sha256_hex;
+use crate::sys::sha256_hex;
 
 const REMOTE_SETTINGS: [&str; 7] = [
     "url",

@@ -15,8 +15,7 @@ use crate::git::changes::{self, FileChange, LoggedCommit};
 use crate::git::checkout::{GitDirectory, top};
 use crate::git::running::{self, GitSetting, NO_PROMPTS, Ran};
 use crate::git::view::View;
-use crate::sys::text::decode;
-use crate::sys::{Context, interrupt};
+use crate::sys::{Context, decode, interrupt};
 
 /// Far enough back to find the amend or rebase that a pushed branch has yet to follow.
 const REFLOG_ENTRIES: &str = "--max-count=50";

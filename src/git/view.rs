@@ -11,8 +11,7 @@ use fs_err::os::unix::fs::symlink;
 use tempfile::TempDir;
 
 use crate::git::checkout::GitDirectory;
-use crate::sys::files::TEMPORARY_PREFIX;
-use crate::sys::{Context, text};
+use crate::sys::{Context, TEMPORARY_PREFIX, text};
 
 /// These say how the objects and the refs are stored, so the view has to agree with the checkout on them.
 const FORMATS: [&str; 2] = ["objectformat", "refstorage"];

@@ -4,10 +4,10 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::model::knowledge::{Whereabouts, elements_of, values_at};
+use crate::model::plan::{Change, Plan};
 use crate::model::secrets::Copies;
 use crate::model::value::{self, attribute_path};
-use crate::model::{Change, Plan};
-use crate::sys::text::some_of;
+use crate::sys::some_of;
 
 /// Enough to find the account, in a plan of any size.
 const MOST_OBJECTS_READ: usize = 50;

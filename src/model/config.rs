@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::model::address::{self, Address, Key, Segment};
 use crate::model::knowledge::elements_of;
-use crate::model::value::{attribute, is_within};
-use crate::model::{Refactorings, value};
+use crate::model::refactoring::Refactorings;
+use crate::model::value::{self, attribute, is_within};
 
 /// Modules by their block path: `module.a.module.b.`, or empty for the root.
 #[derive(Debug, Default)]

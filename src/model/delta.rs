@@ -3,19 +3,20 @@
 //! A plan holds three versions of an object: the stored one, the live one that the refresh found, and the wanted one.
 //! The differences are those from live to wanted, and only where live differs from stored, which is somebody else's work.
 
+use std::cell::RefCell;
+
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use serde_json::Value;
-use std::cell::RefCell;
 
-use crate::model::Change;
 use crate::model::knowledge::elements_of;
-use crate::model::meaning::{UNKNOWN, is_well_named};
 use crate::model::meaning::{
-    block_name, field, gist, holds_an_unknown, inside_text, is_unknown, opened, plain, with_unknowns,
+    UNKNOWN, block_name, field, gist, holds_an_unknown, inside_text, is_unknown, is_well_named, opened, plain,
+    with_unknowns,
 };
+use crate::model::plan::Change;
 use crate::model::value::{children, is_unset, scalar_text, scalars, without_unset};
-use crate::sys::text::wildcard_match;
+use crate::sys::wildcard_match;
 
 /// Blocks without a name are paired by likeness, which takes time that grows with the square of their number.
 const MOST_COMPARED: usize = 64;

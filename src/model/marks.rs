@@ -9,9 +9,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::model::plan::{Change, Effect, Operation, Plan, Reason};
+use crate::model::trail::Trail;
 use crate::model::value::{self, Step};
-use crate::model::{Change, Effect, Operation, Plan, Reason, Trail};
-use crate::sys::text::sha256_hex;
+use crate::sys::sha256_hex;
 
 const DIGITS: usize = 12;
 /// Shorter texts occur inside a random id by chance.

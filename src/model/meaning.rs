@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::model::knowledge::amount::amount;
+use crate::model::knowledge::amount;
 use crate::model::value::{is_unset, scalar_text, scalars};
 
 /// Stands for a value that is not known until the apply. No configuration can hold this text.

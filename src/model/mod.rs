@@ -5,22 +5,22 @@
 mod account;
 pub mod address;
 mod change_id;
-pub mod chart;
+mod chart;
 mod config;
-pub mod definitions;
-pub mod delta;
+mod definitions;
+mod delta;
 pub mod environment;
-pub mod knowledge;
+mod knowledge;
 mod marks;
-pub mod meaning;
-pub mod memory;
+mod meaning;
+mod memory;
 mod narrowed;
 mod plan;
 mod plan_id;
 mod refactoring;
 mod release;
 mod secrets;
-pub mod situation;
+mod situation;
 mod state;
 mod state_document;
 mod state_name;
@@ -28,20 +28,40 @@ mod trail;
 pub mod unread;
 pub mod value;
 
+pub use address::{Address, Key, Segment, module_path, parse_module_path, read_escape, segments};
 pub use change_id::ChangeId;
+pub use chart::{Chart, ChartSigns};
 pub use config::{
     Config, ConfigExpression, Module, Pick, ProviderBlock, Provisioner, Reference, ResourceBlock, UnreadFile,
 };
+pub use definitions::{Definition, Definitions, Edit, Name, words};
+pub use delta::{Delta, DeltaKind, DeltaPlace};
+pub use environment::{is_an_environment, is_short_lived};
+pub use knowledge::{
+    CALLER_IDENTITIES, Carry, Condition, GeneralRule, Inlining, Maker, Meaning, Pattern, Recipe, Succession,
+    SuccessionPart, Tier, TypeKnowledge, Watch, When, Whereabouts, all_hold, amount, capacity, elements_of, fill,
+    filled, is_a_label, is_derived, is_schedule, successions, values_at,
+};
 pub use marks::{Loss, Marks};
+pub use meaning::{UNKNOWN, field, gist, holds_an_unknown, inside_text, is_unknown, opened, plain, with_unknowns};
+pub use memory::{
+    ABSENT, AppliedCode, ApplyOutcome, Attempt, COMMIT_DIGITS, CodeChange, Contents, Dated, Goal, Holdings, Intent,
+    PendingCode, RecordedApply, Start, StateRecord, Unfinished, UsedApproval, Version, digest, hash_lineage,
+    hashed_name, object_mark, resource_mark,
+};
 pub use narrowed::{Graph, LeftOut, Narrowed};
-pub use plan::Counts;
-pub use plan::Reader;
-pub use plan::{Change, Effect, Moves, Operation, Plan, Reading, Reason, Unchanged};
+pub use plan::{Change, Counts, Effect, Moves, Operation, Plan, Reader, Reading, Reason, Unchanged};
 pub use plan_id::{OtherHazard, PlanId};
 pub use refactoring::{Endpoint, Refactorings, carried};
 pub use release::Release;
 pub use secrets::Copies;
+pub use situation::{Circumstance, Commit, LostState, Mishap, UndoneWork, Versions};
 pub use state::{State, StateStamp};
 pub use state_document::{Instance, StateDocument, instance_key, resource_name};
 pub use state_name::{BINDING_DIGITS, StateName};
 pub use trail::{Input, Setting, Trail, TrailLink, has_literal_keys};
+pub use unread::{CHANGES, Outlined, OutlinedAction, UnreadPlan};
+pub use value::{
+    Step, ValuePath, attribute, attribute_of, attribute_path, children, is_marked_along, is_same, is_unset, is_within,
+    path_text, scalar_text, scalars, to_hcl, without_unset,
+};

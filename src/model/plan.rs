@@ -10,13 +10,14 @@ use serde_json::Value;
 use crate::model::address::Address;
 use crate::model::change_id::ChangeId;
 use crate::model::chart::Chart;
+use crate::model::config::Config;
 use crate::model::memory::PendingCode;
 use crate::model::narrowed::Narrowed;
+use crate::model::refactoring::Refactorings;
 use crate::model::secrets::{Copies, Secrets};
 use crate::model::situation::Circumstance;
 use crate::model::unread::UnreadPlan;
 use crate::model::value::{self, Step, ValuePath};
-use crate::model::{Config, Refactorings};
 
 #[derive(Debug, Default)]
 pub struct Plan {

@@ -6,9 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::model::plan::{Change, Effect, Plan};
 use crate::model::secrets::Copies::Verbatim;
-use crate::model::{Change, Effect, Plan, value};
-use crate::sys::text::sha256_hex;
+use crate::model::value;
+use crate::sys::sha256_hex;
 
 const DIGITS: usize = 12;
 

@@ -7,9 +7,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::model::address::Address;
-use crate::model::{Instance, StateDocument};
-use crate::sys::Failure;
-use crate::sys::text::sha256_hex;
+use crate::model::state_document::{Instance, StateDocument};
+use crate::sys::{Failure, sha256_hex};
 
 #[derive(Debug, Clone)]
 pub struct State {

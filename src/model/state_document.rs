@@ -10,8 +10,9 @@ use foldhash::HashSet;
 use serde_json::{Value, json};
 
 use crate::model::address::{self, Address, Key};
-use crate::model::{Change, Operation, value};
-use crate::sys::text::sha256_hex;
+use crate::model::plan::{Change, Operation};
+use crate::model::value;
+use crate::sys::sha256_hex;
 
 #[derive(Debug, Clone)]
 pub struct StateDocument(Value);

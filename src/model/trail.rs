@@ -6,8 +6,8 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use crate::model::address::Address;
+use crate::model::config::{Config, ConfigExpression, Pick, Reference, ResourceBlock};
 use crate::model::value::attribute;
-use crate::model::{Config, ConfigExpression, Pick, Reference, ResourceBlock};
 
 #[derive(Debug, Default)]
 pub struct Trail {

@@ -7,14 +7,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::formats::Verb;
-use crate::formats::flags::Flags;
-use crate::formats::invocation::{self, Invocation};
+use crate::formats::{Flags, Invocation, Verb, invocation};
 use crate::sys::EXIT_NOT_FOUND;
-use crate::terraform::as_typed;
-use crate::terraform::terragrunt::units;
-use crate::terraform::{Binary, Handoff, Workdir, discover, hand_over};
-use crate::ui::messages::Gate;
+use crate::terraform::{Binary, Handoff, Workdir, as_typed, discover, hand_over, units};
+use crate::ui::Gate;
 use crate::workflow::{Host, guard, narrowing, plan_report};
 
 /// Returns only if the real binary did not take over.

@@ -10,12 +10,11 @@ use fs_err as fs;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::formats::backend::Location;
+use crate::formats::Location;
 use crate::model::{PlanId, State};
-use crate::store::{RootRecord, Store, lock, ownership, read_record, write_record};
-use crate::sys::clock;
-use crate::sys::files::{FileKind, entries, write_atomically};
-use crate::sys::text::sha256_hex;
+use crate::store::root_record::RootRecord;
+use crate::store::{Store, lock, ownership, read_record, write_record};
+use crate::sys::{FileKind, clock, entries, sha256_hex, write_atomically};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Backup {

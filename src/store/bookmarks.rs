@@ -6,8 +6,7 @@ use anyhow::Result;
 
 use crate::store::Store;
 use crate::store::table::BOOKMARKS;
-use crate::sys::files::{FileKind, write_atomically};
-use crate::sys::text::sha256_hex;
+use crate::sys::{FileKind, sha256_hex, write_atomically};
 
 impl Store {
     /// The file is named after its content, so that no other run can take its place.

@@ -11,9 +11,7 @@ use anyhow::Result;
 use fs_err as fs;
 
 use crate::store::{FORMAT_VERSION, Store, lock_file, ownership};
-use crate::sys::files::{FileKind, entries, write_atomically};
-use crate::sys::text::sha256_hex;
-use crate::sys::{clock, interrupt};
+use crate::sys::{FileKind, clock, entries, interrupt, sha256_hex, write_atomically};
 
 /// About thirty schemas of the largest provider.
 const MOST_BYTES: u64 = 256 << 20;

@@ -6,11 +6,12 @@ use anyhow::{Context as _, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::policy::Way;
-use crate::formats::backend::Location;
+use crate::engine::Way;
+use crate::formats::Location;
 use crate::model::PlanId;
+use crate::store::Store;
+use crate::store::backups::Backup;
 use crate::store::table::{CONFIRMATIONS, PERMITS, Table, plan_key};
-use crate::store::{Backup, Store};
 
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
 

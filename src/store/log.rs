@@ -3,8 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
@@ -12,15 +11,12 @@ use jiff::Timestamp;
 use nix::unistd::gethostname;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::policy::Way;
-use crate::formats::backend::Location;
-use crate::model::Effect;
-use crate::model::PlanId;
-use crate::model::memory::ApplyOutcome;
-use crate::store::{BackupId, Store, parse_record, record_line};
-use crate::sys::ci;
-use crate::sys::files::{FileKind, write_atomically};
-use crate::sys::{Context, clock};
+use crate::engine::Way;
+use crate::formats::Location;
+use crate::model::{ApplyOutcome, Effect, PlanId};
+use crate::store::backups::BackupId;
+use crate::store::{Store, parse_record, record_line};
+use crate::sys::{Context, FileKind, ci, clock, write_atomically};
 
 const FILE_NAME: &str = "log.jsonl";
 pub(super) const OUTCOMES: &str = "outcomes.jsonl";

@@ -7,10 +7,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::formats::backend::Location;
-use crate::model::memory::applied_code::AppliedCode;
-use crate::model::memory::{Attempt, Dated, Holdings, StateRecord, Unfinished};
-use crate::model::{Marks, PlanId};
+use crate::formats::Location;
+use crate::model::{AppliedCode, Attempt, Dated, Holdings, Marks, PlanId, StateRecord, Unfinished};
 use crate::store::Store;
 use crate::store::table::{APPROVALS, SEEN};
 

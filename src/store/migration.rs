@@ -12,14 +12,13 @@ use fs_err as fs;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::formats::Variables;
-use crate::formats::backend::{self, Backend, Location};
+use crate::formats::{Backend, Location, Variables, backend};
+use crate::store::Store;
+use crate::store::backups::Backup;
 use crate::store::ownership::LIVE_VALUES;
+use crate::store::root_record::RootRecord;
 use crate::store::table::BY_STATE;
-use crate::store::{Backup, RootRecord, Store};
-use crate::sys::files::{FileKind, write_atomically};
-use crate::sys::text::{self, some_of};
-use crate::sys::{Context, Failure};
+use crate::sys::{Context, Failure, FileKind, some_of, text, write_atomically};
 
 /// A state, and all that any release has formed its key from.
 pub struct Place<'a> {

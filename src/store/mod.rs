@@ -23,12 +23,16 @@ mod transfers;
 mod unsent;
 pub mod witness;
 
-use std::fs;
-use std::fs::{DirBuilder, File};
+use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::sys::{Context, FileKind, write_atomically};
+
 pub use backups::{Backup, BackupId, Occasion};
 pub use grants::{Grant, StoredGrant};
 pub use log::{Destination, Entry, Event};
@@ -37,14 +41,9 @@ pub use outcomes::Settlement;
 pub use refusals::{ApprovalQuestion, Refusal, Saveable};
 pub use root_record::{RootRecord, StoredPath};
 pub use scratch::Scratch;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 pub use snapshots::{CloudSnapshot, SavedData};
 pub use transfers::{Journal, JournalledObject, Receiver};
 pub use unsent::Unsent;
-
-use crate::sys::Context;
-use crate::sys::files::{FileKind, write_atomically};
 
 pub const FORMAT_VERSION: u32 = 1;
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::memory::ApplyOutcome;
+use crate::model::ApplyOutcome;
 use crate::store::log::OUTCOMES;
 use crate::store::{Store, parse_record, record_line};
 

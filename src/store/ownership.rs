@@ -11,7 +11,7 @@ use fs_err as fs;
 
 use crate::store::Store;
 use crate::store::table::{self, has_form};
-use crate::sys::files::{TEMPORARY_PREFIX, entries};
+use crate::sys::{TEMPORARY_PREFIX, entries};
 
 const STATE_KEY: &str = "################";
 const CACHE_ENTRY: &str = "################################.cached";

@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::PlanId;
+use crate::store::Store;
+use crate::store::root_record::RootRecord;
 use crate::store::table::{REFUSALS, plan_key};
-use crate::store::{RootRecord, Store};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Refusal {

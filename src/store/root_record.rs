@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::formats::backend::Location;
+use crate::formats::Location;
 
 /// What a later command needs to reach the same state. It is stored, so it holds no variable's value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

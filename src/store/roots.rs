@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::situation::Migration;
-use crate::formats::backend::key;
+use crate::engine::Migration;
+use crate::formats::key;
+use crate::store::Store;
+use crate::store::root_record::StoredPath;
 use crate::store::table::ROOTS;
-use crate::store::{Store, StoredPath};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -3,12 +3,12 @@
 use std::fs::File;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context as _, Result};
 use fs_err as fs;
 use tempfile::TempDir;
 
 use crate::store::{Store, lock, ownership};
-use crate::sys::files::TEMPORARY_PREFIX;
+use crate::sys::TEMPORARY_PREFIX;
 
 /// A private working directory, removed on drop, or by a later run if this one is killed.
 pub struct Scratch {

@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 
 use crate::store::Store;
 use crate::store::table::SEALED;
-use crate::sys::text::sha256_hex;
+use crate::sys::sha256_hex;
+
 const TICKET_BYTES: usize = 16;
 
 #[derive(Serialize, Deserialize)]

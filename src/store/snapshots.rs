@@ -9,11 +9,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::formats::backend::Location;
-use crate::store::{Backup, BackupId, Store};
-use crate::store::{read_record, write_record};
-use crate::sys::clock;
-use crate::sys::files::{FileKind, entries, write_atomically};
+use crate::formats::Location;
+use crate::store::backups::{Backup, BackupId};
+use crate::store::{Store, read_record, write_record};
+use crate::sys::{FileKind, clock, entries, write_atomically};
 
 const EXTENSION: &str = "snapshots";
 

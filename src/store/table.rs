@@ -11,8 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::model::PlanId;
 use crate::store::{Store, lock, read_record, write_record};
-use crate::sys::clock;
-use crate::sys::files::entries;
+use crate::sys::{clock, entries};
 
 const BY_HASH: &str = "################.json";
 const BY_PLAN_AND_STATE: &str = "############-################.json";

@@ -8,9 +8,10 @@ use anyhow::Result;
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
-use crate::formats::backend::Location;
+use crate::formats::Location;
+use crate::store::Store;
+use crate::store::root_record::{RootRecord, StoredPath};
 use crate::store::table::TRANSFERS;
-use crate::store::{RootRecord, Store, StoredPath};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Journal {

@@ -9,7 +9,7 @@ use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use crate::model::memory::{ApplyOutcome, StateRecord};
+use crate::model::{ApplyOutcome, StateRecord};
 use crate::store::Store;
 use crate::store::log::{Destination, Entry, OUTCOMES};
 use crate::store::outcomes::Settlement;

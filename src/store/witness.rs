@@ -10,7 +10,7 @@ use std::time::UNIX_EPOCH;
 use fs_err as fs;
 use jiff::Timestamp;
 
-use crate::formats::backend::Location;
+use crate::formats::Location;
 use crate::store::Store;
 use crate::store::table::WITNESSES;
 

@@ -2,7 +2,7 @@
 //!
 //! Only variables that mark an agent's own commands count. `CURSOR_TRACE_ID` and `REPL_ID` are in a person's terminal too.
 
-use crate::sys::Context;
+use crate::sys::context::Context;
 use crate::sys::text::wildcard_match;
 
 const MARKERS: [&str; 23] = [

@@ -1,6 +1,6 @@
 //! Who has started a CI job, and where its run is shown.
 
-use crate::sys::Context;
+use crate::sys::context::Context;
 
 /// For each system, the variables that may name the person, and the run's address with `$NAME` for a variable.
 const SYSTEMS: [(&str, &str); 10] = [

@@ -13,22 +13,28 @@ mod exit;
 mod failure;
 pub mod files;
 pub mod interrupt;
-
 pub mod limit;
 mod private_file;
 pub mod processes;
 mod random;
 pub mod shell;
 pub mod text;
-pub mod user;
+mod user;
 mod watchdog;
 
 pub use context::Context;
 pub use exit::{EXIT_ERROR, EXIT_NOT_FOUND, EXIT_REFUSED};
 pub use failure::Failure;
-
+pub use files::{FileKind, TEMPORARY_PREFIX, entries, link_entries, link_with_ancestors, version_of, write_atomically};
+#[cfg(test)]
+pub use limit::TEXT;
 pub use private_file::PrivateFile;
+pub use processes::Process;
 pub use random::random_id;
+pub use text::{
+    counted, decode, hcl_string, hex, printable, printable_lines, sha256_hex, shell_path, shell_word, shorten,
+    shorten_both, some_of, wildcard_match,
+};
 pub use watchdog::Watchdog;
 
 /// The stack of each thread that reads users' files. It holds values that are nested to the limit.

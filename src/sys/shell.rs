@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use crate::sys::PrivateFile;
 use crate::sys::detached;
+use crate::sys::private_file::PrivateFile;
 
 /// A profile may wait for input, or start another program for good.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -4,15 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::formats::archive::Archive;
-use crate::formats::flags::FlagName;
-use crate::formats::invocation::NotGuarded;
-use crate::formats::{ReadCommand, ReadSubject};
+use crate::formats::{Archive, FlagName, NotGuarded, ReadCommand, ReadSubject};
 use crate::store::Store;
-use crate::sys::files::entries;
-use crate::sys::limit;
+use crate::sys::{entries, limit};
+use crate::terraform::binary::Binary;
 use crate::terraform::relay::{self, RelayedStep};
-use crate::terraform::{Binary, Workdir, command, hand_over};
+use crate::terraform::workdir::Workdir;
+use crate::terraform::{command, hand_over};
 
 pub fn read(store: &Store, binary: Binary, cwd: &Path, command: &ReadCommand, words: NotGuarded) -> Result<u8> {
     let Ok(root) = Workdir::read(binary.clone(), cwd, command.chdir.clone(), command.flags.clone()) else {

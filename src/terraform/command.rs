@@ -5,12 +5,12 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result};
 
-use crate::formats::env_args;
-use crate::formats::flags::{FlagName, Role};
-use crate::formats::invocation::NotGuarded;
+use crate::formats::{FlagName, NotGuarded, Role, env_args};
 use crate::model::Release;
 use crate::sys::PrivateFile;
-use crate::terraform::{Binary, Workdir, process};
+use crate::terraform::binary::Binary;
+use crate::terraform::process;
+use crate::terraform::workdir::Workdir;
 
 pub const CLI_CONFIGURATION: &str = "TF_CLI_CONFIG_FILE";
 const PLAN_ARGUMENTS: &str = "TF_CLI_ARGS_plan";

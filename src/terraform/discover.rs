@@ -3,11 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::engine::policy::coverage::Inventory;
-use crate::formats::backend::Backend;
-use crate::formats::sources::{Declarations, ModuleRecord, SourceFile, is_source_file};
-use crate::sys::files::entries;
-use crate::sys::{Context, text};
+use crate::engine::Inventory;
+use crate::formats::{Backend, Declarations, ModuleRecord, SourceFile, is_source_file};
+use crate::sys::{Context, entries, text};
 
 pub fn has_configuration(directory: &Path) -> bool {
     source_files(directory).next().is_some()

@@ -12,14 +12,14 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result, bail, ensure};
 
 use crate::engine::{Consent, Covers};
-use crate::formats::flags::{FlagName, Role};
-use crate::formats::invocation::{InertWords, NotGuarded};
-use crate::formats::{SavedPlan, StateCommand, Verb, archive};
+use crate::formats::{FlagName, InertWords, NotGuarded, Role, SavedPlan, StateCommand, Verb, archive};
 use crate::store::Store;
 use crate::sys::{PrivateFile, interrupt};
-use crate::terraform::binary::CallBack;
+use crate::terraform::binary::{Binary, CallBack};
 use crate::terraform::relay::{self, RelayedStep};
-use crate::terraform::{Binary, Job, Workdir, command, showing, variables};
+use crate::terraform::runner::Job;
+use crate::terraform::workdir::Workdir;
+use crate::terraform::{command, showing, variables};
 
 const OTHER_CONSENT: &str = "consent to one command does not cover another";
 

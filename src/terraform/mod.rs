@@ -29,4 +29,7 @@ pub use damaged_state::DamagedState;
 pub use product::binary_for;
 pub use real::Real;
 pub use runner::{Job, Planned, Runner};
+pub use sealed_variables::cannot_be_repeated;
+pub use terragrunt::units;
+pub use variables::with_spooled_pipes;
 pub use workdir::Workdir;

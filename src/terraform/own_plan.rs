@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use crate::Store;
-use crate::formats::PlanCommand;
-use crate::formats::flags::{Flag, FlagName};
+use crate::formats::{Flag, FlagName, PlanCommand};
+use crate::store::Store;
 use crate::sys::PrivateFile;
 use crate::terraform::planning::HAS_CHANGES;
-use crate::terraform::{Workdir, command, relay};
+use crate::terraform::workdir::Workdir;
+use crate::terraform::{command, relay};
 
 pub struct OwnPlan {
     /// As Terraform would have ended without our flags.

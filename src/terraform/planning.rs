@@ -7,14 +7,14 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 
-use crate::formats::SavedPlan;
-use crate::formats::bookmark::{self, is_bookmark};
-use crate::formats::flags::{FlagName, Role};
+use crate::formats::{FlagName, Role, SavedPlan, bookmark, is_bookmark};
 use crate::store::Store;
-use crate::sys::text::decode;
-use crate::sys::{PrivateFile, interrupt};
+use crate::sys::{PrivateFile, decode, interrupt};
+use crate::terraform::binary::Binary;
 use crate::terraform::relay::{self, RelayedStep};
-use crate::terraform::{Binary, Planned, Runner, Workdir, command, process};
+use crate::terraform::runner::{Planned, Runner};
+use crate::terraform::workdir::Workdir;
+use crate::terraform::{command, process};
 
 /// How the `remote` and `cloud` backends say that they cannot take part in a split.
 const CANNOT_SAVE: &str = "Saving a generated plan is currently not supported";

@@ -6,15 +6,15 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 
 use crate::engine::Consent;
-use crate::formats::flags::{Flag, FlagName};
-use crate::formats::{SavedPlan, backend, graph};
-use crate::model::address::Address;
-use crate::model::{Graph, Plan, Release, State};
+use crate::formats::{Flag, FlagName, SavedPlan, backend, graph};
+use crate::model::{Address, Graph, Plan, Release, State};
 use crate::store::Store;
-use crate::sys::files::entries;
+use crate::sys::entries;
 use crate::terraform::command::{self, own_step};
 use crate::terraform::relay::{self, RelayedStep};
-use crate::terraform::{Job, Planned, Runner, Workdir, hand_over, planning, process, showing, state_file};
+use crate::terraform::runner::{Job, Planned, Runner};
+use crate::terraform::workdir::Workdir;
+use crate::terraform::{hand_over, planning, process, showing, state_file};
 
 /// The store keeps the relay's cache, and the bookmarks of remote runs.
 pub struct Real<'a>(pub &'a Store);

@@ -7,10 +7,10 @@ use anyhow::{Context as _, Result};
 
 use crate::engine::Consent;
 use crate::formats::{SavedPlan, StateCommand};
-use crate::model::address::Address;
-use crate::model::{Graph, Plan, Release, State};
+use crate::model::{Address, Graph, Plan, Release, State};
 use crate::sys::{PrivateFile, limit};
-use crate::terraform::{Workdir, state_file};
+use crate::terraform::state_file;
+use crate::terraform::workdir::Workdir;
 
 pub trait Runner: Sync {
     fn release(&self, root: &Workdir) -> Result<Release>;

@@ -11,11 +11,12 @@ use anyhow::{Context as _, Result};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
-use crate::formats::flags::{Flag, FlagName, Flags, Role};
+use crate::formats::{Flag, FlagName, Flags, Role};
 use crate::git;
 use crate::store::Store;
 use crate::sys::{Context, Failure};
-use crate::terraform::{Workdir, variables};
+use crate::terraform::variables;
+use crate::terraform::workdir::Workdir;
 
 const PREFIX: &str = "tfguard:";
 

@@ -8,13 +8,14 @@ use serde_json::Value;
 
 use crate::engine::forgetting;
 use crate::formats::{Purpose, SavedPlan, lock_file, plan_json, plan_text};
-use crate::model::address::Address;
-use crate::model::{Operation, Plan, State, StateDocument};
+use crate::model::{Address, Operation, Plan, State, StateDocument};
 use crate::store::Store;
 use crate::sys::{PrivateFile, interrupt, text};
 use crate::terraform::command::own_step;
 use crate::terraform::relay::{self, RelayedStep};
-use crate::terraform::{Runner, Workdir, discover, process};
+use crate::terraform::runner::Runner;
+use crate::terraform::workdir::Workdir;
+use crate::terraform::{discover, process};
 
 pub fn show(runner: &dyn Runner, store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Plan> {
     let mut plan = match print_json(store, root, saved) {

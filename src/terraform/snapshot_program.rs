@@ -6,10 +6,11 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::engine::policy::Program;
+use crate::engine::Program;
 use crate::model::Change;
 use crate::sys::PrivateFile;
-use crate::terraform::{Workdir, process};
+use crate::terraform::process;
+use crate::terraform::workdir::Workdir;
 
 /// Beside the policy file, and otherwise on PATH.
 pub fn locate(snapshot: &Program) -> Result<PathBuf> {

@@ -10,7 +10,7 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 
 use crate::model::State;
-use crate::sys::files::{FileKind, write_atomically};
+use crate::sys::{FileKind, write_atomically};
 
 pub fn read(path: &Path) -> Result<Option<State>> {
     let state = match fs::read(path) {

@@ -6,13 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use fs_err as fs;
 
-use crate::formats::flags::{Flag, FlagName, Flags, Role};
-use crate::formats::sources;
-use crate::model::Plan;
-use crate::model::value::{self, to_hcl};
+use crate::formats::{Flag, FlagName, Flags, Role, sources};
+use crate::model::{Plan, to_hcl, value};
 use crate::sys::{PrivateFile, limit, text};
-use crate::terraform::Workdir;
 use crate::terraform::command::CLI_CONFIGURATION;
+use crate::terraform::workdir::Workdir;
 
 /// Several steps read the variable files, and a pipe such as `-var-file=<(…)` can be read only once.
 pub fn spool_pipes(flags: Flags, directory: &Path) -> Result<Flags> {

@@ -3,22 +3,20 @@
 use std::ffi::OsString;
 use std::io;
 use std::num::NonZeroU16;
-use std::path::Component;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context as _, Result};
 use fs_err as fs;
 
-use crate::formats::ApplyOptions;
-use crate::formats::backend::{self, Backend, Location};
-use crate::formats::flags::{Flag, FlagName, Flags};
+use crate::formats::{ApplyOptions, Backend, Flag, FlagName, Flags, Location, backend};
 use crate::git;
 use crate::model::{Release, StateName};
 use crate::store::{Place, RootRecord, StoredPath};
 use crate::sys::{Context, PrivateFile, text};
+use crate::terraform::binary::Binary;
 use crate::terraform::relay::Reads;
-use crate::terraform::{Binary, terragrunt};
+use crate::terraform::terragrunt;
 
 #[derive(Debug, Clone)]
 pub struct Workdir {

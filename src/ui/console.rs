@@ -8,9 +8,8 @@ use console::Term;
 use dialoguer::FuzzySelect;
 use nix::unistd::{getpgrp, tcgetpgrp};
 
-use crate::sys::text::printable;
-use crate::sys::{Context, interrupt};
-use crate::ui::Question;
+use crate::sys::{Context, interrupt, printable};
+use crate::ui::approval::Question;
 
 pub trait Console: Sync {
     /// On stderr, which is where our words go while we stand in for Terraform.

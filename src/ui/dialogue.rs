@@ -7,12 +7,11 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::engine::Assessment;
-use crate::model::address::Address;
+use crate::model::Address;
 use crate::store::{ApprovalQuestion, Refusal};
-use crate::sys::text::{printable, printable_lines};
-use crate::ui::Person;
-use crate::ui::report::menu::{self, Menu};
-use crate::ui::report::{objects, summary};
+use crate::sys::{printable, printable_lines};
+use crate::ui::console::Person;
+use crate::ui::report::{Menu, menu, objects, summary};
 use crate::ui::review::{self, ReviewChoices};
 
 /// Lets `tee` or Terragrunt pass the report on before the prompt lands in the middle of it.

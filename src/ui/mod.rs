@@ -6,12 +6,22 @@ mod approval;
 pub mod closing_note;
 mod console;
 pub mod dialogue;
-pub mod messages;
+mod messages;
 mod progress;
-pub mod report;
+mod report;
 mod review;
 
 pub use approval::Question;
+#[cfg(test)]
 pub use console::Screen;
 pub use console::{Console, Person, Terminal, wants_colour};
+pub use dialogue::Reply;
+pub use messages::{Backups, Doctor, Fix, Gate, Lapsed, Setup, Sharing};
 pub use progress::{in_parallel, while_showing};
+pub use report::{
+    Commands, Detail, Menu, SinceBackup, Style, blocked_by_rules, candidate_question, causes, disagreement,
+    failure_text, fleet, fleet_summary, grouped, history, json, markdown, menu, paragraph, remarks, repair, staging,
+    summary, text, transfers, ways,
+};
+#[cfg(test)]
+pub use report::{evidence_text, objects, render};

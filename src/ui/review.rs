@@ -5,15 +5,11 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::engine::Assessment;
-use crate::engine::policy::verdict::Finding;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::sys::text::counted;
-use crate::ui::Person;
-use crate::ui::report::blocks;
-use crate::ui::report::menu::Menu;
-use crate::ui::report::objects;
+use crate::engine::{Assessment, Finding};
+use crate::model::{Address, Tier};
+use crate::sys::counted;
+use crate::ui::console::Person;
+use crate::ui::report::{Menu, blocks, objects};
 
 #[derive(Default)]
 pub struct ReviewChoices {

@@ -5,8 +5,7 @@ use std::fmt::Display;
 use anyhow::Result;
 
 use crate::store::Store;
-use crate::sys::Context;
-use crate::sys::text::printable_lines;
+use crate::sys::{Context, printable_lines};
 use crate::terraform::Runner;
 use crate::ui::Console;
 

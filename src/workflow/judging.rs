@@ -4,19 +4,13 @@
 
 use anyhow::{Result, bail};
 
-use crate::Host;
-use crate::engine::policy::Policy;
-use crate::engine::situation::hints_at_the_wrong_place;
-use crate::engine::skipping::MARKER;
-use crate::engine::{Assessment, Rules};
-use crate::formats::SavedPlan;
-use crate::formats::flags::{Flag, FlagName};
+use crate::engine::{Assessment, MARKER, Policy, Rules, hints_at_the_wrong_place};
+use crate::formats::{Flag, FlagName, SavedPlan};
 use crate::model::{Plan, StateName, StateStamp};
-use crate::sys::text::counted;
-use crate::sys::{Failure, interrupt};
+use crate::sys::{Failure, counted, interrupt};
 use crate::terraform::{Workdir, variables};
-use crate::ui::report::digest::Detail;
-use crate::ui::while_showing;
+use crate::ui::{Detail, while_showing};
+use crate::workflow::host::Host;
 use crate::workflow::memory::Memory;
 use crate::workflow::narrowing::Rest;
 use crate::workflow::situation::Surroundings;

@@ -7,17 +7,13 @@ use anyhow::{Context as _, Result};
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::Host;
-use crate::engine::charts;
-use crate::engine::policy::Policy;
-use crate::formats::chart;
-use crate::formats::flags::{Flag, FlagName};
-use crate::model::chart::{Chart, ChartSigns};
-use crate::model::{Change, Plan, ProviderBlock};
-use crate::sys::text::hcl_string;
-use crate::sys::{interrupt, limit};
+use crate::engine::{Policy, charts};
+use crate::formats::{Flag, FlagName, chart};
+use crate::model::{Change, Chart, ChartSigns, Plan, ProviderBlock};
+use crate::sys::{hcl_string, interrupt, limit};
 use crate::terraform::{Workdir, variables};
 use crate::ui::while_showing;
+use crate::workflow::host::Host;
 use crate::workflow::side_run::SideRun;
 
 const OVERRIDE_FILE: &str = "zz_tfguard_override.tf";

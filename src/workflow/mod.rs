@@ -3,7 +3,7 @@
 //! A workflow gathers facts through `terraform` and `store`, asks `engine` what they mean, and tells the user through
 //! `ui`. Each should read as a list of such steps.
 
-pub mod backups;
+mod backups;
 pub mod check;
 pub mod fix;
 pub mod grants;
@@ -12,18 +12,21 @@ pub mod history;
 mod host;
 mod judging;
 mod manifests;
-pub mod memory;
+mod memory;
 pub mod narrowing;
 mod other_units;
 pub mod plan_report;
 mod policy_files;
 mod readers;
 pub mod roots;
-pub mod setup;
+mod setup;
 mod side_run;
 mod situation;
 mod snapshots;
 mod suggestions;
 mod team;
 
+pub use backups::{diff, prune, restore};
+pub use check::Format;
 pub use host::Host;
+pub use setup::{doctor, init, install, uninstall};

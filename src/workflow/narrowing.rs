@@ -5,15 +5,12 @@ use std::fmt::Display;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::Host;
-use crate::engine::policy::Selector;
-use crate::engine::skipping::{self, Narrowing};
-use crate::engine::{Assessment, Rules};
-use crate::model::address::Address;
-use crate::model::{Graph, Plan};
+use crate::engine::{Assessment, Narrowing, Rules, Selector, skipping};
+use crate::model::{Address, Graph, Plan};
 use crate::sys::{Context, Failure};
 use crate::terraform::Workdir;
 use crate::ui::while_showing;
+use crate::workflow::host::Host;
 use crate::workflow::other_units::{Owner, find_owner};
 use crate::workflow::policy_files::SKIP;
 

@@ -4,12 +4,11 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::Host;
-use crate::engine::policy::Selector;
-use crate::formats::flags::Flags;
-use crate::model::address::Address;
-use crate::terraform::terragrunt::{self, units};
-use crate::terraform::{Workdir, discover};
+use crate::engine::Selector;
+use crate::formats::Flags;
+use crate::model::Address;
+use crate::terraform::{Workdir, discover, terragrunt, units};
+use crate::workflow::host::Host;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Owner {

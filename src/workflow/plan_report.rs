@@ -5,19 +5,12 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::Host;
 use crate::engine::Rules;
-use crate::formats::PlanCommand;
-use crate::formats::flags::FlagName;
-use crate::formats::flags::Role;
-use crate::formats::invocation::NotGuarded;
+use crate::formats::{FlagName, NotGuarded, PlanCommand, Role};
 use crate::sys::interrupt;
-use crate::terraform::as_typed;
-use crate::terraform::variables::with_spooled_pipes;
-use crate::terraform::{Binary, Workdir, hand_over, own_plan};
-use crate::ui::report::text::{self, Style};
-use crate::ui::report::ways;
-use crate::ui::{closing_note, wants_colour};
+use crate::terraform::{Binary, Workdir, as_typed, hand_over, own_plan, with_spooled_pipes};
+use crate::ui::{Style, closing_note, text, wants_colour, ways};
+use crate::workflow::host::Host;
 use crate::workflow::judging::{Judging, summary_wanted};
 use crate::workflow::memory::settle_own_attempt;
 use crate::workflow::narrowing::Rest;

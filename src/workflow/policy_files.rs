@@ -6,10 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::engine::Rules;
-use crate::engine::policy::merge::{Included, merge};
-use crate::engine::policy::verdict::Overrides;
-use crate::engine::policy::{Selector, file};
+use crate::engine::{Included, Overrides, Rules, Selector, file, merge};
 use crate::git;
 use crate::sys::{Context, agent, clock, limit, text};
 use crate::terraform::{Workdir, terragrunt};

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::engine::readers::{self, Other, OutputSource};
-use crate::formats::definitions::FileRole;
-use crate::formats::hcl::Body;
-use crate::formats::sources::parse_file;
+use crate::engine::{Other, OutputSource, readers};
+use crate::formats::{Body, FileRole, parse_file};
 use crate::git;
 use crate::model::{Plan, Reader};
 use crate::sys::text;

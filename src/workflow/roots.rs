@@ -7,15 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use crate::Host;
-use crate::formats::env_args;
-use crate::formats::flags::{self, Flags, Role};
+use crate::formats::{Flags, Role, env_args, flags};
 use crate::store::{RootRecord, Store};
-use crate::sys::text::some_of;
-use crate::sys::{Context, Failure};
-use crate::terraform::terragrunt::{self, units};
-use crate::terraform::{Workdir, binary_for, discover, sealed_variables, variables};
-use crate::ui::messages::Gate;
+use crate::sys::{Context, Failure, some_of};
+use crate::terraform::{Workdir, binary_for, discover, sealed_variables, terragrunt, units, variables};
+use crate::ui::Gate;
+use crate::workflow::host::Host;
 
 pub struct Planning {
     pub recursive: bool,

@@ -11,14 +11,13 @@ use fs_err::os::unix::fs::symlink;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::Host;
-use crate::engine::policy::Policy;
-use crate::formats::backend::local_path;
-use crate::formats::flags::{Flag, FlagName, Flags};
+use crate::engine::Policy;
+use crate::formats::{Flag, FlagName, Flags, local_path};
 use crate::model::State;
 use crate::store::Scratch;
-use crate::sys::files::{FileKind, link_entries, link_with_ancestors, write_atomically};
+use crate::sys::{FileKind, link_entries, link_with_ancestors, write_atomically};
 use crate::terraform::{Workdir, discover, state_file};
+use crate::workflow::host::Host;
 
 pub struct SideRun<'a> {
     host: Host<'a>,

@@ -3,17 +3,14 @@
 use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 
-use crate::Host;
-use crate::engine::policy::Policy;
-use crate::engine::snapshots::{self, Order};
+use crate::engine::{Order, Policy, snapshots};
 use crate::formats::SavedPlan;
 use crate::model::{State, StateDocument};
 use crate::store::{Backup, CloudSnapshot, Saveable};
-use crate::sys::text::{counted, sha256_hex, some_of};
-use crate::sys::{Failure, clock};
+use crate::sys::{Failure, clock, counted, sha256_hex, some_of};
 use crate::terraform::Workdir;
-use crate::ui::messages::Gate;
-use crate::ui::while_showing;
+use crate::ui::{Gate, while_showing};
+use crate::workflow::host::Host;
 use crate::workflow::side_run::SideRun;
 
 const FILE: &str = "tfguard-snapshots.tf";

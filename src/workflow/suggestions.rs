@@ -1,19 +1,17 @@
 //! The commands that a report suggests: the user's own binary, directory and flags, and no variable's value.
 
-use itertools::Itertools;
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::Host;
-use crate::engine::links::Links;
-use crate::engine::{Assessment, Rules};
-use crate::formats::StateCommand;
-use crate::formats::flags::{Flag, FlagName, Flags, Role};
+use itertools::Itertools;
+
+use crate::engine::{Assessment, Links, Rules};
+use crate::formats::{Flag, FlagName, Flags, Role, StateCommand};
 use crate::model::LeftOut;
-use crate::sys::text::{shell_path, shell_word};
-use crate::terraform::sealed_variables::{self, cannot_be_repeated};
-use crate::terraform::{Workdir, binary_for, terragrunt};
-use crate::ui::report::Commands;
+use crate::sys::{shell_path, shell_word};
+use crate::terraform::{Workdir, binary_for, cannot_be_repeated, sealed_variables, terragrunt};
+use crate::ui::Commands;
+use crate::workflow::host::Host;
 use crate::workflow::policy_files::SKIP;
 
 /// What the user ran, beyond what the root holds.

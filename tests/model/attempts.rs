@@ -1,9 +1,9 @@
 //! An apply counts only as far as the state shows it: for approvals, for the log, and for a state that is lost.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::tests::stage::Stage;
-use crate::tests::support::*;
+use super::stage::Stage;
 
 const APPLY: &str = "terraform apply -auto-approve";
 const CHECK: &str = "tfguard check TOP";

@@ -2,13 +2,8 @@
 
 use std::io::Read;
 
-use crate::model::Effect;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::knowledge::TypeKnowledge;
-use crate::model::knowledge::amount::amount;
-use crate::sys::limit::TEXT;
-use crate::sys::text::{hcl_string, printable, shell_word, shorten, wildcard_match};
+use crate::model::{Address, Effect, Tier, TypeKnowledge, amount};
+use crate::sys::{TEXT, hcl_string, printable, shell_word, shorten, wildcard_match};
 
 #[test]
 fn addresses_survive_a_round_trip() {

@@ -1,9 +1,9 @@
 //! The choices at the gate besides all or nothing, and what a coding agent is left with. Without Terraform.
 
+use crate::tests::support::*;
 use serde_json::json;
 
-use crate::tests::stage::Stage;
-use crate::tests::support::*;
+use super::stage::Stage;
 
 const APPLY: &str = "terraform apply -auto-approve";
 

@@ -2,12 +2,9 @@
 
 use serde_json::json;
 
-use crate::engine::policy::merge::merge;
-use crate::engine::policy::verdict::Overrides;
-use crate::engine::policy::{Mode, Selector, Way, file};
-use crate::engine::{Answers, Decision, Request, decide};
-use crate::tests::policy::verdict_on;
-use crate::tests::support::{delete, parse, plan};
+use super::policy::verdict_on;
+use super::support::{delete, parse, plan};
+use crate::engine::{Answers, Decision, Mode, Overrides, Request, Selector, Way, decide, file, merge};
 
 fn summary(decision: Decision) -> String {
     match decision {

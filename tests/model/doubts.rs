@@ -1,10 +1,10 @@
 //! Values that a `lose` watch cannot compare, and their harmless twins.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
+use super::watches::{EXPIRY, watch};
 use crate::model::Effect;
-use crate::tests::support::*;
-use crate::tests::watches::{EXPIRY, watch};
 
 const FALLS: &str = "attribute = 'a'; when = 'falls'; forever = '0|'";
 

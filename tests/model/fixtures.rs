@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::tests::support::*;
 use serde_json::Value;
 
 use crate::engine::Rules;
-use crate::formats::sources::SourceFile;
+use crate::formats::SourceFile;
 use crate::model::StateName;
-use crate::tests::support::*;
 
 fn texts(values: &Value) -> BTreeSet<String> {
     values.as_array().unwrap().iter().map(Value::to_string).collect()

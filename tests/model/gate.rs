@@ -1,10 +1,10 @@
 //! The gate's own steps and their order, without Terraform.
 
+use crate::tests::support::*;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::tests::stage::Stage;
-use crate::tests::support::*;
+use super::stage::Stage;
 
 const APPLY: &str = "terraform apply -auto-approve";
 const PHRASE: &str = "destroy 2 including aws_ebs_volume.data";

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::tests::support::*;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
@@ -9,7 +10,6 @@ use serde_json::{Value, json};
 
 use super::short_run::short_or_full;
 use crate::model::Change;
-use crate::tests::support::*;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Keys {

@@ -1,11 +1,11 @@
 //! The built-in watches and the catalog, against labelled updates and reported incidents.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
 use crate::tests::support::*;
+use serde_json::{Value, json};
 
 fn folder(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)

@@ -1,9 +1,9 @@
 //! What counts as evidence that two objects are the same, and what only makes them a candidate.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::diagnosis::StatedMove;
-use crate::tests::support::*;
+use crate::engine::StatedMove;
 
 /// How many moves, and how many candidates.
 fn counts(plan: &Value) -> (usize, usize) {

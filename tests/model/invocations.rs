@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use crate::formats::invocation::{Invocation, read};
-use crate::tests::spellings::samples;
+use super::spellings::samples;
+use crate::formats::{Invocation, read};
 
 #[test]
 fn an_apply_is_never_forwarded_and_no_word_of_it_is_lost() {

@@ -1,6 +1,7 @@
 //! Holds the order of the layers, and that no files import each other. It reads the real imports, through re-exports.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::env;
 use std::path::Path;
 use std::sync::LazyLock;
 

@@ -2,11 +2,9 @@
 
 use serde_json::json;
 
-use crate::engine::policy::merge::merge;
-use crate::engine::policy::verdict::{Outcome, Overrides};
-use crate::engine::policy::{Selector, file};
-use crate::tests::policy::verdict_on;
-use crate::tests::support::{delete, parse, plan};
+use super::policy::verdict_on;
+use super::support::{delete, parse, plan};
+use crate::engine::{Outcome, Overrides, Selector, file, merge};
 
 fn outcome(files: &[&str], allow: &str) -> Outcome {
     let parsed = files

@@ -1,10 +1,10 @@
 //! Nothing about a checkout keeps the check for old code from looking, and what it still cannot read is never "nothing".
 
+use crate::tests::support::*;
 use serde_json::json;
 
-use crate::tests::stage::Stage;
-use crate::tests::stale::{POOL, behind, resized};
-use crate::tests::support::*;
+use super::stage::Stage;
+use super::stale::{POOL, behind, resized};
 
 const APPLY: &str = "terraform apply -auto-approve";
 

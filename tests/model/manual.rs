@@ -1,7 +1,7 @@
 //! The manual's links lead somewhere.
 
-use std::fs;
 use std::path::Path;
+use std::{env, fs};
 
 fn anchor(heading: &str) -> String {
     let words = heading.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-");

@@ -1,10 +1,10 @@
 //! Plans that are easy to judge or to explain wrongly. The made-up ones say in `_expected` what is right.
 
+use std::env;
 use std::path::Path;
 
-use itertools::Itertools;
-
 use crate::tests::support::*;
+use itertools::Itertools;
 
 /// The plan, whether it is refused under `strict` and under `quiet`, what the report says, and what it does not.
 type Case = (

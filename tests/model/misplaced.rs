@@ -1,13 +1,12 @@
 //! A plan in the wrong place, and its harmless twins.
 
+use crate::tests::support::*;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::engine::situation::{Migration, copied_state, other_objects};
-use crate::model::StateName;
-use crate::model::address::Address;
-use crate::tests::stage::Stage;
-use crate::tests::support::*;
+use super::stage::Stage;
+use crate::engine::{Migration, copied_state, other_objects};
+use crate::model::{Address, StateName};
 
 const APPLY: &str = "terraform apply -auto-approve -var-file=staging.tfvars";
 

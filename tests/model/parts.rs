@@ -1,9 +1,9 @@
 //! A part of a plan never needs less than the whole, and a skipped object stays as it is.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::tests::stage::Stage;
-use crate::tests::support::*;
+use super::stage::Stage;
 
 const APPLY: &str = "terraform apply -auto-approve";
 

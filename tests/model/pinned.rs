@@ -1,13 +1,14 @@
 //! The plan id and the JSON of every fixture. Programs depend on both, so a change here needs a line in the changelog.
 
+use std::env;
 use std::path::Path;
 
+use crate::tests::support::*;
 use insta::assert_snapshot;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::sys::text::sha256_hex;
-use crate::tests::support::*;
+use crate::sys::sha256_hex;
 
 #[test]
 fn each_plan_keeps_its_id_and_its_json() {

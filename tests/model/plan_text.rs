@@ -2,12 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::engine::policy::file;
-use crate::engine::policy::merge::merge;
-use crate::engine::{Assessment, Rules};
+use super::support::{as_json, as_text, delete, parse, plan};
+use crate::engine::{Assessment, Rules, file, merge};
 use crate::formats::plan_text;
 use crate::model::StateName;
-use crate::tests::support::{as_json, as_text, delete, parse, plan};
 
 fn judged(text: &str, stored: Value) -> anyhow::Result<Assessment> {
     let objects = stored

@@ -1,10 +1,11 @@
 //! Reading actions, and the plan id.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
 use crate::engine::Rules;
+use crate::formats::plan_json;
 use crate::model::StateName;
-use crate::tests::support::*;
 
 #[test]
 fn each_list_of_actions_has_its_meaning_and_an_unknown_one_needs_consent() {
@@ -114,9 +115,7 @@ fn a_panic_in_the_diagnosis_leaves_the_gate_shut_and_the_objects_listed() {
 #[test]
 fn an_address_past_the_limit_on_depth_is_refused_by_name() {
     let read = |depth: usize| {
-        crate::formats::plan_json::parse(
-            &plan([delete(&format!("{}x_y.z", "module.m.".repeat(depth)), json!({}))]).to_string(),
-        )
+        plan_json::parse(&plan([delete(&format!("{}x_y.z", "module.m.".repeat(depth)), json!({}))]).to_string())
     };
     assert_eq!(read(60).unwrap().changes[0].address.modules.len(), 60);
     for depth in [61, 100_000] {

@@ -2,16 +2,12 @@
 
 use serde_json::json;
 
-use crate::engine::policy::coverage::{Inventory, idle_protections};
-use crate::engine::policy::merge::merge;
-use crate::engine::policy::verdict::{self, Outcome, Overrides, Verdict};
-use crate::engine::policy::{Policy, Selector, Way, file};
-use crate::engine::survey;
-use crate::formats::sources::SourceFile;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::{Plan, StateName};
-use crate::tests::support::{delete, parse, plan};
+use super::support::{delete, parse, plan};
+use crate::engine::{
+    Inventory, Outcome, Overrides, Policy, Selector, Verdict, Way, file, idle_protections, merge, survey, verdict,
+};
+use crate::formats::SourceFile;
+use crate::model::{Address, Plan, StateName, Tier};
 
 const VOLUME: &str = r#"module.eks[0].aws_ebs_volume.data["a,b"]"#;
 const ROLE: &str = "module.eks[0].aws_iam_role.nodes[1]";

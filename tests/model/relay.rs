@@ -2,9 +2,7 @@
 
 use prost::encoding::bytes;
 
-use crate::formats::provider_schema::{Schemas, can_be_cached};
-use crate::formats::sources::SourceFile;
-use crate::formats::{TypesInUse, lock_file};
+use crate::formats::{Schemas, SourceFile, TypesInUse, can_be_cached, lock_file};
 
 fn source(path: &str, text: &str) -> [SourceFile; 1] {
     [SourceFile {

@@ -1,12 +1,14 @@
 //! What release `cdee96a` wrote and printed, which users may still hold.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::formats::backend::Location;
+use crate::tests::support::*;
+
+use crate::formats::Location;
 use crate::store::{Event, Place, Store};
 use crate::sys::Context;
-use crate::tests::support::*;
-use crate::ui::report::history;
+use crate::ui::history;
 
 fn fixture_path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)

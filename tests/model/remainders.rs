@@ -1,12 +1,11 @@
 //! Which plans count as what a failed apply has left of an approved one.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::policy::verdict::{Outcome, Overrides, Verdict};
-use crate::engine::policy::{ApprovedApply, Policy, Selector};
+use super::policy::verdict_on;
+use crate::engine::{ApprovedApply, Outcome, Overrides, Policy, Selector, Verdict};
 use crate::model::Plan;
-use crate::tests::policy::verdict_on;
-use crate::tests::support::*;
 
 #[test]
 fn only_the_same_objects_going_for_the_same_reasons_are_a_remainder() {

@@ -1,12 +1,10 @@
 //! Size, escaping and secrets, in every format.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
 use crate::engine::Assessment;
-use crate::tests::support::*;
-use crate::ui::report::repair::evidence_text;
-use crate::ui::report::text::{self, Style};
-use crate::ui::report::{Commands, markdown, objects};
+use crate::ui::{Commands, Style, evidence_text, markdown, objects, text};
 
 fn as_markdown(assessment: Assessment) -> String {
     markdown::render(&[(".", &Ok(assessment))], false)

@@ -1,13 +1,11 @@
 //! Which objects a `snapshot` rule saves, and what the report says of the others.
 
+use crate::tests::support::*;
 use serde_json::json;
 
-use crate::engine::policy::Snapshot;
-use crate::engine::policy::file;
-use crate::engine::policy::merge::merge;
-use crate::engine::policy::verdict::Overrides;
-use crate::tests::policy::verdict_on;
-use crate::tests::support::*;
+use super::policy::verdict_on;
+use crate::engine::{Overrides, Snapshot, file, merge};
+use crate::model::Plan;
 
 const SAVE: &str = "[[rule]]\nmatch = ['module.db.aws_db_instance.a', 'aws_db_instance.b']\nsnapshot = ['save']\n";
 
@@ -78,7 +76,7 @@ fn a_snapshot_lifts_no_later_protection_and_replaces_no_locked_snapshot() {
     );
 }
 
-fn saveable(plan: crate::model::Plan) -> usize {
+fn saveable(plan: Plan) -> usize {
     as_json(&assess_under("", plan))["saveable"].as_array().unwrap().len()
 }
 
@@ -139,7 +137,7 @@ fn a_snapshot_saves_nothing_if_the_plan_destroys_its_key_or_its_group() {
 
 #[test]
 fn a_snapshot_is_offered_only_where_the_provider_can_take_it() {
-    let table = |version: &str| crate::model::Plan {
+    let table = |version: &str| Plan {
         has_actions: true,
         provider_versions: [("aws".to_owned(), version.to_owned())].into(),
         ..parse(&plan([delete("aws_dynamodb_table.x", json!({"id": "orders"}))]))

@@ -1,12 +1,10 @@
 //! Source files: whatever Terraform accepts is read, and what cannot be read is never taken for empty.
 
+use crate::tests::support::*;
 use serde_json::json;
 
-use crate::formats::hcl;
-use crate::formats::sources::variable_file_values;
-use crate::model::Pick;
-use crate::model::address::Key;
-use crate::tests::support::*;
+use crate::formats::{hcl, variable_file_values};
+use crate::model::{Key, Pick};
 
 const NEVER: &str = "[[rule]]\nmatch = ['x_y.db']\naccept = []\n";
 const MOVED: &str = "moved {\n from = x_y.db\n to = x_y.main\n}\n";

@@ -10,16 +10,14 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::engine::{Consent, forgetting};
-use crate::formats::flags::FlagName;
-use crate::formats::{Purpose, SavedPlan};
-use crate::model::address::Address;
-use crate::model::{Graph, Plan, Release, State};
+use super::support::parse;
+use crate::engine::{Consent, Covers, forgetting};
+use crate::formats::{FlagName, Purpose, SavedPlan};
+use crate::model::{Address, Graph, Plan, Release, State};
 use crate::store::{Entry, Store};
 use crate::sys::{Context, random_id};
 use crate::terraform::{Job, Planned, Runner, Workdir};
-use crate::tests::support::parse;
-use crate::ui::{Console, Person, Question};
+use crate::ui::{Console, Person, Question, Screen};
 use crate::workflow::Host;
 
 pub struct Stage {
@@ -419,7 +417,7 @@ impl Runner for Scene<'_> {
             self.stage.store.backups().0.len(),
             self.stage.events().join("; ")
         ))?;
-        if let crate::engine::Covers::SavedPlan(saved) = consent.covers()
+        if let Covers::SavedPlan(saved) = consent.covers()
             && self.stage.has_a_state
             && self.stage.broken != "apply"
         {
@@ -443,7 +441,7 @@ impl Console for Scene<'_> {
         self.answers.is_some().then(|| Box::new(self) as Box<dyn Person>)
     }
 
-    fn screen(&self) -> Option<crate::ui::Screen> {
+    fn screen(&self) -> Option<Screen> {
         None
     }
 

@@ -1,9 +1,9 @@
 //! A plan from old code, and its harmless twins, in real repositories. `scripts/two-clones.py` tries random histories.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::tests::stage::Stage;
-use crate::tests::support::*;
+use super::stage::Stage;
 
 const ROOT: &str = r#"
 locals {

@@ -1,13 +1,10 @@
 //! The state edit and the moved blocks, as pure functions.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::diagnosis::{Evidence, Move};
-use crate::engine::repair::blocks::Method;
-use crate::engine::repair::edit;
-use crate::model::address::Address;
-use crate::model::{Release, State, StateDocument};
-use crate::tests::support::*;
+use crate::engine::{Evidence, Method, Move, edit};
+use crate::model::{Address, Release, State, StateDocument};
 
 fn step(from: &str, to: &str) -> Move {
     Move {

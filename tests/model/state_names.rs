@@ -1,9 +1,9 @@
 //! A state's name, and the rules and approvals that go by it.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::tests::stage::Stage;
-use crate::tests::support::*;
+use super::stage::Stage;
 
 const APPLY: &str = "terraform apply -auto-approve";
 

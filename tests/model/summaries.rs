@@ -1,12 +1,10 @@
 //! The summary of a plan that needs no consent.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::model::Plan;
-use crate::model::address::Address;
-use crate::tests::support::*;
-use crate::ui::Screen;
-use crate::ui::report::digest::{Detail, render};
+use crate::model::{Address, Plan};
+use crate::ui::{Detail, Screen, render};
 
 fn summary(plan: Plan, detail: Detail) -> String {
     render(&assess_under("", plan), detail)

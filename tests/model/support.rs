@@ -1,17 +1,13 @@
 use std::collections::BTreeSet;
+use std::env;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::engine::policy::file;
-use crate::engine::policy::merge::merge;
-use crate::engine::{Assessment, Rules};
-use crate::formats::backend::{Backend, Location};
-use crate::formats::plan_json;
-use crate::formats::sources::SourceFile;
+use crate::engine::{Assessment, Rules, file, merge};
+use crate::formats::{Backend, Location, SourceFile, plan_json};
 use crate::model::{Plan, StateName};
-use crate::ui::report::text::{self, Style};
-use crate::ui::report::{Commands, ways};
+use crate::ui::{Commands, Style, json, text, ways};
 
 pub fn fixtures() -> Vec<PathBuf> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
@@ -51,7 +47,7 @@ pub fn judge_under(policy: &str, plan: &Value) -> Assessment {
 }
 
 pub fn as_json(assessment: &Assessment) -> Value {
-    serde_json::from_str(&crate::ui::report::json::render(".", assessment)).unwrap()
+    serde_json::from_str(&json::render(".", assessment)).unwrap()
 }
 
 pub fn as_text(assessment: &Assessment) -> String {

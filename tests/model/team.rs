@@ -6,10 +6,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::engine::readers::{Other, OutputSource};
+use crate::engine::{Other, OutputSource};
 use crate::formats::hcl;
-use crate::model::memory::applied_code::{ABSENT, AppliedCode, RecordedApply, Version};
-use crate::model::memory::{Dated, StateRecord};
+use crate::model::{ABSENT, AppliedCode, Dated, RecordedApply, StateRecord, Version};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()

@@ -1,9 +1,11 @@
 //! What an upgrade does besides plain renames: changed types and names, duplicates, and objects that change roots.
 
+use std::env;
+
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
 use crate::engine::{Assessment, transfers};
-use crate::tests::support::*;
 
 fn upgrade(name: &str, file: &str) -> Value {
     read_json(
@@ -362,7 +364,7 @@ fn among_many_alike_roots_each_object_finds_its_own_receiver() {
     let giver = |n| judge(&plan([delete("x_y.table", table(n))]));
     let receiver = |n| judge(&plan([create("x_y.table", table(n))]));
     let roots: Vec<_> = (0..50).map(giver).chain((0..50).map(receiver)).collect();
-    let found = crate::engine::transfers::find(&roots.iter().map(Some).collect(), &[]);
+    let found = transfers::find(&roots.iter().map(Some).collect(), &[]);
     let pairs: Vec<_> = found
         .iter()
         .map(|step| (step.giver.index(), step.receiver.index(), step.is_proven))

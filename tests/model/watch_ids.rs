@@ -1,18 +1,16 @@
 //! Each watch can be cited and silenced by its id, and the list in the manual is made from the watches themselves.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::engine::Rules;
-use crate::engine::policy::file;
-use crate::engine::policy::merge::merge;
-use crate::model::StateName;
-use crate::model::knowledge::Watch;
-use crate::tests::support::{as_json, as_text, delete, judge, judge_under, parse, plan, update};
+use super::support::{as_json, as_text, delete, judge, judge_under, parse, plan, update};
+use crate::engine::{Rules, file, merge};
+use crate::model::{StateName, Watch};
 
 const IGNORE: &str = "[[rule]]\nmatch = ['aws_cloudwatch_log_group.debug']\nignore = ['LOGS']\n";
 

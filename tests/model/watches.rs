@@ -1,10 +1,10 @@
 //! The vocabulary of watches, tried through a policy's own.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::policy::file;
-use crate::tests::support::*;
-use crate::ui::report::markdown;
+use crate::engine::file;
+use crate::ui::markdown;
 
 pub fn watch(keys: &str) -> String {
     format!(

@@ -7,9 +7,10 @@ use crate::engine::diagnosis::forcing;
 use crate::engine::diagnosis::matching::Matched;
 use crate::engine::diagnosis::objects::{Fit, ObjectId, Objects};
 use crate::engine::diagnosis::value_index::ValueIndex;
-use crate::model::address::{Address, Key};
-use crate::model::value::{self, Step, ValuePath, attribute_of, attribute_path, is_same};
-use crate::model::{Change, Operation, Pick, Reason, Trail, TrailLink};
+use crate::model::{
+    Address, Change, Key, Operation, Pick, Reason, Step, Trail, TrailLink, ValuePath, attribute_of, attribute_path,
+    is_same, value,
+};
 
 /// Of the instances behind a splat, so many are enough to find the cause.
 const MOST_TARGETS: usize = 16;

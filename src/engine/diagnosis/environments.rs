@@ -2,8 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::value::{self, attribute_path};
-use crate::model::{Plan, environment};
+use crate::model::{Plan, attribute_path, environment, value};
 
 /// One name may simply have been corrected.
 const FEWEST_NAMES: usize = 2;

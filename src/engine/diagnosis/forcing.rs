@@ -4,8 +4,7 @@ use foldhash::HashSet;
 use itertools::{EitherOrBoth, Itertools};
 use serde_json::Value;
 
-use crate::model::Change;
-use crate::model::value::{self, Step, ValuePath, attribute_of, attribute_path, is_same, is_unset};
+use crate::model::{Change, Step, ValuePath, attribute_of, attribute_path, is_same, is_unset, value};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Forcing {

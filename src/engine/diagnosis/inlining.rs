@@ -5,10 +5,7 @@
 use foldhash::HashMap;
 use serde_json::Value;
 
-use crate::model::address::Address;
-use crate::model::knowledge::elements_of;
-use crate::model::knowledge::successions::Inlining;
-use crate::model::{ChangeId, Operation, Plan, Setting, Trail, value};
+use crate::model::{Address, ChangeId, Inlining, Operation, Plan, Setting, Trail, elements_of, value};
 
 /// The owner of each such association.
 pub fn owners(plan: &Plan) -> HashMap<ChangeId, Address> {

@@ -17,21 +17,22 @@ mod vouching;
 use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
-pub use cascade::CauseKind;
 use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
+use serde_json::Value;
+
+use crate::model::{Address, Change, ChangeId, Copies, Input, Operation, Plan, Reading, Reason, Segment, Setting};
+use cascade::Part;
+use matching::Matched;
+use objects::{ObjectId, Objects};
+use provenance::Source;
+use value_index::ValueIndex;
+
+pub use cascade::CauseKind;
+pub use forcing::{Forcing, Slight};
 pub use matching::Doubt;
 pub use moves::{CauseId, Evidence, Move, Retype, Sameness};
-use serde_json::Value;
 pub use vouching::{StatedImport, StatedMove};
-
-use crate::engine::diagnosis::cascade::Part;
-use crate::engine::diagnosis::matching::Matched;
-use crate::engine::diagnosis::objects::{ObjectId, Objects};
-use crate::engine::diagnosis::provenance::Source;
-use crate::engine::diagnosis::value_index::ValueIndex;
-use crate::model::address::{Address, Segment};
-use crate::model::{Change, ChangeId, Copies, Input, Operation, Plan, Reading, Reason, Setting};
 
 /// A plan that destroys at least so many objects, and so large a share of the state, is likely run with the wrong inputs.
 const CLEAN_SWEEP_COUNT: usize = 5;

@@ -1,7 +1,6 @@
 //! A move, and why it is believed to be right; and a change of type, which takes more than a move.
 
-use crate::model::address::Address;
-use crate::model::knowledge::successions::Carry;
+use crate::model::{Address, Carry};
 
 index_vec::define_index_type! {
     /// An entry of `Diagnosis::causes`.

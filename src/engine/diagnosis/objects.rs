@@ -6,9 +6,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use index_vec::IndexVec;
 
-use crate::model::address::{Address, Key, Segment};
-use crate::model::knowledge::TypeKnowledge;
-use crate::model::{Change, ChangeId, Operation, Pick, Plan, Trail, TrailLink};
+use crate::model::{Address, Change, ChangeId, Key, Operation, Pick, Plan, Segment, Trail, TrailLink, TypeKnowledge};
 
 index_vec::define_index_type! {
     /// One of the plan's changes, or one of the unchanged neighbours, which are numbered after them.

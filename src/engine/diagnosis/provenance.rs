@@ -9,10 +9,7 @@ use serde_json::Value;
 
 use crate::engine::diagnosis::forcing;
 use crate::engine::diagnosis::objects::{ObjectId, Objects};
-use crate::model::Trail;
-use crate::model::knowledge::identity::Meaning;
-use crate::model::value::{self, attribute_of, is_unset};
-use crate::model::{Input, Plan, Setting};
+use crate::model::{Input, Meaning, Plan, Setting, Trail, attribute_of, is_unset, value};
 
 /// A shorter text is found inside a longer one by chance.
 const SHORTEST_PART: usize = 2;

@@ -5,11 +5,12 @@ use std::str::FromStr;
 use anyhow::{Context as _, Result, bail, ensure};
 use foldhash::{HashMap, HashSet};
 
+use crate::engine::diagnosis::Diagnosis;
+use crate::engine::diagnosis::matching::Doubt;
+use crate::engine::diagnosis::moves::{CauseId, Evidence, Move};
 use crate::engine::diagnosis::objects::{is_planned, is_stored};
-use crate::engine::diagnosis::{CauseId, Diagnosis, Doubt, Evidence, Move};
 use crate::engine::policy::Quotes;
-use crate::model::address::{Address, Segment, parse_module_path, segments};
-use crate::model::{Change, ChangeId, Plan, carried};
+use crate::model::{Address, Change, ChangeId, Plan, Segment, carried, parse_module_path, segments};
 use crate::sys::Failure;
 
 /// `FROM=TO`, where both are instances, resources or modules, as in a `moved` block.

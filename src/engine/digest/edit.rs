@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::engine::Difference;
+use crate::engine::hazard::Difference;
 
 #[derive(Debug)]
 pub struct ValueEdit {

@@ -6,10 +6,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::engine::Difference;
 use crate::engine::digest::edit::Unasked;
-use crate::model::value::{self, scalars};
-use crate::model::{Change, Plan, Trail, Unchanged};
+use crate::engine::hazard::Difference;
+use crate::model::{Change, Plan, Trail, Unchanged, scalars, value};
 
 /// Each changed value is searched for so many parts of a result, which keeps the work linear.
 const MOST_PARTS: usize = 64;

@@ -4,19 +4,19 @@ mod edit;
 mod lookups;
 mod spelling;
 
-pub use edit::{Unasked, ValueEdit};
 use foldhash::HashSet;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::engine::digest::lookups::Lookups;
-use crate::engine::digest::spelling::Told;
-use crate::engine::{Assessment, Difference};
-use crate::model::delta::{Delta, DeltaKind};
-use crate::model::knowledge::entries::is_a_label;
-use crate::model::meaning::holds_an_unknown;
-use crate::model::value::{self, is_unset, scalars};
-use crate::model::{Change, ChangeId, Operation, Plan};
+use crate::engine::assessment::Assessment;
+use crate::engine::hazard::Difference;
+use crate::model::{
+    Change, ChangeId, Delta, DeltaKind, Operation, Plan, holds_an_unknown, is_a_label, is_unset, scalars, value,
+};
+use lookups::Lookups;
+use spelling::Told;
+
+pub use edit::{Unasked, ValueEdit};
 
 /// Terraform's heading and closing words, and what it prints around each object.
 const LINES_AROUND_A_PLAN: usize = 10;

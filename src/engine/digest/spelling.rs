@@ -7,12 +7,11 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::engine::Difference;
 use crate::engine::digest::edit::ValueEdit;
-use crate::model::Change;
-use crate::model::delta::{DeltaKind, DeltaPlace};
-use crate::model::meaning::{holds_an_unknown, inside_text, opened, plain, with_unknowns};
-use crate::model::value::is_unset;
+use crate::engine::hazard::Difference;
+use crate::model::{
+    Change, DeltaKind, DeltaPlace, holds_an_unknown, inside_text, is_unset, opened, plain, with_unknowns,
+};
 
 /// The paths at which a difference has been found already.
 #[derive(Default)]

@@ -3,9 +3,7 @@
 use serde_json::Value;
 
 use crate::engine::hazard::harm::{Difference, Harm};
-use crate::model::Change;
-use crate::model::delta::{Delta, DeltaKind};
-use crate::model::knowledge::GeneralRule;
+use crate::model::{Change, Delta, DeltaKind, GeneralRule};
 
 /// `is_secret` is asked about each text that is emptied, with its dotted path.
 pub fn look(change: &Change, is_secret: impl Fn(&str, &Value) -> bool) -> Vec<Harm> {

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::engine::hazard::harm::{Difference, Harm};
-use crate::model::knowledge::{GeneralRule, Tier, TypeKnowledge};
-use crate::model::value;
-use crate::model::{Change, Operation, Plan};
+use crate::model::{Change, GeneralRule, Operation, Plan, Tier, TypeKnowledge, value};
 
 const MANIFEST: &str = "manifest";
 const RESOURCE_POLICY: &str = "helm.sh/resource-policy";

@@ -6,11 +6,7 @@ use foldhash::{HashMap, HashSet};
 use memchr::memmem::Finder;
 use serde_json::Value;
 
-use crate::model::address::Address;
-use crate::model::knowledge::TypeKnowledge;
-use crate::model::knowledge::identity::Meaning;
-use crate::model::value::{self, is_same, is_unset};
-use crate::model::{Change, ChangeId, Operation, Plan};
+use crate::model::{Address, Change, ChangeId, Meaning, Operation, Plan, TypeKnowledge, is_same, is_unset, value};
 
 /// For each destroyed object that is at another address as well, that address.
 pub fn survivors(plan: &Plan) -> HashMap<ChangeId, Address> {

@@ -4,11 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::engine::hazard::harm::{IsConfigured, Sighting, found_at, name_of};
-use crate::engine::{Difference, Harm};
-use crate::model::knowledge::{Watch, all_hold, elements_of};
-use crate::model::meaning::{field, holds_an_unknown, is_unknown};
-use crate::model::value::{scalar_text, without_unset};
+use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Sighting, found_at, name_of};
+use crate::model::{Watch, all_hold, elements_of, field, holds_an_unknown, is_unknown, scalar_text, without_unset};
 
 /// Everything in the collections at a watch's path.
 #[derive(Default)]

@@ -7,13 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::engine::hazard::harm::{IsConfigured, Sighting, found_at, name_of, undecided};
-use crate::engine::{Difference, Harm};
-use crate::model::knowledge::Watch;
-use crate::model::knowledge::amount::amount;
-use crate::model::meaning::{holds_an_unknown, is_unknown};
-use crate::model::value::{is_same, is_unset, scalars};
-use crate::sys::text::counted;
+use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Sighting, found_at, name_of, undecided};
+use crate::model::{Watch, amount, holds_an_unknown, is_same, is_unknown, is_unset, scalars};
+use crate::sys::counted;
 
 /// One rule that deletes something. Its bounds go by the last name in their paths, so that two spellings compare.
 pub struct Expiry<'a> {

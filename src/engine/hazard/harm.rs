@@ -3,12 +3,10 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::model::address::Address;
-use crate::model::knowledge::{Condition, Watch, elements_of, values_at};
-use crate::model::knowledge::{GeneralRule, Tier};
-use crate::model::meaning::{UNKNOWN, field, is_unknown, with_unknowns};
-use crate::model::unread;
-use crate::model::value::scalars;
+use crate::model::{
+    Address, Condition, GeneralRule, Tier, UNKNOWN, Watch, elements_of, field, is_unknown, scalars, unread, values_at,
+    with_unknowns,
+};
 
 #[derive(Debug, Clone)]
 pub struct Harm {

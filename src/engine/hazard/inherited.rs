@@ -9,8 +9,7 @@ use foldhash::HashMap;
 
 use crate::engine::hazard::orphans::has_most_of_the_state_vanished;
 use crate::engine::hazard::{Hazard, Origin};
-use crate::model::situation::Circumstance;
-use crate::model::{ChangeId, Effect, Plan};
+use crate::model::{ChangeId, Circumstance, Effect, Plan};
 
 /// Gives the part what is wrong with the whole run. `pending` are the hazards of the whole that have no consent.
 pub fn inherit_the_run<'a>(part: &mut Plan, whole: &Plan, mut pending: impl Iterator<Item = &'a Hazard>) {

@@ -9,7 +9,7 @@ mod duplicates;
 mod elements;
 mod expiry;
 mod harm;
-pub mod inherited;
+mod inherited;
 mod orphans;
 mod others_work;
 mod owners;
@@ -22,17 +22,16 @@ mod wipes;
 
 use std::sync::Arc;
 
+use crate::engine::policy::Policy;
+use crate::model::{
+    Address, Change, ChangeId, Effect, Loss, Operation, OtherHazard, Plan, Provisioner, Reason, StateName, Tier, value,
+};
+use watching::Watcher;
+
 pub use harm::{Difference, Harm, Keep};
+pub use inherited::{inherit_hazards, inherit_the_run};
 pub use orphans::{Displacement, has_most_of_the_state_vanished};
 pub use unread::Reach;
-
-use crate::engine::hazard::watching::Watcher;
-use crate::engine::policy::Policy;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::{
-    Change, ChangeId, Effect, Loss, Operation, OtherHazard, Plan, Provisioner, Reason, StateName, value,
-};
 
 /// An object of some state, and what would happen to it.
 #[derive(Debug, Clone)]

@@ -1,12 +1,10 @@
 //! Objects that the refresh no longer finds. Usually they are still there, and the plan is looking in the wrong place.
 
-use foldhash::HashMap;
 use std::collections::BTreeSet;
 
-use crate::model::address::Address;
-use crate::model::knowledge::Whereabouts;
-use crate::model::value;
-use crate::model::{Change, Plan};
+use foldhash::HashMap;
+
+use crate::model::{Address, Change, Plan, Whereabouts, value};
 
 /// Fewer ordinary objects than this may simply have been deleted by hand.
 const FEWEST_FOR_AN_ALARM: usize = 3;

@@ -4,13 +4,10 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Keep};
-use crate::model::address::Address;
-use crate::model::delta::{Delta, DeltaKind, DeltaPlace};
-use crate::model::knowledge::entries::is_a_label;
-use crate::model::knowledge::{GeneralRule, Tier, capacity};
-use crate::model::meaning::{gist, holds_an_unknown};
-use crate::model::value::is_unset;
-use crate::model::{Change, Effect};
+use crate::model::{
+    Address, Change, Delta, DeltaKind, DeltaPlace, Effect, GeneralRule, Tier, capacity, gist, holds_an_unknown,
+    is_a_label, is_unset,
+};
 
 const LABELLING_KEYS: [&str; 3] = ["annotations", "labels", "tags"];
 

@@ -3,11 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use crate::model::address::Address;
-use crate::model::delta::DeltaPlace;
-use crate::model::meaning::{opened, plain};
-use crate::model::value::{self, children, is_unset, scalars};
-use crate::model::{Change, Operation, Plan};
+use crate::model::{Address, Change, DeltaPlace, Operation, Plan, children, is_unset, opened, plain, scalars, value};
 
 /// Where an id goes on after that of its parent, as in `my-project/roles/viewer/user:a@example.com`.
 const SEPARATORS: [char; 3] = ['/', ':', '|'];

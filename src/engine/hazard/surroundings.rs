@@ -3,17 +3,14 @@
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::engine::hazard::harm::comparable;
-use crate::model::Trail;
-use crate::model::address::Address;
-use crate::model::knowledge::all_hold;
-use crate::model::knowledge::{TypeKnowledge, Watch, When, values_at};
-use crate::model::value::{self, is_marked_along, is_same, is_unset, without_unset};
-use crate::model::{Change, Operation, Plan, Unchanged};
+use crate::model::{
+    Address, Change, Operation, Plan, Trail, TypeKnowledge, Unchanged, Watch, When, all_hold, is_marked_along, is_same,
+    is_unset, value, values_at, without_unset,
+};
 
 pub struct Neighbourhood<'a> {
     plan: &'a Plan,

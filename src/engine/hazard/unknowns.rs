@@ -7,8 +7,7 @@ use std::cell::OnceCell;
 
 use foldhash::HashSet;
 
-use crate::model::value::attribute;
-use crate::model::{Change, ConfigExpression, Plan, ResourceBlock, Trail};
+use crate::model::{Change, ConfigExpression, Plan, ResourceBlock, Trail, attribute};
 
 pub struct Unknowns<'a> {
     plan: &'a Plan,

@@ -2,10 +2,7 @@
 
 use strum::IntoEnumIterator;
 
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::unread::{Outlined, OutlinedAction, UnreadPlan};
-use crate::model::{Effect, Moves};
+use crate::model::{Address, Effect, Moves, Outlined, OutlinedAction, Tier, UnreadPlan};
 
 #[derive(Debug, Clone)]
 pub enum Reach {

@@ -3,12 +3,11 @@
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use crate::engine::hazard::harm::{IsConfigured, Sighting, name_of};
-use crate::engine::{Difference, Harm};
-use crate::model::knowledge::amount::amount;
-use crate::model::knowledge::{Pattern, Watch, When, elements_of};
-use crate::model::meaning::{field, holds_an_unknown, is_unknown};
-use crate::model::value::{is_same, is_unset, scalar_text, without_unset};
+use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Sighting, name_of};
+use crate::model::{
+    Pattern, Watch, When, amount, elements_of, field, holds_an_unknown, is_same, is_unknown, is_unset, scalar_text,
+    without_unset,
+};
 
 const OFF_WORDS: [&str; 10] = [
     "0",

@@ -8,17 +8,13 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::engine::hazard::expiry::{self, expiries};
-use crate::engine::hazard::harm::{IsConfigured, Sighting, comparable, undecided};
+use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Sighting, comparable, undecided};
 use crate::engine::hazard::owners::Owners;
 use crate::engine::hazard::surroundings::Neighbourhood;
 use crate::engine::hazard::unknowns::Unknowns;
 use crate::engine::hazard::{blanking, charts, elements, others_work, values, wipes};
 use crate::engine::policy::{OwnWatch, Policy};
-use crate::engine::{Difference, Harm};
-use crate::model::address::Address;
-use crate::model::knowledge::{Watch, When, all_hold};
-use crate::model::value;
-use crate::model::{Change, Effect, Moves, Operation, Plan, StateName};
+use crate::model::{Address, Change, Effect, Moves, Operation, Plan, StateName, Watch, When, all_hold, value};
 
 pub struct Watcher<'a> {
     plan: &'a Plan,

@@ -6,9 +6,7 @@ use serde_json::Value;
 
 use crate::engine::hazard::harm::{Difference, Harm, Sighting, found_at};
 use crate::engine::hazard::surroundings::Neighbourhood;
-use crate::model::knowledge::{Watch, values_at};
-use crate::model::meaning::is_unknown;
-use crate::model::{Change, Plan, Trail, TrailLink};
+use crate::model::{Change, Plan, Trail, TrailLink, Watch, is_unknown, values_at};
 
 /// Providers fill these in, so an unknown one is no sign of a new parent.
 const FILLED_IN: [&str; 7] = ["id", "etag", "arn", "project", "region", "location", "zone"];

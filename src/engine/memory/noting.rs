@@ -4,14 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::engine::Assessment;
-use crate::model::address::Address;
-use crate::model::memory::{
-    ApplyOutcome, Attempt, Contents, Goal, Intent, Start, StateRecord, UsedApproval, hash_lineage, object_mark,
-    resource_mark,
+use crate::engine::assessment::Assessment;
+use crate::model::{
+    Address, ApplyOutcome, Attempt, Change, Circumstance, Contents, Goal, Intent, Marks, Operation, Plan, Start,
+    StateRecord, UsedApproval, hash_lineage, object_mark, resource_mark,
 };
-use crate::model::situation::Circumstance;
-use crate::model::{Change, Marks, Operation, Plan};
 
 /// The state that a plan was made from.
 pub struct PlannedState<'a> {

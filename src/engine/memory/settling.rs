@@ -7,10 +7,9 @@ use std::mem::take;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::model::Marks;
-use crate::model::memory::applied_code::Version;
-use crate::model::memory::{
-    ApplyOutcome, Attempt, Contents, Goal, Intent, PendingCode, Start, StateRecord, Unfinished, hash_lineage,
+use crate::model::{
+    ApplyOutcome, Attempt, Contents, Goal, Intent, Marks, PendingCode, Start, StateRecord, Unfinished, Version,
+    hash_lineage,
 };
 
 /// Without the state's lock, an apply elsewhere that has written nothing for this long is taken to have ended.

@@ -4,13 +4,10 @@ use anyhow::{Result, bail, ensure};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::policy::Selector;
 use crate::engine::policy::approval::Approval;
 use crate::engine::policy::scope::Scope;
-use crate::engine::policy::selector::Subject;
-use crate::model::address::Address;
-use crate::model::knowledge::{Tier, Watch};
-use crate::model::{Change, Effect, StateName};
+use crate::engine::policy::selector::{Selector, Subject};
+use crate::model::{Address, Change, Effect, StateName, Tier, Watch};
 
 /// A way through the gate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]

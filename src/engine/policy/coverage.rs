@@ -1,9 +1,8 @@
 //! Finds the protective rules that protect nothing, which usually means a misspelling or a rename.
 
-use crate::engine::policy::selector::Subject;
-use crate::engine::policy::{Policy, Selector};
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
+use crate::engine::policy::contents::Policy;
+use crate::engine::policy::selector::{Selector, Subject};
+use crate::model::{Address, Tier};
 
 /// What is known to exist where a policy applies.
 #[derive(Debug, Default)]

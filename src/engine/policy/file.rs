@@ -2,18 +2,15 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::Context as _;
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::engine::policy::approval::Approval;
+use crate::engine::policy::contents::{Assignment, Mode, OwnWatch, Program, Rule, Snapshot, Strictness, Way};
 use crate::engine::policy::scope::Scope;
-use crate::engine::policy::{
-    Assignment, Mode, OwnWatch, Program, Rule, Selector, Snapshot, Strictness, Way, plan_id_in,
-};
-use crate::model::Effect;
-use crate::model::knowledge::{Tier, Watch};
+use crate::engine::policy::selector::{Selector, plan_id_in};
+use crate::model::{Effect, Tier, Watch};
 use crate::sys::Failure;
 
 /// Reports suggest such lines, and at the end of a file TOML takes them for a part of its last table.

@@ -6,8 +6,8 @@
 use std::num::NonZeroUsize;
 use std::rc::Rc;
 
+use crate::engine::policy::contents::{Mode, Policy, Strictness};
 use crate::engine::policy::file::PolicyFile;
-use crate::engine::policy::{Mode, Policy, Strictness};
 
 const DEFAULT_KEEP: usize = 20;
 

@@ -11,8 +11,13 @@ mod selector;
 pub mod verdict;
 
 pub use approval::{ApprovedApply, Lapse};
-pub use contents::{Assignment, Mode, OwnWatch, Policy, Program, Rule, Snapshot, Strictness, Way};
+pub use contents::{Mode, OwnWatch, Policy, Program, Snapshot, Way};
+pub use coverage::Inventory;
+#[cfg(test)]
+pub use coverage::idle_protections;
+pub use merge::{Included, merge};
 pub use rules::Rulebook;
 pub use selector::{Quotes, Selector, Subject, is_bound_to, plan_id_in};
+pub use verdict::{Finding, Outcome, Overrides, Verdict, count_objects};
 
 pub const QUIET_LINE: &str = r#"profile = "quiet""#;

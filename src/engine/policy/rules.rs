@@ -9,14 +9,10 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use strum::IntoEnumIterator;
 
-use crate::engine::Hazard;
-use crate::engine::hazard::Reach;
-use crate::engine::policy::selector::Subject;
-use crate::engine::policy::{Assignment, Policy, Rule, Selector, Snapshot, Way};
-use crate::model::Effect;
-use crate::model::StateName;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
+use crate::engine::hazard::{Hazard, Reach};
+use crate::engine::policy::contents::{Assignment, Policy, Rule, Snapshot, Way};
+use crate::engine::policy::selector::{Selector, Subject};
+use crate::model::{Address, Effect, StateName, Tier};
 
 /// The rules, indexed by the names in their selectors.
 pub struct Rulebook<'a> {

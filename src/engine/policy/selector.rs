@@ -4,12 +4,10 @@
 
 use anyhow::{Result, anyhow};
 
-use crate::model::BINDING_DIGITS;
-use crate::model::PlanId;
-use crate::model::StateName;
-use crate::model::address::{Address, Key, Segment, parse_module_path, segments};
-use crate::model::knowledge::{Tier, TypeKnowledge};
-use crate::sys::text::{printable, wildcard_match};
+use crate::model::{
+    Address, BINDING_DIGITS, Key, PlanId, Segment, StateName, Tier, TypeKnowledge, parse_module_path, segments,
+};
+use crate::sys::{printable, wildcard_match};
 
 const SYNTAX: &str = "A selector is a type (aws_ebs_volume), an address (module.eks, aws_vpc.main), \
     either with * as a wildcard, tier:critical, or plan:PLAN_ID";

@@ -8,16 +8,13 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use crate::engine::policy::approval::{Approval, unspent_id};
-use crate::engine::policy::rules::Terms;
-use crate::engine::policy::selector::Subject;
-use crate::engine::policy::{ApprovedApply, Assignment, Lapse, Mode, Policy, Rulebook, Selector, Snapshot, Way};
+use crate::engine::hazard::{Hazard, Origin};
+use crate::engine::policy::approval::{Approval, ApprovedApply, Lapse, unspent_id};
+use crate::engine::policy::contents::{Assignment, Mode, Policy, Snapshot, Way};
+use crate::engine::policy::rules::{Rulebook, Terms};
+use crate::engine::policy::selector::{Selector, Subject};
 use crate::engine::snapshots::Prospects;
-use crate::engine::{Hazard, Origin};
-use crate::model::Effect;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::{Marks, Plan, PlanId, StateName};
+use crate::model::{Address, Effect, Marks, Plan, PlanId, StateName, Tier};
 
 #[derive(Debug, Default)]
 pub struct Overrides {

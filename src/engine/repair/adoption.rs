@@ -2,12 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::engine::Assessment;
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::{CauseKind, forcing};
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::value::{self, Step, attribute_of, attribute_path};
-use crate::model::{Change, Plan};
+use crate::model::{Address, Change, Plan, Step, Tier, attribute_of, attribute_path, value};
 
 const ADOPTABLE: [&str; 3] = ["keepers", "triggers", "triggers_replace"];
 

@@ -7,8 +7,9 @@ use itertools::Itertools;
 
 use crate::engine::diagnosis::{CauseId, Move};
 use crate::engine::repair::rework::{Rework, moved_block};
-use crate::model::address::{Address, Key, Segment, module_path, segments};
-use crate::model::{Operation, Plan, Release, ResourceBlock, has_literal_keys};
+use crate::model::{
+    Address, Key, Operation, Plan, Release, ResourceBlock, Segment, has_literal_keys, module_path, segments,
+};
 
 #[derive(Debug, Default)]
 pub struct Method {

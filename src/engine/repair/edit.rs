@@ -10,8 +10,7 @@ use serde_json::Value;
 
 use crate::engine::diagnosis::Move;
 use crate::engine::repair::adoption::Adoption;
-use crate::model::address::{Address, Key, module_path};
-use crate::model::{StateDocument, instance_key, resource_name};
+use crate::model::{Address, Key, StateDocument, instance_key, module_path, resource_name};
 
 pub fn repaired(mut state: StateDocument, moves: &[Move], adoptions: &[Adoption]) -> Result<StateDocument> {
     let adoptions: HashMap<&Address, &Adoption> =

@@ -7,8 +7,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::{Value, json};
 
 use crate::engine::repair::edit::{emptied_copy, key_json, rewrite_dependencies, set};
-use crate::model::address::Address;
-use crate::model::{StateDocument, instance_key, resource_name};
+use crate::model::{Address, StateDocument, instance_key, resource_name};
 
 /// One object as a state holds it: an element of `resources`, with only that object's instances.
 #[derive(Debug, Clone)]

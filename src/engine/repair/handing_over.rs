@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
+use crate::engine::assessment::Assessment;
 use crate::engine::repair::{destroyed_objects, entries};
+use crate::engine::root_pairs::RootId;
 use crate::engine::transfers::Transfer;
-use crate::engine::{Assessment, RootId};
-use crate::model::StateDocument;
-use crate::model::address::Address;
+use crate::model::{Address, StateDocument};
 
 /// By their roots. A transfer's `from` is where the giver's state keeps the object.
 pub type States = BTreeMap<RootId, StateDocument>;

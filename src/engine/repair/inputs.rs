@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::engine::Assessment;
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::{Cause, forcing};
-use crate::model::address::Address;
-use crate::model::{Input, Operation};
+use crate::model::{Address, Input, Operation};
 
 #[derive(Debug, Clone)]
 pub struct InputChange {

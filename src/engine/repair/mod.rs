@@ -14,14 +14,16 @@ mod rework;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
-pub use rework::{By, Duplicate, Retyping, Rework, import_blocks, moved_block};
 
-use crate::engine::Assessment;
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::{CauseId, Evidence, Move};
-use crate::engine::repair::adoption::Adoption;
-use crate::engine::repair::inputs::{InputChange, InputTrial};
-use crate::model::address::Address;
-use crate::model::{Change, State};
+use crate::model::{Address, Change, State};
+
+pub use adoption::Adoption;
+pub use blocks::Method;
+pub use handing_over::{Fault, States};
+pub use inputs::{InputChange, InputTrial};
+pub use rework::{By, Duplicate, Retyping, Rework, import_blocks, moved_block};
 
 pub struct Proposal {
     pub before: Assessment,

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::Assessment;
+use crate::engine::assessment::Assessment;
 use crate::engine::diagnosis::{CauseId, Evidence, Move, Sameness};
 use crate::engine::repair::{Objection, Repair, adoption, destroyed_objects, origin};
-use crate::model::address::Address;
-use crate::model::{Operation, Reason};
+use crate::model::{Address, Operation, Reason};
 
 pub fn objection(before: &Assessment, repair: &Repair) -> Option<Objection> {
     let (doomed, still_doomed) = (destroyed_objects(before, &[]), repair.still_destroyed());

@@ -8,9 +8,8 @@ use itertools::Itertools;
 
 use crate::engine::diagnosis::Retype;
 use crate::engine::repair::entries::{self, StateEntry};
-use crate::model::StateDocument;
-use crate::model::address::Address;
-use crate::sys::text::hcl_string;
+use crate::model::{Address, StateDocument};
+use crate::sys::hcl_string;
 
 #[derive(Debug, Clone, Default)]
 pub struct Rework {

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::address::{Address, Key};
-use crate::model::definitions::{Definitions, Name};
+use crate::model::{Address, Definitions, Key, Name};
 
 /// A root's configuration as it is on the disk.
 #[derive(Debug, Clone, Default)]

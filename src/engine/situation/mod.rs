@@ -5,7 +5,7 @@
 mod copied;
 mod inputs;
 mod newer;
-mod other_objects;
+pub mod other_objects;
 mod pending;
 mod stale;
 mod values;

@@ -8,11 +8,10 @@ use std::path::Path;
 use itertools::Itertools;
 
 use crate::engine::situation::inputs::{CheckedOutCode, Inputs};
-use crate::model::definitions::{Edit, Name};
-use crate::model::memory::applied_code::{ABSENT, AppliedCode, RecordedApply, Version, digest, hashed_name};
-use crate::model::situation::{Commit, UndoneWork};
-use crate::model::value::attribute_of;
-use crate::model::{Change, Operation};
+use crate::model::{
+    ABSENT, AppliedCode, Change, Commit, Edit, Name, Operation, RecordedApply, UndoneWork, Version, attribute_of,
+    digest, hashed_name,
+};
 
 const SHORT_ID: usize = 7;
 

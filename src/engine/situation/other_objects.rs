@@ -2,9 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::knowledge::{Whereabouts, values_at};
-use crate::model::situation::Circumstance;
-use crate::model::{Change, Operation, Plan};
+use crate::model::{Change, Circumstance, Operation, Plan, Whereabouts, values_at};
 
 /// A server makes these up, and never gives one twice.
 const UIDS: [&str; 4] = ["metadata.uid", "object.metadata.uid", "uid", "unique_id"];

@@ -7,11 +7,7 @@ use itertools::Itertools;
 
 use crate::engine::situation::inputs::CheckedOutCode;
 use crate::engine::situation::newer::NewerCode;
-use crate::model::Plan;
-use crate::model::address::Address;
-use crate::model::definitions::Name;
-use crate::model::memory::applied_code::{ABSENT, AppliedCode, hashed_name};
-use crate::model::memory::{CodeChange, PendingCode, resource_mark};
+use crate::model::{ABSENT, Address, AppliedCode, CodeChange, Name, PendingCode, Plan, hashed_name, resource_mark};
 
 pub struct CodeDifference<'a> {
     pub top: &'a Path,

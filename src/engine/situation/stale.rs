@@ -11,11 +11,9 @@ use serde_json::Value;
 
 use crate::engine::situation::inputs::{CheckedOutCode, Inputs};
 use crate::engine::situation::values::{Values, at, occurrences, only_in, text_of};
-use crate::model::address::Key;
-use crate::model::definitions::{Definition, Edit, Name, words};
-use crate::model::situation::{Commit, UndoneWork};
-use crate::model::value::attribute_of;
-use crate::model::{Change, ChangeId, Operation, Plan};
+use crate::model::{
+    Change, ChangeId, Commit, Definition, Edit, Key, Name, Operation, Plan, UndoneWork, attribute_of, words,
+};
 
 /// An edit of one's own may wait this many commits for its apply.
 const RECENT_COMMITS: usize = 20;

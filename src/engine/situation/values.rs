@@ -3,10 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::model::Change;
-use crate::model::definitions::Definition;
-use crate::model::knowledge::elements_of;
-use crate::model::value::scalars;
+use crate::model::{Change, Definition, elements_of, scalars};
 
 /// An attribute or a part of one, as text in lower case, as it is stored and as it is planned.
 pub struct Values {

@@ -6,10 +6,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::model::definitions::words;
-use crate::model::environment::{self, is_an_environment, is_short_lived};
-use crate::model::situation::Circumstance;
-use crate::model::value::scalars;
+use crate::model::{Circumstance, environment, is_an_environment, is_short_lived, scalars, words};
 
 /// These say what kind of file it is, or that all environments share it.
 const NOT_A_NAME: &str = "tfvars json auto terraform tofu tf var vars variables values env envs environment environments config \

@@ -4,11 +4,9 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
-use crate::engine::Assessment;
-use crate::engine::policy::verdict::Finding;
-use crate::engine::policy::{Selector, Subject, is_bound_to};
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
+use crate::engine::assessment::Assessment;
+use crate::engine::policy::{Finding, Selector, Subject, is_bound_to};
+use crate::model::{Address, Tier};
 
 #[derive(Default)]
 pub struct SkipChoice<'a> {

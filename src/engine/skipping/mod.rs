@@ -10,18 +10,17 @@ mod spread;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
-pub use choice::choose;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use crate::engine::Assessment;
-use crate::engine::skipping::outputs::Outputs;
-use crate::engine::skipping::spread::Spread;
-use crate::formats::flags::Flags;
-use crate::model::address::{Address, Key};
-use crate::model::{Change, Graph, Narrowed, Operation, Plan};
-use crate::sys::Failure;
-use crate::sys::text::some_of;
+use crate::engine::assessment::Assessment;
+use crate::formats::Flags;
+use crate::model::{Address, Change, Graph, Key, Narrowed, Operation, Plan};
+use crate::sys::{Failure, some_of};
+use outputs::Outputs;
+use spread::Spread;
+
+pub use choice::choose;
 
 /// Terraform compares each target with each object, so beyond this many, those that only keep the outputs current go.
 const MOST_IDLE_TARGETS: usize = 500;

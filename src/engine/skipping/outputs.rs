@@ -7,9 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use crate::model::address::Address;
-use crate::model::value::scalars;
-use crate::model::{Change, Graph, LeftOut, Operation, Plan};
+use crate::model::{Address, Change, Graph, LeftOut, Operation, Plan, scalars};
 
 /// For each output, the changes behind it that are left out.
 #[derive(Default)]

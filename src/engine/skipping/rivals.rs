@@ -8,11 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use crate::model::address::Address;
-use crate::model::knowledge::identity::Meaning;
-use crate::model::knowledge::{TypeKnowledge, values_at};
-use crate::model::value::{self, is_marked_along, scalar_text};
-use crate::model::{Change, Operation, Plan};
+use crate::model::{
+    Address, Change, Meaning, Operation, Plan, TypeKnowledge, is_marked_along, scalar_text, value, values_at,
+};
 
 /// The attributes that hold an object's own name. The first one that is set counts.
 const OWN_NAMES: [&str; 4] = ["metadata.name", "manifest.metadata.name", "name", "filename"];

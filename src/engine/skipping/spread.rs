@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 
-use crate::engine::Assessment;
+use crate::engine::assessment::Assessment;
 use crate::engine::skipping::rivals::Rivals;
-use crate::model::address::{Address, Segment};
-use crate::model::{Change, Graph, LeftOut, Operation, Reason, Trail, value};
+use crate::model::{Address, Change, Graph, LeftOut, Operation, Reason, Segment, Trail, value};
 
 /// A resource, within one instance of the modules around it. Two instances of a module never depend on each other.
 type Scoped<'a> = (String, &'a [Segment]);

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::formats::hcl::tokens::Token;
 use crate::formats::hcl::{Body, Expression};
-use crate::model::definitions::{Definition, Definitions, Name, words};
+use crate::model::{Definition, Definitions, Name, words};
 
 impl Body {
     /// Each block of a module goes under the name by which expressions refer to it.

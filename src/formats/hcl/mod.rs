@@ -11,7 +11,7 @@ mod tokens;
 
 use std::ops::Range;
 
-use crate::formats::hcl::tokens::Token;
+use tokens::Token;
 
 #[derive(Debug, Clone, Default)]
 pub struct Body {

@@ -2,8 +2,7 @@
 
 use crate::formats::hcl::Expression;
 use crate::formats::hcl::tokens::Token;
-use crate::model::address::{Key, Segment};
-use crate::model::{Pick, Reference};
+use crate::model::{Key, Pick, Reference, Segment};
 
 /// Their results are not known until the apply, whatever they are given.
 const UNPREDICTABLE_FUNCTIONS: [&str; 3] = ["timestamp", "uuid", "bcrypt"];

@@ -1,5 +1,7 @@
 //! Splits HCL into words, strings and bracketed groups.
 
+use crate::model::read_escape;
+
 /// Far beyond what anybody writes, and well within a thread's stack.
 const MOST_LEVELS: usize = 200;
 
@@ -145,7 +147,7 @@ impl<'a> Scanner<'a> {
 
     fn escape(&mut self) -> Option<char> {
         let mut chars = self.rest.chars();
-        let escaped = crate::model::address::read_escape(&mut chars);
+        let escaped = read_escape(&mut chars);
         self.rest = chars.as_str();
         escaped
     }

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::model::Effect;
-use crate::model::knowledge::{Condition, Tier, TypeKnowledge, all_hold};
-use crate::sys::text::wildcard_match;
+use crate::model::knowledge::condition::{Condition, all_hold};
+use crate::model::knowledge::{Tier, TypeKnowledge};
+use crate::model::plan::Effect;
+use crate::sys::wildcard_match;
 
 const FILES: [&str; 6] = [
     include_str!("catalog/aws.tsv"),

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::model::value::{is_unset, scalar_text};
-use crate::sys::text::wildcard_match;
+use crate::sys::wildcard_match;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "toml::Value")]

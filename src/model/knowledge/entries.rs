@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use crate::model::knowledge::TypeKnowledge;
 use crate::model::knowledge::catalog::rows;
 use crate::model::value::is_within;
-use crate::sys::text::wildcard_match;
+use crate::sys::wildcard_match;
 
 static PARTS: LazyLock<Vec<EntryPart>> = LazyLock::new(|| {
     let part = |row: Vec<&'static str>| EntryPart {

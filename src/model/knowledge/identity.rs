@@ -4,10 +4,9 @@
 
 use serde_json::Value;
 
-use crate::model::Change;
 use crate::model::knowledge::TypeKnowledge;
-use crate::model::value::attribute;
-use crate::model::value::{self, Step, ValuePath, attribute_path};
+use crate::model::plan::Change;
+use crate::model::value::{self, Step, ValuePath, attribute, attribute_path};
 
 /// Paths are dotted, without list indexes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

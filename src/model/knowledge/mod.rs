@@ -7,22 +7,28 @@ pub mod amount;
 pub mod capacity;
 mod catalog;
 mod condition;
-pub mod entries;
-pub mod identity;
+mod entries;
+mod identity;
 mod settings;
-pub mod snapshots;
+mod snapshots;
 pub mod successions;
 mod watch;
 mod whereabouts;
 
-pub use condition::{Condition, Pattern, all_hold, elements_of, values_at};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::model::address::Address;
+use crate::model::plan::Change;
+
+pub use amount::amount;
+pub use condition::{Condition, Pattern, all_hold, elements_of, values_at};
+pub use entries::is_a_label;
+pub use identity::{Meaning, is_derived, is_schedule};
+pub use snapshots::{Maker, Recipe, filled};
+pub use successions::{Carry, Inlining, Succession, SuccessionPart, fill};
 pub use watch::{GeneralRule, Watch, When};
 pub use whereabouts::{CALLER_IDENTITIES, Whereabouts};
-
-use crate::model::Change;
-use crate::model::address::Address;
 
 #[derive(Debug, Clone, Copy)]
 pub struct TypeKnowledge<'a> {

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::model::Change;
 use crate::model::knowledge::catalog::{conditions, rows};
-use crate::model::knowledge::{Condition, all_hold, values_at};
+use crate::model::knowledge::condition::{Condition, all_hold, values_at};
+use crate::model::plan::Change;
 use crate::model::value::{is_unset, scalar_text};
-use crate::sys::text::wildcard_match;
+use crate::sys::wildcard_match;
 
 static SETTINGS: LazyLock<Vec<KnownSetting>> = LazyLock::new(|| {
     rows(include_str!("catalog/settings.tsv"))

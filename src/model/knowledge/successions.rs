@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::knowledge::{Condition, TypeKnowledge, all_hold, values_at};
+use crate::model::knowledge::TypeKnowledge;
+use crate::model::knowledge::condition::{Condition, all_hold, values_at};
 use crate::model::value::scalar_text;
 
 #[derive(Debug, Deserialize)]

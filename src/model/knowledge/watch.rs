@@ -8,10 +8,10 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::model::Effect;
-use crate::model::knowledge::condition::is_path;
-use crate::model::knowledge::{Condition, Pattern, TypeKnowledge};
-use crate::sys::text::wildcard_match;
+use crate::model::knowledge::TypeKnowledge;
+use crate::model::knowledge::condition::{Condition, Pattern, is_path};
+use crate::model::plan::Effect;
+use crate::sys::wildcard_match;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -6,8 +6,9 @@ use std::ops::RangeInclusive;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::model::marks::Marks;
 use crate::model::memory::applied_code::PendingCode;
-use crate::model::{Marks, PlanId};
+use crate::model::plan_id::PlanId;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {

@@ -6,10 +6,11 @@ use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::model::marks::Marks;
 use crate::model::memory::applied_code::AppliedCode;
 use crate::model::memory::attempt::{ApplyOutcome, Attempt};
 use crate::model::memory::holdings::Holdings;
-use crate::model::{Marks, PlanId};
+use crate::model::plan_id::PlanId;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct StateRecord {

@@ -3,10 +3,10 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use nix::sys::resource::{Resource, getrlimit};
 
-use crate::formats::sources::SourceFile;
+use crate::formats::SourceFile;
 
 /// Five for each of up to two processes, as in a destroy, and a connection for each pass over the graph.
 const FOR_EACH_CONFIGURATION: u64 = 14;

@@ -15,11 +15,11 @@ use fs_err as fs;
 
 use crate::model::Release;
 use crate::store::Store;
-use crate::sys::files::version_of;
-use crate::sys::processes::{self, Process};
+use crate::sys::{Process, processes, version_of};
+use crate::terraform::command;
 use crate::terraform::relay::second_try::UntriedBinary;
 use crate::terraform::relay::version_manager;
-use crate::terraform::{Workdir, command};
+use crate::terraform::workdir::Workdir;
 
 pub type Environment = BTreeMap<OsString, OsString>;
 

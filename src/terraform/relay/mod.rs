@@ -25,23 +25,23 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Context as _, Result, bail};
-pub use reads::Reads;
 use serde_json::{Map, json};
-pub use survey::{RelayedStep, explain};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
-use crate::Store;
-use crate::formats::TypesInUse;
-use crate::formats::archive::Archive;
-use crate::sys::text::printable_lines;
-use crate::sys::{Watchdog, interrupt};
+use crate::formats::{Archive, TypesInUse};
+use crate::store::Store;
+use crate::sys::{Watchdog, interrupt, printable_lines};
 use crate::terraform::command::own_step;
-use crate::terraform::relay::descriptors::Reservation;
-use crate::terraform::relay::second_try::{REATTACH, UntriedBinary};
-use crate::terraform::relay::server::TypeFinder;
-use crate::terraform::relay::survey::Survey;
-use crate::terraform::{Workdir, discover, process, state_file};
+use crate::terraform::workdir::Workdir;
+use crate::terraform::{discover, process, state_file};
+use descriptors::Reservation;
+use second_try::{REATTACH, UntriedBinary};
+use server::TypeFinder;
+use survey::Survey;
+
+pub use reads::Reads;
+pub use survey::{RelayedStep, explain};
 
 /// Runs a read-only step out of sight, and returns what it printed.
 pub fn capture(store: &Store, root: &Workdir, mut command: Command, step: RelayedStep) -> Result<Vec<u8>> {

@@ -7,10 +7,8 @@ use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use crate::formats::lock_file::{LockedProvider, package_hash};
-use crate::sys::files::{entries, version_of};
-use crate::sys::interrupt;
-use crate::sys::text::hex;
+use crate::formats::{LockedProvider, package_hash};
+use crate::sys::{entries, hex, interrupt, version_of};
 
 #[derive(Debug)]
 pub struct Package {

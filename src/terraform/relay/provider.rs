@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::formats::provider_schema::{self, Schemas};
+use crate::formats::{Schemas, provider_schema};
 use crate::sys::{STACK_SIZE, Watchdog};
 use crate::terraform::relay::launcher::Environment;
 use crate::terraform::relay::package::Package;

@@ -16,8 +16,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::{OnceCell, oneshot};
 use tokio::task::{JoinSet, LocalSet, spawn_blocking, spawn_local};
 
-use crate::formats::TypesInUse;
-use crate::formats::provider_schema::Schemas;
+use crate::formats::{Schemas, TypesInUse};
 use crate::terraform::relay::grpc::{self, GrpcReply, Peer};
 use crate::terraform::relay::pool::Pool;
 use crate::terraform::relay::provider::{identities_call, schema_call};

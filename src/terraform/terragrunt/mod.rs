@@ -16,8 +16,7 @@ use nix::unistd::{gethostname, getppid};
 use sha1::{Digest, Sha1};
 use walkdir::WalkDir;
 
-use crate::sys::processes::Process;
-use crate::sys::{Context, Failure, clock, processes};
+use crate::sys::{Context, Failure, Process, clock, processes};
 use crate::terraform::discover;
 
 const DEFAULT_DOWNLOAD_DIRECTORY: &str = ".terragrunt-cache";

@@ -15,13 +15,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::formats::PlanCommand;
-use crate::formats::flags::{FlagName, Flags, Role};
+use crate::formats::{FlagName, Flags, PlanCommand, Role, flags};
 use crate::store::Store;
 use crate::sys::{Context, Failure, PrivateFile, text};
+use crate::terraform::binary::Binary;
 use crate::terraform::terragrunt::is_unit;
-use crate::terraform::workdir::Stated;
-use crate::terraform::{Binary, Workdir, discover, process};
+use crate::terraform::workdir::{Stated, Workdir};
+use crate::terraform::{discover, process};
 
 /// Names the file in which the shim is to describe its call.
 const DESCRIBE_TO: &str = "TFGUARD_DESCRIBE_TO";
@@ -96,7 +96,7 @@ pub fn root(store: &Store, context: &Context, unit: &Path, binary: Option<&str>,
     let call = ask(store, context, unit, binary)?;
     let context = context.with_variables(call.variables);
     let binary = Binary::at(&context, Path::new(&call.binary)).context("the binary that Terragrunt runs is gone")?;
-    let own = crate::formats::flags::parse(&call.flags, |_| false).flags;
+    let own = flags::parse(&call.flags, |_| false).flags;
     let stated = Stated {
         terragrunt_unit: Some(unit.to_owned()),
         has_mock_inputs: call.has_mock_inputs,

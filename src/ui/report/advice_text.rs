@@ -2,13 +2,9 @@
 
 use serde_json::Value;
 
-use crate::engine::diagnosis::{Cause, Retype};
-use crate::engine::repair::{Trial, import_blocks, moved_block, origin};
-use crate::engine::{Advice, Assessment};
-use crate::model::knowledge::successions::Carry;
-use crate::model::value::to_hcl;
-use crate::model::{Config, Input, Setting};
-use crate::sys::text::{counted, shell_word, shorten, some_of};
+use crate::engine::{Advice, Assessment, Cause, Retype, Trial, import_blocks, moved_block, origin};
+use crate::model::{Carry, Config, Input, Setting, to_hcl};
+use crate::sys::{counted, shell_word, shorten, some_of};
 use crate::ui::report::Commands;
 use crate::ui::report::causes::input_name;
 

@@ -4,15 +4,9 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use crate::engine::diagnosis::{Cause, CauseId};
-use crate::engine::policy::verdict::Finding;
-use crate::engine::{Assessment, Displacement, Origin};
-use crate::model::ChangeId;
-use crate::model::knowledge::Tier;
-use crate::model::situation::Circumstance;
-use crate::ui::report::causes;
-use crate::ui::report::situation;
-use crate::ui::report::summary;
+use crate::engine::{Assessment, Cause, CauseId, Displacement, Finding, Origin};
+use crate::model::{ChangeId, Circumstance, Tier};
+use crate::ui::report::{causes, situation, summary};
 
 /// One part of a report. They are ranked together, so that what is cut is the least dangerous.
 pub(super) enum ReportBlock<'a> {

@@ -4,12 +4,9 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::engine::diagnosis::forcing::Slight;
-use crate::engine::diagnosis::{Cause, CauseId, CauseKind, Evidence};
-use crate::engine::{Assessment, Hazard};
-use crate::model::address::{Key, module_path};
-use crate::model::{ChangeId, Input, Setting};
-use crate::sys::text::{counted, some_of};
+use crate::engine::{Assessment, Cause, CauseId, CauseKind, Evidence, Hazard, Slight};
+use crate::model::{ChangeId, Input, Key, Setting, module_path};
+use crate::sys::{counted, some_of};
 
 pub fn headline(assessment: &Assessment, cause: &Cause) -> String {
     let subject = subject(assessment, cause);

@@ -6,12 +6,10 @@ use std::hash::Hash;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::engine::Assessment;
-use crate::engine::Difference;
-use crate::engine::digest::{self, Unasked, ValueEdit};
+use crate::engine::{Assessment, Difference, Unasked, ValueEdit, digest};
 use crate::model::{Change, Counts, Effect, Operation, Plan};
-use crate::sys::text::{counted, printable, some_of};
-use crate::ui::Screen;
+use crate::sys::{counted, printable, some_of};
+use crate::ui::console::Screen;
 use crate::ui::report::summary;
 use crate::ui::report::table::{Row, height, table};
 use crate::ui::report::wording::Wording;

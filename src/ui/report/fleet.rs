@@ -6,14 +6,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::engine::Assessment;
-use crate::engine::policy::verdict::Outcome;
-use crate::model::knowledge::Tier;
-use crate::sys::text::{counted, some_of};
-use crate::ui::report::causes;
+use crate::engine::{Assessment, Outcome};
+use crate::model::Tier;
+use crate::sys::{counted, some_of};
 use crate::ui::report::page::Page;
-use crate::ui::report::situation;
 use crate::ui::report::summary::verb;
+use crate::ui::report::{causes, situation};
 
 #[derive(Default)]
 struct FleetRow<'a> {

@@ -2,13 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::engine::Keep;
-use crate::engine::policy::verdict::Finding;
-use crate::engine::{Assessment, Difference, Displacement, Harm, Hazard, Origin};
-use crate::model::Effect;
-use crate::model::knowledge::GeneralRule;
-use crate::model::unread::{OutlinedAction, UnreadPlan};
-use crate::sys::text::{hcl_string, shorten, some_of};
+use crate::engine::{Assessment, Difference, Displacement, Finding, Harm, Hazard, Keep, Origin};
+use crate::model::{Effect, GeneralRule, OutlinedAction, UnreadPlan};
+use crate::sys::{hcl_string, shorten, some_of};
 use crate::ui::report::situation;
 use crate::ui::report::wording::Wording;
 

@@ -3,12 +3,11 @@
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use crate::engine::recovery::Overwrite;
-use crate::formats::backend::Location;
-use crate::model::memory::ApplyOutcome;
-use crate::store::{Backup, Entry, Event, Occasion};
-use crate::store::{CloudSnapshot, Refusal, SavedData};
-use crate::sys::text::{counted, printable, some_of};
+use crate::engine::Overwrite;
+use crate::formats::Location;
+use crate::model::ApplyOutcome;
+use crate::store::{Backup, CloudSnapshot, Entry, Event, Occasion, Refusal, SavedData};
+use crate::sys::{counted, printable, some_of};
 
 pub fn event(entry: &Entry) -> String {
     let what = match entry.event {

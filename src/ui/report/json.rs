@@ -3,16 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::engine::diagnosis::{CauseKind, Retype};
-use crate::engine::links::Link;
-use crate::engine::policy::verdict::{Finding, Outcome};
-use crate::engine::{Assessment, Harm, Origin};
-use crate::model::Reader;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::knowledge::successions::Carry;
-use crate::model::situation::Circumstance;
-use crate::model::{ChangeId, Effect, PlanId};
+use crate::engine::{Assessment, CauseKind, Finding, Harm, Link, Origin, Outcome, Retype};
+use crate::model::{Address, Carry, ChangeId, Circumstance, Effect, PlanId, Reader, Tier};
 use crate::ui::report::harms::{consequence, orphan_reason};
 use crate::ui::report::situation;
 use crate::ui::report::wording::Wording;

@@ -4,18 +4,13 @@ use anyhow::Result;
 use foldhash::HashSet;
 use itertools::{Itertools, chain};
 
-use crate::engine::Assessment;
-use crate::engine::policy::Way;
-use crate::engine::policy::verdict::Finding;
-use crate::engine::policy::verdict::Outcome;
-use crate::model::knowledge::Tier;
-use crate::sys::text::counted;
-use crate::sys::text::{printable, printable_lines, shorten};
+use crate::engine::{Assessment, Finding, Outcome, Way};
+use crate::model::Tier;
+use crate::sys::{counted, printable, printable_lines, shorten};
 use crate::ui::report::digest::{self, Detail};
 use crate::ui::report::harms::hazard_lines;
-use crate::ui::report::summary;
 use crate::ui::report::text::{self, Style};
-use crate::ui::report::{Commands, fleet, objects, ways};
+use crate::ui::report::{Commands, fleet, objects, summary, ways};
 
 /// GitHub takes 65,536 characters; the rest is left for whatever posts the comment.
 const LIMIT: usize = 60_000;

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::policy::verdict::Finding;
-use crate::engine::{Assessment, Offers};
+use crate::engine::{Assessment, Finding, Offers};
 use crate::ui::report::page::Page;
 use crate::ui::report::remarks::{
     add_data_warning, add_messages, add_quiet_profile, adoption_offer, destroys, move_offer, names,

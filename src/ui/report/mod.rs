@@ -3,7 +3,7 @@
 mod advice_text;
 pub mod blocks;
 pub mod causes;
-pub mod digest;
+mod digest;
 pub mod fleet;
 mod follow_ups;
 mod harms;
@@ -25,7 +25,17 @@ pub mod ways;
 mod wording;
 mod writer;
 
+pub use digest::Detail;
+#[cfg(test)]
+pub use digest::render;
+pub use menu::Menu;
+#[cfg(test)]
+pub use repair::evidence_text;
+pub use repair::{
+    blocked_by_rules, candidate_question, disagreement, failure_text, fleet_summary, grouped, paragraph, staging,
+};
 pub use since_backup::SinceBackup;
+pub use text::Style;
 
 /// The commands that a report suggests, ready to paste. `None` where there is no directory to run them in.
 #[derive(Debug, Default)]

@@ -4,21 +4,14 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::engine::Assessment;
-use crate::engine::Origin;
-use crate::engine::diagnosis::Doubt;
-use crate::engine::diagnosis::forcing::{self, Forcing};
-use crate::engine::policy::verdict::Finding;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::situation::Circumstance;
-use crate::model::value::{self, Step, attribute_path, path_text};
-use crate::model::{Change, Operation, Plan, Reading};
-use crate::sys::text::{shorten, shorten_both, some_of};
-use crate::ui::report::causes;
+use crate::engine::{Assessment, Doubt, Finding, Forcing, Origin, forcing};
+use crate::model::{
+    Address, Change, Circumstance, Operation, Plan, Reading, Step, Tier, attribute_path, path_text, value,
+};
+use crate::sys::{shorten, shorten_both, some_of};
 use crate::ui::report::harms::hazard_lines;
 use crate::ui::report::page::Page;
-use crate::ui::report::situation;
+use crate::ui::report::{causes, situation};
 
 const VALUE_WIDTH: usize = 32;
 const DETAIL_WIDTH: usize = 200;

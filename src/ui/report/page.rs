@@ -3,7 +3,7 @@
 use console::Style;
 use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 
-use crate::sys::text::printable;
+use crate::sys::printable;
 
 const WIDTH: usize = 80;
 

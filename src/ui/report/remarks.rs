@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::engine::policy::verdict::{Finding, Verdict, count_objects};
-use crate::engine::policy::{Lapse, QUIET_LINE};
-use crate::engine::{AdoptionOffer, Assessment, Offers};
-use crate::sys::text::{counted, some_of};
+use crate::engine::{AdoptionOffer, Assessment, Finding, Lapse, Offers, QUIET_LINE, Verdict, count_objects};
+use crate::sys::{counted, some_of};
 use crate::ui::report::page::Page;
 
 const MOST_NAMES: usize = 5;

@@ -3,14 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use crate::engine::diagnosis::{CauseKind, Evidence, Sameness};
-use crate::engine::repair::blocks::Method;
-use crate::engine::repair::{By, Duplicate, Objection, Proposal, Repair, Retyping, Rework, Status, adoption};
-use crate::engine::{Assessment, LostProtection};
-use crate::model::Operation;
-use crate::model::address::Address;
-use crate::model::value::attribute_path;
-use crate::sys::text::{counted, printable, printable_lines, some_of};
+use crate::engine::{
+    Assessment, By, CauseKind, Duplicate, Evidence, LostProtection, Method, Objection, Proposal, Repair, Retyping,
+    Rework, Sameness, Status, adoption,
+};
+use crate::model::{Address, Operation, attribute_path};
+use crate::sys::{counted, printable, printable_lines, some_of};
 use crate::ui::report::advice_text::{AdviceText, input_line};
 use crate::ui::report::objects::difference;
 use crate::ui::report::page::Page;

@@ -4,12 +4,10 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
-use crate::engine::recovery::StateDifference;
-use crate::model::address::Address;
-use crate::store::SavedData;
-use crate::store::{Backup, BackupId};
-use crate::sys::text::shell_word;
-use crate::sys::text::some_of;
+use crate::engine::StateDifference;
+use crate::model::Address;
+use crate::store::{Backup, BackupId, SavedData};
+use crate::sys::{shell_word, some_of};
 use crate::ui::report::history;
 use crate::ui::report::page::Page;
 

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::model::situation::{Circumstance, Commit, LostState, Mishap, UndoneWork, Versions};
-use crate::sys::text::{counted, shell_word, shorten, some_of};
+use crate::model::{Circumstance, Commit, LostState, Mishap, UndoneWork, Versions};
+use crate::sys::{counted, shell_word, shorten, some_of};
 use crate::ui::report::page::Page;
 
 const LONGEST_SUBJECT: usize = 50;

@@ -6,16 +6,9 @@ use std::fmt::Display;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::engine::links::Link;
-use crate::engine::policy::verdict::{Finding, Overrides, count_objects};
-use crate::engine::policy::{Mode, Policy};
-use crate::engine::{Assessment, Hazard};
-use crate::model::Effect;
-use crate::model::address::Address;
-use crate::model::knowledge::Tier;
-use crate::model::{LeftOut, Narrowed};
-use crate::model::{Plan, Reader};
-use crate::sys::text::{counted, some_of};
+use crate::engine::{Assessment, Finding, Hazard, Link, Mode, Overrides, Policy, count_objects};
+use crate::model::{Address, Effect, LeftOut, Narrowed, Plan, Reader, Tier};
+use crate::sys::{counted, some_of};
 use crate::ui::report::harms::hazard_lines;
 use crate::ui::report::page::Page;
 

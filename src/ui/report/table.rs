@@ -1,6 +1,6 @@
 //! Lays out the rows of a plan's summary, in so many lines of such a width.
 
-use crate::engine::digest::Unasked;
+use crate::engine::Unasked;
 
 const WIDEST_SUBJECT: usize = 34;
 

@@ -1,15 +1,12 @@
 //! The report for a terminal: each cause, then what it takes down, in one screen however large the plan is.
 
-use crate::engine::Assessment;
-use crate::engine::policy::verdict::Outcome;
-use crate::engine::repair::Trial;
-use crate::sys::text::printable;
+use crate::engine::{Assessment, Outcome, Trial};
+use crate::sys::printable;
 use crate::ui::report::Commands;
 use crate::ui::report::blocks::blocks;
 use crate::ui::report::digest::{self, Detail};
 use crate::ui::report::page::Page;
-use crate::ui::report::summary;
-use crate::ui::report::summary::{notices, routine_actions, summary};
+use crate::ui::report::summary::{self, notices, routine_actions, summary};
 use crate::ui::report::writer::{Room, UNLIMITED, Writer, room};
 
 /// A refusal fits a screen of 24 lines, with the gaps around the report.

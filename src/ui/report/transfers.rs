@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::engine::repair::handing_over::Fault;
-use crate::engine::transfers::Transfer;
-use crate::engine::{Assessment, LostProtection};
+use crate::engine::{Assessment, Fault, LostProtection, Transfer};
 use crate::model::Operation;
 use crate::store::BackupId;
-use crate::sys::text::{counted, some_of};
+use crate::sys::{counted, some_of};
 use crate::ui::report::page::Page;
 use crate::ui::report::repair::{add_pair, before_and_after, paragraph};
 

@@ -1,20 +1,19 @@
 //! The end of a report: the repair, and the ways through the gate.
 
-use itertools::Itertools;
 use std::collections::BTreeSet;
 
-use crate::engine::policy::Way;
-use crate::engine::policy::verdict::{Finding, Outcome, Verdict};
-use crate::engine::{Assessment, LostProtection, Offers, OpenWays, open_ways, phrase_for_approval};
-use crate::model::knowledge::Tier;
-use crate::model::{Effect, Reading};
-use crate::sys::text::shell_word;
+use itertools::Itertools;
+
+use crate::engine::{
+    Assessment, Finding, LostProtection, Offers, OpenWays, Outcome, Verdict, Way, open_ways, phrase_for_approval,
+};
+use crate::model::{Effect, Reading, Tier};
+use crate::sys::shell_word;
 use crate::ui::report::page::Page;
 use crate::ui::report::remarks::{
     add_data_warning, add_messages, add_quiet_profile, add_shortfalls, adoption_offer, destroys, move_offer, names,
 };
-use crate::ui::report::summary;
-use crate::ui::report::summary::summary;
+use crate::ui::report::summary::{self, summary};
 use crate::ui::report::text::{self, Style};
 use crate::ui::report::{Commands, follow_ups};
 

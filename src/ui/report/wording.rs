@@ -6,10 +6,8 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::engine::{Difference, Harm};
-use crate::model::knowledge::values_at;
-use crate::model::value::{self, without_unset};
-use crate::model::{Change, Copies, Operation, Plan, Reading};
-use crate::sys::text::{counted, shorten, shorten_both, some_of};
+use crate::model::{Change, Copies, Operation, Plan, Reading, value, values_at, without_unset};
+use crate::sys::{counted, shorten, shorten_both, some_of};
 
 const VALUE_WIDTH: usize = 40;
 const MOST_ELEMENTS: usize = 4;

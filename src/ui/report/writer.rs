@@ -4,21 +4,15 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::engine::diagnosis::{Cause, CauseId, CauseKind};
-use crate::engine::policy::verdict::Finding;
-use crate::engine::repair::Trial;
-use crate::engine::{Assessment, Displacement};
-use crate::model::knowledge::{Tier, Whereabouts};
-use crate::model::situation::Circumstance;
-use crate::model::{ChangeId, Effect};
-use crate::sys::text::{counted, some_of};
+use crate::engine::{Assessment, Cause, CauseId, CauseKind, Displacement, Finding, Trial};
+use crate::model::{ChangeId, Circumstance, Effect, Tier, Whereabouts};
+use crate::sys::{counted, some_of};
 use crate::ui::report::advice_text::{self, AdviceText, trial_result};
 use crate::ui::report::blocks::ReportBlock;
 use crate::ui::report::harms::{hazard_lines, ways_to_keep};
 use crate::ui::report::page::Page;
-use crate::ui::report::situation;
 use crate::ui::report::summary::routine_actions;
-use crate::ui::report::{Commands, causes, objects};
+use crate::ui::report::{Commands, causes, objects, situation};
 
 /// How much of a report is written out.
 #[derive(Clone, Copy)]

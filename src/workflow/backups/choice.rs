@@ -2,14 +2,14 @@
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::Host;
-use crate::formats::backend::Location;
+use crate::formats::Location;
 use crate::model::State;
 use crate::store::{Backup, BackupId, Event, Occasion};
 use crate::sys::Failure;
 use crate::terraform::Workdir;
 use crate::workflow::backups::take;
 use crate::workflow::backups::target::Target;
+use crate::workflow::host::Host;
 use crate::workflow::roots::{self, Terraform, is_run_from};
 
 /// A backup, and the state that it belongs to.

@@ -5,9 +5,9 @@ use anyhow::Result;
 use crate::engine::recovery;
 use crate::model::{State, StateDocument};
 use crate::store::{BackupId, Event};
-use crate::ui::report::SinceBackup;
-use crate::workflow::Host;
+use crate::ui::SinceBackup;
 use crate::workflow::backups::choice::choose;
+use crate::workflow::host::Host;
 use crate::workflow::roots::Terraform;
 
 pub fn run(host: Host, id: Option<&BackupId>, terraform: &Terraform) -> Result<u8> {

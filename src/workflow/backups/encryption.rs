@@ -5,10 +5,10 @@
 use anyhow::{Context as _, Result, ensure};
 use fs_err as fs;
 
-use crate::Host;
 use crate::model::{State, StateDocument};
 use crate::sys::Failure;
 use crate::terraform::{Workdir, state_file};
+use crate::workflow::host::Host;
 use crate::workflow::side_run::{SideRun, may_encrypt};
 
 /// A state that has been pulled from this root, encrypted if the root's own is.

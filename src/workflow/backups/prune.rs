@@ -5,12 +5,10 @@ use std::collections::HashSet;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::Host;
 use crate::store::{Backup, Store};
-use crate::sys::text::counted;
-use crate::sys::{EXIT_REFUSED, clock};
-use crate::ui::messages::Backups;
-use crate::ui::report::history;
+use crate::sys::{EXIT_REFUSED, clock, counted};
+use crate::ui::{Backups, history};
+use crate::workflow::host::Host;
 
 pub const USUAL_DAYS: u16 = 90;
 /// Below these, what there is to prune is not worth a word.

@@ -2,16 +2,16 @@
 
 use anyhow::{Result, ensure};
 
-use crate::engine::recovery::{self, Overwrite};
+use crate::engine::{Overwrite, recovery};
 use crate::store::BackupId;
 use crate::sys::EXIT_REFUSED;
-use crate::ui::messages::Backups;
-use crate::ui::report::history;
-use crate::workflow::backups::StateTransaction;
+use crate::ui::{Backups, history};
 use crate::workflow::backups::choice::{Choice, choose};
 use crate::workflow::backups::target::Target;
+use crate::workflow::backups::transaction::StateTransaction;
+use crate::workflow::host::Host;
+use crate::workflow::policy_files;
 use crate::workflow::roots::Terraform;
-use crate::workflow::{Host, policy_files};
 
 pub fn run(host: Host, id: Option<&BackupId>, only: &[String], yes: bool, terraform: &Terraform) -> Result<u8> {
     let Choice {

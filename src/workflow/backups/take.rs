@@ -3,13 +3,12 @@
 use anyhow::{Context as _, Result};
 use serde_json::{Map, Value, json};
 
-use crate::Host;
-use crate::engine::policy::Policy;
-use crate::engine::{Assessment, Harm};
+use crate::engine::{Assessment, Harm, Policy};
 use crate::model::{PlanId, State};
 use crate::store::{Backup, Occasion};
 use crate::terraform::Workdir;
 use crate::workflow::backups::encryption;
+use crate::workflow::host::Host;
 
 pub fn take(
     host: Host,

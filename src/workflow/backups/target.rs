@@ -2,11 +2,11 @@
 
 use anyhow::{Result, bail};
 
-use crate::Host;
 use crate::model::State;
 use crate::store::{Backup, Occasion};
 use crate::sys::Failure;
 use crate::terraform::{DamagedState, Workdir};
+use crate::workflow::host::Host;
 
 pub enum Target {
     State(Option<State>),

@@ -8,16 +8,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use crate::Host;
-use crate::engine::policy::Policy;
-use crate::model::State;
-use crate::model::address::Address;
+use crate::engine::Policy;
+use crate::model::{Address, State};
 use crate::store::{Backup, Entry, Event, Occasion};
-use crate::sys::text::counted;
-use crate::sys::{Failure, interrupt};
+use crate::sys::{Failure, counted, interrupt};
 use crate::terraform::{DamagedState, Workdir};
 use crate::workflow::backups::take;
 use crate::workflow::history;
+use crate::workflow::host::Host;
 use crate::workflow::memory::Memory;
 
 pub struct StateTransaction<'a> {

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 
-use crate::Host;
 use crate::engine::{Assessment, Rules, repair};
-use crate::model::StateStamp;
-use crate::model::address::Address;
+use crate::model::{Address, StateStamp};
 use crate::terraform::Workdir;
+use crate::workflow::host::Host;
 use crate::workflow::judging::Judging;
 
 pub struct AssessedRoot {

@@ -18,20 +18,20 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-pub use session::Choices;
 
-use crate::Host;
-use crate::engine::repair::Status;
-use crate::formats::flags::Flags;
+use crate::engine::Status;
+use crate::formats::Flags;
 use crate::sys::{EXIT_ERROR, EXIT_REFUSED, Failure, interrupt};
 use crate::terraform::{Workdir, variables};
-use crate::ui::report::repair::{failure_text, fleet_summary, grouped};
-use crate::ui::{in_parallel, while_showing};
-pub use crate::workflow::fix::assessed::AssessedRoot;
-use crate::workflow::fix::commit::RepairOutcome;
-use crate::workflow::fix::planned::PlannedRepair;
-use crate::workflow::fix::session::{Named, Session};
+use crate::ui::{failure_text, fleet_summary, grouped, in_parallel, while_showing};
+use crate::workflow::host::Host;
 use crate::workflow::roots::Planning;
+use commit::RepairOutcome;
+use planned::PlannedRepair;
+use session::{Named, Session};
+
+pub use assessed::AssessedRoot;
+pub use session::Choices;
 
 pub fn run(host: Host, directories: &[PathBuf], planning: &Planning, choices: Choices) -> Result<u8> {
     let directories = planning.expand(host, directories)?;

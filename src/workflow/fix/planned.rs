@@ -6,22 +6,16 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
-use crate::Host;
-use crate::engine::diagnosis::Move;
-use crate::engine::repair::blocks::{self, Method};
-use crate::engine::repair::{Proposal, Repair, agrees, edit, origin};
-use crate::engine::{Assessment, LostProtection, Rules};
-use crate::model::address::Address;
-use crate::model::{State, StateDocument};
+use crate::engine::{Assessment, LostProtection, Method, Move, Proposal, Repair, Rules, agrees, blocks, edit, origin};
+use crate::model::{Address, State, StateDocument};
 use crate::sys::interrupt;
-use crate::terraform::Workdir;
-use crate::terraform::terragrunt::{self, units};
-use crate::ui::in_parallel;
-use crate::ui::report::repair;
+use crate::terraform::{Workdir, terragrunt, units};
+use crate::ui::{in_parallel, repair};
 use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};
 use crate::workflow::fix::search::{self, Limits};
 use crate::workflow::fix::session::{Agreement, Session};
+use crate::workflow::host::Host;
 
 pub struct PlannedRepair {
     pub root: Workdir,

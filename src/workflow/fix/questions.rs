@@ -4,18 +4,15 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 
-use crate::engine::Assessment;
-use crate::engine::diagnosis::StatedMove;
-use crate::engine::repair::{edit, followed_by};
-use crate::model::address::Address;
-use crate::sys::text::printable;
-use crate::ui::messages::Fix;
-use crate::ui::report::repair::candidate_question;
+use crate::engine::{Assessment, StatedMove, edit, followed_by};
+use crate::model::Address;
+use crate::sys::printable;
+use crate::ui::{Fix, candidate_question};
 use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::planned::PlannedRepair;
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};
-use crate::workflow::fix::session::Agreement;
-use crate::workflow::fix::{Session, trials};
+use crate::workflow::fix::session::{Agreement, Session};
+use crate::workflow::fix::trials;
 
 impl Session<'_> {
     /// Adds the moves that the user states, and at a terminal those that they agree to. `--yes` never covers these.

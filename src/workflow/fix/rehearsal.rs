@@ -4,17 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::Host;
-use crate::engine::repair::inputs::InputChange;
-use crate::engine::{Assessment, Rules};
-use crate::formats::flags::{Flag, FlagName};
-use crate::model::address::Address;
-use crate::model::value::{scalar_text, to_hcl};
-use crate::model::{Setting, State, StateDocument};
-use crate::sys::clock;
-use crate::sys::text::hcl_string;
+use crate::engine::{Assessment, InputChange, Rules};
+use crate::formats::{Flag, FlagName};
+use crate::model::{Address, Setting, State, StateDocument, scalar_text, to_hcl};
+use crate::sys::{clock, hcl_string};
 use crate::terraform::Workdir;
 use crate::workflow::fix::assessed::AssessedRoot;
+use crate::workflow::host::Host;
 use crate::workflow::side_run::SideRun;
 
 const CANARY: &str = "tfguard_canary";

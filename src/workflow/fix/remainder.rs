@@ -1,14 +1,11 @@
 //! What is left once no repair is pending, with the advice rehearsed where it can be.
 
-use crate::engine::Assessment;
-use crate::engine::policy::verdict::Outcome;
+use crate::engine::{Assessment, Outcome};
 use crate::model::Operation;
-use crate::ui::messages::Fix;
-use crate::ui::report::repair::{paragraph, staging};
-use crate::ui::report::text::{self, Style};
-use crate::ui::report::{summary, ways};
+use crate::ui::{Fix, Style, paragraph, staging, summary, text, ways};
 use crate::workflow::fix::planned::PlannedRepair;
-use crate::workflow::fix::{Session, trials};
+use crate::workflow::fix::session::Session;
+use crate::workflow::fix::trials;
 use crate::workflow::suggestions::{Call, Suggestions};
 
 impl Session<'_> {

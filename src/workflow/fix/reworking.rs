@@ -4,17 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result};
 
-use crate::engine::Assessment;
-use crate::engine::diagnosis::{Move, Retype};
-use crate::engine::repair::review::{self};
-use crate::engine::repair::{
-    By, Duplicate, Objection, Repair, Retyping, Rework, adoption, entries, followed_by, origin,
+use crate::engine::{
+    Assessment, By, Duplicate, Move, Objection, Repair, Retype, Retyping, Rework, adoption, entries, followed_by,
+    origin, review,
 };
-use crate::formats::flags::FlagName;
-use crate::model::address::Address;
-use crate::model::knowledge::successions::Carry;
+use crate::formats::FlagName;
+use crate::model::{Address, Carry};
 use crate::sys::interrupt;
-use crate::workflow::fix::Workdir;
+use crate::terraform::Workdir;
 use crate::workflow::fix::search::{MOST_ROUNDS, RepairSearch};
 
 /// The ways to change a type, in the order in which they are tried.

@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 
-use crate::engine::Assessment;
-use crate::engine::diagnosis::{CauseId, Move, StatedImport};
-use crate::engine::repair::adoption::{self, Adoption};
-use crate::engine::repair::review::{self};
-use crate::engine::repair::{Objection, Proposal, Repair, Rework, edit, followed_by, origin};
-use crate::model::address::Address;
-use crate::model::{Change, StateDocument, StateStamp};
+use crate::engine::{
+    Adoption, Assessment, CauseId, Move, Objection, Proposal, Repair, Rework, StatedImport, adoption, edit,
+    followed_by, origin, review,
+};
+use crate::model::{Address, Change, StateDocument, StateStamp};
 use crate::sys::interrupt;
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};
 use crate::workflow::fix::trials;

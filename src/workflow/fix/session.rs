@@ -6,10 +6,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::engine::diagnosis::{StatedImport, StatedMove};
-use crate::ui::Person;
-use crate::ui::messages::Fix;
-use crate::workflow::Host;
+use crate::engine::{StatedImport, StatedMove};
+use crate::ui::{Fix, Person};
+use crate::workflow::host::Host;
 
 #[derive(Default)]
 pub struct Choices {

@@ -8,23 +8,18 @@ use std::collections::BTreeMap;
 use anyhow::{Context as _, Result, ensure};
 use index_vec::IndexVec;
 
-use crate::engine::diagnosis::StatedMove;
-use crate::engine::policy::Policy;
-use crate::engine::repair::{Status, handing_over, origin};
-use crate::engine::transfers::{self, Transfer};
-use crate::engine::{Assessment, LostProtection, RootId};
-use crate::model::address::Address;
-use crate::model::{State, StateDocument};
+use crate::engine::{
+    Assessment, LostProtection, Policy, RootId, StatedMove, Status, Transfer, handing_over, origin, transfers,
+};
+use crate::model::{Address, State, StateDocument};
 use crate::store::{Entry, Event, Journal, JournalledObject, Occasion, Receiver, StoredPath};
 use crate::sys::{Failure, interrupt};
 use crate::terraform::Workdir;
-use crate::ui::in_parallel;
-use crate::ui::messages::Fix;
-use crate::ui::report::transfers as report;
+use crate::ui::{Fix, in_parallel, transfers as report};
 use crate::workflow::backups::{StateTransaction, Written, encryption};
 use crate::workflow::fix::assessed::AssessedRoot;
+use crate::workflow::fix::session::{Named, Session};
 use crate::workflow::fix::transfer_search::{RehearsedTransfers, Roots};
-use crate::workflow::fix::{Named, Session};
 use crate::workflow::history;
 
 const RUN_AGAIN: &str = "The transfer is unfinished, but no object is lost. Run this command again to finish it";

@@ -6,19 +6,15 @@ use anyhow::Result;
 use index_vec::IndexVec;
 use itertools::Itertools;
 
-use crate::Host;
-use crate::engine::diagnosis::StatedMove;
-use crate::engine::repair::handing_over::{self, Fault, States};
-use crate::engine::repair::origin;
-use crate::engine::transfers::{self, Transfer};
-use crate::engine::{Assessment, RootId};
+use crate::engine::{Assessment, Fault, RootId, StatedMove, States, Transfer, handing_over, origin, transfers};
 use crate::model::{State, StateDocument};
-use crate::sys::text::hex;
+use crate::sys::hex;
 use crate::ui::in_parallel;
-use crate::workflow::fix::Session;
 use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};
 use crate::workflow::fix::search::MOST_ROUNDS;
+use crate::workflow::fix::session::Session;
+use crate::workflow::host::Host;
 
 /// `None` for a root that could not be planned, or that the user only targets a part of.
 pub type Roots<'a> = IndexVec<RootId, Option<&'a AssessedRoot>>;

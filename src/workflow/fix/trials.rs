@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::Assessment;
-use crate::engine::diagnosis::{Cause, CauseKind};
-use crate::engine::repair::inputs::{self, InputChange, InputTrial};
-use crate::engine::repair::{self, Trial, destroyed_objects, edit};
-use crate::formats::flags::{Flag, FlagName};
-use crate::model::address::Address;
-use crate::model::{Operation, StateDocument};
+use crate::engine::{
+    Assessment, Cause, CauseKind, InputChange, InputTrial, Trial, destroyed_objects, edit, inputs, repair,
+};
+use crate::formats::{Flag, FlagName};
+use crate::model::{Address, Operation, StateDocument};
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};
 
 /// Each trial costs a plan.

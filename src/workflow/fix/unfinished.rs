@@ -7,18 +7,15 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::Host;
-use crate::engine::repair::entries;
-use crate::formats::flags::Flags;
-use crate::model::State;
-use crate::model::address::Address;
+use crate::engine::entries;
+use crate::formats::Flags;
+use crate::model::{Address, State};
 use crate::store::{Journal, JournalledObject, Receiver};
-use crate::sys::Failure;
-use crate::sys::text::{counted, some_of};
+use crate::sys::{Failure, counted, some_of};
 use crate::terraform::Workdir;
-use crate::ui::messages::Fix;
-use crate::ui::report::repair::paragraph;
-use crate::workflow::fix::Session;
+use crate::ui::{Fix, paragraph};
+use crate::workflow::fix::session::Session;
+use crate::workflow::host::Host;
 use crate::workflow::{policy_files, roots};
 
 impl Session<'_> {

@@ -7,22 +7,17 @@ use std::io;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::engine::policy::verdict::Finding;
-use crate::engine::{Answers, Consent, Decision, Offers, Request, decide};
-use crate::formats::flags::go_bool;
-use crate::formats::{ApplyOptions, Purpose};
-use crate::model::address::Address;
+use crate::engine::{Answers, Consent, Decision, Finding, Offers, Request, decide};
+use crate::formats::{ApplyOptions, Purpose, go_bool};
+use crate::model::Address;
 use crate::sys::clock;
 use crate::terraform::terragrunt;
-use crate::ui::dialogue::{self, Reply};
-use crate::ui::messages::Gate;
-use crate::ui::report::menu::{self, Menu};
-use crate::ui::report::text::{self, Style};
-use crate::ui::report::{Commands, causes, json, summary, ways};
-use crate::ui::{Question, wants_colour};
-use crate::workflow::Host;
+use crate::ui::{
+    Commands, Gate, Menu, Question, Reply, Style, causes, dialogue, json, menu, summary, text, wants_colour, ways,
+};
 use crate::workflow::guard::facts::Guarded;
 use crate::workflow::guard::judge::Case;
+use crate::workflow::host::Host;
 use crate::workflow::judging;
 use crate::workflow::suggestions::Suggestions;
 

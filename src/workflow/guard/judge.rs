@@ -1,17 +1,14 @@
 //! Step two: what the facts mean. It is given nothing to read from or write to.
 
-use crate::engine::diagnosis::Diagnosis;
-use crate::engine::policy::Way;
-use crate::engine::policy::verdict::Outcome;
-use crate::engine::{Assessment, Rules, phrase_for_approval};
+use anyhow::Result;
+
+use crate::engine::{Assessment, Diagnosis, Outcome, Rules, Way, phrase_for_approval};
 use crate::store::{Grant, StoredGrant};
-use crate::terraform::Workdir;
-use crate::terraform::variables;
-use crate::ui::messages::Lapsed;
+use crate::terraform::{Workdir, variables};
+use crate::ui::Lapsed;
 use crate::workflow::guard::facts::{Facts, Guarded};
 use crate::workflow::judging::ReadPlan;
 use crate::workflow::memory::Memory;
-use anyhow::Result;
 
 pub struct Case<'a> {
     pub root: &'a Workdir,

@@ -12,25 +12,25 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-pub use unjudged::switched_off;
 
-use crate::engine::repair::Status;
-use crate::formats::flags::{Flag, FlagName};
-use crate::formats::invocation::Apply;
-use crate::formats::{ApplyOptions, StateCommand};
-use crate::model::address::Address;
+use crate::engine::Status;
+use crate::formats::{Apply, ApplyOptions, Flag, FlagName, StateCommand};
+use crate::model::Address;
 use crate::sys::{EXIT_ERROR, EXIT_REFUSED, Failure};
 use crate::terraform::{Binary, Job, Workdir, hand_over, sealed_variables, variables};
-use crate::ui::messages::Gate;
-use crate::workflow::fix::AssessedRoot;
-use crate::workflow::guard::ask::{Answer, Earlier};
-use crate::workflow::guard::facts::{Carried, Gathered, Guarded};
-use crate::workflow::guard::judge::Case;
+use crate::ui::Gate;
+use crate::workflow::fix::{self, AssessedRoot};
+use crate::workflow::host::Host;
 use crate::workflow::judging::{Judging, ReadPlan};
 use crate::workflow::memory::{Memory, settle_own_attempt};
 use crate::workflow::narrowing::Rest;
+use crate::workflow::policy_files;
 use crate::workflow::suggestions::Call;
-use crate::workflow::{Host, fix, policy_files};
+use ask::{Answer, Earlier};
+use facts::{Carried, Gathered, Guarded};
+use judge::Case;
+
+pub use unjudged::switched_off;
 
 pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8> {
     let run = || {

@@ -1,27 +1,23 @@
 //! Step four: what is written down. All of it comes before the hand-over, after which we are gone.
 
-use anyhow::{Context as _, Result, ensure};
-use itertools::Itertools;
 use std::collections::BTreeSet;
 
-use crate::engine::policy::Way;
-use crate::engine::{Consent, phrase_for_approval};
+use anyhow::{Context as _, Result, ensure};
+use itertools::Itertools;
+
+use crate::engine::{Consent, Way, phrase_for_approval};
 use crate::formats::{SavedPlan, Verb};
-use crate::model::knowledge::Tier;
-use crate::model::{Operation, StateStamp};
+use crate::model::{Operation, StateStamp, Tier};
 use crate::store::{ApprovalQuestion, Backup, Entry, Event, Occasion, Refusal};
-use crate::sys::text::printable;
-use crate::sys::{Failure, clock};
+use crate::sys::{Failure, clock, printable};
 use crate::terraform::Workdir;
-use crate::ui::messages::{Backups, Gate};
-use crate::ui::report::{remarks, ways};
-use crate::ui::while_showing;
+use crate::ui::{Backups, Gate, remarks, ways, while_showing};
 use crate::workflow::backups::{prune, take};
 use crate::workflow::guard::facts::{Guarded, check_workspace, pull_to_back_up};
 use crate::workflow::guard::judge::Case;
 use crate::workflow::guard::saving;
-use crate::workflow::situation;
-use crate::workflow::{Host, history, side_run};
+use crate::workflow::host::Host;
+use crate::workflow::{history, side_run, situation};
 
 /// Returns false, with no consent used up, if an approval could not be claimed in the team's record.
 pub fn record_consent(host: Host, case: &Case, consent: &Consent) -> Result<bool> {

@@ -1,30 +1,22 @@
 //! Saves what is about to go: each state that a command changes, and the data of the objects that an apply loses.
 
-use anyhow::bail;
-use anyhow::{Context as _, Result};
-use itertools::Itertools;
 use std::collections::BTreeSet;
 
-use crate::engine::Assessment;
-use crate::engine::Consent;
-use crate::engine::policy::verdict::Finding;
-use crate::engine::policy::{Snapshot, Way};
+use anyhow::{Context as _, Result, bail};
+use itertools::Itertools;
+
+use crate::engine::{Assessment, Consent, Finding, Snapshot, Way};
 use crate::formats::{StateCommand, Verb};
-use crate::model::State;
-use crate::model::memory::Holdings;
-use crate::store::{Backup, Occasion};
-use crate::store::{Saveable, SavedData};
-use crate::sys::Failure;
-use crate::sys::interrupt;
+use crate::model::{Holdings, State};
+use crate::store::{Backup, Occasion, Saveable, SavedData};
+use crate::sys::{Failure, interrupt};
 use crate::terraform::{Workdir, snapshot_program};
-use crate::ui::messages::Gate;
-use crate::ui::while_showing;
-use crate::workflow::Host;
+use crate::ui::{Gate, while_showing};
 use crate::workflow::backups::take;
 use crate::workflow::guard::judge::Case;
 use crate::workflow::guard::state_effects::current_state;
-use crate::workflow::situation;
-use crate::workflow::snapshots;
+use crate::workflow::host::Host;
+use crate::workflow::{situation, snapshots};
 
 /// Returns the backup of the root's own state, if there is one.
 pub fn states(host: Host, case: &Case, command: &StateCommand) -> Result<Option<Backup>> {

@@ -6,18 +6,14 @@ use std::path::Path;
 use anyhow::{Context as _, Result, bail, ensure};
 use fs_err as fs;
 
-use crate::Host;
-use crate::engine::forgetting;
-use crate::engine::policy::{Mode, Policy};
-use crate::formats::flags::{Flag, FlagName, Flags, Role};
-use crate::formats::{StateCommand, Verb};
-use crate::model::address::Segment;
-use crate::model::{Change, Plan, Reading, State};
+use crate::engine::{Mode, Policy, forgetting};
+use crate::formats::{Flag, FlagName, Flags, Role, StateCommand, Verb};
+use crate::model::{Change, Plan, Reading, Segment, State};
 use crate::sys::{PrivateFile, limit};
 use crate::terraform::{Binary, Workdir, variables};
-use crate::ui::report::ways;
-use crate::ui::while_showing;
+use crate::ui::{ways, while_showing};
 use crate::workflow::backups::encryption;
+use crate::workflow::host::Host;
 
 pub fn forgotten(
     host: Host,

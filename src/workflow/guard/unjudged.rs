@@ -5,20 +5,18 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use crate::engine::policy::Policy;
-use crate::engine::{Answers, Decision, Request, decide};
-use crate::formats::Purpose;
-use crate::formats::flags::FlagName;
-use crate::formats::invocation::Invocation;
+use crate::engine::{Answers, Decision, Policy, Request, decide};
+use crate::formats::{FlagName, Invocation, Purpose};
 use crate::store::Event;
 use crate::sys::EXIT_REFUSED;
 use crate::terraform::{Binary, Job, Workdir, hand_over};
-use crate::ui::messages::Gate;
+use crate::ui::Gate;
 use crate::workflow::guard::ask::report_in_stream;
 use crate::workflow::guard::facts::Unsaved;
+use crate::workflow::host::Host;
 use crate::workflow::judging::Judging;
 use crate::workflow::memory::Memory;
-use crate::workflow::{Host, history, narrowing, policy_files};
+use crate::workflow::{history, narrowing, policy_files};
 
 pub fn apply(
     host: Host,

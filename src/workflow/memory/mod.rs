@@ -9,23 +9,18 @@ use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use nix::unistd::gethostname;
 
-use crate::engine::Assessment;
-use crate::engine::memory::{
-    PlannedState, ReadingRun, add_attempt, describe_attempt, settle, settle_at_once, settle_unread, spend_unconfirmed,
+use crate::engine::{
+    ApprovedApply, Assessment, Overrides, PlannedState, Policy, ReadingRun, add_attempt, describe_attempt, settle,
+    settle_at_once, settle_unread, spend_unconfirmed,
 };
-use crate::engine::policy::verdict::Overrides;
-use crate::engine::policy::{ApprovedApply, Policy};
-use crate::formats::SavedPlan;
-use crate::formats::flags::FlagName;
-use crate::model::memory::{ApplyOutcome, Attempt, Contents, Holdings, StateRecord};
-use crate::model::{Plan, State, StateStamp};
+use crate::formats::{FlagName, SavedPlan};
+use crate::model::{ApplyOutcome, Attempt, Contents, Holdings, Plan, State, StateRecord, StateStamp};
 use crate::store::{Store, witness};
-use crate::sys::text::sha256_hex;
-use crate::sys::{clock, interrupt, random_id};
+use crate::sys::{clock, interrupt, random_id, sha256_hex};
 use crate::terraform::{Workdir, state_file};
-use crate::workflow::Host;
-use crate::workflow::memory::sighting::StateSighting;
+use crate::workflow::host::Host;
 use crate::workflow::team::Team;
+use sighting::StateSighting;
 
 /// A command that plans again keeps the same one, so that it waits for the remote and complains of it once.
 pub struct Memory {

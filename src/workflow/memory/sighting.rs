@@ -4,11 +4,10 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 use crate::formats::SavedPlan;
-use crate::model::memory::{Contents, StateRecord, hash_lineage};
-use crate::model::{Plan, State, StateDocument, StateStamp};
+use crate::model::{Contents, Plan, State, StateDocument, StateRecord, StateStamp, hash_lineage};
 use crate::store::witness;
 use crate::terraform::Workdir;
-use crate::workflow::Host;
+use crate::workflow::host::Host;
 
 pub struct StateSighting {
     /// The lineage is empty where there is no state.

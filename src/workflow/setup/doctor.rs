@@ -6,28 +6,22 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, bail, ensure};
 use nix::unistd::{AccessFlags, access};
 
-use crate::Host;
-use crate::engine::Rules;
-use crate::engine::policy::Snapshot;
-use crate::engine::policy::{Selector, coverage};
-use crate::formats::flags::Flags;
+use crate::engine::{Rules, Selector, Snapshot, coverage};
+use crate::formats::Flags;
 use crate::git;
-use crate::model::address::Address;
-use crate::sys::text::{shell_word, some_of};
-use crate::sys::{Context, EXIT_ERROR, Failure, files};
+use crate::model::Address;
+use crate::sys::{Context, EXIT_ERROR, Failure, files, shell_word, some_of};
 use crate::terraform::{Binary, Workdir, discover, on_path, relay, snapshot_program, wrapped_path};
-use crate::ui::messages::Sharing;
-use crate::ui::messages::{Backups, Doctor};
-use crate::ui::report::summary;
+use crate::ui::{Backups, Doctor, Sharing, summary};
 use crate::workflow::backups::prune;
-use crate::workflow::policy_files;
+use crate::workflow::host::Host;
 use crate::workflow::roots::{self, Terraform};
 use crate::workflow::setup::bypasses::{self, ShellTrial};
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES};
 use crate::workflow::setup::profile::sh_line;
 use crate::workflow::setup::scopes;
 use crate::workflow::situation::Checkout;
-use crate::workflow::team;
+use crate::workflow::{policy_files, team};
 
 pub fn run(host: Host) -> Result<u8> {
     let (context, store) = (host.context, host.store);

@@ -2,13 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use crate::Host;
-use crate::git;
-use crate::git::Repository;
-use crate::sys::files::{FileKind, write_atomically};
-use crate::sys::{EXIT_REFUSED, Failure};
-use crate::ui::messages::Setup;
-use crate::ui::messages::Sharing;
+use crate::git::{self, Repository};
+use crate::sys::{EXIT_REFUSED, Failure, FileKind, write_atomically};
+use crate::ui::{Setup, Sharing};
+use crate::workflow::host::Host;
 use crate::workflow::policy_files;
 
 const STARTER: &str = include_str!("starter.toml");

@@ -7,10 +7,10 @@ use anyhow::{Context as _, Result, ensure};
 use fs_err as fs;
 use itertools::Itertools;
 
-use crate::Host;
 use crate::sys::Failure;
 use crate::terraform::{is_set_aside, is_tfguard, on_path, wrapped_path};
-use crate::ui::messages::Setup;
+use crate::ui::Setup;
+use crate::workflow::host::Host;
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES, copy_self_to, is_a_build_of_ours, is_our_link};
 use crate::workflow::setup::profile::{self, ShellProfile, sh_line};
 

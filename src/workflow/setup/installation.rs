@@ -8,9 +8,7 @@ use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Store, read_record, write_record};
-use crate::sys::Context;
-use crate::sys::files::{FileKind, write_atomically};
-use crate::sys::text::sha256_hex;
+use crate::sys::{Context, FileKind, sha256_hex, write_atomically};
 use crate::terraform::{is_tfguard, wrapped_path};
 
 pub const SHIM_NAMES: [&str; 2] = ["terraform", "tofu"];

@@ -9,9 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use fs_err as fs;
 
-use crate::sys::Context;
-use crate::sys::files::{FileKind, write_atomically};
-use crate::sys::text::shell_word;
+use crate::sys::{Context, FileKind, shell_word, write_atomically};
 
 const MARK: &str = " # added by tfguard install";
 const KNOWN_SHELLS: [&str; 6] = ["bash", "zsh", "fish", "sh", "dash", "ksh"];

@@ -5,12 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::formats::backend::Location;
-use crate::formats::flags::Flags;
+use crate::formats::{Flags, Location};
 use crate::git;
-use crate::sys::text::some_of;
+use crate::sys::some_of;
 use crate::terraform::{Workdir, discover};
-use crate::ui::messages::Doctor;
+use crate::ui::Doctor;
 use crate::workflow::host::Host;
 use crate::workflow::policy_files;
 use crate::workflow::roots::Terraform;

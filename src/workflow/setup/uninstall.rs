@@ -3,9 +3,9 @@
 use anyhow::Result;
 use fs_err as fs;
 
-use crate::Host;
 use crate::terraform::wrapped_path;
-use crate::ui::messages::Setup;
+use crate::ui::Setup;
+use crate::workflow::host::Host;
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES, is_a_build_of_ours, is_our_link};
 use crate::workflow::setup::profile;
 

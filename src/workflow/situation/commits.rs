@@ -9,11 +9,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
-use crate::engine::situation::{History, Standing};
-use crate::formats::definitions::add_file;
+use crate::engine::{History, Standing};
+use crate::formats::add_file;
 use crate::git::{self, Repository};
-use crate::model::definitions::{Definitions, Edit};
-use crate::model::situation::Commit;
+use crate::model::{Commit, Definitions, Edit};
 use crate::store::Store;
 use crate::sys::{limit, text};
 use crate::workflow::situation::files::RootFiles;

@@ -5,14 +5,11 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use crate::engine::situation::{CheckedOutCode, VarFile};
-use crate::formats::definitions::{FileRole, add_file, place};
-use crate::formats::flags::FlagName;
-use crate::formats::sources::SourceFile;
+use crate::engine::{CheckedOutCode, VarFile};
+use crate::formats::{FileRole, FlagName, SourceFile, add_file, place};
 use crate::git;
-use crate::model::definitions::Definitions;
-use crate::sys::files::entries;
-use crate::sys::text;
+use crate::model::Definitions;
+use crate::sys::{entries, text};
 use crate::terraform::{Workdir, discover};
 
 /// A larger file that an expression reads is an archive or the like, whose words mean nothing.

@@ -1,12 +1,9 @@
 //! The check for a lost state: the plan creates what the state held, though no apply has taken that away.
 
-use crate::model::address::{Address, Key};
-use crate::model::memory::object_mark;
-use crate::model::situation::{Circumstance, LostState, Mishap, Versions};
-use crate::model::{Plan, State};
+use crate::model::{Address, Circumstance, Key, LostState, Mishap, Plan, State, Versions, object_mark};
 use crate::store::witness;
 use crate::terraform::Workdir;
-use crate::workflow::Host;
+use crate::workflow::host::Host;
 use crate::workflow::memory::Memory;
 
 /// The memory has to be settled by the plan's state first.

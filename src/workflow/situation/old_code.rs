@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::engine::situation::{Lacking, NewerCode};
+use crate::engine::{Lacking, NewerCode};
 use crate::formats::SavedPlan;
 use crate::git::Repository;
-use crate::model::Plan;
-use crate::model::situation::Circumstance;
+use crate::model::{Circumstance, Plan};
 use crate::store::Store;
 use crate::terraform::Workdir;
-use crate::workflow::Host;
+use crate::workflow::host::Host;
 use crate::workflow::memory::Memory;
 use crate::workflow::situation::commits::{Commits, Edits, MOST_COMMITS};
 use crate::workflow::situation::files::{RootFiles, var_files_in_use};

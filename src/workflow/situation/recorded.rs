@@ -6,17 +6,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Error, Result};
 use nix::unistd::gethostname;
 
-use crate::engine::situation::{CodeComparison, CodeDifference, NewerCode};
-use crate::formats::definitions::{FileRole, place};
+use crate::engine::{CodeComparison, CodeDifference, NewerCode};
+use crate::formats::{FileRole, place};
 use crate::git::{self, Repository};
-use crate::model::definitions::Definitions;
-use crate::model::memory::PendingCode;
-use crate::model::memory::applied_code::{AppliedCode, COMMIT_DIGITS, RecordedApply, Version, digest, hashed_name};
-use crate::model::situation::{Circumstance, UndoneWork};
-use crate::model::{ChangeId, Plan};
+use crate::model::{
+    AppliedCode, COMMIT_DIGITS, ChangeId, Circumstance, Definitions, PendingCode, Plan, RecordedApply, UndoneWork,
+    Version, digest, hashed_name,
+};
 use crate::sys::ci;
 use crate::terraform::Workdir;
-use crate::workflow::Host;
+use crate::workflow::host::Host;
 use crate::workflow::situation::commits::Commits;
 use crate::workflow::situation::files::RootFiles;
 use crate::workflow::situation::submodules::Submodule;

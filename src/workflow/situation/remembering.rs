@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 
-use crate::engine::situation::Migration;
+use crate::engine::Migration;
 use crate::model::State;
 use crate::store::{Store, StoredPath};
 use crate::terraform::Workdir;

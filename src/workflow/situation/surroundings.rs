@@ -8,12 +8,12 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::engine::situation::{self, Migration, VarFile};
+use crate::engine::{Migration, VarFile, situation};
 use crate::formats::{Purpose, SavedPlan};
 use crate::git;
-use crate::model::Plan;
-use crate::model::situation::Circumstance;
+use crate::model::{Circumstance, Plan};
 use crate::store::Store;
+use crate::sys::STACK_SIZE;
 use crate::terraform::Workdir;
 use crate::workflow::host::Host;
 use crate::workflow::memory::Memory;
@@ -35,7 +35,7 @@ impl Surroundings {
         let store = host.store;
         thread::scope(|scope| {
             let gathering = thread::Builder::new()
-                .stack_size(crate::sys::STACK_SIZE)
+                .stack_size(STACK_SIZE)
                 .spawn_scoped(scope, || Self::of_own_plan(store, root));
             let gathering = gathering.expect("a thread starts");
             let planned = plan();

@@ -1,20 +1,17 @@
 //! Reads one state's record from the remote, and adds to it.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
-use crate::engine::policy::Policy;
+use crate::engine::Policy;
 use crate::git::{self, Mirror, NewCommit, Remote, Repository, Update};
-use crate::model::memory::StateRecord;
+use crate::model::StateRecord;
 use crate::store::{Destination, Scratch, Store, Unsent, parse_record, record_bytes};
-use crate::sys::text::sha256_hex;
-use crate::sys::{Context, clock, interrupt};
+use crate::sys::{Context, clock, interrupt, sha256_hex};
 use crate::terraform::Workdir;
 use crate::workflow::team::layout::{self, EVENTS, OUTCOMES, RECORD};
 

@@ -7,9 +7,8 @@ use anyhow::{Result, ensure};
 use crate::git::{Mirror, NewCommit, Remote, Update};
 use crate::store::{Entry, Settlement, Store};
 use crate::sys::clock;
-use crate::ui::messages::Sharing;
-use crate::ui::while_showing;
-use crate::workflow::Host;
+use crate::ui::{Sharing, while_showing};
+use crate::workflow::host::Host;
 use crate::workflow::team::connection::{PATIENCE, within};
 use crate::workflow::team::layout::{EVENTS, OUTCOMES, STATES, TRIAL};
 

@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result};
 use itertools::Itertools;
 
-use crate::engine::policy::Policy;
+use crate::engine::Policy;
 use crate::git::{Remote, Repository};
-use crate::model::memory::StateRecord;
+use crate::model::StateRecord;
 use crate::store::{Destination, Store};
 use crate::terraform::Workdir;
-use crate::ui::messages::Sharing;
-use crate::workflow::Host;
+use crate::ui::Sharing;
+use crate::workflow::host::Host;
 use crate::workflow::team::connection::{self, Connection, PATIENCE, destination, remote_for, within};
 
 const PAUSE: Duration = Duration::from_millis(2);

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use index_vec::IndexVec;
 
-use crate::engine::diagnosis::Evidence;
 use crate::engine::diagnosis::matching::pairs::{PairId, Pairs};
 use crate::engine::diagnosis::matching::references::{self, MatchState, Pair, RefEvidence};
 use crate::engine::diagnosis::matching::sides::Sides;
+use crate::engine::diagnosis::moves::Evidence;
 use crate::engine::diagnosis::objects::{ObjectId, Objects};
-use crate::model::Operation;
-use crate::model::address::Address;
+use crate::model::{Address, Operation};
 
 pub struct Board<'a> {
     pub objects: &'a Objects<'a>,

@@ -6,7 +6,7 @@ use crate::engine::diagnosis::matching::board::Board;
 use crate::engine::diagnosis::matching::states::prospects;
 use crate::engine::diagnosis::matching::twins::{shift_of, shifts_of_destroyed};
 use crate::engine::diagnosis::objects::{ObjectId, Objects, ResourceId};
-use crate::model::address::{Address, Key};
+use crate::model::{Address, Key};
 
 /// Moves that depend on each other: each source goes where the next one was.
 #[derive(Debug)]

@@ -10,9 +10,7 @@ use crate::engine::diagnosis::matching::pairs::PairId;
 use crate::engine::diagnosis::matching::references::Pair;
 use crate::engine::diagnosis::matching::sides::Which;
 use crate::engine::diagnosis::objects::ObjectId;
-use crate::model::address::{Address, Key, Segment};
-use crate::model::knowledge::identity::{Meaning, is_schedule};
-use crate::model::value::attribute;
+use crate::model::{Address, Key, Meaning, Segment, attribute, is_schedule};
 
 /// A keeper such as `v1` or `2024-01` has no word this long, and names nothing.
 const SHORTEST_WORD: usize = 3;

@@ -1,6 +1,6 @@
 //! What two addresses say about whether they mean the same object.
 
-use crate::model::address::{Address, Key};
+use crate::model::{Address, Key};
 
 /// `["alice"]` gone and `["carol"]` new is one leaving and one coming, however alike the two keys look.
 pub fn swaps_keys(from: &Address, to: &Address) -> bool {

@@ -32,16 +32,15 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use crate::engine::diagnosis::matching::board::{Board, Match};
-use crate::engine::diagnosis::matching::chains::Chain;
-use crate::engine::diagnosis::matching::sides::Sides;
-use crate::engine::diagnosis::matching::states::prospects;
-use crate::engine::diagnosis::matching::succession::Successor;
+use crate::engine::diagnosis::moves::{CauseId, Evidence, Move};
 use crate::engine::diagnosis::objects::{ObjectId, Objects};
 use crate::engine::diagnosis::value_index::ValueIndex;
-use crate::engine::diagnosis::{CauseId, Evidence, Move};
-use crate::model::Operation;
-use crate::model::address::Address;
+use crate::model::{Address, Operation};
+use board::{Board, Match};
+use chains::Chain;
+use sides::Sides;
+use states::prospects;
+use succession::Successor;
 
 /// Enough to say "it could be this one, that one or others".
 const MOST_ALIKE: usize = 4;

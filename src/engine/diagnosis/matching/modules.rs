@@ -6,14 +6,13 @@ use foldhash::HashMap;
 use index_vec::IndexVec;
 use itertools::Itertools;
 
-use crate::engine::diagnosis::Evidence;
 use crate::engine::diagnosis::matching::board::{Board, Match};
 use crate::engine::diagnosis::matching::identity::could_hand_over;
 use crate::engine::diagnosis::matching::profile::Profile;
 use crate::engine::diagnosis::matching::support::differs_little;
+use crate::engine::diagnosis::moves::Evidence;
 use crate::engine::diagnosis::objects::{ObjectId, Objects};
-use crate::model::address::{Key, Segment, module_path};
-use crate::model::knowledge::identity::Meaning;
+use crate::model::{Key, Meaning, Segment, module_path};
 
 /// A module has moved once its matched objects weigh this much: two of them, or one with a name.
 const PROOF: usize = 2;

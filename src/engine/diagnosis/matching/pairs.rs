@@ -10,9 +10,7 @@ use crate::engine::diagnosis::matching::profile::Profile;
 use crate::engine::diagnosis::matching::references::{self, Pair};
 use crate::engine::diagnosis::matching::sides::{Sides, UnknownRef};
 use crate::engine::diagnosis::objects::{ObjectId, ResourceId};
-use crate::model::Operation;
-use crate::model::address::{Address, Key, Segment};
-use crate::model::knowledge::identity::Meaning;
+use crate::model::{Address, Key, Meaning, Operation, Segment};
 
 /// Up to this many pairs of one type are all tried, which takes a few milliseconds.
 const MOST_PAIRS_TRIED: usize = 2500;

@@ -6,9 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::model::knowledge::identity::{Meaning, is_derived};
-use crate::model::value::{self, is_unset, scalar_text};
-use crate::model::value::{attribute, is_within};
+use crate::model::{Meaning, attribute, is_derived, is_unset, is_within, scalar_text, value};
 
 #[derive(Debug, Default)]
 pub struct Profile<'a> {

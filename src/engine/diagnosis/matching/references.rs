@@ -9,8 +9,7 @@ use index_vec::IndexVec;
 use crate::engine::diagnosis::matching::profile::Comparison;
 use crate::engine::diagnosis::matching::sides::{Sides, UnknownRef};
 use crate::engine::diagnosis::objects::{Fit, ObjectId, Objects, ResourceId};
-use crate::model::knowledge::identity::Meaning;
-use crate::model::{Operation, Pick, Trail};
+use crate::model::{Meaning, Operation, Pick, Trail};
 
 /// Where a stored object stands in the matching.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -14,12 +14,10 @@ use crate::engine::diagnosis::matching::profile::{self, Profile};
 use crate::engine::diagnosis::matching::references::{self, Pair};
 use crate::engine::diagnosis::matching::sides::Which;
 use crate::engine::diagnosis::matching::states::prospects;
+use crate::engine::diagnosis::moves::{Evidence, Sameness};
 use crate::engine::diagnosis::objects::ObjectId;
 use crate::engine::diagnosis::provenance::restoring_value;
-use crate::engine::diagnosis::{Evidence, Sameness};
-use crate::model::knowledge::identity::Meaning;
-use crate::model::value::attribute;
-use crate::model::{Operation, Setting};
+use crate::model::{Meaning, Operation, Setting, attribute};
 
 /// Up to this many pairs of one type are all tried. Beyond that, only names with the same words are found.
 const MOST_PAIRS_TRIED: usize = 2500;

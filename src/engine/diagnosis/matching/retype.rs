@@ -8,12 +8,7 @@ use crate::engine::diagnosis::matching::board::Board;
 use crate::engine::diagnosis::matching::profile::Profile;
 use crate::engine::diagnosis::matching::succession::{self, Successor};
 use crate::engine::diagnosis::objects::ObjectId;
-use crate::model::address::Address;
-use crate::model::knowledge::identity::Meaning;
-use crate::model::knowledge::successions::Carry;
-use crate::model::value::attribute;
-use crate::model::value::attribute_path;
-use crate::model::{Change, Operation};
+use crate::model::{Address, Carry, Change, Meaning, Operation, attribute, attribute_path};
 
 /// Each deletion is compared with at most so many objects of a newer version of its type, which keeps the work linear.
 const MOST_COMPARED: usize = 64;

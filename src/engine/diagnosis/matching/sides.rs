@@ -13,11 +13,7 @@ use crate::engine::diagnosis::forcing;
 use crate::engine::diagnosis::matching::profile::{self, Comparison, Profile};
 use crate::engine::diagnosis::objects::{ObjectId, Objects, ResourceId, is_planned, is_stored};
 use crate::engine::diagnosis::value_index::ValueIndex;
-use crate::model::address::{Key, Segment};
-use crate::model::knowledge::identity::Meaning;
-use crate::model::value::Step;
-use crate::model::value::{attribute, is_within};
-use crate::model::{Change, Operation, ResourceBlock, Trail};
+use crate::model::{Change, Key, Meaning, Operation, ResourceBlock, Segment, Step, Trail, attribute, is_within};
 
 /// How far to look among an updated object's siblings for one that is created.
 const MOST_SIBLINGS_SEARCHED: usize = 2500;

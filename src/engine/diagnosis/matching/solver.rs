@@ -2,16 +2,15 @@
 
 use itertools::Itertools;
 
-use crate::engine::diagnosis::Evidence;
 use crate::engine::diagnosis::matching::board::{Board, Match};
 use crate::engine::diagnosis::matching::identity::needs_the_users_word;
 use crate::engine::diagnosis::matching::pairs::PairId;
 use crate::engine::diagnosis::matching::references::Pair;
 use crate::engine::diagnosis::matching::support::{beats_all_rivals, differing_attributes, is_supported};
 use crate::engine::diagnosis::matching::{modules, renames, states, twins};
+use crate::engine::diagnosis::moves::Evidence;
 use crate::engine::diagnosis::objects::{ObjectId, Objects};
-use crate::model::value::attribute;
-use crate::model::value::attribute_path;
+use crate::model::{attribute, attribute_path};
 
 /// The kinds of evidence, surest first. After any match, the surest gets another turn.
 const STAGES: [fn(&mut Board) -> Vec<Match>; 6] = [

@@ -7,12 +7,10 @@ use itertools::Itertools;
 
 use crate::engine::diagnosis::matching::board::Board;
 use crate::engine::diagnosis::objects::ObjectId;
-use crate::model::Operation;
-use crate::model::address::Address;
-use crate::model::knowledge::successions::{self, Carry, Succession, SuccessionPart, fill};
-use crate::model::knowledge::{all_hold, values_at};
-use crate::model::value::attribute;
-use crate::model::value::{attribute_path, is_marked_along, scalar_text};
+use crate::model::{
+    Address, Carry, Operation, Succession, SuccessionPart, all_hold, attribute, attribute_path, fill, is_marked_along,
+    scalar_text, successions, values_at,
+};
 
 /// One new object of an old one.
 #[derive(Debug, Clone)]

@@ -6,9 +6,7 @@ use crate::engine::diagnosis::matching::pairs::PairId;
 use crate::engine::diagnosis::matching::profile::Profile;
 use crate::engine::diagnosis::matching::references::{Pair, RefCandidate};
 use crate::engine::diagnosis::matching::sides::Which;
-use crate::model::Operation;
-use crate::model::knowledge::identity::Meaning;
-use crate::model::value::attribute;
+use crate::model::{Meaning, Operation, attribute};
 
 /// A module upgrade typically changes a tag and a default, so that many attributes may always differ.
 const ALWAYS_TOLERATED: usize = 2;

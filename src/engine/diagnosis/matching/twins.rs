@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::engine::diagnosis::Evidence;
 use crate::engine::diagnosis::matching::board::{Board, Match};
 use crate::engine::diagnosis::matching::identity::{could_hand_over, has_proper_name};
 use crate::engine::diagnosis::matching::labels::swaps_words;
 use crate::engine::diagnosis::matching::references::MatchState;
+use crate::engine::diagnosis::moves::Evidence;
 use crate::engine::diagnosis::objects::{Fit, ObjectId, Objects};
-use crate::model::address::{Address, Key, Segment};
-use crate::model::{Operation, Pick, Trail};
+use crate::model::{Address, Key, Operation, Pick, Segment, Trail};
 
 /// An instance's position among its siblings, whichever block it belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
