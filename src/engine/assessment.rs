@@ -169,12 +169,13 @@ impl Assessment {
 
     /// Each circumstance that needs consent, with one finding for each object: that of its loss, if it has one.
     pub fn situation(&self) -> Vec<(&Circumstance, Vec<&Finding>)> {
-        let findings = |circumstance| {
+        let findings = |circumstance: &Circumstance| {
+            let effect = circumstance.effect();
             self.verdict
                 .findings
                 .iter()
                 .filter_map(move |finding| match finding.hazard.origin {
-                    Origin::Situation(id) if finding.hazard.effect == Effect::of(circumstance) => Some(
+                    Origin::Situation(id) if finding.hazard.effect == effect => Some(
                         self.finding(id)
                             .filter(|loss| loss.tier != Tier::Routine)
                             .unwrap_or(finding),
@@ -245,7 +246,10 @@ impl Assessment {
 
     /// Everything deleted or replaced, routine revisions included.
     pub fn destroyed(&self) -> impl Iterator<Item = &Finding> {
-        self.verdict.findings.iter().filter(|finding| finding.hazard.destroys())
+        self.verdict
+            .findings
+            .iter()
+            .filter(|finding| finding.hazard.effect.destroys())
     }
 
     pub fn findings_of<'a>(&'a self, cause: &'a Cause) -> impl Iterator<Item = &'a Finding> {

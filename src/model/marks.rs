@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::plan::{Change, Effect, Operation, Plan, Reason};
+use crate::model::effect::Effect;
+use crate::model::plan::{Change, Operation, Plan, Reason};
 use crate::model::trail::Trail;
 use crate::model::value::{self, Step};
 use crate::sys::sha256_hex;

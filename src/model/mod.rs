@@ -9,6 +9,7 @@ mod chart;
 mod config;
 mod definitions;
 mod delta;
+mod effect;
 pub mod environment;
 mod knowledge;
 mod marks;
@@ -36,11 +37,12 @@ pub use config::{
 };
 pub use definitions::{Definition, Definitions, Edit, Name, words};
 pub use delta::{Delta, DeltaKind, DeltaPlace};
+pub use effect::{Effect, Tier};
 pub use environment::{is_an_environment, is_short_lived};
 pub use knowledge::{
     CALLER_IDENTITIES, Carry, Condition, GeneralRule, Inlining, Maker, Meaning, Pattern, Recipe, Succession,
-    SuccessionPart, Tier, TypeKnowledge, Watch, When, Whereabouts, all_hold, amount, capacity, elements_of, fill,
-    filled, is_a_label, is_derived, is_schedule, successions, values_at,
+    SuccessionPart, TypeKnowledge, Watch, When, Whereabouts, all_hold, amount, capacity, elements_of, fill, filled,
+    is_a_label, is_derived, is_schedule, successions, values_at,
 };
 pub use marks::{Loss, Marks};
 pub use meaning::{UNKNOWN, field, gist, holds_an_unknown, inside_text, is_unknown, opened, plain, with_unknowns};
@@ -50,7 +52,7 @@ pub use memory::{
     hashed_name, object_mark, resource_mark,
 };
 pub use narrowed::{Graph, LeftOut, Narrowed};
-pub use plan::{Change, Counts, Effect, Moves, Operation, Plan, Reader, Reading, Reason, Unchanged};
+pub use plan::{Change, Counts, Moves, Operation, Plan, Reader, Reading, Reason, Unchanged};
 pub use plan_id::{OtherHazard, PlanId};
 pub use refactoring::{Endpoint, Refactorings, carried};
 pub use release::Release;

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::model::address::Address;
 use crate::model::change_id::ChangeId;
 use crate::model::chart::Chart;
 use crate::model::config::Config;
+use crate::model::effect::Effect;
 use crate::model::memory::PendingCode;
 use crate::model::narrowed::Narrowed;
 use crate::model::refactoring::Refactorings;
@@ -147,60 +148,6 @@ pub enum Operation {
     Unknown,
 }
 
-/// What a plan does to an object that the gate is concerned with.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display, strum::EnumIter,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Effect {
-    Delete,
-    Replace,
-    Forget,
-    Unknown,
-    /// An update or a create makes data go, and the old configuration does not bring it back.
-    Lose,
-    /// The refresh no longer finds the object, so the apply would stop tracking it.
-    Orphan,
-    /// It stops working, until the old configuration is applied again.
-    Stop,
-    /// A protection is switched off.
-    Disarm,
-    /// A value that was changed elsewhere is set back.
-    Revert,
-    /// The rest are hazards of the whole run, which `Circumstance` explains.
-    Misplaced,
-    Stale,
-    StateLost,
-}
-
-impl Effect {
-    /// An action that we do not know may do that too.
-    pub fn destroys(self) -> bool {
-        matches!(self, Self::Delete | Self::Replace | Self::Unknown)
-    }
-
-    pub fn of(circumstance: &Circumstance) -> Self {
-        match circumstance {
-            Circumstance::WrongVarFile { .. }
-            | Circumstance::OthersVarFile { .. }
-            | Circumstance::OtherObjects { .. }
-            | Circumstance::MostHasVanished { .. }
-            | Circumstance::CopiedState { .. } => Self::Misplaced,
-            Circumstance::Behind(_) | Circumstance::MayBeBehind(_) => Self::Stale,
-            Circumstance::LostState(_) => Self::StateLost,
-        }
-    }
-
-    pub fn is_of_the_situation(self) -> bool {
-        matches!(self, Self::Misplaced | Self::Stale | Self::StateLost)
-    }
-
-    pub fn loses_data(self) -> bool {
-        self.destroys() || self == Self::Lose
-    }
-}
-
 /// An object that the plan leaves as it is. Few are ever looked at, so its values stay text until then.
 #[derive(Debug)]
 pub struct Unchanged {
@@ -271,15 +218,6 @@ impl Plan {
     pub fn is_a_whole_destroy(&self) -> bool {
         self.is_part_of_a_whole_destroy
             || self.is_destroy_requested && (self.targets.is_empty() || self.losses().count() >= self.held.len())
-    }
-
-    /// The objects that a circumstance is about.
-    pub fn objects_in(&self, circumstance: &Circumstance) -> Vec<ChangeId> {
-        match circumstance {
-            Circumstance::Behind(undone) => undone.keys().copied().collect(),
-            Circumstance::MayBeBehind(_) => self.changes_of_existing_objects().collect(),
-            _ => self.changed().map(|(id, _)| id).collect(),
-        }
     }
 
     /// A targeted plan refreshes only the objects that it lists, so the others are no evidence that it looks in the right place.
@@ -411,7 +349,7 @@ impl Change {
                 Some(Effect::Replace)
             }
             Operation::Forget => Some(Effect::Forget),
-            Operation::Unknown => Some(Effect::Unknown),
+            Operation::Unknown => Some(Effect::UnknownAction),
         }
     }
 

@@ -6,7 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::plan::{Change, Effect, Plan};
+use crate::model::effect::Effect;
+use crate::model::plan::{Change, Plan};
 use crate::model::secrets::Copies::Verbatim;
 use crate::model::value;
 use crate::sys::sha256_hex;

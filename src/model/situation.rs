@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::model::change_id::ChangeId;
+use crate::model::effect::Effect;
+use crate::model::plan::Plan;
 
 #[derive(Debug, Clone)]
 pub enum Circumstance {
@@ -36,6 +38,29 @@ pub enum Circumstance {
     /// There is a sign of newer work, and this says why it cannot be read.
     MayBeBehind(String),
     LostState(LostState),
+}
+
+impl Circumstance {
+    pub fn effect(&self) -> Effect {
+        match self {
+            Self::WrongVarFile { .. }
+            | Self::OthersVarFile { .. }
+            | Self::OtherObjects { .. }
+            | Self::MostHasVanished { .. }
+            | Self::CopiedState { .. } => Effect::Misplaced,
+            Self::Behind(_) | Self::MayBeBehind(_) => Effect::Stale,
+            Self::LostState(_) => Effect::StateLost,
+        }
+    }
+
+    /// Returns the changes that this circumstance makes a hazard of.
+    pub fn objects(&self, plan: &Plan) -> Vec<ChangeId> {
+        match self {
+            Self::Behind(undone) => undone.keys().copied().collect(),
+            Self::MayBeBehind(_) => plan.changes_of_existing_objects().collect(),
+            _ => plan.changed().map(|(id, _)| id).collect(),
+        }
+    }
 }
 
 /// A commit that this checkout lacks.

@@ -51,7 +51,7 @@ fn an_unknown_unit_needs_consent_unless_no_reading_of_it_is_a_loss() {
         let found = effects(FALLS, json!({"a": before}), json!({"a": after, "other": 1}));
         assert_eq!(
             found,
-            Vec::from_iter(is_doubtful.then_some(Effect::Unknown)),
+            Vec::from_iter(is_doubtful.then_some(Effect::PossibleLoss)),
             "{before} to {after}"
         );
     }
@@ -78,12 +78,16 @@ fn whatever_decides_a_watch_can_be_the_unknown_part() {
         (&old, rule(json!("?"), "?", "Disabled"), false),
     ] {
         let found = effects(&expiry, before.clone(), after.clone());
-        assert_eq!(found, Vec::from_iter(is_doubtful.then_some(Effect::Unknown)), "{after}");
+        assert_eq!(
+            found,
+            Vec::from_iter(is_doubtful.then_some(Effect::PossibleLoss)),
+            "{after}"
+        );
     }
     let conditional = format!("{FALLS}; if = ['mode=purge']");
     assert_eq!(
         effects(&conditional, json!({"a": 9}), json!({"a": 1, "mode": "?"})),
-        [Effect::Unknown]
+        [Effect::PossibleLoss]
     );
     assert_eq!(
         effects(&conditional, json!({"a": 9}), json!({"a": 10, "mode": "?"})),
@@ -92,7 +96,7 @@ fn whatever_decides_a_watch_can_be_the_unknown_part() {
     let two = json!({"a": [{"name": "x", "days": 9}, {"name": "y", "days": 9}]});
     assert_eq!(
         effects("attribute = 'a.days'; when = 'falls'", two, json!({"a": "?"})),
-        [Effect::Unknown]
+        [Effect::PossibleLoss]
     );
 }
 

@@ -31,7 +31,7 @@ pub fn inherit_the_run<'a>(part: &mut Plan, whole: &Plan, mut pending: impl Iter
         match (
             part.situation
                 .iter_mut()
-                .find(|own| Effect::of(own) == Effect::of(&circumstance)),
+                .find(|own| own.effect() == circumstance.effect()),
             circumstance,
         ) {
             (Some(Circumstance::Behind(own)), Circumstance::Behind(more)) => own.extend(more),

@@ -93,7 +93,7 @@ pub fn survey(plan: &Plan, state: &Arc<StateName>, policy: &Policy) -> Vec<Hazar
             change.knowledge().default_tier(effect)
         };
         let default_tier = match &origin {
-            Origin::Watches(..) if effect == Effect::Unknown => Tier::Guarded,
+            Origin::Watches(..) if effect == Effect::PossibleLoss => Tier::Guarded,
             Origin::Watches(_, harms) => harms
                 .iter()
                 .map(|harm| harm.tier.unwrap_or(usual))
@@ -126,7 +126,7 @@ pub fn survey(plan: &Plan, state: &Arc<StateName>, policy: &Policy) -> Vec<Hazar
             stands_for: Some(unread::reach(unread, &moves)),
             ..hazard(
                 change,
-                Effect::Unknown,
+                Effect::PossibleLoss,
                 Origin::Watches(id, vec![Harm::of_an_unread_plan(&unread.why)]),
             )
         }];
@@ -156,12 +156,8 @@ pub fn survey(plan: &Plan, state: &Arc<StateName>, policy: &Policy) -> Vec<Hazar
         );
     }
     for circumstance in &plan.situation {
-        for id in plan.objects_in(circumstance) {
-            hazards.push(hazard(
-                &plan.changes[id],
-                Effect::of(circumstance),
-                Origin::Situation(id),
-            ));
+        for id in circumstance.objects(plan) {
+            hazards.push(hazard(&plan.changes[id], circumstance.effect(), Origin::Situation(id)));
         }
     }
 
@@ -221,15 +217,6 @@ impl Hazard {
             Origin::Action(change) => Some(change),
             _ => None,
         }
-    }
-
-    pub fn destroys(&self) -> bool {
-        self.action().is_some() && self.effect.destroys()
-    }
-
-    /// A `lose` watch could not compare a value, so this may or may not be a loss.
-    pub fn is_a_doubt(&self) -> bool {
-        self.action().is_none() && self.effect == Effect::Unknown
     }
 
     /// An entry that was made elsewhere is kept with the backup, and one that has another owner comes back.

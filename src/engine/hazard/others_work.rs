@@ -64,7 +64,7 @@ pub fn look(
                 };
                 add(
                     &mut found,
-                    if is_certain { Effect::Lose } else { Effect::Unknown },
+                    if is_certain { Effect::Lose } else { Effect::PossibleLoss },
                     harm,
                 );
             }

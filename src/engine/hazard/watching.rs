@@ -60,7 +60,7 @@ impl<'a> Watcher<'a> {
             for watch in watches {
                 let (effect, harm) = match self.look(watch, change, &before, &after) {
                     Sighting::Harm(harm) => (watch.effect, harm),
-                    Sighting::Doubt(harm) if watch.effect == Effect::Lose => (Effect::Unknown, harm),
+                    Sighting::Doubt(harm) if watch.effect == Effect::Lose => (Effect::PossibleLoss, harm),
                     Sighting::Doubt(_) | Sighting::Nothing => continue,
                 };
                 // A rival in the same state is the more telling reason.
@@ -84,7 +84,7 @@ impl<'a> Watcher<'a> {
             if !is_said
                 && !is_ignored(
                     &harm,
-                    if effect == Effect::Unknown {
+                    if effect == Effect::PossibleLoss {
                         Effect::Lose
                     } else {
                         effect
@@ -96,7 +96,7 @@ impl<'a> Watcher<'a> {
         }
         // Consent to the loss is no less than consent to the doubt, and one attribute gets one line.
         let lost = found.get(&Effect::Lose).cloned().unwrap_or_default();
-        if let Some(doubts) = found.get_mut(&Effect::Unknown) {
+        if let Some(doubts) = found.get_mut(&Effect::PossibleLoss) {
             doubts.retain(|doubt| !lost.iter().any(|loss| loss.attribute == doubt.attribute));
         }
         found.retain(|_, harms| !harms.is_empty());
@@ -113,7 +113,7 @@ impl<'a> Watcher<'a> {
             .map(|harm| (Effect::Stop, harm))
             .collect();
         found.extend(charts::removals(change).into_iter().map(|harm| (Effect::Lose, harm)));
-        found.extend(charts::doubt(self.plan, change).map(|harm| (Effect::Unknown, harm)));
+        found.extend(charts::doubt(self.plan, change).map(|harm| (Effect::PossibleLoss, harm)));
         let stored = self.drift.get(&change.address).map(|drift| &drift.before);
         if let Some(stored) = change.importing.then_some(&Value::Null).or(stored) {
             found.extend(others_work::look(

@@ -214,6 +214,9 @@ impl Rule {
     /// A rule is about losses, and has to ask for any other effect.
     pub(super) fn covers(&self, effect: Effect) -> bool {
         match &self.actions {
+            Some(actions) if effect == Effect::PossibleLoss => {
+                actions.contains(&Effect::UnknownAction) || actions.contains(&Effect::Lose)
+            }
             Some(actions) => actions.contains(&effect),
             None => effect.loses_data() || effect == Effect::Orphan,
         }

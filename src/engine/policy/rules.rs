@@ -46,8 +46,6 @@ struct RuleQuestion<'a> {
     holds_critical_data: bool,
     /// A source file could not be read, so the object may have had any address.
     may_have_moved: bool,
-    /// It may be a `lose`, so a rule about that holds too.
-    is_a_doubt: bool,
     /// A `revert` that needs consent, so a rule without `actions` holds.
     lowers_capacity: bool,
     /// A replacement that forgets the old object, so a rule that protects against `forget` holds too.
@@ -82,7 +80,6 @@ impl<'a> RuleQuestion<'a> {
             state: &hazard.state,
             holds_critical_data: hazard.holds_critical_data,
             may_have_moved: hazard.unread_file.is_some(),
-            is_a_doubt: hazard.is_a_doubt(),
             lowers_capacity: hazard.effect == Effect::Revert && hazard.default_tier != Tier::Routine,
             also_forgets: hazard.forgets_the_old_object,
         }
@@ -100,8 +97,7 @@ impl<'a> RuleQuestion<'a> {
     }
 
     fn is_for(self, rule: &Rule) -> bool {
-        let is_like_a_loss =
-            self.is_a_doubt && rule.covers(Effect::Lose) || self.lowers_capacity && rule.actions.is_none();
+        let is_like_a_loss = self.lowers_capacity && rule.actions.is_none();
         let is_against_forgetting = self.also_forgets && rule.covers(Effect::Forget) && rule.protects(Tier::Routine);
         (rule.covers(self.effect) || is_like_a_loss || is_against_forgetting) && rule.scope.may_hold(self.state)
     }
@@ -229,7 +225,6 @@ impl<'a> Rulebook<'a> {
                 state,
                 holds_critical_data: to.knowledge().is_critical(),
                 may_have_moved: false,
-                is_a_doubt: false,
                 lowers_capacity: false,
                 also_forgets: false,
             };

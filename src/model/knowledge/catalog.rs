@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use itertools::Itertools;
 
+use crate::model::effect::{Effect, Tier};
+use crate::model::knowledge::TypeKnowledge;
 use crate::model::knowledge::condition::{Condition, all_hold};
-use crate::model::knowledge::{Tier, TypeKnowledge};
-use crate::model::plan::Effect;
 use crate::sys::wildcard_match;
 
 const FILES: [&str; 6] = [
@@ -73,13 +73,11 @@ impl CatalogLine {
 
 impl TypeKnowledge<'_> {
     pub fn default_tier(self, effect: Effect) -> Tier {
-        match (effect, self.class()) {
-            (Effect::Forget | Effect::Stop | Effect::Disarm | Effect::Revert, _)
-            | (Effect::Replace, Class::Routine) => Tier::Routine,
-            _ if effect.is_of_the_situation() => Tier::Guarded,
-            (Effect::Lose, _) | (_, Class::Critical) => Tier::Critical,
+        effect.fixed_tier().unwrap_or_else(|| match self.class() {
+            Class::Routine if effect == Effect::Replace => Tier::Routine,
+            Class::Critical => Tier::Critical,
             _ => Tier::Guarded,
-        }
+        })
     }
 
     pub fn is_critical(self) -> bool {

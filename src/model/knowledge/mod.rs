@@ -15,7 +15,6 @@ pub mod successions;
 mod watch;
 mod whereabouts;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::address::Address;
@@ -35,15 +34,6 @@ pub struct TypeKnowledge<'a> {
     resource_type: &'a str,
     /// An object's stored values, or null. A few types, such as `kubernetes_manifest`, go by what is inside.
     stored: &'a Value,
-}
-
-/// How much the loss of an object matters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Tier {
-    Routine,
-    Guarded,
-    Critical,
 }
 
 impl<'a> TypeKnowledge<'a> {

@@ -8,9 +8,9 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::model::effect::Effect;
 use crate::model::knowledge::TypeKnowledge;
 use crate::model::knowledge::condition::{Condition, Pattern, is_path};
-use crate::model::plan::Effect;
 use crate::sys::wildcard_match;
 
 #[derive(Debug, Clone, Deserialize)]

@@ -62,7 +62,7 @@ pub fn table(results: &[(&str, &Result<Assessment>)], colour: bool) -> String {
                     .filter(|finding| assessment.note(finding).is_none() && !assessment.verdict.has_a_situation)
                 {
                     let cause = match &finding.hazard {
-                        hazard if hazard.destroys() => "no cause is known".to_owned(),
+                        hazard if hazard.effect.destroys() => "no cause is known".to_owned(),
                         hazard => format!("The plan {} {}", verb(hazard), hazard.address.resource()),
                     };
                     add(verdict, cause, &[finding.tier]);

@@ -25,7 +25,7 @@ pub fn consequence(hazard: &Hazard, harm: &Harm) -> Option<String> {
     let general = harm.watch.as_deref().and_then(|id| id.parse().ok());
     let message = match (general, &harm.owner) {
         (_, Some(owner)) => Some(format!("{owner} declares it, so the two resources undo each other")),
-        (Some(GeneralRule::ForeignEntry), _) if hazard.is_a_doubt() => {
+        (Some(GeneralRule::ForeignEntry), _) if hazard.effect == Effect::PossibleLoss => {
             Some("what was added outside Terraform stays".to_owned())
         }
         (Some(GeneralRule::ForeignEntry), _) => Some("added outside Terraform, or by another state".to_owned()),
@@ -38,7 +38,7 @@ pub fn consequence(hazard: &Hazard, harm: &Harm) -> Option<String> {
         }
         _ => harm.message.clone(),
     };
-    if !hazard.is_a_doubt() {
+    if hazard.effect != Effect::PossibleLoss {
         return message;
     }
     let because = match harm.difference {
@@ -80,7 +80,7 @@ pub fn hazard_lines(assessment: &Assessment, finding: &Finding) -> Vec<String> {
             .plan
             .situation
             .iter()
-            .filter(|circumstance| Effect::of(circumstance) == finding.hazard.effect)
+            .filter(|circumstance| circumstance.effect() == finding.hazard.effect)
             .map(situation::reason)
             .collect(),
         Origin::Watches(_, harms) => {

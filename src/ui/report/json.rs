@@ -151,11 +151,11 @@ pub fn render(target: &str, assessment: &Assessment) -> String {
 }
 
 fn situation(assessment: &Assessment, circumstance: &Circumstance) -> Value {
-    let (kind, plan) = (Effect::of(circumstance), &assessment.plan);
+    let (kind, plan) = (circumstance.effect(), &assessment.plan);
     json!({
         "kind": kind,
         "allowed": assessment.verdict.pending().all(|finding| finding.hazard.effect != kind),
-        "objects": plan.objects_in(circumstance).into_iter().map(|id| plan.changes[id].label()).collect::<Vec<_>>(),
+        "objects": circumstance.objects(plan).into_iter().map(|id| plan.changes[id].label()).collect::<Vec<_>>(),
         "reason": situation::reason(circumstance),
     })
 }

@@ -128,7 +128,7 @@ pub fn forced_by(assessment: &Assessment, finding: &Finding) -> Option<String> {
 
 /// What goes with an object that Terraform deletes or replaces.
 pub fn loss(finding: &Finding, change: &Change) -> Vec<String> {
-    if !finding.hazard.destroys() {
+    if !finding.hazard.effect.destroys() {
         return Vec::new();
     }
     if finding.hazard.forgets_the_old_object {

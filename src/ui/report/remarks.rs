@@ -136,7 +136,7 @@ pub fn destroys<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> bool {
         .into_iter()
         .filter(|finding| !finding.hazard.effect.is_of_the_situation())
         .peekable();
-    losses.peek().is_some() && losses.all(|finding| finding.hazard.destroys())
+    losses.peek().is_some() && losses.all(|finding| finding.hazard.effect.destroys())
 }
 
 pub fn names(findings: &[&Finding]) -> String {

@@ -249,8 +249,8 @@ fn counts_by_verb(findings: &[&Finding]) -> Vec<(&'static str, usize)> {
     let mut hazards: Vec<&Hazard> = findings.iter().map(|finding| &finding.hazard).collect();
     hazards.sort_by_key(|hazard| {
         (
-            !hazard.destroys(),
-            hazard.is_a_doubt(),
+            !hazard.effect.destroys(),
+            hazard.effect == Effect::PossibleLoss,
             hazard.forgets_the_old_object,
             hazard.effect,
         )
@@ -265,19 +265,9 @@ fn counts_by_verb(findings: &[&Finding]) -> Vec<(&'static str, usize)> {
 
 pub fn verb(hazard: &Hazard) -> &'static str {
     match hazard.effect {
-        _ if hazard.is_a_doubt() => "may lose data in",
         _ if hazard.forgets_the_old_object => "replaces and forgets",
         Effect::Lose if hazard.only_undoes_others_work() => "removes entries from",
-        Effect::Revert => "lowers the capacity of",
-        Effect::Delete | Effect::Replace | Effect::Unknown => "destroys",
-        Effect::Forget => "forgets",
-        Effect::Lose => "loses data in",
-        Effect::Orphan => "loses track of",
-        Effect::Stop => "stops",
-        Effect::Misplaced => "may be in the wrong place to change",
-        Effect::Stale => "undoes newer work on",
-        Effect::StateLost => "has lost its state, and would create",
-        Effect::Disarm => "removes a protection from",
+        effect => effect.verb(),
     }
 }
 
