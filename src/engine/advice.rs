@@ -134,7 +134,7 @@ impl Assessment {
         cause
             .primaries
             .iter()
-            .any(|object| self.plan.never_declared.contains(object))
+            .any(|object| self.run.never_declared.contains(object))
     }
 
     /// Whether forgetting one of its objects could leave that one running beside a new copy.

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use index_vec::IndexVec;
 
 use crate::engine::diagnosis::{self, Cause, CauseId, CauseKind, Diagnosis, Doubt, Note};
-use crate::engine::hazard::{self, Hazard, Origin, has_most_of_the_state_vanished, inherit_hazards, inherit_the_run};
+use crate::engine::hazard::{has_most_of_the_state_vanished, inherit_hazards, inherit_the_run, survey};
 use crate::engine::links::Links;
-use crate::engine::policy::{Finding, Outcome, Overrides, Policy, Rulebook, Verdict, verdict};
-use crate::model::{Address, Change, ChangeId, Circumstance, Effect, Plan, StateName, Tier};
+use crate::engine::policy::{Finding, JudgedPlan, Outcome, Overrides, Policy, Rulebook, Verdict, verdict};
+use crate::engine::snapshots::Prospects;
+use crate::model::{Address, Change, ChangeId, Circumstance, Effect, Hazard, Origin, Plan, RunFacts, StateName, Tier};
 
 /// All that a plan is judged by.
 #[derive(Debug, Default)]
@@ -19,9 +20,22 @@ pub struct Rules {
     pub overrides: Overrides,
 }
 
+/// A plan with all that has been found out about it.
+pub struct ReadPlan {
+    pub plan: Plan,
+    pub run: RunFacts,
+    /// The larger plan that this one is a part of, if a skip or a `-target` has narrowed it.
+    pub whole: Option<Box<Assessment>>,
+}
+
 #[derive(Debug)]
 pub struct Assessment {
     pub plan: Plan,
+    pub run: RunFacts,
+    /// The larger plan that this one is a part of.
+    pub whole: Option<Box<Assessment>>,
+    /// One sentence for each check that could not run, with the cause.
+    pub unchecked: Vec<String>,
     pub state: Arc<StateName>,
     pub verdict: Verdict,
     pub diagnosis: Diagnosis,
@@ -54,32 +68,53 @@ pub struct LostProtection {
     pub to: Address,
 }
 
+impl From<Plan> for ReadPlan {
+    fn from(plan: Plan) -> Self {
+        Self {
+            run: RunFacts::of(&plan),
+            plan,
+            whole: None,
+        }
+    }
+}
+
 impl Rules {
-    pub fn assess(&self, plan: Plan, state: StateName) -> Assessment {
-        self.assess_part(plan, None, state)
+    pub fn assess(&self, read: impl Into<ReadPlan>, state: StateName) -> Assessment {
+        self.assess_with(read.into(), state, diagnosis::diagnose)
     }
 
-    /// `whole` is the larger plan that this one is a part of, if there is one.
-    pub fn assess_part(&self, plan: Plan, whole: Option<&Assessment>, state: StateName) -> Assessment {
-        self.assess_with(plan, whole, state, diagnosis::diagnose)
-    }
-
+    /// Finds the plan's hazards, judges them, and has `explain` find their causes.
     pub fn assess_with(
         &self,
-        mut plan: Plan,
-        whole: Option<&Assessment>,
+        ReadPlan { plan, mut run, whole }: ReadPlan,
         state: StateName,
         explain: fn(&Plan) -> Diagnosis,
     ) -> Assessment {
         let state = Arc::new(state);
-        if let Some(Assessment { plan: all, verdict, .. }) = whole {
-            inherit_the_run(&mut plan, all, verdict.pending().map(|finding| &finding.hazard));
+        if let Some(whole) = &whole {
+            inherit_the_run(
+                (&plan, &mut run),
+                (&whole.plan, &whole.run),
+                whole.verdict.pending().map(|finding| &finding.hazard),
+            );
         }
-        let mut hazards = hazard::survey(&plan, &state, &self.policy);
-        if let Some(Assessment { verdict, .. }) = whole {
-            hazards = inherit_hazards(&plan, hazards, verdict.findings.iter().map(|finding| &finding.hazard));
+        let (mut hazards, unchecked) = survey(&plan, &run, &state, &self.policy);
+        if let Some(whole) = &whole {
+            hazards = inherit_hazards(
+                &plan,
+                hazards,
+                whole.verdict.findings.iter().map(|finding| &finding.hazard),
+            );
         }
-        let verdict = verdict::judge(&plan, hazards, &state, &self.policy, &self.overrides);
+        let prospects = Prospects::of(&plan);
+        let judged = JudgedPlan {
+            plan: &plan,
+            state: &state,
+            part_of: run.narrowed.as_ref().map(|narrowed| &narrowed.whole),
+            is_a_whole_destroy: run.is_a_whole_destroy(&plan),
+            can_save: &|object| prospects.can_save(object),
+        };
+        let verdict = verdict::judge(&judged, hazards, &self.policy, &self.overrides);
         // In the wrong place or from old code, the causes are not in the plan, and a repair would make the mistake last.
         let explain = if verdict.has_a_situation {
             |_: &Plan| Diagnosis::default()
@@ -97,7 +132,10 @@ impl Rules {
         Assessment {
             is_refused: verdict.outcome() == Outcome::Refused,
             would_pass_quietly: self.would_pass_quietly(&verdict),
+            unchecked: [run.unchecked.clone(), unchecked].concat(),
             plan,
+            run,
+            whole,
             state,
             verdict,
             diagnosis,
@@ -184,7 +222,7 @@ impl Assessment {
                 })
         };
         let all = self
-            .plan
+            .run
             .situation
             .iter()
             .map(|circumstance| (circumstance, findings(circumstance).collect::<Vec<_>>()));
@@ -194,11 +232,9 @@ impl Assessment {
     pub fn has_something_to_report(&self) -> bool {
         !self.verdict.findings.is_empty()
             || !self.links.received.is_empty()
-            || self.plan.may_hide_orphans()
-            || self.plan.narrowed.is_some()
-            || !self.plan.readers.is_empty()
-            || !self.plan.unchecked.is_empty()
-            || self.unjudged_upgrades().next().is_some()
+            || self.run.narrowed.is_some()
+            || !self.run.readers.is_empty()
+            || !self.unchecked.is_empty()
     }
 
     /// Terraform makes a pending move only together with its object's change, and in the wrong place nothing should go.
@@ -207,7 +243,7 @@ impl Assessment {
         let is_bound = |finding: &Finding| {
             moved.contains_key(&finding.hazard.address)
                 || matches!(finding.hazard.effect, Effect::Misplaced | Effect::StateLost)
-                || finding.hazard.effect == Effect::Orphan && has_most_of_the_state_vanished(&self.plan)
+                || finding.hazard.effect == Effect::Orphan && has_most_of_the_state_vanished(&self.plan, &self.run)
         };
         !self.plan.is_from_text() && self.plan.unread.is_none() && !self.verdict.pending().any(is_bound)
     }
@@ -220,14 +256,6 @@ impl Assessment {
             && self.diagnosis.moves.is_empty()
             && self.diagnosis.retypes.is_empty()
             && self.diagnosis.candidates.is_empty()
-    }
-
-    /// Each Helm upgrade that passes though it was not judged, with the reason.
-    pub fn unjudged_upgrades(&self) -> impl Iterator<Item = (&Change, String)> {
-        self.plan.changes.iter().filter_map(|change| {
-            let unjudged = hazard::charts::unjudged(&self.plan, change)?;
-            (!unjudged.may_delete_a_claim).then_some((change, unjudged.why))
-        })
     }
 
     /// Each deleted address whose object another address manages too, with that one.

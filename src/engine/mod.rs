@@ -23,7 +23,7 @@ pub mod snapshots;
 pub mod transfers;
 
 pub use advice::{AdoptionOffer, Advice, Offers};
-pub use assessment::{Assessment, LostProtection, Rules};
+pub use assessment::{Assessment, LostProtection, ReadPlan, Rules};
 pub use consent::{Answers, Consent, Covers, Decision, OpenWays, Request, decide, open_ways, phrase_for_approval};
 pub use diagnosis::{
     Cause, CauseId, CauseKind, Diagnosis, Doubt, Evidence, Forcing, Move, Retype, Sameness, Slight, StatedImport,
@@ -32,7 +32,7 @@ pub use diagnosis::{
 pub use digest::{Unasked, ValueEdit};
 #[cfg(test)]
 pub use hazard::survey;
-pub use hazard::{Difference, Displacement, Harm, Hazard, Keep, Origin, charts};
+pub use hazard::{charts, is_built_in_id};
 pub use links::{Link, Links};
 pub use memory::{
     PlannedState, ReadingRun, add_attempt, describe_attempt, settle, settle_at_once, settle_unread, spend_unconfirmed,
@@ -42,7 +42,7 @@ pub use policy::{
     Selector, Snapshot, Verdict, Way, count_objects, coverage, file, is_bound_to, merge, plan_id_in,
 };
 #[cfg(test)]
-pub use policy::{idle_protections, verdict};
+pub use policy::{JudgedPlan, idle_protections, verdict};
 pub use readers::{Other, OutputSource};
 pub use recovery::{Overwrite, StateDifference};
 pub use repair::{

@@ -81,9 +81,6 @@ impl SavedPlan {
         let mut plan = Plan {
             changes: [as_one_change(sha256_hex(digest))].into_iter().collect(),
             unread: Some(unread),
-            unchecked: vec![
-                "the checks for the wrong place, old code and a lost state need a plan that can be read".to_owned(),
-            ],
             is_destroy_requested: self.summary.as_ref().is_some_and(|summary| summary.is_destroy),
             ..Plan::default()
         };

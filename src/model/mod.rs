@@ -11,6 +11,8 @@ mod definitions;
 mod delta;
 mod effect;
 pub mod environment;
+mod harm;
+mod hazard;
 mod knowledge;
 mod marks;
 mod meaning;
@@ -20,13 +22,14 @@ mod plan;
 mod plan_id;
 mod refactoring;
 mod release;
+mod run_facts;
 mod secrets;
 mod situation;
 mod state;
 mod state_document;
 mod state_name;
 mod trail;
-pub mod unread;
+mod unread;
 pub mod value;
 
 pub use address::{Address, Key, Segment, module_path, parse_module_path, read_escape, segments};
@@ -39,12 +42,14 @@ pub use definitions::{Definition, Definitions, Edit, Name, words};
 pub use delta::{Delta, DeltaKind, DeltaPlace};
 pub use effect::{Effect, Tier};
 pub use environment::{is_an_environment, is_short_lived};
+pub use harm::{Difference, Harm, Keep};
+pub use hazard::{Displacement, Hazard, Origin, Reach};
 pub use knowledge::{
-    CALLER_IDENTITIES, Carry, Condition, GeneralRule, Inlining, Maker, Meaning, Pattern, Recipe, Succession,
-    SuccessionPart, TypeKnowledge, Watch, When, Whereabouts, all_hold, amount, capacity, elements_of, fill, filled,
-    is_a_label, is_derived, is_schedule, successions, values_at,
+    CALLER_IDENTITIES, Carry, Condition, Inlining, Maker, Meaning, Pattern, Recipe, Succession, SuccessionPart,
+    TypeKnowledge, Watch, When, Whereabouts, all_hold, amount, capacity, elements_of, fill, filled, is_a_label,
+    is_derived, is_schedule, successions, values_at,
 };
-pub use marks::{Loss, Marks};
+pub use marks::Marks;
 pub use meaning::{UNKNOWN, field, gist, holds_an_unknown, inside_text, is_unknown, opened, plain, with_unknowns};
 pub use memory::{
     ABSENT, AppliedCode, ApplyOutcome, Attempt, COMMIT_DIGITS, CodeChange, Contents, Dated, Goal, Holdings, Intent,
@@ -52,10 +57,11 @@ pub use memory::{
     hashed_name, object_mark, resource_mark,
 };
 pub use narrowed::{Graph, LeftOut, Narrowed};
-pub use plan::{Change, Counts, Moves, Operation, Plan, Reader, Reading, Reason, Unchanged};
-pub use plan_id::{OtherHazard, PlanId};
+pub use plan::{Change, Counts, Moves, Operation, Plan, Reading, Reason, Unchanged};
+pub use plan_id::{PlanId, WholePlan};
 pub use refactoring::{Endpoint, Refactorings, carried};
 pub use release::Release;
+pub use run_facts::{Reader, RunFacts};
 pub use secrets::Copies;
 pub use situation::{Circumstance, Commit, LostState, Mishap, UndoneWork, Versions};
 pub use state::{State, StateStamp};

@@ -1,11 +1,12 @@
 //! A plan with some of its changes left out, and the graph that says what has to be left out with them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use crate::model::address::Address;
+use crate::model::plan_id::WholePlan;
 
 /// Of a configuration. Its nodes are resources, as `Address::resource` names them, and the values that lie between them.
 #[derive(Debug, Default)]
@@ -36,11 +37,9 @@ fn reach(edges: &HashMap<String, Vec<String>>, nodes: impl IntoIterator<Item = S
     found
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Narrowed {
-    pub whole_id: String,
-    /// What needed consent in the whole plan, each as its effect and its object.
-    pub whole_losses: BTreeSet<String>,
+    pub whole: WholePlan,
     pub left_out: BTreeMap<Address, LeftOut>,
 }
 

@@ -1,4 +1,4 @@
-//! Our own small model of a plan. The readers in `formats` fill it.
+//! A plan, as Terraform gave it. What tfguard finds out besides is in `RunFacts`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,14 +9,10 @@ use serde_json::Value;
 
 use crate::model::address::Address;
 use crate::model::change_id::ChangeId;
-use crate::model::chart::Chart;
 use crate::model::config::Config;
 use crate::model::effect::Effect;
-use crate::model::memory::PendingCode;
-use crate::model::narrowed::Narrowed;
 use crate::model::refactoring::Refactorings;
 use crate::model::secrets::{Copies, Secrets};
-use crate::model::situation::Circumstance;
 use crate::model::unread::UnreadPlan;
 use crate::model::value::{self, Step, ValuePath};
 
@@ -52,8 +48,6 @@ pub struct Plan {
     pub removed_outputs: Vec<String>,
     /// The new value of each root output that gets one, as far as it is known.
     pub changed_outputs: BTreeMap<String, Value>,
-    /// The other roots that read an output which this plan takes away.
-    pub readers: Vec<Reader>,
     pub config: Config,
     pub secrets: Secrets,
     pub reading: Reading,
@@ -61,10 +55,8 @@ pub struct Plan {
     pub unread: Option<UnreadPlan>,
     /// It was made with `-destroy`, which the plan itself does not record.
     pub is_destroy_requested: bool,
-    pub is_part_of_a_whole_destroy: bool,
     /// What `-target` named, which only a saved plan records.
     pub targets: Vec<String>,
-    pub narrowed: Option<Narrowed>,
     /// The objects that it imports as they are.
     pub imports: Vec<Address>,
     /// Whether the release that made it has provider actions.
@@ -73,17 +65,6 @@ pub struct Plan {
     pub provider_versions: BTreeMap<String, String>,
     /// How many of the objects that the refresh found have a `uid`.
     pub found_with_a_uid: usize,
-
-    /// What is wrong with where and when it runs. Plan JSON alone shows none of that.
-    pub situation: Vec<Circumstance>,
-    /// What it adds to the code in the team's record, once it is applied.
-    pub pending_code: Option<PendingCode>,
-    /// One sentence for each check that could not run, with the cause.
-    pub unchecked: Vec<String>,
-    /// The chart of each Helm upgrade, by the release's address.
-    pub charts: BTreeMap<String, Chart>,
-    /// The deletions whose block no commit of this checkout has ever had.
-    pub never_declared: BTreeSet<ChangeId>,
 }
 
 /// Where a plan comes from, which says what an empty field of it means.
@@ -155,15 +136,6 @@ pub struct Unchanged {
     pub json: Box<str>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Reader {
-    /// Its directory, from the repository's top.
-    pub root: String,
-    pub outputs: BTreeSet<String>,
-    /// Otherwise a variable decides which state it reads.
-    pub certain: bool,
-}
-
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 pub enum Reason {
     #[default]
@@ -214,23 +186,23 @@ impl Plan {
         changes.map(|change| &change.address).chain(&self.imports)
     }
 
-    /// Whether it is a destroy that leaves nothing in the state, with or without targets.
-    pub fn is_a_whole_destroy(&self) -> bool {
-        self.is_part_of_a_whole_destroy
-            || self.is_destroy_requested && (self.targets.is_empty() || self.losses().count() >= self.held.len())
+    /// Returns what the state held of each object that the refresh found changed.
+    pub fn values_before_the_refresh(&self) -> HashMap<&Address, &Value> {
+        let current = self.drift.iter().filter(|drift| drift.deposed.is_none());
+        current.map(|drift| (&drift.address, &drift.before)).collect()
     }
 
     /// A targeted plan refreshes only the objects that it lists, so the others are no evidence that it looks in the right place.
-    pub fn count_only_listed_objects_as_found(&mut self) {
+    pub fn count_listed_objects(&self) -> usize {
         let changed = self
             .changes
             .iter()
             .filter(|change| change.before.is_object())
             .map(|change| &change.address);
         let listed = changed.chain(self.unchanged.iter().map(|object| &object.address));
-        self.found = listed
+        listed
             .filter(|address| !address.is_data && !address.knowledge().is_disposable())
-            .count();
+            .count()
     }
 
     /// The objects of the state that it neither changes nor lists as unchanged, since its targets leave them out.
@@ -263,16 +235,8 @@ impl Plan {
         })
     }
 
-    pub fn readable(self) -> anyhow::Result<Self> {
-        self.ensure_read().map(|()| self)
-    }
-
     pub fn is_from_text(&self) -> bool {
         matches!(self.reading, Reading::Text | Reading::TextWithoutState)
-    }
-
-    pub fn may_hide_orphans(&self) -> bool {
-        self.reading == Reading::TextWithoutState && self.created().next().is_some()
     }
 
     /// Whether the old and new values at `path` must stay out of reports.

@@ -18,6 +18,15 @@ const DIGITS: usize = 12;
 #[serde(transparent)]
 pub struct PlanId(String);
 
+/// The plan from which a skip has left something out.
+#[derive(Debug, Clone)]
+pub struct WholePlan {
+    pub id: PlanId,
+    /// What needed consent in that plan, each as its effect and its object.
+    pub losses: BTreeSet<String>,
+}
+
+/// A hazard that is no action of Terraform's own.
 pub struct OtherHazard<'a> {
     pub change: &'a Change,
     pub effect: Effect,

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use index_vec::IndexVec;
 
-use crate::engine::{Assessment, RootId, Rules, transfers};
+use crate::engine::{Assessment, ReadPlan, RootId, Rules, transfers};
 use crate::formats::{ApplyOptions, Flags, Purpose, SavedPlan, archive, plan_json};
 use crate::model::StateName;
 use crate::sys::{EXIT_ERROR, EXIT_REFUSED, decode, interrupt, limit, printable, shell_path};
 use crate::terraform::{Workdir, binary_for, discover};
 use crate::ui::{Commands, Detail, Gate, Style, fleet, in_parallel, json, markdown, text, wants_colour, ways};
 use crate::workflow::host::Host;
-use crate::workflow::judging::{Judging, ReadPlan};
+use crate::workflow::judging::Judging;
 use crate::workflow::roots::{Planning, policy_directory_here};
 use crate::workflow::suggestions::Suggestions;
 use crate::workflow::{narrowing, policy_files};
@@ -183,10 +183,7 @@ fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Re
     } else {
         let rules = policy_files::load(host.context, &policy_directory_here(host.context)?)?;
         (
-            ReadPlan {
-                plan: plan_json::parse(&decode(&bytes))?,
-                whole: None,
-            },
+            ReadPlan::from(plan_json::parse(&decode(&bytes))?),
             rules,
             StateName {
                 workspace: request.workspace.clone(),
@@ -197,7 +194,7 @@ fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Re
     narrowing::refuse_for_a_saved_plan(&rules)?;
     read.plan.is_destroy_requested |= ApplyOptions::of(flags).purpose == Purpose::Destroy;
     Ok((
-        read.assess(&rules, state),
+        rules.assess(read, state),
         PlanOrigin::File(target.is_file().then(|| target.to_owned())),
     ))
 }

@@ -4,9 +4,9 @@
 
 use anyhow::{Result, bail};
 
-use crate::engine::{Assessment, MARKER, Policy, Rules, hints_at_the_wrong_place};
+use crate::engine::{Assessment, MARKER, Policy, ReadPlan, Rules, hints_at_the_wrong_place};
 use crate::formats::{Flag, FlagName, SavedPlan};
-use crate::model::{Plan, StateName, StateStamp};
+use crate::model::{Plan, RunFacts, StateStamp};
 use crate::sys::{Failure, counted, interrupt};
 use crate::terraform::{Workdir, variables};
 use crate::ui::{Detail, while_showing};
@@ -20,19 +20,6 @@ use crate::workflow::{manifests, policy_files, readers};
 pub struct Judging {
     pub rules: Rules,
     pub memory: Memory,
-}
-
-/// A plan with all that has been found out about it.
-pub struct ReadPlan {
-    pub plan: Plan,
-    /// The larger plan that this one is a part of, if a skip or a `-target` has narrowed it.
-    pub whole: Option<Assessment>,
-}
-
-impl ReadPlan {
-    pub fn assess(self, rules: &Rules, state: StateName) -> Assessment {
-        rules.assess_part(self.plan, self.whole.as_ref(), state)
-    }
 }
 
 impl Judging {
@@ -64,11 +51,7 @@ impl Judging {
     ) -> Result<(Assessment, Option<StateStamp>)> {
         let (read, planned_on) = match rest {
             Some(rest) if rest.narrowing.narrowed.left_out.is_empty() => return Ok((rest.whole, None)),
-            Some(rest) if rest.narrowing.leaves_nothing => {
-                let mut plan = Plan::default();
-                let whole = Some(rest.admit(&mut plan)?);
-                (ReadPlan { plan, whole }, None)
-            }
+            Some(rest) if rest.narrowing.leaves_nothing => (rest.admit(Plan::default().into())?, None),
             rest => {
                 let (saved, surroundings) = plan_quietly(host, rest.as_ref().map_or(root, |rest| &rest.root))?;
                 (
@@ -77,7 +60,7 @@ impl Judging {
                 )
             }
         };
-        Ok((read.assess(&self.rules, root.state_name()), planned_on))
+        Ok((self.rules.assess(read, root.state_name()), planned_on))
     }
 
     /// `surroundings` are absent for the user's own plan file, whose values have to tell them. `rest` is the skip that
@@ -90,12 +73,11 @@ impl Judging {
         surroundings: Option<Surroundings>,
         rest: Option<Rest>,
     ) -> Result<ReadPlan> {
-        let mut plan = self.read_alone(host, root, saved, surroundings)?;
-        let whole = match rest {
-            Some(rest) => Some(rest.admit(&mut plan)?),
-            None => self.plan_the_whole(host, root, saved, &mut plan)?,
-        };
-        Ok(ReadPlan { plan, whole })
+        let read = self.read_alone(host, root, saved, surroundings)?;
+        match rest {
+            Some(rest) => rest.admit(read),
+            None => self.plan_the_whole(host, root, saved, read),
+        }
     }
 
     /// Reads a plan with its situation, settles earlier attempts by its state, and tells the rules which approvals are spent.
@@ -105,7 +87,7 @@ impl Judging {
         root: &Workdir,
         saved: &SavedPlan,
         surroundings: Option<Surroundings>,
-    ) -> Result<Plan> {
+    ) -> Result<ReadPlan> {
         let mut plan = match while_showing("reading the plan", || host.runner.show(root, saved)) {
             Ok(plan) => plan,
             Err(why) => {
@@ -113,6 +95,7 @@ impl Judging {
                 saved.as_unread(why)?
             }
         };
+        let mut run = RunFacts::of(&plan);
         if plan.destroyed().next().is_some() || plan.unread.is_some() {
             check_no_transfer_is_unfinished(host, root, saved)?;
         }
@@ -121,7 +104,7 @@ impl Judging {
             if plan.stored == 0 && plan.created().next().is_some() {
                 return Err(why.context("cannot tell whether the state is lost"));
             }
-            plan.unchecked.push(format!(
+            run.unchecked.push(format!(
                 "the last apply was not confirmed, because the state cannot be read: {why:#}"
             ));
         }
@@ -135,17 +118,17 @@ impl Judging {
                     counted(lost, "object")
                 )
             };
-            plan.unchecked.extend((lost > 0).then(warning));
-            return Ok(plan);
+            run.unchecked.extend((lost > 0).then(warning));
+        } else {
+            let surroundings =
+                surroundings.unwrap_or_else(|| Surroundings::of_plan_file(host.store, root, &plan.variables));
+            surroundings.add_to(host, root, &self.memory, saved, &plan, &mut run);
+            run.readers = readers::of(root, &plan);
+            if !saved.is_remote() {
+                run.charts = manifests::add_to(host, root, &self.rules.policy, &mut plan)?;
+            }
         }
-        surroundings
-            .unwrap_or_else(|| Surroundings::of_plan_file(host.store, root, &plan.variables))
-            .add_to(host, root, &self.memory, saved, &mut plan);
-        plan.readers = readers::of(root, &plan);
-        if !saved.is_remote() {
-            manifests::add_to(host, root, &self.rules.policy, &mut plan)?;
-        }
-        Ok(plan)
+        Ok(ReadPlan { plan, run, whole: None })
     }
 
     /// Plans everything, where a targeted plan cannot be judged without that: a saved skip, or one whose refresh hints at
@@ -155,13 +138,14 @@ impl Judging {
         host: Host,
         root: &Workdir,
         saved: &SavedPlan,
-        plan: &mut Plan,
-    ) -> Result<Option<Assessment>> {
+        mut read: ReadPlan,
+    ) -> Result<ReadPlan> {
+        let ReadPlan { plan, run, whole } = &mut read;
         let is_targeted = root.flags.has_targets() || !plan.targets.is_empty();
         let is_a_saved_skip = plan.targets.iter().any(|target| target == MARKER) && plan.touched().next().is_some();
         let needs_the_whole = is_a_saved_skip || is_targeted && hints_at_the_wrong_place(plan);
         if !needs_the_whole || plan.unread.is_some() {
-            return Ok(None);
+            return Ok(read);
         }
         let mut flags = root.flags.with_only_these_targets(&[]).then([variables::as_in(plan)?]);
         if let Some(summary) = saved.summary.as_ref().filter(|_| saved.is_users) {
@@ -179,18 +163,19 @@ impl Judging {
         let root = root.with_flags(flags);
         match while_showing("planning all of it too", || {
             let (saved, surroundings) = plan_quietly(host, &root)?;
-            self.read_alone(host, &root, &saved, Some(surroundings))?.readable()
+            let all = self.read_alone(host, &root, &saved, Some(surroundings))?;
+            all.plan.ensure_read().map(|()| all)
         }) {
-            Ok(whole) => Ok(Some(self.rules.assess(whole, root.state_name()))),
+            Ok(all) => *whole = Some(self.rules.assess(all, root.state_name()).into()),
             Err(_) => {
                 interrupt::check()?;
-                plan.unchecked.push(
+                run.unchecked.push(
                     "the objects outside the targets were not checked, because a plan without -target fails".into(),
                 );
-                plan.count_only_listed_objects_as_found();
-                Ok(None)
+                run.found = plan.count_listed_objects();
             }
         }
+        Ok(read)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a Helm upgrade deletes. A plan holds no manifest, so a side run asks the provider for one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
@@ -18,8 +18,9 @@ use crate::workflow::side_run::SideRun;
 
 const OVERRIDE_FILE: &str = "zz_tfguard_override.tf";
 
-/// Gives each upgrade its manifests, and notes what else is known of its chart.
-pub fn add_to(host: Host, root: &Workdir, policy: &Policy, plan: &mut Plan) -> Result<()> {
+/// Gives each upgrade the manifests from a second plan. Returns what else is known of each chart, by the release's address.
+pub fn add_to(host: Host, root: &Workdir, policy: &Policy, plan: &mut Plan) -> Result<BTreeMap<String, Chart>> {
+    let mut by_release = BTreeMap::new();
     let mut rendered = Ok(Plan::default());
     if plan.changes.iter().any(charts::lacks_its_manifests) {
         rendered = while_showing("rendering the Helm charts", || render(host, root, policy, plan));
@@ -40,9 +41,9 @@ pub fn add_to(host: Host, root: &Workdir, policy: &Policy, plan: &mut Plan) -> R
             read_failure: signs.as_ref().err().map(first_line),
             signs: signs.unwrap_or_default(),
         };
-        plan.charts.insert(upgrade.name.clone(), chart);
+        by_release.insert(upgrade.name.clone(), chart);
     }
-    Ok(())
+    Ok(by_release)
 }
 
 fn first_line(error: &anyhow::Error) -> String {

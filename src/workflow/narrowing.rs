@@ -5,8 +5,8 @@ use std::fmt::Display;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::engine::{Assessment, Narrowing, Rules, Selector, skipping};
-use crate::model::{Address, Graph, Plan};
+use crate::engine::{Assessment, Narrowing, ReadPlan, Rules, Selector, skipping};
+use crate::model::{Address, Graph};
 use crate::sys::{Context, Failure};
 use crate::terraform::Workdir;
 use crate::ui::while_showing;
@@ -39,7 +39,7 @@ impl Rest {
         } else {
             Graph::default()
         };
-        let is_targeted = root.flags.has_targets() || whole.plan.narrowed.is_some();
+        let is_targeted = root.flags.has_targets() || whole.run.narrowed.is_some();
         let targeted = |narrowing: &Narrowing| root.with_flags(narrowing.flags(&root.flags));
         let mut withheld = BTreeSet::new();
         loop {
@@ -62,13 +62,14 @@ impl Rest {
         }
     }
 
-    /// Checks the plan that the targets gave, and notes in it what it lacks. Returns the whole that it is a part of.
-    pub fn admit(self, plan: &mut Plan) -> Result<Assessment> {
-        plan.ensure_read()?;
-        self.narrowing.check(plan)?;
-        plan.narrowed = Some(self.narrowing.narrowed).filter(|narrowed| !narrowed.left_out.is_empty());
-        plan.targets = self.whole.plan.targets.clone();
-        Ok(self.whole)
+    /// Checks the plan that the targets gave, and notes what it lacks and what it is a part of.
+    pub fn admit(self, mut read: ReadPlan) -> Result<ReadPlan> {
+        read.plan.ensure_read()?;
+        self.narrowing.check(&read.plan)?;
+        read.run.narrowed = Some(self.narrowing.narrowed).filter(|narrowed| !narrowed.left_out.is_empty());
+        read.run.targets = self.whole.run.targets.clone();
+        read.whole = Some(self.whole.into());
+        Ok(read)
     }
 }
 

@@ -47,7 +47,7 @@ impl<'a> Suggestions<'a> {
     pub fn for_plan(host: Host, root: &'a Workdir, rules: &Rules, assessment: &Assessment) -> Self {
         let sealed =
             (assessment.is_refused && rules.policy.automatic_backups).then(|| sealed_variables::seal(host.store, root));
-        let narrowed = assessment.plan.narrowed.as_ref();
+        let narrowed = assessment.run.narrowed.as_ref();
         let skipped = narrowed.map(|narrowed| {
             let chosen = narrowed.left_out.iter().filter(|(_, why)| **why == LeftOut::Skipped);
             let stated = rules.overrides.skip.iter().map(|selector| selector.text.clone());
@@ -58,9 +58,7 @@ impl<'a> Suggestions<'a> {
             }
             .join(",")
         });
-        let whole_id = narrowed.map_or(assessment.verdict.plan_id.to_string(), |narrowed| {
-            narrowed.whole_id.clone()
-        });
+        let whole_id = narrowed.map_or(&assessment.verdict.plan_id, |narrowed| &narrowed.whole.id);
         Self {
             root,
             to_skip: assessment

@@ -105,9 +105,10 @@ fn drift_without_an_address_is_read() {
 
 #[test]
 fn a_panic_in_the_diagnosis_leaves_the_gate_shut_and_the_objects_listed() {
-    let assessment = Rules::default().assess_with(parse(&fixture("volume-rename")), None, StateName::default(), |_| {
-        panic!("a fault")
-    });
+    let assessment =
+        Rules::default().assess_with(parse(&fixture("volume-rename")).into(), StateName::default(), |_| {
+            panic!("a fault")
+        });
     assert_eq!(as_json(&assessment)["verdict"], "refused");
     assert_eq!(as_text(&assessment).matches("CRITICAL").count(), 6);
 }

@@ -4,10 +4,11 @@ use serde_json::json;
 
 use super::support::{delete, parse, plan};
 use crate::engine::{
-    Inventory, Outcome, Overrides, Policy, Selector, Verdict, Way, file, idle_protections, merge, survey, verdict,
+    Inventory, JudgedPlan, Outcome, Overrides, Policy, Selector, Verdict, Way, file, idle_protections, merge, survey,
+    verdict,
 };
 use crate::formats::SourceFile;
-use crate::model::{Address, Plan, StateName, Tier};
+use crate::model::{Address, Plan, RunFacts, StateName, Tier};
 
 const VOLUME: &str = r#"module.eks[0].aws_ebs_volume.data["a,b"]"#;
 const ROLE: &str = "module.eks[0].aws_iam_role.nodes[1]";
@@ -17,7 +18,15 @@ pub fn verdict_on(plan: &Plan, policy: &Policy, overrides: &Overrides, workspace
         workspace: workspace.map(String::from),
         ..StateName::default()
     });
-    verdict::judge(plan, survey(plan, &state, policy), &state, policy, overrides)
+    let run = RunFacts::of(plan);
+    let judged = JudgedPlan {
+        plan,
+        state: &state,
+        part_of: None,
+        is_a_whole_destroy: run.is_a_whole_destroy(plan),
+        can_save: &|_| false,
+    };
+    verdict::judge(&judged, survey(plan, &run, &state, policy).0, policy, overrides)
 }
 
 fn verdict(address: &str, files: &[&str], allow: &str, workspace: Option<&str>) -> Verdict {

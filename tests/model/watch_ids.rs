@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::support::{as_json, as_text, delete, judge, judge_under, parse, plan, update};
-use crate::engine::{Rules, file, merge};
+use crate::engine::{Rules, file, is_built_in_id, merge};
 use crate::model::{StateName, Watch};
 
 const IGNORE: &str = "[[rule]]\nmatch = ['aws_cloudwatch_log_group.debug']\nignore = ['LOGS']\n";
@@ -190,7 +190,7 @@ fn a_policys_own_watch_can_be_ignored_and_still_speaks_beside_an_ignored_one() {
 
     let error = |text: &str| {
         merge(vec![file::parse("p", text).unwrap()])
-            .check_ids()
+            .check_ids(is_built_in_id)
             .unwrap_err()
             .to_string()
     };

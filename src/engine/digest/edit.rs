@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::engine::hazard::Difference;
+use crate::model::Difference;
 
 #[derive(Debug)]
 pub struct ValueEdit {

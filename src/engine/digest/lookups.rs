@@ -7,8 +7,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::engine::digest::edit::Unasked;
-use crate::engine::hazard::Difference;
-use crate::model::{Change, Plan, Trail, Unchanged, scalars, value};
+use crate::model::{Change, Difference, Plan, Trail, Unchanged, scalars, value};
 
 /// Each changed value is searched for so many parts of a result, which keeps the work linear.
 const MOST_PARTS: usize = 64;

@@ -9,9 +9,9 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::engine::assessment::Assessment;
-use crate::engine::hazard::Difference;
 use crate::model::{
-    Change, ChangeId, Delta, DeltaKind, Operation, Plan, holds_an_unknown, is_a_label, is_unset, scalars, value,
+    Change, ChangeId, Delta, DeltaKind, Difference, Operation, Plan, holds_an_unknown, is_a_label, is_unset, scalars,
+    value,
 };
 use lookups::Lookups;
 use spelling::Told;
@@ -28,7 +28,7 @@ pub fn edits(assessment: &Assessment) -> Vec<(ChangeId, Vec<ValueEdit>)> {
     let set_back: HashSet<(&str, &str, Option<&str>)> = (assessment.verdict.findings.iter())
         .flat_map(|finding| {
             let name = assessment.change(finding).name.as_str();
-            let harms = finding.hazard.harms().iter().filter(|harm| harm.undoes_others_work());
+            let harms = finding.hazard.harms().iter().filter(|harm| harm.undoes_others_work);
             harms.map(move |harm| (name, harm.attribute.as_str(), harm.element.as_deref()))
         })
         .collect();

@@ -8,9 +8,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::engine::digest::edit::ValueEdit;
-use crate::engine::hazard::Difference;
 use crate::model::{
-    Change, DeltaKind, DeltaPlace, holds_an_unknown, inside_text, is_unset, opened, plain, with_unknowns,
+    Change, DeltaKind, DeltaPlace, Difference, holds_an_unknown, inside_text, is_unset, opened, plain, with_unknowns,
 };
 
 /// The paths at which a difference has been found already.

@@ -1,26 +1,37 @@
-//! The general rule for a secret that becomes empty, which is the usual sign of a `TF_VAR_` that is not set.
+//! Detects a secret that becomes empty.
+//!
+//! For example, `TF_VAR_db_password` is not set in a new pipeline, and the plan changes the database's password to "".
 
 use serde_json::Value;
 
-use crate::engine::hazard::harm::{Difference, Harm};
-use crate::model::{Change, Delta, DeltaKind, GeneralRule};
+use crate::engine::hazard::found::{Found, Scene};
+use crate::model::{Delta, DeltaKind, Difference, Effect, Harm};
 
-/// `is_secret` is asked about each text that is emptied, with its dotted path.
-pub fn look(change: &Change, is_secret: impl Fn(&str, &Value) -> bool) -> Vec<Harm> {
-    if !empties_a_text(&change.before, &change.after) {
-        return Vec::new();
-    }
-    let harm = |Delta { place, kind }| match kind {
-        DeltaKind::Changes { live, wanted, .. } if wanted == "" && is_secret(&place.attribute.join("."), &live) => {
-            Some(Harm::general(
-                GeneralRule::BlankedSecret,
-                place.attribute.join("."),
-                Difference::Itself,
-            ))
+pub const ID: &str = "blanked-secret";
+const MESSAGE: &str = "a sensitive value becomes empty, as when a TF_VAR_ variable is not set";
+
+pub fn look(scene: &Scene) -> Found {
+    let mut found = Found::default();
+    for (id, change) in scene
+        .updates()
+        .filter(|(_, change)| empties_a_text(&change.before, &change.after))
+    {
+        for Delta { place, kind } in change.deltas() {
+            let attribute = place.attribute.join(".");
+            if let DeltaKind::Changes { live, wanted, .. } = kind
+                && wanted == ""
+                && change.is_sensitive_along(&attribute)
+                && scene.plan.secrets.include(&live)
+            {
+                found.harms.push((
+                    id,
+                    Effect::Stop,
+                    Harm::new(Some(ID), &attribute, Difference::Itself, Some(MESSAGE)),
+                ));
+            }
         }
-        _ => None,
-    };
-    change.deltas().into_iter().filter_map(harm).collect()
+    }
+    found
 }
 
 /// A quick look that spares most updates the comparison. The elements of a set may have changed places.

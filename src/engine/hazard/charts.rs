@@ -1,14 +1,44 @@
-//! The general rule for Helm: an upgrade deletes what the chart no longer renders, though the plan shows one update.
+//! Detects what a Helm upgrade deletes, though the plan shows only one update.
+//!
+//! For example, with `persistence.enabled = false` the chart no longer renders its volume claim, so Helm deletes that.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::engine::hazard::harm::{Difference, Harm};
-use crate::model::{Change, GeneralRule, Operation, Plan, Tier, TypeKnowledge, value};
+use crate::engine::hazard::found::{Found, Scene};
+use crate::model::{Change, Chart, Difference, Effect, Harm, Operation, Tier, TypeKnowledge, value};
 
+pub const ID: &str = "helm-removal";
 const MANIFEST: &str = "manifest";
 const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
+
+pub fn look(scene: &Scene) -> Found {
+    let mut found = Found::default();
+    for (id, change) in scene.updates().filter(|(_, change)| is_an_upgrade(change)) {
+        found
+            .harms
+            .extend(removals(change).into_iter().map(|harm| (id, Effect::Lose, harm)));
+        match unjudged(change, scene.run.charts.get(&change.name)) {
+            Some(Unjudged {
+                why,
+                may_delete_a_claim: true,
+            }) => {
+                let message = format!("Helm deletes a volume claim, because {why}");
+                found.harms.push((
+                    id,
+                    Effect::PossibleLoss,
+                    Harm::new(Some(ID), MANIFEST, Difference::Unknown, Some(&message)),
+                ));
+            }
+            Some(Unjudged { why, .. }) => found
+                .unchecked
+                .push(format!("{}: the upgrade was not judged, because {why}", change.name)),
+            None => {}
+        }
+    }
+    found
+}
 
 pub fn is_an_upgrade(change: &Change) -> bool {
     change.address.resource_type == "helm_release" && change.operation == Operation::Update
@@ -32,17 +62,13 @@ pub fn adopt_manifests(upgrade: &mut Change, rendered: &Change) {
 }
 
 /// An upgrade whose manifests do not show all that it deletes.
-pub struct Unjudged {
-    /// It completes "the upgrade was not judged, because".
-    pub why: String,
-    pub may_delete_a_claim: bool,
+struct Unjudged {
+    /// These words follow "the upgrade was not judged, because".
+    why: String,
+    may_delete_a_claim: bool,
 }
 
-pub fn unjudged(plan: &Plan, change: &Change) -> Option<Unjudged> {
-    if !is_an_upgrade(change) {
-        return None;
-    }
-    let chart = plan.charts.get(&change.name);
+fn unjudged(change: &Change, chart: Option<&Chart>) -> Option<Unjudged> {
     let signs = chart.map(|chart| chart.signs.clone()).unwrap_or_default();
     let is_a_claim = |object: &Value| object["kind"] == "PersistentVolumeClaim" && !is_kept(object);
     let holds_a_claim = objects(&change.before).map_or(signs.has_a_claim, |objects| objects.values().any(is_a_claim));
@@ -75,26 +101,14 @@ pub fn unjudged(plan: &Plan, change: &Change) -> Option<Unjudged> {
     })
 }
 
-/// The reason to ask for consent to an upgrade that was not judged.
-pub fn doubt(plan: &Plan, change: &Change) -> Option<Harm> {
-    let why = unjudged(plan, change)
-        .filter(|unjudged| unjudged.may_delete_a_claim)?
-        .why;
-    Some(Harm {
-        message: Some(format!("Helm deletes a volume claim, because {why}")),
-        ..Harm::general(GeneralRule::HelmRemoval, MANIFEST.to_owned(), Difference::Unknown)
-    })
-}
-
 /// An upgrade spares only this exact word, though an uninstall is less strict.
 fn is_kept(object: &Value) -> bool {
     object["metadata"]["annotations"][RESOURCE_POLICY] == "keep"
 }
 
-/// One for each kind that goes, judged as a `kubernetes_manifest` of that kind would be.
-pub fn removals(change: &Change) -> Vec<Harm> {
-    let manifests = is_an_upgrade(change).then(|| objects(&change.before).zip(objects(&change.after)));
-    let Some((before, after)) = manifests.flatten() else {
+/// Returns one harm for each kind of object that goes, with the tier that a `kubernetes_manifest` of that kind would have.
+fn removals(change: &Change) -> Vec<Harm> {
+    let Some((before, after)) = objects(&change.before).zip(objects(&change.after)) else {
         return Vec::new();
     };
     let mut by_kind: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
@@ -113,18 +127,19 @@ pub fn removals(change: &Change) -> Vec<Harm> {
             .what_is_lost()
             .map(|lost| format!(", and {lost}"))
             .unwrap_or_default();
+        let message = format!("Helm deletes what the chart no longer renders{lost}");
         Harm {
-            message: Some(format!("Helm deletes what the chart no longer renders{lost}")),
             tier: Some(if knowledge.is_critical() {
                 Tier::Critical
             } else {
                 Tier::Guarded
             }),
             is_disposable: knowledge.is_quietly_deleted(),
-            ..Harm::general(
-                GeneralRule::HelmRemoval,
-                MANIFEST.to_owned(),
+            ..Harm::new(
+                Some(ID),
+                MANIFEST,
                 Difference::ElementsLeave(names.collect()),
+                Some(&message),
             )
         }
     };

@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Sighting, found_at, name_of};
-use crate::model::{Watch, all_hold, elements_of, field, holds_an_unknown, is_unknown, scalar_text, without_unset};
+use crate::engine::hazard::sighting::{IsConfigured, Sighting, found_at, name_of};
+use crate::model::{
+    Difference, Watch, all_hold, elements_of, field, holds_an_unknown, is_unknown, scalar_text, without_unset,
+};
 
 /// Everything in the collections at a watch's path.
 #[derive(Default)]
@@ -48,7 +50,7 @@ pub fn look(
     } else if new.is_unknown || new.unknown_elements >= leaving.len() {
         doubt(watch, is_configured)
     } else {
-        Sighting::Harm(Harm::new(watch, None, Difference::ElementsLeave(names)))
+        Sighting::Harm(watch.harm(None, Difference::ElementsLeave(names)))
     }
 }
 
@@ -60,7 +62,7 @@ pub fn look_for_new(watch: &Watch, before: &Value, after: &Value, is_configured:
         .filter(|(id, element)| !old.elements.contains_key(id) && element.meets(watch));
     let names: Vec<String> = coming.map(|(_, element)| element.name).collect();
     if !names.is_empty() {
-        Sighting::Harm(Harm::new(watch, None, Difference::ElementsCome(names)))
+        Sighting::Harm(watch.harm(None, Difference::ElementsCome(names)))
     } else if new.is_unknown || new.unknown_elements > 0 {
         doubt(watch, is_configured)
     } else {
@@ -70,7 +72,7 @@ pub fn look_for_new(watch: &Watch, before: &Value, after: &Value, is_configured:
 
 fn doubt(watch: &Watch, is_configured: IsConfigured) -> Sighting {
     if is_configured(&watch.attribute) {
-        Sighting::Doubt(Harm::new(watch, None, Difference::Unknown))
+        Sighting::Doubt(watch.harm(None, Difference::Unknown))
     } else {
         Sighting::Nothing
     }

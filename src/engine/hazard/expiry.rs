@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Sighting, found_at, name_of, undecided};
-use crate::model::{Watch, amount, holds_an_unknown, is_same, is_unknown, is_unset, scalars};
+use crate::engine::hazard::sighting::{IsConfigured, Sighting, found_at, name_of, undecided};
+use crate::model::{Difference, Harm, Watch, amount, holds_an_unknown, is_same, is_unknown, is_unset, scalars};
 use crate::sys::counted;
 
 /// One rule that deletes something. Its bounds go by the last name in their paths, so that two spellings compare.
@@ -45,7 +45,7 @@ pub fn look(watch: &Watch, old: &[Expiry], after: &Value, is_configured: IsConfi
     let whole_path = |path: &str| format!("{}.{path}", watch.attribute);
     let mut doubt = None;
     if found_at(after, &watch.attribute).into_iter().any(is_unknown) && is_configured(&watch.attribute) {
-        doubt = Some(Harm::new(watch, None, Difference::Unknown));
+        doubt = Some(watch.harm(None, Difference::Unknown));
     }
     for new in expiries(watch, after) {
         let is_the_users = |path: &&str| is_configured(&whole_path(path));
@@ -66,7 +66,7 @@ pub fn look(watch: &Watch, old: &[Expiry], after: &Value, is_configured: IsConfi
             return Sighting::Harm(describe(watch, old, &new));
         }
         doubt = Some(match new.undecided.first().or(configured.first()) {
-            Some(path) => Harm::unknown_at(watch, whole_path(path)),
+            Some(path) => watch.harm_if_unknown(whole_path(path)),
             None => describe(watch, old, &new),
         });
     }
@@ -167,8 +167,7 @@ fn describe(watch: &Watch, old: &[Expiry], new: &Expiry) -> Harm {
         let (before, after) = (value(earlier.rule, path), value(new.rule, path));
         let is_longer = watch.age.contains(path) && amount(&after) > amount(&before) && !is_unset(&before);
         if !is_same(&before, &after) && !is_longer {
-            let harm = Harm::new(
-                watch,
+            let harm = watch.harm(
                 new.name.clone(),
                 Difference::Value {
                     before,
@@ -181,7 +180,7 @@ fn describe(watch: &Watch, old: &[Expiry], new: &Expiry) -> Harm {
             };
         }
     }
-    Harm::new(watch, new.name.clone(), Difference::NewExpiry(terms(watch, new)))
+    watch.harm(new.name.clone(), Difference::NewExpiry(terms(watch, new)))
 }
 
 /// "untagged, after 1 day". It is empty where the age is no number of days.

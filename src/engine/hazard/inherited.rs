@@ -8,15 +8,18 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::engine::hazard::orphans::has_most_of_the_state_vanished;
-use crate::engine::hazard::{Hazard, Origin};
-use crate::model::{ChangeId, Circumstance, Effect, Plan};
+use crate::model::{ChangeId, Circumstance, Effect, Hazard, Origin, Plan, RunFacts};
 
-/// Gives the part what is wrong with the whole run. `pending` are the hazards of the whole that have no consent.
-pub fn inherit_the_run<'a>(part: &mut Plan, whole: &Plan, mut pending: impl Iterator<Item = &'a Hazard>) {
-    part.is_part_of_a_whole_destroy = whole.is_a_whole_destroy();
+/// Gives the part's run what is wrong with the whole run. `pending` are the hazards of the whole that have no consent.
+pub fn inherit_the_run<'a>(
+    (part, run): (&Plan, &mut RunFacts),
+    (whole, whole_run): (&Plan, &RunFacts),
+    mut pending: impl Iterator<Item = &'a Hazard>,
+) {
+    run.is_part_of_a_whole_destroy = whole_run.is_a_whole_destroy(whole);
     let ids = ids_by_label(part);
-    let mut circumstances = whole.situation.clone();
-    if has_most_of_the_state_vanished(whole) && pending.any(|hazard| hazard.effect == Effect::Orphan) {
+    let mut circumstances = whole_run.situation.clone();
+    if has_most_of_the_state_vanished(whole, whole_run) && pending.any(|hazard| hazard.effect == Effect::Orphan) {
         circumstances.push(Circumstance::MostHasVanished {
             count: whole.vanished.len(),
         });
@@ -29,14 +32,14 @@ pub fn inherit_the_run<'a>(part: &mut Plan, whole: &Plan, mut pending: impl Iter
             *undone = kept.collect::<BTreeMap<_, _>>();
         }
         match (
-            part.situation
+            run.situation
                 .iter_mut()
                 .find(|own| own.effect() == circumstance.effect()),
             circumstance,
         ) {
             (Some(Circumstance::Behind(own)), Circumstance::Behind(more)) => own.extend(more),
             (Some(_), _) => {}
-            (None, circumstance) => part.situation.push(circumstance),
+            (None, circumstance) => run.situation.push(circumstance),
         }
     }
 }
@@ -52,7 +55,7 @@ pub fn inherit_hazards<'a>(
     let in_the_part = |hazard: &Hazard| {
         let (mut hazard, label) = (hazard.clone(), hazard.label());
         match &mut hazard.origin {
-            Origin::Action(id) | Origin::Watches(id, _) => *id = *ids.get(&label)?,
+            Origin::Action(id) | Origin::Harms(id, _) => *id = *ids.get(&label)?,
             Origin::Refresh { index, .. } => *index = *vanished.get(&label)?,
             Origin::Situation(_) => return None,
         }

@@ -1,24 +1,16 @@
-//! Objects that the refresh no longer finds. Usually they are still there, and the plan is looking in the wrong place.
+//! Detects the objects that the refresh no longer finds. Usually they are still there, and the plan looks in the wrong place.
+//!
+//! For example, after the provider's region is changed, the refresh finds no database, and the apply would stop tracking it.
 
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 
-use crate::model::{Address, Change, Plan, Whereabouts, value};
+use crate::engine::hazard::found::{Found, Scene};
+use crate::model::{Address, Change, Displacement, Effect, Origin, Plan, RunFacts, Tier, Whereabouts, value};
 
 /// Fewer ordinary objects than this may simply have been deleted by hand.
 const FEWEST_FOR_AN_ALARM: usize = 3;
-
-/// Where an object was, and where the plan has looked for it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Displacement {
-    pub stored: Whereabouts,
-    pub planned: Whereabouts,
-    /// The refresh found most of its neighbours, so it looked in the right place, and somebody has deleted the object.
-    pub was_deleted: bool,
-    /// It has left the configuration as well, so nobody expects it.
-    pub is_settled: bool,
-}
 
 /// What the refresh made of the objects of one provider configuration.
 #[derive(Default)]
@@ -42,18 +34,56 @@ impl Displacement {
     }
 }
 
+pub fn look(scene: &Scene) -> Found {
+    let is_most = has_most_of_the_state_vanished(scene.plan, scene.run);
+    let mut found = Found::default();
+    for (index, (object, displacement)) in scene.plan.vanished.iter().zip(displacements(scene.plan)).enumerate() {
+        let (description, is_settled) = (describe(&displacement), displacement.is_settled);
+        let origin = Origin::Refresh {
+            index,
+            displacement: Box::new(displacement),
+            is_incidental: !is_most || object.knowledge().is_disposable(),
+        };
+        let mut hazard = scene.hazard(object, Effect::Orphan, origin);
+        hazard.description.push(description);
+        if is_settled {
+            hazard.default_tier = Tier::Routine;
+        }
+        found.hazards.push(hazard);
+    }
+    found
+}
+
+fn describe(displacement: &Displacement) -> String {
+    let Displacement { stored, planned, .. } = displacement;
+    if displacement.was_deleted {
+        let next = if displacement.is_settled {
+            "has left the configuration too"
+        } else {
+            "would be created again, empty"
+        };
+        return format!("it was deleted outside Terraform, and {next}");
+    }
+    let lead = "the refresh no longer finds it, so the apply would stop tracking it";
+    match (stored.to_string(), planned.to_string()) {
+        (was, _) if was.is_empty() => lead.to_owned(),
+        (was, is) if is.is_empty() => format!("{lead}. It was in {was}"),
+        (was, is) => format!("{lead}. It was in {was}; this plan looks in {is}"),
+    }
+}
+
 /// Disposable objects are not counted, since generated files are missing from every fresh checkout.
-pub fn has_most_of_the_state_vanished(plan: &Plan) -> bool {
+pub fn has_most_of_the_state_vanished(plan: &Plan, run: &RunFacts) -> bool {
     let vanished = plan
         .vanished
         .iter()
         .filter(|object| !object.knowledge().is_disposable())
         .count();
-    vanished >= FEWEST_FOR_AN_ALARM && vanished > plan.found
+    vanished >= FEWEST_FOR_AN_ALARM && vanished > run.found
 }
 
-/// For each of the plan's vanished objects.
-pub fn displacements(plan: &Plan) -> Vec<Displacement> {
+/// Returns one displacement for each of the plan's vanished objects.
+fn displacements(plan: &Plan) -> Vec<Displacement> {
     if plan.vanished.is_empty() {
         return Vec::new();
     }

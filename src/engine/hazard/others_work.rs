@@ -1,105 +1,147 @@
-//! The general rules for work that was done elsewhere: an entry that would go, and a value that is set back.
+//! Detects that an update undoes work that was done outside this configuration.
+//!
+//! For example, somebody has added a rule to a security group by hand, and the plan drops it. Or an autoscaler has raised
+//! `desired_count`, and the plan sets it back.
+
+use std::cell::LazyCell;
 
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Keep};
+use crate::engine::hazard::found::{Found, Scene};
+use crate::engine::hazard::owners::Owners;
 use crate::model::{
-    Address, Change, Delta, DeltaKind, DeltaPlace, Effect, GeneralRule, Tier, capacity, gist, holds_an_unknown,
-    is_a_label, is_unset,
+    Address, Change, Delta, DeltaKind, DeltaPlace, Difference, Effect, Harm, Keep, Tier, capacity, gist,
+    holds_an_unknown, is_a_label, is_unset,
 };
 
+pub const FOREIGN_ENTRY: &str = "foreign-entry";
+pub const SET_BACK: &str = "set-back";
+const SETS_BACK: &str = "sets back a change made elsewhere";
 const LABELLING_KEYS: [&str; 3] = ["annotations", "labels", "tags"];
 
-/// The resource of the same state that declares an entry.
-pub type FindOwner<'a> = &'a dyn Fn(&DeltaPlace, &str, &Value) -> Option<Address>;
-
-/// `stored` is what the state held before the refresh, and null for an import.
-pub fn look(
-    change: &Change,
-    stored: &Value,
-    is_configured: IsConfigured,
-    find_owner: FindOwner,
-) -> Vec<(Effect, Harm)> {
-    let mut found: Vec<(Effect, Harm)> = Vec::new();
-    for Delta { place, kind } in change
-        .deltas_since(stored)
-        .into_iter()
-        .filter(|delta| !is_noise(change, delta))
-    {
-        let attribute = place.attribute.join(".");
-        let harm = |rule, difference| Harm {
-            element: Some(place.inner.join(".")).filter(|element| !element.is_empty()),
-            ..Harm::general(rule, attribute.clone(), difference)
+pub fn look(scene: &Scene) -> Found {
+    let stored_values = scene.plan.values_before_the_refresh();
+    let owners = LazyCell::new(|| Owners::new(scene.plan));
+    let mut found = Found::default();
+    for (id, change) in scene.updates() {
+        // All that an import finds was made elsewhere.
+        let Some(stored) = change
+            .importing
+            .then_some(&Value::Null)
+            .or(stored_values.get(&change.address).copied())
+        else {
+            continue;
         };
-        let keep = Some(Keep::Ignoring {
-            path: place.ignorable.clone(),
-            key: place.ignorable_key.clone(),
-        });
-        match kind {
-            DeltaKind::Leaves { is_certain: false, .. } if !is_configured(&attribute) => {}
-            DeltaKind::Leaves {
-                name,
-                entry,
-                is_certain,
-            } => {
-                let knowledge = change.knowledge();
-                let is_critical = knowledge.is_critical() || knowledge.has_critical_entries(&attribute);
-                let harm = Harm {
-                    tier: Some(if is_critical && is_certain {
-                        Tier::Critical
-                    } else {
-                        Tier::Guarded
-                    }),
-                    owner: find_owner(&place, &name, &entry),
-                    keep,
-                    ..harm(
-                        GeneralRule::ForeignEntry,
-                        if is_certain {
-                            Difference::ElementsLeave(vec![name])
-                        } else {
-                            Difference::Unknown
-                        },
-                    )
-                };
-                add(
-                    &mut found,
-                    if is_certain { Effect::Lose } else { Effect::PossibleLoss },
-                    harm,
-                );
-            }
-            DeltaKind::Comes { name } => add(
-                &mut found,
-                Effect::Revert,
-                harm(GeneralRule::SetBack, Difference::ElementsCome(vec![name])),
-            ),
-            DeltaKind::Changes { stored, live, wanted } => {
-                let falls = capacity::falls(place.names(), &live, &wanted);
-                // A third value is an edit of the user's own.
-                let is_set_back = if change.importing {
-                    !is_unset(&live)
-                } else {
-                    gist(&stored) == gist(&wanted)
-                };
-                let undoes_a_rise = falls && !capacity::falls(place.names(), &stored, &live);
-                if (is_set_back || undoes_a_rise) && !holds_an_unknown(&wanted) {
-                    let harm = Harm {
-                        tier: falls.then_some(Tier::Guarded),
-                        keep: keep.filter(|_| falls),
-                        ..harm(
-                            GeneralRule::SetBack,
-                            Difference::Value {
-                                before: live,
-                                after: Some(wanted),
-                            },
-                        )
-                    };
-                    found.push((Effect::Revert, harm));
+        let mut harms = Vec::new();
+        for Delta { place, kind } in change
+            .deltas_since(stored)
+            .into_iter()
+            .filter(|delta| !is_noise(change, delta))
+        {
+            match kind {
+                DeltaKind::Leaves { is_certain: false, .. }
+                    if !scene.unknowns.is_configured(change, &place.attribute.join(".")) => {}
+                DeltaKind::Leaves {
+                    name,
+                    entry,
+                    is_certain,
+                } => {
+                    let owner = owners.of(change, &place, &name, &entry);
+                    let (effect, harm) = dropped_entry(change, &place, Some(name).filter(|_| is_certain), owner);
+                    add(&mut harms, effect, harm);
                 }
+                DeltaKind::Comes { name } => add(
+                    &mut harms,
+                    Effect::Revert,
+                    harm_at(&place, SET_BACK, Difference::ElementsCome(vec![name]), SETS_BACK),
+                ),
+                DeltaKind::Changes { stored, live, wanted } => harms
+                    .extend(value_set_back(change, &place, &stored, live, wanted).map(|harm| (Effect::Revert, harm))),
             }
         }
+        found
+            .harms
+            .extend(harms.into_iter().map(|(effect, harm)| (id, effect, harm)));
     }
     found
+}
+
+/// `name` is absent if the entry may turn out to be among the unknown values. `owner` is the resource that declares it.
+fn dropped_entry(change: &Change, place: &DeltaPlace, name: Option<String>, owner: Option<Address>) -> (Effect, Harm) {
+    let knowledge = change.knowledge();
+    let is_critical = knowledge.is_critical() || knowledge.has_critical_entries(&place.attribute.join("."));
+    let tier = if is_critical && name.is_some() {
+        Tier::Critical
+    } else {
+        Tier::Guarded
+    };
+    let (effect, difference, message) = match name {
+        Some(name) => (
+            Effect::Lose,
+            Difference::ElementsLeave(vec![name]),
+            "added outside Terraform, or by another state",
+        ),
+        None => (
+            Effect::PossibleLoss,
+            Difference::Unknown,
+            "what was added outside Terraform stays",
+        ),
+    };
+    let message = owner.as_ref().map_or(message.to_owned(), |owner| {
+        format!("{owner} declares it, so the two resources undo each other")
+    });
+    let harm = Harm {
+        tier: Some(tier),
+        owner,
+        keep: Some(ignoring(place)),
+        ..harm_at(place, FOREIGN_ENTRY, difference, &message)
+    };
+    (effect, harm)
+}
+
+fn value_set_back(change: &Change, place: &DeltaPlace, stored: &Value, live: Value, wanted: Value) -> Option<Harm> {
+    let falls = capacity::falls(place.names(), &live, &wanted);
+    // A third value is an edit of the user's own.
+    let is_set_back = if change.importing {
+        !is_unset(&live)
+    } else {
+        gist(stored) == gist(&wanted)
+    };
+    let undoes_a_rise = falls && !capacity::falls(place.names(), stored, &live);
+    let message = if falls {
+        "lowers capacity that was raised elsewhere"
+    } else {
+        SETS_BACK
+    };
+    ((is_set_back || undoes_a_rise) && !holds_an_unknown(&wanted)).then(|| Harm {
+        tier: falls.then_some(Tier::Guarded),
+        keep: falls.then(|| ignoring(place)),
+        ..harm_at(
+            place,
+            SET_BACK,
+            Difference::Value {
+                before: live,
+                after: Some(wanted),
+            },
+            message,
+        )
+    })
+}
+
+fn harm_at(place: &DeltaPlace, id: &str, difference: Difference, message: &str) -> Harm {
+    Harm {
+        element: Some(place.inner.join(".")).filter(|element| !element.is_empty()),
+        undoes_others_work: true,
+        ..Harm::new(Some(id), &place.attribute.join("."), difference, Some(message))
+    }
+}
+
+fn ignoring(place: &DeltaPlace) -> Keep {
+    Keep::Ignoring {
+        path: place.ignorable.clone(),
+        key: place.ignorable_key.clone(),
+    }
 }
 
 fn is_noise(change: &Change, Delta { place, kind }: &Delta) -> bool {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use crate::engine::hazard::harm::comparable;
+use crate::engine::hazard::sighting::comparable;
 use crate::model::{
     Address, Change, Operation, Plan, Trail, TypeKnowledge, Unchanged, Watch, When, all_hold, is_marked_along, is_same,
     is_unset, value, values_at, without_unset,

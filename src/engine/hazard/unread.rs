@@ -1,17 +1,70 @@
-//! What a plan that cannot be read may do, as far as its outline tells.
+//! Detects that the plan itself cannot be read, or only in part.
+//!
+//! For example, `show -json` fails on a plan that Terraform would apply. The whole plan is then one hazard, which every
+//! rule that could be about one of its objects holds for.
 
+use itertools::Itertools;
 use strum::IntoEnumIterator;
 
-use crate::model::{Address, Effect, Moves, Outlined, OutlinedAction, Tier, UnreadPlan};
+use crate::engine::hazard::found::{Found, Scene};
+use crate::model::{
+    CHANGES, Difference, Effect, Harm, Hazard, Moves, Origin, Outlined, OutlinedAction, Reach, Reading, Tier,
+    UnreadPlan,
+};
+use crate::sys::{shorten, some_of};
 
-#[derive(Debug, Clone)]
-pub enum Reach {
-    Anything,
-    /// Each object under its present and its former addresses.
-    Objects(Vec<(Address, Vec<Effect>)>),
+const LONGEST_CAUSE: usize = 300;
+const MOST_NAMES: usize = 20;
+
+pub fn look(scene: &Scene) -> Found {
+    let (plan, mut found) = (scene.plan, Found::default());
+    if plan.reading == Reading::TextWithoutState && plan.created().next().is_some() {
+        found.unchecked.push(
+            "there is no state that you may read, so whether any of this existed before was not judged".to_owned(),
+        );
+    }
+    if let (Some(unread), Some((id, change))) = (&plan.unread, plan.changes.iter_enumerated().next()) {
+        let message = format!("data is lost, because {}", unread.why);
+        let origin = Origin::Harms(id, vec![Harm::new(None, CHANGES, Difference::Itself, Some(&message))]);
+        found.hazards.push(Hazard {
+            default_tier: tier(unread),
+            stands_for: Some(reach(unread, &scene.moves)),
+            description: describe(unread),
+            ..scene.hazard(change, Effect::PossibleLoss, origin)
+        });
+        found
+            .unchecked
+            .push("the checks for the wrong place, old code and a lost state need a plan that can be read".to_owned());
+    }
+    found
 }
 
-pub fn reach(plan: &UnreadPlan, moves: &Moves) -> Reach {
+fn describe(unread: &UnreadPlan) -> Vec<String> {
+    let mut words = unread
+        .why
+        .split_whitespace()
+        .filter(|word| !["╷", "│", "╵"].contains(word));
+    let mut lines = vec![shorten(&words.join(" "), LONGEST_CAUSE)];
+    let Some(outline) = &unread.outline else {
+        lines.push("The saved plan does not show what it deletes either. Each new plan gets another id, so confirm it at a terminal, or save it with -out".to_owned());
+        return lines;
+    };
+    for (step, verb) in [
+        (OutlinedAction::Delete, "deletes"),
+        (OutlinedAction::Replace, "replaces"),
+        (OutlinedAction::Other, "may remove"),
+        (OutlinedAction::Update, "updates"),
+    ] {
+        let objects = outline.iter().filter(|object| object.step == step);
+        let critical_first =
+            objects.sorted_by_key(|object| (!object.address.knowledge().is_critical(), &object.address));
+        let names = some_of(critical_first.map(|object| &object.name), MOST_NAMES);
+        lines.extend((!names.is_empty()).then(|| format!("It {verb} {names}")));
+    }
+    lines
+}
+
+fn reach(plan: &UnreadPlan, moves: &Moves) -> Reach {
     let under_each_address = |object: &Outlined| {
         let addresses = moves
             .former_addresses(&object.address)
@@ -26,7 +79,7 @@ pub fn reach(plan: &UnreadPlan, moves: &Moves) -> Reach {
     }
 }
 
-pub fn tier(plan: &UnreadPlan) -> Tier {
+fn tier(plan: &UnreadPlan) -> Tier {
     let is_critical =
         |object: &Outlined| object.step != OutlinedAction::Create && object.address.knowledge().is_critical();
     match &plan.outline {

@@ -3,10 +3,10 @@
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use crate::engine::hazard::harm::{Difference, Harm, IsConfigured, Sighting, name_of};
+use crate::engine::hazard::sighting::{IsConfigured, Sighting, name_of};
 use crate::model::{
-    Pattern, Watch, When, amount, elements_of, field, holds_an_unknown, is_same, is_unknown, is_unset, scalar_text,
-    without_unset,
+    Difference, Harm, Pattern, Watch, When, amount, elements_of, field, holds_an_unknown, is_same, is_unknown,
+    is_unset, scalar_text, without_unset,
 };
 
 const OFF_WORDS: [&str; 10] = [
@@ -57,7 +57,7 @@ fn look_at(attribute: &str, watch: &Watch, before: &Value, after: &Value, is_con
             let (before, after) = (before.clone(), (!holds_an_unknown(after)).then(|| after.clone()));
             Harm {
                 attribute: attribute.to_owned(),
-                ..Harm::new(watch, element, Difference::Value { before, after })
+                ..watch.harm(element, Difference::Value { before, after })
             }
         };
         // To a watch for any change, becoming unknown is one, as it is in Terraform's own plan. But among many

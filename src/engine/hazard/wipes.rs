@@ -4,9 +4,9 @@
 
 use serde_json::Value;
 
-use crate::engine::hazard::harm::{Difference, Harm, Sighting, found_at};
+use crate::engine::hazard::sighting::{Sighting, found_at};
 use crate::engine::hazard::surroundings::Neighbourhood;
-use crate::model::{Change, Plan, Trail, TrailLink, Watch, is_unknown, values_at};
+use crate::model::{Change, Difference, Plan, Trail, TrailLink, Watch, is_unknown, values_at};
 
 /// Providers fill these in, so an unknown one is no sign of a new parent.
 const FILLED_IN: [&str; 7] = ["id", "etag", "arn", "project", "region", "location", "zone"];
@@ -40,8 +40,8 @@ pub fn look(watch: &Watch, change: &Change, after: &Value, plan: &Plan, surround
         .max()
     {
         Some(Parent::New) => Sighting::Nothing,
-        Some(Parent::Unknown) => Sighting::Doubt(Harm::new(watch, None, Difference::Itself)),
-        Some(Parent::Exists) | None => Sighting::Harm(Harm::new(watch, None, Difference::Itself)),
+        Some(Parent::Unknown) => Sighting::Doubt(watch.harm(None, Difference::Itself)),
+        Some(Parent::Exists) | None => Sighting::Harm(watch.harm(None, Difference::Itself)),
     }
 }
 

@@ -21,7 +21,7 @@ pub struct PlannedState<'a> {
 
 /// `state` is `None` if it could not be read. The caller fills in who runs it, and when.
 pub fn describe_attempt(assessment: &Assessment, state: Option<&PlannedState>) -> Attempt {
-    let Assessment { plan, verdict, .. } = assessment;
+    let Assessment { plan, run, verdict, .. } = assessment;
     let mut intents = intents(plan, state);
     let lineage = state
         .map(|state| &state.stored.stamp.lineage)
@@ -38,7 +38,7 @@ pub fn describe_attempt(assessment: &Assessment, state: Option<&PlannedState>) -
         }
     }
     let uses_an_approval = !verdict.approvals.is_empty() && verdict.gated().next().is_some();
-    let is_whole = plan.targets.is_empty() && plan.narrowed.is_none();
+    let is_whole = run.targets.is_empty() && run.narrowed.is_none();
     Attempt {
         start: state.map(|PlannedState { stored, .. }| Start {
             lineage_hash: hash_lineage(&stored.stamp.lineage),
@@ -53,9 +53,9 @@ pub fn describe_attempt(assessment: &Assessment, state: Option<&PlannedState>) -
             plan_id: verdict.remainder_of.clone().unwrap_or_else(|| verdict.plan_id.clone()),
             tokens: verdict.approvals.clone(),
         }),
-        code: plan.pending_code.clone(),
+        code: run.pending_code.clone(),
         rebuilds: is_whole
-            && plan
+            && run
                 .situation
                 .iter()
                 .any(|found| matches!(found, Circumstance::LostState(_))),

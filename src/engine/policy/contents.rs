@@ -153,18 +153,18 @@ impl Policy {
     }
 
     /// A misspelt id would leave a team wondering why it is still stopped.
-    pub fn check_ids(&self) -> Result<()> {
+    pub fn check_ids(&self, is_built_in: fn(&str) -> bool) -> Result<()> {
         let mut own = HashSet::default();
         for OwnWatch { watch, place, .. } in &self.watches {
             if let Some(id) = &watch.id {
                 ensure!(
-                    own.insert(id) && !Watch::is_built_in(id),
+                    own.insert(id) && !is_built_in(id),
                     "{place}: another watch has the id `{id}`"
                 );
             }
         }
         for Rule { ignore, place, .. } in &self.rules {
-            if let Some(id) = ignore.iter().find(|id| !own.contains(id) && !Watch::is_built_in(id)) {
+            if let Some(id) = ignore.iter().find(|id| !own.contains(id) && !is_built_in(id)) {
                 bail!("{place}: no watch has the id `{id}`. A report gives each id in square brackets");
             }
         }

@@ -9,10 +9,9 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use strum::IntoEnumIterator;
 
-use crate::engine::hazard::{Hazard, Reach};
 use crate::engine::policy::contents::{Assignment, Policy, Rule, Snapshot, Way};
 use crate::engine::policy::selector::{Selector, Subject};
-use crate::model::{Address, Effect, StateName, Tier};
+use crate::model::{Address, Effect, Hazard, Reach, StateName, Tier};
 
 /// The rules, indexed by the names in their selectors.
 pub struct Rulebook<'a> {

@@ -8,13 +8,11 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use crate::engine::hazard::{Hazard, Origin};
 use crate::engine::policy::approval::{Approval, ApprovedApply, Lapse, unspent_id};
 use crate::engine::policy::contents::{Assignment, Mode, Policy, Snapshot, Way};
-use crate::engine::policy::rules::{Rulebook, Terms};
+use crate::engine::policy::rules::Rulebook;
 use crate::engine::policy::selector::{Selector, Subject};
-use crate::engine::snapshots::Prospects;
-use crate::model::{Address, Effect, Marks, Plan, PlanId, StateName, Tier};
+use crate::model::{Address, Change, Effect, Hazard, Marks, Origin, Plan, PlanId, StateName, Tier, WholePlan};
 
 #[derive(Debug, Default)]
 pub struct Overrides {
@@ -64,7 +62,9 @@ pub struct Finding {
     pub hazard: Hazard,
     pub tier: Tier,
     pub accept: Vec<Way>,
-    /// Covered by the `env` way.
+    /// True if a rule has said which ways it accepts.
+    states_its_ways: bool,
+    /// True if an approval or a variable covers the finding, which is the `env` way.
     pub overridden: bool,
     /// What opens the `env` way; `None` stands for `TFGUARD_ALLOW`.
     pub override_envs: BTreeSet<Option<Assignment>>,
@@ -85,45 +85,47 @@ pub enum Outcome {
     Refused,
 }
 
-/// `state` is the one that the plan would be applied to.
-pub fn judge(
-    plan: &Plan,
-    mut hazards: Vec<Hazard>,
-    state: &Arc<StateName>,
-    policy: &Policy,
-    overrides: &Overrides,
-) -> Verdict {
-    let rulebook = Rulebook::new(policy);
-    let tier_of = |hazard: &Hazard| rulebook.terms(hazard, policy.is_quiet()).tier;
-    hazards.retain(|hazard| match hazard.origin {
-        Origin::Refresh {
-            is_incidental: true, ..
-        } => tier_of(hazard) == Tier::Critical || rulebook.asks_for(hazard),
-        Origin::Situation(_) => tier_of(hazard) != Tier::Routine,
-        _ => true,
+/// A plan, and what the policy needs to know about it besides its hazards.
+pub struct JudgedPlan<'a> {
+    pub plan: &'a Plan,
+    /// The state that the plan would be applied to.
+    pub state: &'a Arc<StateName>,
+    pub part_of: Option<&'a WholePlan>,
+    pub is_a_whole_destroy: bool,
+    /// Returns true if the built-in snapshot can save this object's data.
+    pub can_save: &'a dyn Fn(&Change) -> bool,
+}
+
+pub fn judge(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, overrides: &Overrides) -> Verdict {
+    let findings = weigh(judged, hazards, policy);
+    let gated = || {
+        findings
+            .iter()
+            .filter(|finding| finding.tier != Tier::Routine)
+            .map(|finding| &finding.hazard)
+    };
+    let plan_id = judged
+        .plan
+        .id(gated().filter_map(|hazard| hazard.plan_id_input(judged.plan)));
+    let losses = || gated().map(|hazard| hazard.as_loss(judged.plan));
+
+    // An approval also covers what a failed apply has left of its plan, and what a skip has left.
+    let left_by_a_failure = still_given(policy, overrides, &plan_id).find(|last| {
+        last.marks
+            .as_ref()
+            .is_some_and(|marks| losses().all(|loss| marks.cover(&loss)))
     });
-    let gated = || hazards.iter().filter(|hazard| tier_of(hazard) != Tier::Routine);
-    let plan_id = plan.id(hazards
-        .iter()
-        .filter(|hazard| hazard.action().is_none() && tier_of(hazard) != Tier::Routine)
-        .filter_map(|hazard| hazard.as_other(plan)));
-    let losses = || gated().map(|hazard| hazard.as_loss(plan));
-    let remainder_of = still_given(policy, overrides, &plan_id)
-        .find(|last| {
-            last.marks
-                .as_ref()
-                .is_some_and(|marks| losses().all(|loss| marks.cover(&loss)))
-        })
-        .map(|last| last.plan_id.clone());
-    let mut spent = overrides.spent.clone();
-    // Consent to the whole plan is consent to a part of it.
-    let whole = plan
-        .narrowed
-        .as_ref()
-        .filter(|narrowed| gated().all(|hazard| narrowed.whole_losses.contains(&hazard.in_short())));
-    let whole = whole.and_then(|narrowed| PlanId::parse(&narrowed.whole_id));
     let is_approved = |id: &PlanId| given(policy, overrides).iter().any(|approval| approval.is_for(id));
-    let remainder_of = remainder_of.or(whole.filter(|whole| is_approved(whole) && !is_approved(&plan_id)));
+    let left_by_a_skip = judged.part_of.filter(|whole| {
+        is_approved(&whole.id)
+            && !is_approved(&plan_id)
+            && gated().all(|hazard| whole.losses.contains(&hazard.in_short()))
+    });
+    let remainder_of = left_by_a_failure
+        .map(|last| &last.plan_id)
+        .or(left_by_a_skip.map(|whole| &whole.id));
+
+    let mut spent = overrides.spent.clone();
     for last in overrides.unfinished.iter().filter(|last| last.plan_id == plan_id) {
         // A password that has been replaced gives the same id again.
         if last
@@ -134,15 +136,17 @@ pub fn judge(
             spent.insert(last.token.clone());
         }
     }
-    let approved_id = remainder_of.clone().unwrap_or_else(|| plan_id.clone());
+
     let mut verdict = Verdict {
-        state: state.clone(),
-        has_a_situation: hazards.iter().any(|hazard| hazard.effect.is_of_the_situation()),
+        state: judged.state.clone(),
+        has_a_situation: findings
+            .iter()
+            .any(|finding| finding.hazard.effect.is_of_the_situation()),
         unspent_id: unspent_id(&plan_id, &spent),
         cannot_spend: overrides.cannot_spend,
-        plan_id: plan_id.clone(),
-        remainder_of,
-        findings: Vec::new(),
+        remainder_of: remainder_of.cloned(),
+        plan_id,
+        findings,
         mode: policy.mode,
         is_for_an_agent: overrides.is_an_agent,
         idle_selectors: Vec::new(),
@@ -151,80 +155,106 @@ pub fn judge(
         lapsed: Vec::new(),
         today: overrides.today,
     };
-    let mut is_approved = false;
-    for approval in policy.approved.iter().filter(|approval| approval.is_for(&approved_id)) {
-        is_approved |= verdict.admit(approval, &spent);
-    }
-    let mut allow: Vec<&Selector> = overrides.allow.iter().collect();
-    allow.retain(|selector| match selector.approved_id().map(Approval::from_variable) {
-        Some(approval) if approval.is_for(&approved_id) => verdict.admit(&approval, &spent),
-        _ => true,
-    });
+    apply_overrides(&mut verdict, judged, policy, overrides, &spent);
+    verdict
+}
 
-    let (mut used, prospects) = (BTreeSet::new(), Prospects::of(plan));
-    let is_a_whole_destroy = plan.is_a_whole_destroy();
+/// Gives each hazard the terms that the policy sets for it, and drops those that only count where a rule asks for them.
+fn weigh(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy) -> Vec<Finding> {
+    let rulebook = Rulebook::new(policy);
+    let mut findings = Vec::new();
     for hazard in hazards {
-        let Terms {
-            tier,
-            mut accept,
-            states_its_ways,
-            override_envs,
-            message,
-            rule_place,
-        } = rulebook.terms(&hazard, policy.is_quiet());
-        let (mut covering, too_broad) = matching_selectors(&allow, &hazard.address, tier, &approved_id);
-        used.extend(covering.iter().chain(&too_broad).map(|selector| &selector.text));
-        if hazard.effect.is_of_the_situation() {
-            // Whoever names an object has not thought of where the plan runs.
-            covering.retain(|selector| selector.approved_id().is_some());
-            // There is no state to back up.
-            accept.retain(|way| *way != Way::Backup || hazard.effect != Effect::StateLost);
-        }
-        // An agent pastes whatever lets it go on, so what is grave takes a person, or a policy that people have reviewed.
-        let is_grave = tier == Tier::Critical || is_a_whole_destroy || hazard.effect.is_of_the_situation();
-        if overrides.is_an_agent && is_grave && !states_its_ways && !is_approved {
-            accept.retain(|way| *way == Way::Confirm);
-        }
-        let is_given = |needed: &Option<Assignment>| match needed {
-            Some(assignment) => overrides.assigned.contains(assignment),
-            None => !covering.is_empty(),
+        let mut terms = rulebook.terms(&hazard, policy.is_quiet());
+        let counts = match hazard.origin {
+            Origin::Refresh {
+                is_incidental: true, ..
+            } => terms.tier == Tier::Critical || rulebook.asks_for(&hazard),
+            Origin::Situation(_) => terms.tier != Tier::Routine,
+            _ => true,
         };
-        let overridden =
-            tier != Tier::Routine && accept.contains(&Way::Env) && (is_approved || override_envs.iter().all(is_given));
-        if !overridden {
-            verdict
-                .broad_selectors
-                .extend(too_broad.iter().map(|selector| selector.text.clone()));
+        if !counts {
+            continue;
         }
-
-        // A create that takes over a setting has nothing stored to hand to a program.
-        let has_data =
-            hazard.effect.loses_data() && !hazard.forgets_the_old_object && hazard.change(plan).before.is_object();
-        let can_be_saved = has_data && hazard.loses_data_for_good() && prospects.can_save(hazard.change(plan));
-        verdict.findings.push(Finding {
+        // A lost state cannot be backed up.
+        terms
+            .accept
+            .retain(|way| *way != Way::Backup || hazard.effect != Effect::StateLost);
+        // A create that takes over a setting has nothing stored to hand to a snapshot program.
+        let object = hazard.change(judged.plan);
+        let has_data = hazard.effect.loses_data() && !hazard.forgets_the_old_object && object.before.is_object();
+        let can_be_saved = has_data && hazard.loses_data_for_good() && (judged.can_save)(object);
+        findings.push(Finding {
             snapshots: if has_data {
-                rulebook.snapshots(&hazard, tier, can_be_saved)
+                rulebook.snapshots(&hazard, terms.tier, can_be_saved)
             } else {
                 Vec::new()
             },
             can_be_saved,
             hazard,
-            tier,
-            accept,
-            overridden,
-            override_envs,
-            message,
-            rule_place,
+            tier: terms.tier,
+            accept: terms.accept,
+            states_its_ways: terms.states_its_ways,
+            overridden: false,
+            override_envs: terms.override_envs,
+            message: terms.message,
+            rule_place: terms.rule_place,
         });
     }
-    verdict.findings.sort_by(|a, b| a.rank().cmp(&b.rank()));
-    verdict.idle_selectors = allow
+    findings.sort_by(|a, b| a.rank().cmp(&b.rank()));
+    findings
+}
+
+/// Marks the findings that an approval or a variable covers, and notes why the others do not count.
+fn apply_overrides(
+    verdict: &mut Verdict,
+    judged: &JudgedPlan,
+    policy: &Policy,
+    overrides: &Overrides,
+    spent: &BTreeSet<String>,
+) {
+    let approved_id = verdict.remainder_of.clone().unwrap_or_else(|| verdict.plan_id.clone());
+    let mut is_approved = false;
+    for approval in policy.approved.iter().filter(|approval| approval.is_for(&approved_id)) {
+        is_approved |= verdict.admit(approval, spent);
+    }
+    let mut allow: Vec<&Selector> = overrides.allow.iter().collect();
+    allow.retain(|selector| match selector.approved_id().map(Approval::from_variable) {
+        Some(approval) if approval.is_for(&approved_id) => verdict.admit(&approval, spent),
+        _ => true,
+    });
+
+    let mut used = BTreeSet::new();
+    for finding in &mut verdict.findings {
+        let is_of_the_situation = finding.hazard.effect.is_of_the_situation();
+        let (mut covering, too_broad) = matching_selectors(&allow, &finding.hazard.address, finding.tier, &approved_id);
+        used.extend(covering.iter().chain(&too_broad).map(|selector| &selector.text));
+        if is_of_the_situation {
+            // Whoever names an object has not thought of where the plan runs.
+            covering.retain(|selector| selector.approved_id().is_some());
+        }
+        // An agent pastes whatever lets it go on, so what is grave takes a person, or a policy that people have reviewed.
+        let is_grave = finding.tier == Tier::Critical || judged.is_a_whole_destroy || is_of_the_situation;
+        if overrides.is_an_agent && is_grave && !finding.states_its_ways && !is_approved {
+            finding.accept.retain(|way| *way == Way::Confirm);
+        }
+        let is_given = |needed: &Option<Assignment>| match needed {
+            Some(assignment) => overrides.assigned.contains(assignment),
+            None => !covering.is_empty(),
+        };
+        finding.overridden = finding.tier != Tier::Routine
+            && finding.accept.contains(&Way::Env)
+            && (is_approved || finding.override_envs.iter().all(is_given));
+        if !finding.overridden {
+            verdict
+                .broad_selectors
+                .extend(too_broad.iter().map(|selector| selector.text.clone()));
+        }
+    }
+    let idle = allow
         .iter()
         .map(|selector| &selector.text)
-        .filter(|text| !used.contains(text))
-        .cloned()
-        .collect();
-    verdict
+        .filter(|text| !used.contains(text));
+    verdict.idle_selectors = idle.cloned().collect();
 }
 
 /// The unfinished applies whose approval is given again, unless this plan's own id is approved too.

@@ -15,7 +15,7 @@ use itertools::Itertools;
 
 use crate::engine::assessment::Assessment;
 use crate::formats::Flags;
-use crate::model::{Address, Change, Graph, Key, Narrowed, Operation, Plan};
+use crate::model::{Address, Change, Graph, Key, Narrowed, Operation, Plan, WholePlan};
 use crate::sys::{Failure, some_of};
 use outputs::Outputs;
 use spread::Spread;
@@ -113,9 +113,11 @@ pub fn narrow(
     let outputs = Outputs::behind(plan, graph, &spread.left_out);
     let allowed = plan.touched().filter(|address| !is_left(address)).cloned().collect();
 
-    let mut narrowed = plan.narrowed.clone().unwrap_or_else(|| Narrowed {
-        whole_id: whole.verdict.plan_id.to_string(),
-        whole_losses: whole.verdict.gated().map(|finding| finding.hazard.in_short()).collect(),
+    let mut narrowed = whole.run.narrowed.clone().unwrap_or_else(|| Narrowed {
+        whole: WholePlan {
+            id: whole.verdict.plan_id.clone(),
+            losses: whole.verdict.gated().map(|finding| finding.hazard.in_short()).collect(),
+        },
         left_out: BTreeMap::new(),
     });
     let kept = plan.changes.iter().filter(|change| !is_left(&change.address));

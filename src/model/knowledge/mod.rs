@@ -26,7 +26,7 @@ pub use entries::is_a_label;
 pub use identity::{Meaning, is_derived, is_schedule};
 pub use snapshots::{Maker, Recipe, filled};
 pub use successions::{Carry, Inlining, Succession, SuccessionPart, fill};
-pub use watch::{GeneralRule, Watch, When};
+pub use watch::{Watch, When};
 pub use whereabouts::{CALLER_IDENTITIES, Whereabouts};
 
 #[derive(Debug, Clone, Copy)]

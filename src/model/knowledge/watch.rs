@@ -77,16 +77,6 @@ pub enum When {
     Runs,
 }
 
-/// The rules that hold for every provider. A report cites them and `ignore` names them as it does a watch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::IntoStaticStr)]
-#[strum(serialize_all = "kebab-case")]
-pub enum GeneralRule {
-    ForeignEntry,
-    SetBack,
-    BlankedSecret,
-    HelmRemoval,
-}
-
 macro_rules! watches_of {
     ($provider:literal) => {
         LazyLock::new(|| {
@@ -127,10 +117,9 @@ impl TypeKnowledge<'_> {
 impl Watch {
     /// An id starts with the name of its files, as in `aws-012`.
     pub fn is_built_in(id: &str) -> bool {
-        id.parse::<GeneralRule>().is_ok()
-            || built_in(id.split('-').next().unwrap_or_default())
-                .iter()
-                .any(|watch| watch.id.as_deref() == Some(id))
+        built_in(id.split('-').next().unwrap_or_default())
+            .iter()
+            .any(|watch| watch.id.as_deref() == Some(id))
     }
 
     /// Whatever could keep it from ever firing is an error, since a protection must not fail in silence.

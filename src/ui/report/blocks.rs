@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use crate::engine::{Assessment, Cause, CauseId, Displacement, Finding, Origin};
-use crate::model::{ChangeId, Circumstance, Tier};
+use crate::engine::{Assessment, Cause, CauseId, Finding};
+use crate::model::{ChangeId, Circumstance, Displacement, Origin, Tier};
 use crate::ui::report::{causes, situation, summary};
 
 /// One part of a report. They are ranked together, so that what is cut is the least dangerous.
@@ -53,8 +53,8 @@ pub(super) fn blocks(assessment: &Assessment, full: bool) -> Vec<ReportBlock<'_>
             Origin::Situation(_) => {}
             Origin::Action(id) if assessment.note(finding).is_some() || in_a_situation.contains(id) => {}
             Origin::Action(_) => unexplained.push(finding),
-            Origin::Watches(..) if finding.tier == Tier::Routine => {}
-            Origin::Watches(..) => blocks.push(ReportBlock::Harm(finding)),
+            Origin::Harms(..) if finding.tier == Tier::Routine => {}
+            Origin::Harms(..) => blocks.push(ReportBlock::Harm(finding)),
             Origin::Refresh { displacement, .. } => {
                 match orphans.iter_mut().find(|(other, _)| other.is_like(displacement)) {
                     Some((shared, findings)) => {

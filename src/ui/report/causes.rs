@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::engine::{Assessment, Cause, CauseId, CauseKind, Evidence, Hazard, Slight};
-use crate::model::{ChangeId, Input, Key, Setting, module_path};
+use crate::engine::{Assessment, Cause, CauseId, CauseKind, Evidence, Slight};
+use crate::model::{ChangeId, Hazard, Input, Key, Setting, module_path};
 use crate::sys::{counted, some_of};
 
 pub fn headline(assessment: &Assessment, cause: &Cause) -> String {

@@ -6,8 +6,8 @@ use std::hash::Hash;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::engine::{Assessment, Difference, Unasked, ValueEdit, digest};
-use crate::model::{Change, Counts, Effect, Operation, Plan};
+use crate::engine::{Assessment, Unasked, ValueEdit, digest};
+use crate::model::{Change, Counts, Difference, Effect, Operation, Plan};
 use crate::sys::{counted, printable, some_of};
 use crate::ui::console::Screen;
 use crate::ui::report::summary;

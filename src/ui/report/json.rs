@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::engine::{Assessment, CauseKind, Finding, Harm, Link, Origin, Outcome, Retype};
-use crate::model::{Address, Carry, ChangeId, Circumstance, Effect, PlanId, Reader, Tier};
-use crate::ui::report::harms::{consequence, orphan_reason};
+use crate::engine::{Assessment, CauseKind, Finding, Link, Outcome, Retype};
+use crate::model::{Address, Carry, ChangeId, Circumstance, Effect, Harm, Origin, PlanId, Reader, Tier};
+use crate::ui::report::harms::consequence;
 use crate::ui::report::situation;
 use crate::ui::report::wording::Wording;
 
@@ -100,8 +100,8 @@ pub fn render(target: &str, assessment: &Assessment) -> String {
     let diagnosis = &assessment.diagnosis;
     let pair = |from: &Address, to: &Address| [from, to].map(Address::to_string);
     let report = Report {
-        readers: &assessment.plan.readers,
-        unchecked: &assessment.plan.unchecked,
+        readers: &assessment.run.readers,
+        unchecked: &assessment.unchecked,
         format_version: FORMAT_VERSION,
         target,
         state: assessment.state.name.as_deref(),
@@ -116,7 +116,7 @@ pub fn render(target: &str, assessment: &Assessment) -> String {
             .flat_map(|finding| other_hazards(assessment, finding))
             .collect(),
         situation: assessment
-            .plan
+            .run
             .situation
             .iter()
             .map(|circumstance| situation(assessment, circumstance))
@@ -142,7 +142,7 @@ pub fn render(target: &str, assessment: &Assessment) -> String {
             .saveable()
             .map(|finding| finding.hazard.label())
             .collect(),
-        skipped: (assessment.plan.narrowed.iter().flat_map(|narrowed| &narrowed.left_out))
+        skipped: (assessment.run.narrowed.iter().flat_map(|narrowed| &narrowed.left_out))
             .map(|(address, why)| json!({"address": address.to_string(), "why": why}))
             .collect(),
         ambiguous: names(&ambiguous),
@@ -206,7 +206,7 @@ fn other_hazards<'a>(assessment: &Assessment, finding: &'a Finding) -> Vec<Hazar
             finding.hazard.survivor.iter().map(loss).collect()
         }
         Origin::Situation(_) => Vec::new(),
-        Origin::Watches(_, harms) => harms
+        Origin::Harms(_, harms) => harms
             .iter()
             .map(|harm| HazardJson {
                 watch: harm.watch.as_deref(),
@@ -214,7 +214,7 @@ fn other_hazards<'a>(assessment: &Assessment, finding: &'a Finding) -> Vec<Hazar
                 ..entry(&harm.attribute, reason(harm))
             })
             .collect(),
-        Origin::Refresh { displacement, .. } => vec![entry("provider", orphan_reason(displacement))],
+        Origin::Refresh { .. } => vec![entry("provider", finding.hazard.description.concat())],
     }
 }
 

@@ -4,9 +4,9 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::engine::{Assessment, Doubt, Finding, Forcing, Origin, forcing};
+use crate::engine::{Assessment, Doubt, Finding, Forcing, forcing};
 use crate::model::{
-    Address, Change, Circumstance, Operation, Plan, Reading, Step, Tier, attribute_path, path_text, value,
+    Address, Change, Circumstance, Operation, Origin, Plan, Reading, Step, Tier, attribute_path, path_text, value,
 };
 use crate::sys::{shorten, shorten_both, some_of};
 use crate::ui::report::harms::hazard_lines;
@@ -164,10 +164,14 @@ pub fn in_its_situation(assessment: &Assessment, finding: &Finding) -> Vec<Strin
     if !assessment.verdict.has_a_situation {
         return Vec::new();
     }
-    let work = plan.situation.iter().find_map(|circumstance| match circumstance {
-        Circumstance::Behind(undone) => undone.get(&id),
-        _ => None,
-    });
+    let work = assessment
+        .run
+        .situation
+        .iter()
+        .find_map(|circumstance| match circumstance {
+            Circumstance::Behind(undone) => undone.get(&id),
+            _ => None,
+        });
     let attribute = work
         .and_then(|work| work.attribute.as_deref())
         .or(change.changed_attributes().next());
@@ -186,8 +190,8 @@ pub fn survivor_warning(survivor: &Address) -> String {
 }
 
 /// Why an object is in a plan whose `-target` does not name it.
-pub fn beyond_the_targets(plan: &Plan, change: &Change) -> Option<String> {
-    if plan.targets.is_empty() || plan.targets.iter().any(|target| change.address.is_within(target)) {
+pub fn beyond_the_targets(Assessment { plan, run, .. }: &Assessment, change: &Change) -> Option<String> {
+    if run.targets.is_empty() || run.targets.iter().any(|target| change.address.is_within(target)) {
         return None;
     }
     if !plan.is_destroy_requested {
@@ -195,7 +199,7 @@ pub fn beyond_the_targets(plan: &Plan, change: &Change) -> Option<String> {
     }
     let dependencies = plan.dependencies.get(&change.name).into_iter().flatten();
     let is_targeted = |name: &&String| {
-        plan.targets.iter().any(|target| {
+        run.targets.iter().any(|target| {
             Address::parse(target).is_some_and(|target| target.resource() == **name)
                 || name.starts_with(&format!("{target}."))
         })

@@ -6,8 +6,8 @@ use std::fmt::Display;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::engine::{Assessment, Finding, Hazard, Link, Mode, Overrides, Policy, count_objects};
-use crate::model::{Address, Effect, LeftOut, Narrowed, Plan, Reader, Tier};
+use crate::engine::{Assessment, Finding, Link, Mode, Overrides, Policy, count_objects};
+use crate::model::{Address, Effect, Hazard, LeftOut, Narrowed, Reader, Tier};
 use crate::sys::{counted, some_of};
 use crate::ui::report::harms::hazard_lines;
 use crate::ui::report::page::Page;
@@ -15,13 +15,12 @@ use crate::ui::report::page::Page;
 /// Enough names to recognise the change by, on one line.
 const MOST_NAMES: usize = 3;
 const MOST_LEFT_OUT: usize = 10;
-const NO_STATE: &str = "there is no state that you may read, so whether any of this existed before was not judged";
 
 /// It counts what needs consent, as the phrase does. Where nothing does, it counts what is routine.
 pub fn summary(assessment: &Assessment) -> String {
     let gated: Vec<&Finding> = assessment.verdict.losses().collect();
     let text = match (&gated[..], routine_actions(assessment)) {
-        _ if assessment.plan.unread.is_some() => {
+        _ if gated.iter().any(|finding| finding.hazard.stands_for.is_some()) => {
             "this plan cannot be read, so it may lose anything that it changes".to_owned()
         }
         ([], _) if assessment.verdict.has_a_situation => {
@@ -138,17 +137,11 @@ pub fn notices_but_for(assessment: &Assessment, effect: Option<Effect>) -> Vec<S
     }
     let notice = |(text, labels): (String, Vec<String>)| format!("{}: {text}", some_of(labels, MOST_NAMES));
 
-    (assessment.plan.narrowed.iter().map(left_out))
-        .chain(readers(&assessment.plan))
+    (assessment.run.narrowed.iter().map(left_out))
+        .chain(readers(assessment))
         .chain(arrivals(assessment))
         .chain(unread_files(assessment))
-        .chain(assessment.plan.unchecked.iter().cloned())
-        .chain(
-            assessment
-                .unjudged_upgrades()
-                .map(|(change, why)| format!("{}: the upgrade was not judged, because {why}", change.name)),
-        )
-        .chain(assessment.plan.may_hide_orphans().then(|| NO_STATE.to_owned()))
+        .chain(assessment.unchecked.iter().cloned())
         .chain(alike.into_iter().map(notice))
         .collect()
 }
@@ -178,8 +171,8 @@ pub fn left_out(narrowed: &Narrowed) -> String {
 }
 
 /// "apps/web reads the output vpc_id, which this plan removes".
-fn readers(plan: &Plan) -> Vec<String> {
-    let by_outputs = plan
+fn readers(Assessment { plan, run, .. }: &Assessment) -> Vec<String> {
+    let by_outputs = run
         .readers
         .iter()
         .into_group_map_by(|reader| (!reader.certain, &reader.outputs));

@@ -5,8 +5,7 @@ use std::cell::RefCell;
 use foldhash::HashMap;
 use serde_json::Value;
 
-use crate::engine::{Difference, Harm};
-use crate::model::{Change, Copies, Operation, Plan, Reading, value, values_at, without_unset};
+use crate::model::{Change, Copies, Difference, Harm, Operation, Plan, Reading, value, values_at, without_unset};
 use crate::sys::{counted, shorten, shorten_both, some_of};
 
 const VALUE_WIDTH: usize = 40;
@@ -38,7 +37,7 @@ impl<'a> Wording<'a> {
 
     /// "retention_in_days: 365 → 1".
     pub fn harm(&self, harm: &Harm) -> String {
-        let secrecy = self.secrecy(&harm.attribute, harm.undoes_others_work() && harm.element.is_some());
+        let secrecy = self.secrecy(&harm.attribute, harm.undoes_others_work && harm.element.is_some());
         let subject = match self.element(secrecy, harm.element.as_deref()) {
             Some(element) => format!("{} in \"{element}\"", harm.attribute),
             None => harm.attribute.clone(),

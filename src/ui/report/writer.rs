@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::engine::{Assessment, Cause, CauseId, CauseKind, Displacement, Finding, Trial};
-use crate::model::{ChangeId, Circumstance, Effect, Tier, Whereabouts};
+use crate::engine::{Assessment, Cause, CauseId, CauseKind, Finding, Trial};
+use crate::model::{ChangeId, Circumstance, Displacement, Effect, Tier, Whereabouts};
 use crate::sys::{counted, some_of};
 use crate::ui::report::advice_text::{self, AdviceText, trial_result};
 use crate::ui::report::blocks::ReportBlock;
@@ -398,7 +398,7 @@ impl<'a> Writer<'a> {
         };
         why.into_iter()
             .chain(objects::in_its_situation(self.assessment, finding))
-            .chain(objects::beyond_the_targets(&self.assessment.plan, change))
+            .chain(objects::beyond_the_targets(self.assessment, change))
             .chain(objects::doubt(self.assessment, finding))
             .chain(objects::loss(finding, change))
             .collect()

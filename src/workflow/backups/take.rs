@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 use serde_json::{Map, Value, json};
 
-use crate::engine::{Assessment, Harm, Policy};
+use crate::engine::{Assessment, Policy};
 use crate::model::{PlanId, State};
 use crate::store::{Backup, Occasion};
 use crate::terraform::Workdir;
@@ -34,7 +34,7 @@ pub fn take(
 /// outputs of a state of their own, which OpenTofu can encrypt as it does the real one.
 pub fn keep_live_values(host: Host, root: &Workdir, assessment: &Assessment, backup: &Backup) -> Result<()> {
     let hazards = assessment.verdict.findings.iter().map(|finding| &finding.hazard);
-    let overwritten = hazards.filter(|hazard| hazard.harms().iter().any(Harm::undoes_others_work));
+    let overwritten = hazards.filter(|hazard| hazard.harms().iter().any(|harm| harm.undoes_others_work));
     let values: Map<String, Value> = overwritten
         .map(|hazard| (hazard.label(), hazard.change(&assessment.plan).before.clone()))
         .collect();

@@ -147,7 +147,7 @@ fn menu(case: &Case, phrase: Option<String>, earlier: &Earlier, answers: &Answer
     let is_our_plan = case.guarded.saved().is_some_and(|saved| !saved.is_users);
     let may_repair = is_our_plan
         && !earlier.has_repaired
-        && case.assessment.plan.narrowed.is_none()
+        && case.assessment.run.narrowed.is_none()
         && case.rules.overrides.skip.is_empty();
     Menu {
         offers: if may_repair {

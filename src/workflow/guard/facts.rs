@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail, ensure};
 use jiff::Timestamp;
 
-use crate::engine::{Rules, Way};
+use crate::engine::{ReadPlan, Rules, Way};
 use crate::formats::{SavedPlan, StateCommand};
 use crate::model::State;
 use crate::store::StoredGrant;
@@ -14,7 +14,7 @@ use crate::terraform::{Planned, Workdir};
 use crate::ui::{Gate, summary};
 use crate::workflow::guard::state_effects;
 use crate::workflow::host::Host;
-use crate::workflow::judging::{Judging, ReadPlan};
+use crate::workflow::judging::Judging;
 use crate::workflow::memory::Memory;
 use crate::workflow::narrowing::{self, Rest};
 use crate::workflow::policy_files;
@@ -147,7 +147,7 @@ pub fn of_a_command<'a>(host: Host, root: &'a Workdir, command: &'a StateCommand
         root,
         Judging { rules, memory },
         Guarded::Command(command, pushed),
-        ReadPlan { plan, whole: None },
+        plan.into(),
     )
 }
 

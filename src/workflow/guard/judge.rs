@@ -7,7 +7,6 @@ use crate::store::{Grant, StoredGrant};
 use crate::terraform::{Workdir, variables};
 use crate::ui::Lapsed;
 use crate::workflow::guard::facts::{Facts, Guarded};
-use crate::workflow::judging::ReadPlan;
 use crate::workflow::memory::Memory;
 
 pub struct Case<'a> {
@@ -15,8 +14,6 @@ pub struct Case<'a> {
     pub rules: Rules,
     pub guarded: Guarded<'a>,
     pub assessment: Assessment,
-    /// The larger plan that this one is a part of.
-    pub whole: Option<Assessment>,
     pub memory: Memory,
     /// The grants that open this plan.
     pub granted: Vec<(Way, Grant)>,
@@ -30,14 +27,14 @@ pub fn judge(facts: Facts) -> Case {
         root,
         rules,
         guarded,
-        read: ReadPlan { plan, whole },
+        read,
         memory,
         now,
         ..
     } = facts;
     let assessment = match guarded {
-        Guarded::Apply(..) => rules.assess_part(plan, whole.as_ref(), root.state_name()),
-        Guarded::Command(..) => rules.assess_with(plan, None, root.state_name(), |_| Diagnosis::default()),
+        Guarded::Apply(..) => rules.assess(read, root.state_name()),
+        Guarded::Command(..) => rules.assess_with(read, root.state_name(), |_| Diagnosis::default()),
     };
     let (verdict, mut granted, mut lapsed) = (&assessment.verdict, Vec::new(), Vec::new());
     // Another phrase means that more needs consent now than the person read.
@@ -68,7 +65,6 @@ pub fn judge(facts: Facts) -> Case {
         rules,
         guarded,
         assessment,
-        whole,
         memory,
         granted,
         lapsed,

@@ -13,7 +13,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::engine::Status;
+use crate::engine::{ReadPlan, Status};
 use crate::formats::{Apply, ApplyOptions, Flag, FlagName, StateCommand};
 use crate::model::Address;
 use crate::sys::{EXIT_ERROR, EXIT_REFUSED, Failure};
@@ -21,7 +21,7 @@ use crate::terraform::{Binary, Job, Workdir, hand_over, sealed_variables, variab
 use crate::ui::Gate;
 use crate::workflow::fix::{self, AssessedRoot};
 use crate::workflow::host::Host;
-use crate::workflow::judging::{Judging, ReadPlan};
+use crate::workflow::judging::Judging;
 use crate::workflow::memory::{Memory, settle_own_attempt};
 use crate::workflow::narrowing::Rest;
 use crate::workflow::policy_files;
@@ -134,7 +134,8 @@ fn judge_without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Next<'a
     };
     let read = ReadPlan {
         plan: case.assessment.plan,
-        whole: case.whole,
+        run: case.assessment.run,
+        whole: case.assessment.whole,
     };
     facts::load_grants(host, case.root, judging, case.guarded, read).map(Next::JudgeAgain)
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::engine::{Lacking, NewerCode};
 use crate::formats::SavedPlan;
 use crate::git::Repository;
-use crate::model::{Circumstance, Plan};
+use crate::model::{Circumstance, Plan, RunFacts};
 use crate::store::Store;
 use crate::terraform::Workdir;
 use crate::workflow::host::Host;
@@ -107,17 +107,18 @@ impl Checkout {
         ))
     }
 
-    /// Finds the work that the plan undoes, and notes in the plan what could not be checked and what code it applies.
+    /// Finds the work that the plan undoes, and notes in `run` what could not be checked and what code it applies.
     pub fn check(
         &self,
         host: Host,
         memory: &Memory,
         recorded: Option<&Recorded>,
-        plan: &mut Plan,
+        plan: &Plan,
+        run: &mut RunFacts,
     ) -> Option<Circumstance> {
         let branches = self.branches.as_ref().ok().and_then(Option::as_ref);
         let lacking = branches.map(|branches| &branches.lacking);
-        let mut found = self.look(&self.repository, lacking, recorded, plan);
+        let mut found = self.look(&self.repository, lacking, recorded, plan, run);
 
         // A suspicion may only be for want of history, and a team's remote has that.
         let is_in_doubt = found.circumstance.is_some() || found.newer.undoes_anything() || !found.unchecked.is_empty();
@@ -126,7 +127,7 @@ impl Checkout {
                 Some(Ok(completed)) => {
                     let lacking =
                         Commits::new(&completed, &branches.submodules, &self.files).lacking(host.store, &branches.tips);
-                    found = self.look(&completed, Some(&lacking), recorded, plan);
+                    found = self.look(&completed, Some(&lacking), recorded, plan, run);
                 }
                 Some(Err(why)) if found.circumstance.is_some() => found.unchecked.push(format!(
                     "this shallow or partial clone lacks history, which could not be fetched ({why:#})"
@@ -136,10 +137,10 @@ impl Checkout {
         }
         if plan.changes_of_existing_objects().next().is_some() {
             let sentences = self.faults().into_iter().chain(found.unchecked).unique();
-            plan.unchecked.extend(sentences.map(incomplete));
+            run.unchecked.extend(sentences.map(incomplete));
         }
         if memory.team.was_read() {
-            plan.pending_code = recorded.and_then(|recorded| recorded.pending_code(&found.newer, plan));
+            run.pending_code = recorded.and_then(|recorded| recorded.pending_code(&found.newer, plan));
         }
         found.circumstance
     }
@@ -149,7 +150,8 @@ impl Checkout {
         repository: &Repository,
         lacking: Option<&Result<Edits>>,
         recorded: Option<&Recorded>,
-        plan: &mut Plan,
+        plan: &Plan,
+        run: &mut RunFacts,
     ) -> Findings {
         let history = Commits::new(repository, self.submodules(), &self.files);
         let edits = lacking.and_then(|edits| edits.as_ref().ok());
@@ -199,8 +201,7 @@ impl Checkout {
             found.newer = newer;
         }
         if lacking.is_some() {
-            plan.never_declared =
-                of_branches.never_declared(plan, &history, |place| !self.files.unread.contains(place));
+            run.never_declared = of_branches.never_declared(plan, &history, |place| !self.files.unread.contains(place));
         }
         found.circumstance = if undone.is_empty() {
             let is_at_stake = plan.changes_of_existing_objects().next().is_some();

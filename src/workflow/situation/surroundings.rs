@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::engine::{Migration, VarFile, situation};
 use crate::formats::{Purpose, SavedPlan};
 use crate::git;
-use crate::model::{Circumstance, Plan};
+use crate::model::{Circumstance, Plan, RunFacts};
 use crate::store::Store;
 use crate::sys::STACK_SIZE;
 use crate::terraform::Workdir;
@@ -86,8 +86,16 @@ impl Surroundings {
         }
     }
 
-    /// Fills in the plan's situation, what could not be checked of it, and the code that the plan applies.
-    pub fn add_to(&self, host: Host, root: &Workdir, memory: &Memory, saved: &SavedPlan, plan: &mut Plan) {
+    /// Fills in the run's situation, what could not be checked of it, and the code that the plan applies.
+    pub fn add_to(
+        &self,
+        host: Host,
+        root: &Workdir,
+        memory: &Memory,
+        saved: &SavedPlan,
+        plan: &Plan,
+        run: &mut RunFacts,
+    ) {
         let recorded = self
             .checkout
             .as_ref()
@@ -95,7 +103,7 @@ impl Surroundings {
         let mut misplaced = None;
         if plan.changed().next().is_some() {
             let migration = self.migration.as_ref().unwrap_or_else(|why| {
-                plan.unchecked.push(format!(
+                run.unchecked.push(format!(
                     "it was not checked whether init has copied this state: {why:#}"
                 ));
                 &None
@@ -111,10 +119,10 @@ impl Surroundings {
         let is_a_refresh = saved.summary.as_ref().is_some_and(|summary| summary.is_refresh_only);
         let applies_code = !plan.is_destroy_requested && !is_a_refresh && root.options.purpose == Purpose::Apply;
         let checkout = self.checkout.as_ref().filter(|_| applies_code);
-        let stale = checkout.and_then(|checkout| checkout.check(host, memory, recorded.as_ref(), plan));
+        let stale = checkout.and_then(|checkout| checkout.check(host, memory, recorded.as_ref(), plan, run));
         // In the wrong place the objects are another's.
         let stale = stale.filter(|_| misplaced.is_none());
-        plan.situation = [misplaced, lost, stale].into_iter().flatten().collect();
+        run.situation = [misplaced, lost, stale].into_iter().flatten().collect();
     }
 
     fn wrong_var_file(&self, root: &Workdir) -> Option<Circumstance> {

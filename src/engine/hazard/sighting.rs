@@ -1,0 +1,109 @@
+//! What one watch makes of one change, and how a watch finds values in an object.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::model::{
+    Condition, Difference, Harm, Keep, UNKNOWN, Watch, elements_of, field, is_unknown, scalars, values_at,
+    with_unknowns,
+};
+
+/// What one watch makes of one change.
+pub enum Sighting {
+    Nothing,
+    /// It may be this harm, but a value cannot be compared.
+    Doubt(Harm),
+    Harm(Harm),
+}
+
+/// Whether the configuration is the reason that a value is unknown, by its dotted path. Providers also leave values
+/// unknown that they only fill in themselves.
+pub type IsConfigured<'a> = &'a dyn Fn(&str) -> bool;
+
+impl Watch {
+    /// `element` names the list element that the harm is in.
+    pub fn harm(&self, element: Option<String>, difference: Difference) -> Harm {
+        Harm {
+            element,
+            source: self.source.clone(),
+            keep: self.keep.clone().map(Keep::Line),
+            ..Harm::new(self.id.as_deref(), &self.attribute, difference, self.message.as_deref())
+        }
+    }
+
+    /// Returns the harm for an unknown value that this watch depends on.
+    pub fn harm_if_unknown(&self, attribute: String) -> Harm {
+        Harm {
+            attribute,
+            ..self.harm(None, Difference::Unknown)
+        }
+    }
+}
+
+/// Puts the unknown marks into the values, and opens the strings that hold JSON or properties.
+pub fn comparable(value: &Value, unknown: &Value) -> Value {
+    fn open(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(open),
+            Value::Object(fields) => {
+                if let Some(properties) = fields.get_mut("server_properties") {
+                    *properties = java_properties(properties).unwrap_or(properties.take());
+                }
+                fields.values_mut().for_each(open);
+            }
+            Value::String(text) if text.trim_start().starts_with(['{', '[']) => {
+                if let Ok(json) = serde_json::from_str(text) {
+                    *value = json;
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut value = with_unknowns(value, unknown);
+    open(&mut value);
+    value
+}
+
+/// Kafka's settings come as lines of `key = value`.
+fn java_properties(value: &Value) -> Option<Value> {
+    let lines = value.as_str().filter(|_| !is_unknown(value))?.lines();
+    let pairs = lines.filter_map(|line| line.split_once('='));
+    Some(pairs.map(|(key, value)| (key.trim(), value.trim())).collect())
+}
+
+/// As `values_at`, but an unknown on the way is found as well.
+pub fn found_at<'a>(object: &'a Value, path: &str) -> Vec<&'a Value> {
+    let mut found = vec![object];
+    for name in path.split('.') {
+        found = found
+            .into_iter()
+            .flat_map(|value| elements_of(field(value, name)))
+            .collect();
+    }
+    found
+}
+
+/// The paths of the conditions that fail only because their value is unknown; `None` if one fails for certain.
+pub fn undecided<'a>(conditions: &'a [Condition], object: &Value) -> Option<Vec<&'a str>> {
+    let failing = conditions.iter().filter(|condition| !condition.holds(object));
+    failing
+        .map(|condition| {
+            found_at(object, &condition.path)
+                .into_iter()
+                .any(is_unknown)
+                .then_some(&*condition.path)
+        })
+        .collect()
+}
+
+/// An element's name, by the watch's `key` or else the usual attributes.
+pub fn name_of(element: &Value, watch: &Watch) -> Option<String> {
+    let stated = watch.key.iter().map(String::as_str);
+    let usual = ["name", "id"].into_iter().filter(|_| watch.key.is_empty());
+    let parts = stated
+        .chain(usual)
+        .flat_map(|key| values_at(element, key))
+        .flat_map(scalars);
+    let name = parts.filter(|part| !part.is_empty() && *part != UNKNOWN).join(" ");
+    (!name.is_empty()).then_some(name)
+}
