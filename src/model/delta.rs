@@ -10,12 +10,11 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::model::knowledge::elements_of;
-use crate::model::meaning::{
-    UNKNOWN, block_name, field, gist, holds_an_unknown, inside_text, is_unknown, is_well_named, opened, plain,
-    with_unknowns,
-};
+use crate::model::meaning::{UNKNOWN, block_name, gist, holds_an_unknown, is_unknown, is_well_named, with_unknowns};
 use crate::model::plan::Change;
-use crate::model::value::{children, is_unset, scalar_text, scalars, without_unset};
+use crate::model::texts::{inside_text, opened, plain};
+use crate::model::tree::{Diff, Presence};
+use crate::model::value::{self, children, is_unset, scalar_text, scalars, without_unset};
 use crate::sys::wildcard_match;
 
 /// Blocks without a name are paired by likeness, which takes time that grows with the square of their number.
@@ -64,13 +63,6 @@ pub struct DeltaPlace {
     is_the_users_text: bool,
 }
 
-#[derive(Clone, Copy)]
-struct ComparedValues<'a> {
-    stored: &'a Value,
-    live: &'a Value,
-    wanted: &'a Value,
-}
-
 struct DeltaWalk<'a> {
     change: &'a Change,
     found: Vec<Delta>,
@@ -89,10 +81,10 @@ impl Change {
             let wanted = with_unknowns(&self.after[name], &self.after_unknown[name]);
             if *live != wanted && *live != stored[name] {
                 let [stored, live, wanted] = [&stored[name], live, &wanted].map(|side| opened(name, side));
-                let versions = ComparedValues {
+                let versions = Diff {
                     stored: &stored,
-                    live: &live,
-                    wanted: &wanted,
+                    before: &live,
+                    after: &wanted,
                 };
                 walk.compare(&walk.attribute(&DeltaPlace::default(), name), versions);
             }
@@ -137,14 +129,10 @@ impl DeltaWalk<'_> {
     /// Whether the value there is sensitive as a whole, and so its keys are too.
     fn is_secret(&self, place: &DeltaPlace) -> bool {
         let look = || {
-            let mut marks = vec![&self.change.before_sensitive, &self.change.after_sensitive];
-            for name in &place.attribute {
-                marks = marks
-                    .into_iter()
-                    .flat_map(|outer| elements_of(field_mark(outer, name)))
-                    .collect();
-            }
-            !place.attribute.is_empty() && marks.into_iter().any(|mark| *mark == true)
+            !place.attribute.is_empty()
+                && self
+                    .change
+                    .is_wholly_sensitive_at(&value::steps(&place.attribute.join(".")))
         };
         *self
             .secret
@@ -160,8 +148,12 @@ impl DeltaWalk<'_> {
         });
     }
 
-    fn compare(&mut self, place: &DeltaPlace, versions: ComparedValues) {
-        let ComparedValues { stored, live, wanted } = versions;
+    fn compare(&mut self, place: &DeltaPlace, versions: Diff) {
+        let Diff {
+            stored,
+            before: live,
+            after: wanted,
+        } = versions;
         let is_same =
             |other: &Value| live == other || !live.is_object() && !live.is_array() && gist(live) == gist(other);
         if is_same(wanted) || is_same(stored) {
@@ -172,15 +164,12 @@ impl DeltaWalk<'_> {
                 || is_unset(live) && is_kind(wanted)
         };
         if all_are(|side| inside_text(side).is_some()) {
-            let [stored, live, wanted] = [stored, live, wanted].map(|side| inside_text(side).unwrap_or(side));
-            self.compare(
-                &DeltaPlace {
-                    is_in_a_text: true,
-                    is_the_users_text: !place.keys.is_empty() || self.is_secret(place),
-                    ..place.clone()
-                },
-                ComparedValues { stored, live, wanted },
-            );
+            let inner = DeltaPlace {
+                is_in_a_text: true,
+                is_the_users_text: !place.keys.is_empty() || self.is_secret(place),
+                ..place.clone()
+            };
+            self.compare(&inner, versions.inside_texts());
         } else if (live.is_array() || wanted.is_array()) && !is_reworded(place, versions) {
             self.lists(place, versions);
         } else if all_are(|side| side.is_object() && inside_text(side).is_none()) {
@@ -192,28 +181,19 @@ impl DeltaWalk<'_> {
     }
 
     /// A block has all its attributes, if only as null, while a map has only the keys that are set.
-    fn objects(
-        &mut self,
-        place: &DeltaPlace,
-        ComparedValues { stored, live, wanted }: ComparedValues,
-        is_a_block: bool,
-    ) {
+    fn objects(&mut self, place: &DeltaPlace, versions: Diff, is_a_block: bool) {
+        let Diff {
+            stored,
+            before: live,
+            after: wanted,
+        } = versions;
         let is_a_map = place.is_in_a_text
             || !is_a_block && (wanted.is_object() || children(live).iter().all(|(_, entry)| entry.is_string()));
-        let names = [live, wanted]
-            .into_iter()
-            .filter_map(Value::as_object)
-            .flat_map(|fields| fields.keys());
-        for name in names.unique() {
-            let inner = ComparedValues {
-                stored: &stored[name],
-                live: &live[name],
-                wanted: field(wanted, name),
-            };
-            let is_set = !is_unset(inner.live)
-                || scalar_text(inner.live).is_some() && (!place.is_in_a_text || place.is_the_users_text);
+        for (name, presence, inner) in versions.entries() {
+            let is_set = !is_unset(inner.before)
+                || scalar_text(inner.before).is_some() && (!place.is_in_a_text || place.is_the_users_text);
             let is_new = stored.get(name).is_none() || is_unknown(stored);
-            if is_a_map && is_set && is_new && wanted.get(name).is_none() {
+            if is_a_map && is_set && is_new && presence == Presence::Dropped {
                 let mut place = place.clone();
                 if place.keys.is_empty() && !place.is_past_a_set && !place.is_in_a_text && !self.is_secret(&place) {
                     place.ignorable_key = Some(name.clone());
@@ -222,7 +202,7 @@ impl DeltaWalk<'_> {
                     &place,
                     DeltaKind::Leaves {
                         name: name.clone(),
-                        entry: plain(inner.live),
+                        entry: plain(inner.before),
                         is_certain: !is_unknown(wanted),
                     },
                 );
@@ -234,14 +214,14 @@ impl DeltaWalk<'_> {
         }
     }
 
-    fn lists(&mut self, place: &DeltaPlace, versions: ComparedValues) {
-        let [stored, live, wanted] = [versions.stored, versions.live, versions.wanted].map(List::new);
+    fn lists(&mut self, place: &DeltaPlace, versions: Diff) {
+        let [stored, live, wanted] = [versions.stored, versions.before, versions.after].map(List::new);
         let is_one_block = [&stored, &live, &wanted].iter().all(|list| list.elements.len() <= 1)
             && !place.is_in_a_text
             && !self.change.knowledge().is_a_collection(&place.attribute.join("."));
         let touched: Vec<&Value> = live.without(&wanted).filter(|element| !stored.has(element)).collect();
         let [mut were, mut will_be] = [&stored, &wanted].map(|other| other.partners(&touched, &live));
-        let is_certain = !is_unknown(versions.wanted) && wanted.unknowns() < live.without(&wanted).count();
+        let is_certain = !is_unknown(versions.after) && wanted.unknowns() < live.without(&wanted).count();
         let namesakes = live.elements.iter().counts_by(|element| block_name(element));
         let name_of = |element: &Value| match block_name(element) {
             Some(name)
@@ -286,15 +266,15 @@ impl DeltaWalk<'_> {
             let name = block_name(element).filter(|_| !is_a_setting);
             inner.elements.extend(name.clone());
             inner.inner.extend(name);
-            let absent = if is_unknown(versions.wanted) {
-                versions.wanted
+            let absent = if is_unknown(versions.after) {
+                versions.after
             } else {
                 &Value::Null
             };
-            let versions = ComparedValues {
+            let versions = Diff {
                 stored: &was.unwrap_or_default(),
-                live: element,
-                wanted: successor.as_ref().unwrap_or(absent),
+                before: element,
+                after: successor.as_ref().unwrap_or(absent),
             };
             match inside_text(element) {
                 Some(_) => self.compare(&inner, versions),
@@ -326,7 +306,12 @@ impl DeltaWalk<'_> {
 }
 
 /// A command line whose words have changed is one value that has changed.
-fn is_reworded(place: &DeltaPlace, ComparedValues { stored, live, .. }: ComparedValues) -> bool {
+fn is_reworded(
+    place: &DeltaPlace,
+    Diff {
+        stored, before: live, ..
+    }: Diff,
+) -> bool {
     let is_ordered = place
         .names()
         .next_back()
@@ -338,10 +323,6 @@ fn is_reworded(place: &DeltaPlace, ComparedValues { stored, live, .. }: Compared
 fn names_something(block: &Value) -> bool {
     let mut texts = children(block).into_iter().filter_map(|(_, field)| field.as_str());
     block_name(block).is_some() || texts.any(|text| text.contains(['/', ':', '-', '@', '.']))
-}
-
-fn field_mark<'a>(marks: &'a Value, name: &str) -> &'a Value {
-    if *marks == true { marks } else { &marks[name] }
 }
 
 /// One version of a list or a set.

@@ -1,17 +1,13 @@
-//! Values by what they mean, not by how they are spelt: texts are opened, order is dropped, and blocks get a name.
+//! Compares values by what they mean, and not by how they are spelt. Order is dropped, and blocks get a name.
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::model::knowledge::amount;
-use crate::model::value::{is_unset, scalar_text, scalars};
+use crate::model::value::{is_unset, scalar_text};
 
 /// Stands for a value that is not known until the apply. No configuration can hold this text.
 pub const UNKNOWN: &str = "\0unknown";
-/// The only key of an opened text.
-const TEXT: &str = "\0text";
-/// What a person wrote for people, even if it happens to be valid YAML.
-const PROSE: [&str; 4] = ["description", "comment", "message", "notes"];
 
 /// A block is named by the first of these groups of which it sets something. Case and underscores do not count.
 const NAMING: [&[&str]; 8] = [
@@ -57,7 +53,11 @@ pub fn is_unknown(value: &Value) -> bool {
 }
 
 pub fn holds_an_unknown(value: &Value) -> bool {
-    scalars(value).contains(&UNKNOWN)
+    match value {
+        Value::Array(items) => items.iter().any(holds_an_unknown),
+        Value::Object(fields) => fields.values().any(holds_an_unknown),
+        scalar => is_unknown(scalar),
+    }
 }
 
 /// Whatever lies inside an unknown value is unknown too.
@@ -65,59 +65,7 @@ pub fn field<'a>(value: &'a Value, name: &str) -> &'a Value {
     if is_unknown(value) { value } else { &value[name] }
 }
 
-/// With each JSON or YAML text in it read, for `inside_text` to find. `name` is that of the attribute.
-pub fn opened(name: &str, value: &Value) -> Value {
-    match value {
-        Value::Array(items) => items.iter().map(|item| opened(name, item)).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, field)| (name.clone(), opened(name, field)))
-            .collect(),
-        // Google keeps everybody's keys in one text.
-        Value::String(text) if name == "ssh-keys" && !is_unknown(value) => json!({TEXT: text.lines().collect_vec()}),
-        Value::String(text) if !PROSE.contains(&name) => match document(text) {
-            Some(inner) => json!({TEXT: opened(name, &inner)}),
-            None => value.clone(),
-        },
-        _ => value.clone(),
-    }
-}
-
-pub fn inside_text(value: &Value) -> Option<&Value> {
-    value.get(TEXT)
-}
-
-/// For showing: an opened text stands as what it holds.
-pub fn plain(value: &Value) -> Value {
-    match inside_text(value).unwrap_or(value) {
-        Value::Array(items) => items.iter().map(plain).collect(),
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, field)| (name.clone(), plain(field)))
-            .collect(),
-        scalar => scalar.clone(),
-    }
-}
-
-/// Any single line with a colon is valid YAML, so YAML has to end a line to count.
-fn document(text: &str) -> Option<Value> {
-    let is_json = text.trim_start().starts_with(['{', '[']);
-    let read: Value = match is_json.then(|| serde_json::from_str(text)) {
-        Some(Ok(json)) => json,
-        _ if text.contains('\n') && !text.starts_with("#!") => {
-            let mut documents: Vec<Value> = serde_saphyr::from_multiple(text).ok()?;
-            if documents.len() > 1 && documents.iter().all(Value::is_object) {
-                documents.into()
-            } else {
-                documents.pop()?
-            }
-        }
-        _ => return None,
-    };
-    (read.is_object() || read.is_array()).then_some(read)
-}
-
-/// Equal for two values that mean the same. It is empty for all that is unset.
+/// Returns a text that is equal for two values that mean the same. It is empty for all that is unset.
 pub fn gist(value: &Value) -> String {
     match value {
         _ if is_unset(value) => String::new(),

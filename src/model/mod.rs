@@ -28,7 +28,9 @@ mod situation;
 mod state;
 mod state_document;
 mod state_name;
+mod texts;
 mod trail;
+mod tree;
 mod unread;
 pub mod value;
 
@@ -50,7 +52,7 @@ pub use knowledge::{
     is_derived, is_schedule, successions, values_at,
 };
 pub use marks::Marks;
-pub use meaning::{UNKNOWN, field, gist, holds_an_unknown, inside_text, is_unknown, opened, plain, with_unknowns};
+pub use meaning::{UNKNOWN, field, gist, holds_an_unknown, is_unknown};
 pub use memory::{
     ABSENT, AppliedCode, ApplyOutcome, Attempt, COMMIT_DIGITS, CodeChange, Contents, Dated, Goal, Holdings, Intent,
     PendingCode, RecordedApply, Start, StateRecord, Unfinished, UsedApproval, Version, digest, hash_lineage,
@@ -67,9 +69,11 @@ pub use situation::{Circumstance, Commit, LostState, Mishap, UndoneWork, Version
 pub use state::{State, StateStamp};
 pub use state_document::{Instance, StateDocument, instance_key, resource_name};
 pub use state_name::{BINDING_DIGITS, StateName};
+pub use texts::{comparable, inside_text, json_document, opened, plain};
 pub use trail::{Input, Setting, Trail, TrailLink, has_literal_keys};
+pub use tree::{Diff, Presence};
 pub use unread::{CHANGES, Outlined, OutlinedAction, UnreadPlan};
 pub use value::{
-    Step, ValuePath, attribute, attribute_of, attribute_path, children, is_marked_along, is_same, is_unset, is_within,
+    Step, ValuePath, attribute, attribute_of, attribute_path, children, is_marked, is_same, is_unset, is_within,
     path_text, scalar_text, scalars, to_hcl, without_unset,
 };

@@ -239,32 +239,29 @@ impl Plan {
         matches!(self.reading, Reading::Text | Reading::TextWithoutState)
     }
 
-    /// Whether the old and new values at `path` must stay out of reports.
+    /// Returns true if the old and new values at `path` must stay out of reports.
     pub fn hides(&self, change: &Change, path: &[Step]) -> bool {
         self.holds_a_secret(change, path, Copies::Encoded)
     }
 
+    /// A value is secret if Terraform marks it, or if it holds a copy of a marked value. Early releases mark nothing, so there all is secret.
     pub fn holds_a_secret(&self, change: &Change, path: &[Step], copies: Copies) -> bool {
+        self.marks_as_secret(change, path)
+            || self.secrets.appear_in_either(
+                [value::at(&change.before, path), value::at(&change.after, path)],
+                copies,
+            )
+    }
+
+    pub fn marks_as_secret(&self, change: &Change, path: &[Step]) -> bool {
+        self.lacks_marks(change) || change.is_sensitive_at(path)
+    }
+
+    pub fn lacks_marks(&self, change: &Change) -> bool {
         self.reading == Reading::EarlyJson && change.before_sensitive.is_null()
-            || change.is_sensitive_at(path)
-            || self.secrets.appear_in(value::at(&change.before, path), copies)
-            || self.secrets.appear_in(value::at(&change.after, path), copies)
     }
 
-    /// As much of a path as may be shown: it ends before the first key that is sensitive.
-    pub fn showable<'a>(&self, change: &Change, path: &'a [Step]) -> &'a [Step] {
-        let is_marked = |depth: usize| {
-            [&change.before_sensitive, &change.after_sensitive]
-                .iter()
-                .any(|marks| *value::at(marks, &path[..depth]) == true)
-        };
-        let is_secret = |depth: usize| matches!(&path[depth], Step::Name(key) if self.secrets.hide_key(key));
-        &path[..(1..path.len())
-            .find(|&depth| is_marked(depth) || is_secret(depth))
-            .unwrap_or(path.len())]
-    }
-
-    /// What a report calls it.
+    /// Returns the word by which a report calls this plan.
     pub fn noun(&self) -> &'static str {
         if self.reading == Reading::Command {
             "command"
@@ -345,11 +342,9 @@ impl Change {
         value::is_marked(&self.before_sensitive, path) || value::is_marked(&self.after_sensitive, path)
     }
 
-    /// For a dotted path without indexes.
-    pub fn is_sensitive_along(&self, path: &str) -> bool {
-        [&self.before_sensitive, &self.after_sensitive]
-            .iter()
-            .any(|marks| value::is_marked_along(marks, path))
+    /// Returns true if the whole value is sensitive, and so its keys are too.
+    pub fn is_wholly_sensitive_at(&self, path: &[Step]) -> bool {
+        value::is_wholly_marked(&self.before_sensitive, path) || value::is_wholly_marked(&self.after_sensitive, path)
     }
 
     pub fn is_unknown_at(&self, path: &[Step]) -> bool {

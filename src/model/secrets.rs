@@ -96,6 +96,11 @@ impl Secrets {
         })
     }
 
+    /// If one side holds a secret, the other probably holds its predecessor, which the plan no longer marks.
+    pub fn appear_in_either(&self, sides: [&Value; 2], copies: Copies) -> bool {
+        sides.iter().any(|side| self.appear_in(side, copies))
+    }
+
     pub fn appear_in(&self, value: &Value, copies: Copies) -> bool {
         match value {
             _ if self.texts.is_empty() => false,

@@ -115,24 +115,40 @@ pub fn children(value: &Value) -> Vec<(Step, &Value)> {
     }
 }
 
-/// Whether the value at `path` is marked, or lies inside something marked, or holds something marked.
-pub fn is_marked(marks: &Value, path: &[Step]) -> bool {
-    match (marks, path.split_first()) {
-        (Value::Bool(marked), _) => *marked,
-        (_, Some((step, rest))) => is_marked(child(marks, step), rest),
-        (Value::Array(items), None) => items.iter().any(|item| is_marked(item, &[])),
-        (Value::Object(fields), None) => fields.values().any(|field| is_marked(field, &[])),
-        _ => false,
-    }
+/// Returns the steps of a dotted path without indexes.
+pub fn steps(dotted: &str) -> ValuePath {
+    dotted.split('.').map(|name| Step::Name(name.to_owned())).collect()
 }
 
-/// The same for a dotted path without indexes, which stands for every element of a list.
-pub fn is_marked_along(marks: &Value, path: &str) -> bool {
-    let (name, rest) = path.split_once('.').unwrap_or((path, ""));
-    match marks {
-        Value::Array(items) => items.iter().any(|item| is_marked_along(item, path)),
-        Value::Object(_) if !path.is_empty() => is_marked_along(&marks[name], rest) || marks[path] == true,
-        _ => is_marked(marks, &[]),
+/// Returns true if the value at `path` is marked, lies inside something marked, or holds something marked.
+pub fn is_marked(marks: &Value, path: &[Step]) -> bool {
+    fn holds_a_mark(marks: &Value) -> bool {
+        match marks {
+            Value::Array(items) => items.iter().any(holds_a_mark),
+            Value::Object(fields) => fields.values().any(holds_a_mark),
+            other => *other == true,
+        }
+    }
+    any_mark_at(marks, path, holds_a_mark)
+}
+
+/// Returns true if the value at `path` is marked as a whole, or lies inside something that is.
+pub fn is_wholly_marked(marks: &Value, path: &[Step]) -> bool {
+    any_mark_at(marks, path, |marks| {
+        marks.as_array().is_some_and(|items| items.contains(&Value::Bool(true)))
+    })
+}
+
+/// A path that leaves out the index of a list stands for every element of it.
+fn any_mark_at(marks: &Value, path: &[Step], counts: fn(&Value) -> bool) -> bool {
+    match (marks, path) {
+        (Value::Bool(marked), _) => *marked,
+        (_, []) => counts(marks),
+        (Value::Array(items), [Step::Name(_), ..]) => items.iter().any(|item| any_mark_at(item, path, counts)),
+        // The rest of the path may be one key of a map, with dots in it.
+        (_, [step, rest @ ..]) => {
+            any_mark_at(child(marks, step), rest, counts) || !rest.is_empty() && marks[path_text(path)] == true
+        }
     }
 }
 

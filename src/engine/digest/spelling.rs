@@ -4,12 +4,12 @@
 
 use std::collections::BTreeSet;
 
-use itertools::Itertools;
 use serde_json::Value;
 
 use crate::engine::digest::edit::ValueEdit;
 use crate::model::{
-    Change, DeltaKind, DeltaPlace, Difference, holds_an_unknown, inside_text, is_unset, opened, plain, with_unknowns,
+    Change, DeltaKind, DeltaPlace, Diff, Difference, Presence, attribute_path, holds_an_unknown, inside_text, is_unset,
+    opened, plain,
 };
 
 /// The paths at which a difference has been found already.
@@ -29,11 +29,11 @@ impl Told {
         let mut edits = Vec::new();
         for name in change.changed_attributes() {
             let (path, count) = ([name.to_owned()], edits.len());
-            let after = with_unknowns(&change.after[name], &change.after_unknown[name]);
+            let after = change.planned_at(&attribute_path(name));
             self.compare(
                 &path,
                 false,
-                [&opened(name, &change.before[name]), &opened(name, &after)],
+                Diff::between(&opened(name, &change.before[name]), &opened(name, &after)),
                 &mut edits,
             );
             if edits.len() == count && !self.has_any_inside(&path) && !holds_an_unknown(&after) {
@@ -57,21 +57,22 @@ impl Told {
             .is_some_and(|told| told.starts_with(path))
     }
 
-    fn compare(&self, path: &[String], is_in_a_text: bool, sides: [&Value; 2], edits: &mut Vec<ValueEdit>) {
+    fn compare(&self, path: &[String], is_in_a_text: bool, diff: Diff, edits: &mut Vec<ValueEdit>) {
+        let sides = [diff.before, diff.after];
         match (sides, sides.map(inside_text)) {
             ([before, after], _) if before == after || self.0.contains(path) => {}
-            (_, [Some(before), Some(after)]) => self.compare(path, true, [before, after], edits),
+            (_, [Some(_), Some(_)]) => self.compare(path, true, diff.inside_texts(), edits),
             ([Value::Array(before), Value::Array(after)], _) if before.len() == 1 && after.len() == 1 => {
-                self.compare(path, is_in_a_text, [&before[0], &after[0]], edits)
+                self.compare(path, is_in_a_text, Diff::between(&before[0], &after[0]), edits)
             }
-            ([Value::Object(before), Value::Object(after)], [None, None]) => {
-                for key in before.keys().chain(after.keys()).unique() {
+            ([Value::Object(_), Value::Object(_)], [None, None]) => {
+                for (key, presence, entry) in diff.entries() {
                     let inner = [path, std::slice::from_ref(key)].concat();
-                    match (before.get(key), after.get(key)) {
-                        (Some(before), Some(after)) => self.compare(&inner, is_in_a_text, [before, after], edits),
+                    match presence {
+                        Presence::Kept => self.compare(&inner, is_in_a_text, entry, edits),
                         _ if self.has_any_inside(&inner) || !is_in_a_text => {}
-                        (Some(_), None) => edits.push(edit(path, true, Difference::ElementsLeave(vec![key.clone()]))),
-                        (None, _) => edits.push(edit(path, true, Difference::ElementsCome(vec![key.clone()]))),
+                        Presence::Dropped => edits.push(edit(path, true, Difference::ElementsLeave(vec![key.clone()]))),
+                        Presence::Added => edits.push(edit(path, true, Difference::ElementsCome(vec![key.clone()]))),
                     }
                 }
             }

@@ -5,7 +5,7 @@
 use serde_json::Value;
 
 use crate::engine::hazard::found::{Found, Scene};
-use crate::model::{Delta, DeltaKind, Difference, Effect, Harm};
+use crate::model::{Delta, DeltaKind, Difference, Effect, Harm, value};
 
 pub const ID: &str = "blanked-secret";
 const MESSAGE: &str = "a sensitive value becomes empty, as when a TF_VAR_ variable is not set";
@@ -20,7 +20,7 @@ pub fn look(scene: &Scene) -> Found {
             let attribute = place.attribute.join(".");
             if let DeltaKind::Changes { live, wanted, .. } = kind
                 && wanted == ""
-                && change.is_sensitive_along(&attribute)
+                && change.is_sensitive_at(&value::steps(&attribute))
                 && scene.plan.secrets.include(&live)
             {
                 found.harms.push((

@@ -5,7 +5,6 @@ use serde_json::Value;
 
 use crate::model::{
     Condition, Difference, Harm, Keep, UNKNOWN, Watch, elements_of, field, is_unknown, scalars, values_at,
-    with_unknowns,
 };
 
 /// What one watch makes of one change.
@@ -40,38 +39,7 @@ impl Watch {
     }
 }
 
-/// Puts the unknown marks into the values, and opens the strings that hold JSON or properties.
-pub fn comparable(value: &Value, unknown: &Value) -> Value {
-    fn open(value: &mut Value) {
-        match value {
-            Value::Array(items) => items.iter_mut().for_each(open),
-            Value::Object(fields) => {
-                if let Some(properties) = fields.get_mut("server_properties") {
-                    *properties = java_properties(properties).unwrap_or(properties.take());
-                }
-                fields.values_mut().for_each(open);
-            }
-            Value::String(text) if text.trim_start().starts_with(['{', '[']) => {
-                if let Ok(json) = serde_json::from_str(text) {
-                    *value = json;
-                }
-            }
-            _ => {}
-        }
-    }
-    let mut value = with_unknowns(value, unknown);
-    open(&mut value);
-    value
-}
-
-/// Kafka's settings come as lines of `key = value`.
-fn java_properties(value: &Value) -> Option<Value> {
-    let lines = value.as_str().filter(|_| !is_unknown(value))?.lines();
-    let pairs = lines.filter_map(|line| line.split_once('='));
-    Some(pairs.map(|(key, value)| (key.trim(), value.trim())).collect())
-}
-
-/// As `values_at`, but an unknown on the way is found as well.
+/// Returns the values at a dotted path, as `values_at` does. An unknown value on the way is returned as well.
 pub fn found_at<'a>(object: &'a Value, path: &str) -> Vec<&'a Value> {
     let mut found = vec![object];
     for name in path.split('.') {

@@ -6,9 +6,8 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use crate::engine::hazard::sighting::comparable;
 use crate::model::{
-    Address, Change, Operation, Plan, Trail, TypeKnowledge, Unchanged, Watch, When, all_hold, is_marked_along, is_same,
+    Address, Change, Operation, Plan, Trail, TypeKnowledge, Unchanged, Watch, When, all_hold, comparable, is_same,
     is_unset, value, values_at, without_unset,
 };
 
@@ -150,7 +149,7 @@ impl<'a> Neighbourhood<'a> {
         is_rival: impl Fn(&'a Address) -> bool,
     ) -> Option<&'a Address> {
         let identifying = || [&watch.attribute].into_iter().chain(&watch.key).map(String::as_str);
-        if is_marked_along(&new.after_unknown, &watch.attribute) {
+        if new.is_unknown_at(&value::steps(&watch.attribute)) {
             return None;
         }
         let agrees = |old: &Value, path: &str| {
@@ -161,7 +160,7 @@ impl<'a> Neighbourhood<'a> {
                     .collect::<Vec<_>>()
             };
             // Only the provider's own default, such as its project, is left open beside a known name.
-            is_marked_along(&new.after_unknown, path) || set(old) == set(&new.after)
+            new.is_unknown_at(&value::steps(path)) || set(old) == set(&new.after)
         };
         let provider = |address| self.plan.config.provider_key(address);
         let holds_it = |other: &&Staying<'a>| {

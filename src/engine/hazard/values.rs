@@ -1,12 +1,11 @@
 //! The watches that compare one old value with one new: it changes, a switch flips, or an amount falls.
 
-use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::engine::hazard::sighting::{IsConfigured, Sighting, name_of};
 use crate::model::{
-    Difference, Harm, Pattern, Watch, When, amount, elements_of, field, holds_an_unknown, is_same, is_unknown,
-    is_unset, scalar_text, without_unset,
+    Diff, Difference, Harm, Pattern, Watch, When, amount, elements_of, holds_an_unknown, is_same, is_unknown, is_unset,
+    scalar_text, without_unset,
 };
 
 const OFF_WORDS: [&str; 10] = [
@@ -21,12 +20,6 @@ const OFF_WORDS: [&str; 10] = [
     "inactive",
     "unprotected",
 ];
-
-struct OldAndNew<'a> {
-    before: &'a Value,
-    after: &'a Value,
-    element: Option<String>,
-}
 
 pub fn look(watch: &Watch, before: &Value, after: &Value, is_configured: IsConfigured) -> Sighting {
     let mut sighting = Sighting::Nothing;
@@ -43,15 +36,7 @@ pub fn look(watch: &Watch, before: &Value, after: &Value, is_configured: IsConfi
 fn look_at(attribute: &str, watch: &Watch, before: &Value, after: &Value, is_configured: IsConfigured) -> Sighting {
     let path: Vec<&str> = attribute.split('.').collect();
     let mut sighting = Sighting::Nothing;
-    for OldAndNew { before, after, element } in follow(
-        watch,
-        &path,
-        OldAndNew {
-            before,
-            after,
-            element: None,
-        },
-    ) {
+    for (Diff { before, after, .. }, element) in follow(watch, &path, Diff::between(before, after), None) {
         let (old, new) = (or_default(before, watch), or_default(after, watch));
         let harm = || {
             let (before, after) = (before.clone(), (!holds_an_unknown(after)).then(|| after.clone()));
@@ -136,69 +121,28 @@ fn is_absent(value: &Value) -> bool {
     is_unset(value) && !value.is_number() && !value.is_boolean()
 }
 
-/// Each old value at the path, with the new one that takes its place.
-fn follow<'a>(watch: &Watch, path: &[&str], at: OldAndNew<'a>) -> Vec<OldAndNew<'a>> {
-    let [name, rest @ ..] = path else { return vec![at] };
+/// Returns each node at the path, with the name of the innermost list element that it lies in.
+fn follow<'a>(
+    watch: &Watch,
+    path: &[&str],
+    diff: Diff<'a>,
+    element: Option<String>,
+) -> Vec<(Diff<'a>, Option<String>)> {
+    let [name, rest @ ..] = path else {
+        return vec![(diff, element)];
+    };
     // The rest of the path may be one key of a map, as Kafka's `retention.ms` is.
-    let key = path.join(".");
-    if [at.before, at.after]
-        .iter()
-        .any(|map| !rest.is_empty() && map.get(&key).is_some())
-    {
-        let (before, after) = (field(at.before, &key), field(at.after, &key));
-        return vec![OldAndNew { before, after, ..at }];
+    let (key, sides) = (path.join("."), [diff.before, diff.after]);
+    if !rest.is_empty() && sides.iter().any(|map| map.get(&key).is_some()) {
+        return vec![(diff.at(&key), element)];
     }
-    let mut found = Vec::new();
-    for (before, after) in partners(watch, elements_of(at.before), elements_of(at.after)) {
-        let is_in_a_list = [at.before, at.after].iter().any(|side| elements_of(side).len() > 1);
-        let element = name_of(before, watch).filter(|_| is_in_a_list).or(at.element.clone());
-        found.extend(follow(
-            watch,
-            rest,
-            OldAndNew {
-                before: field(before, name),
-                after: field(after, name),
-                element,
-            },
-        ));
-    }
-    found
-}
-
-/// The elements of a set have no order, so they are paired by name, or where just one differs.
-fn partners<'a>(watch: &Watch, old: &'a [Value], new: &'a [Value]) -> Vec<(&'a Value, &'a Value)> {
-    match (old, new) {
-        ([], []) => return vec![(&Value::Null, &Value::Null)],
-        ([], _) => return new.iter().map(|after| (&Value::Null, after)).collect(),
-        (_, []) => return old.iter().map(|before| (before, &Value::Null)).collect(),
-        ([before], [after]) => return vec![(before, after)],
-        _ => {}
-    }
-    let only_in = |side: &'a [Value], other: &'a [Value]| -> Vec<&'a Value> {
-        let others: HashSet<Value> = other.iter().map(without_unset).collect();
-        side.iter()
-            .filter(|element| !others.contains(&without_unset(element)))
-            .collect()
+    let is_in_a_list = sides.iter().any(|side| elements_of(side).len() > 1);
+    let inside = |pair: Diff<'a>| {
+        let own_name = name_of(pair.before, watch).filter(|_| is_in_a_list);
+        follow(watch, rest, pair.at(name), own_name.or(element.clone()))
     };
-    let (gone, come) = (only_in(old, new), only_in(new, old));
-    if let ([before], [after]) = (&gone[..], &come[..]) {
-        return vec![(before, after)];
-    }
-    // One whose name is not known yet may turn out to be any of the old ones.
-    let nameless = come
-        .iter()
-        .copied()
-        .find(|after| holds_an_unknown(after) && name_of(after, watch).is_none());
-    let by_name: HashMap<String, &Value> = come
+    diff.elements(|element| name_of(element, watch))
         .into_iter()
-        .filter_map(|after| Some((name_of(after, watch)?, after)))
-        .collect();
-    let partner = |before| {
-        name_of(before, watch)
-            .and_then(|name| by_name.get(&name).copied())
-            .or(nameless)
-    };
-    gone.into_iter()
-        .filter_map(|before| Some((before, partner(before)?)))
+        .flat_map(inside)
         .collect()
 }

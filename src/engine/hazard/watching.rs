@@ -10,11 +10,13 @@ use serde_json::Value;
 
 use crate::engine::hazard::expiry::{self, expiries};
 use crate::engine::hazard::found::{Found, Scene};
-use crate::engine::hazard::sighting::{IsConfigured, Sighting, comparable, undecided};
+use crate::engine::hazard::sighting::{IsConfigured, Sighting, undecided};
 use crate::engine::hazard::surroundings::Neighbourhood;
 use crate::engine::hazard::{elements, values, wipes};
 use crate::engine::policy::OwnWatch;
-use crate::model::{Address, Change, Difference, Effect, Harm, Operation, Plan, Watch, When, all_hold, value};
+use crate::model::{
+    Address, Change, Difference, Effect, Harm, Operation, Plan, Watch, When, all_hold, comparable, value,
+};
 
 struct Watcher<'a> {
     plan: &'a Plan,

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::model::{
-    Address, Change, Meaning, Operation, Plan, TypeKnowledge, is_marked_along, scalar_text, value, values_at,
+    Address, Change, Meaning, Operation, Plan, TypeKnowledge, is_marked, scalar_text, value, values_at,
 };
 
 /// The attributes that hold an object's own name. The first one that is set counts.
@@ -114,7 +114,7 @@ impl ServerIdentity {
                 .into_iter()
                 .filter(|found| !value::is_unset(found));
             let texts: Vec<String> = found.filter_map(scalar_text).map(normalised).collect();
-            if is_marked_along(unknown, path) && is_configured(path) {
+            if is_marked(unknown, &value::steps(path)) && is_configured(path) {
                 values.insert(path.to_owned(), None);
             } else if !texts.is_empty() {
                 values.insert(path.to_owned(), Some(texts.join(",")));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::model::knowledge::catalog::{conditions, rows};
 use crate::model::knowledge::condition::{Condition, all_hold, values_at};
 use crate::model::plan::Change;
-use crate::model::value::{is_unset, scalar_text};
+use crate::model::value::{self, is_unset, scalar_text};
 use crate::sys::wildcard_match;
 
 static SETTINGS: LazyLock<Vec<KnownSetting>> = LazyLock::new(|| {
@@ -69,7 +69,7 @@ impl KnownSetting {
 impl Change {
     pub fn deletion_notes(&self) -> DeletionNotes {
         let applies = |setting: &&KnownSetting| {
-            let is_sensitive = |condition: &Condition| self.is_sensitive_along(&condition.path);
+            let is_sensitive = |condition: &Condition| self.is_sensitive_at(&value::steps(&condition.path));
             wildcard_match(setting.types, &self.address.resource_type)
                 && all_hold(&setting.conditions, &self.before)
                 && !setting.conditions.iter().any(is_sensitive)

@@ -1,16 +1,11 @@
 //! What there is to say about one object.
 
-use foldhash::HashSet;
-use itertools::Itertools;
-use serde_json::Value;
-
 use crate::engine::{Assessment, Doubt, Finding, Forcing, forcing};
-use crate::model::{
-    Address, Change, Circumstance, Operation, Origin, Plan, Reading, Step, Tier, attribute_path, path_text, value,
-};
-use crate::sys::{shorten, shorten_both, some_of};
+use crate::model::{Address, Change, Circumstance, Operation, Origin, Tier, attribute_path};
+use crate::sys::some_of;
 use crate::ui::report::harms::hazard_lines;
 use crate::ui::report::page::Page;
+use crate::ui::report::wording::Wording;
 use crate::ui::report::{causes, situation};
 
 const VALUE_WIDTH: usize = 32;
@@ -47,24 +42,11 @@ pub fn details(assessment: &Assessment, finding: &Finding, colour: bool) -> Stri
         .shown_identifiers()
         .into_iter()
         .filter(|name| change.before[name].is_string());
-    let identity = identity.map(|name| {
-        format!(
-            "{name} = {}",
-            shown(
-                &assessment.plan,
-                change,
-                &attribute_path(name),
-                &change.before,
-                DETAIL_WIDTH
-            )
-        )
-    });
-    let forcing = forcing::of(change).into_iter().map(|forcing| {
-        format!(
-            "Forced by {}",
-            difference(&assessment.plan, change, &forcing.path, DETAIL_WIDTH)
-        )
-    });
+    let wording = Wording::new(&assessment.plan, change);
+    let identity = identity.map(|name| format!("{name} = {}", wording.old_value(&attribute_path(name), DETAIL_WIDTH)));
+    let forcing = forcing::of(change)
+        .into_iter()
+        .map(|forcing| format!("Forced by {}", wording.change_at(&forcing.path, DETAIL_WIDTH)));
     let cause = assessment
         .diagnosis
         .causes
@@ -119,8 +101,9 @@ pub fn forced_by(assessment: &Assessment, finding: &Finding) -> Option<String> {
     let (first, others) = forcing
         .split_first()
         .map_or((None, &[][..]), |(first, others)| (Some(first), others));
-    let name = |forcing: &Forcing| path_name(plan, change, &forcing.path);
-    let first = first.map(|first| difference(plan, change, &first.path, VALUE_WIDTH));
+    let wording = Wording::new(plan, change);
+    let name = |forcing: &Forcing| wording.path(&forcing.path);
+    let first = first.map(|first| wording.change_at(&first.path, VALUE_WIDTH));
     let from = upstream.map(|other| format!("follows {}", relative(other, &change.address)));
     let also = (!others.is_empty()).then(|| format!("also {}", some_of(others.iter().map(name), 3)));
     Some([first, from, also].into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|line| !line.is_empty())
@@ -178,7 +161,7 @@ pub fn in_its_situation(assessment: &Assessment, finding: &Finding) -> Vec<Strin
     let what = match (change.operation, attribute) {
         (Operation::Delete, _) => Some("would be deleted".to_owned()),
         (_, Some(name)) if finding.hazard.action().is_none() => {
-            Some(difference(plan, change, &attribute_path(name), VALUE_WIDTH))
+            Some(Wording::new(plan, change).change_at(&attribute_path(name), VALUE_WIDTH))
         }
         _ => None,
     };
@@ -242,99 +225,7 @@ pub fn doubt(assessment: &Assessment, finding: &Finding) -> Option<String> {
     })
 }
 
-/// `path: old → new`; for a map, the keys that change.
-pub fn difference(plan: &Plan, change: &Change, path: &[Step], width: usize) -> String {
-    let before = value::at(&change.before, path);
-    let after = value::at(&change.after, path);
-    let unknown = value::at(&change.after_unknown, path);
-    let name = path_name(plan, change, path);
-    let is_wholly_marked = |marks| (0..=path.len()).any(|depth| *value::at(marks, &path[..depth]) == true);
-    let is_opaque = [&change.before_sensitive, &change.after_sensitive, &change.after_unknown]
-        .into_iter()
-        .any(is_wholly_marked);
-    if after.is_object() && (before.is_object() || before.is_null()) && !is_opaque {
-        let entries = |side| Value::as_object(side).into_iter().flatten();
-        let pairs = entries(before).merge_join_by(entries(after), |old, new| old.0.cmp(new.0));
-        let differing = pairs
-            .filter(|pair| (*pair).both().is_none_or(|(old, new)| old != new))
-            .map(|pair| pair.into_left().0);
-        let changed = differing
-            .merge(entries(unknown).map(|(key, _)| key))
-            .dedup()
-            .filter_map(|key| {
-                let part = [path, &[Step::Name(key.clone())]].concat();
-                let label = if plan.secrets.hide_key(key) {
-                    "(sensitive)".to_owned()
-                } else {
-                    shorten(key, width)
-                };
-                match (before.get(key), after.get(key).or(unknown.get(key))) {
-                    (None, _) => Some(format!("adds {label} = {}", planned(plan, change, &part, width))),
-                    (_, None) => Some(format!("drops {label}")),
-                    (old, new) => (old != new || change.is_unknown_at(&part))
-                        .then(|| format!("{label} {}", old_and_new(plan, change, &part, width))),
-                }
-            });
-        return format!("{name}: {}", some_of(changed, if width > VALUE_WIDTH { 50 } else { 4 }));
-    }
-    if let Some(elements) =
-        changed_elements(before, after, width).filter(|_| !plan.hides(change, path) && !change.is_unknown_at(path))
-    {
-        return format!("{name}: {elements}");
-    }
-    format!("{name}: {}", old_and_new(plan, change, path, width))
-}
-
-/// For two lists that are too long to show whole, and would look the same once cut.
-fn changed_elements(before: &Value, after: &Value, width: usize) -> Option<String> {
-    let (old, new) = (before.as_array()?, after.as_array()?);
-    let only_in = |verb: &str, one: &[Value], other: &[Value]| {
-        let other: HashSet<&Value> = other.iter().collect();
-        let own = one.iter().filter(|element| !other.contains(element));
-        let names = some_of(
-            own.map(|element| shorten(&value::without_unset(element).to_string(), 2 * width)),
-            3,
-        );
-        (!names.is_empty()).then(|| format!("{verb} {names}"))
-    };
-    let text = [only_in("adds", new, old), only_in("drops", old, new)]
-        .into_iter()
-        .flatten()
-        .join("; ");
-    (!text.is_empty() && before.to_string().len().max(after.to_string().len()) > width).then_some(text)
-}
-
-fn old_and_new(plan: &Plan, change: &Change, path: &[Step], width: usize) -> String {
-    let (old, new) = (
-        shown(plan, change, path, &change.before, usize::MAX),
-        planned(plan, change, path, usize::MAX),
-    );
-    shorten_both(&old, &new, width).join(" → ")
-}
-
-fn planned(plan: &Plan, change: &Change, path: &[Step], width: usize) -> String {
-    if change.unread.contains(value::attribute_of(path)) {
-        "(see the plan)".to_owned()
-    } else if change.is_unknown_at(path) {
-        "(known after apply)".to_owned()
-    } else {
-        shown(plan, change, path, &change.after, width)
-    }
-}
-
-pub fn shown(plan: &Plan, change: &Change, path: &[Step], side: &Value, width: usize) -> String {
-    match plan.hides(change, path) {
-        true if plan.reading == Reading::EarlyJson && change.before_sensitive.is_null() => "(hidden)".to_owned(),
-        true => "(sensitive)".to_owned(),
-        false => shorten(&value::at(side, path).to_string(), width),
-    }
-}
-
-fn path_name(plan: &Plan, change: &Change, path: &[Step]) -> String {
-    shorten(&path_text(plan.showable(change, path)), 2 * VALUE_WIDTH)
-}
-
-/// Without the modules, where they are those of the object beside it.
+/// Returns the address without its modules, if the object `beside` it has the same ones.
 pub fn relative(address: &Address, beside: &Address) -> String {
     address
         .rebased(&beside.modules, &[])

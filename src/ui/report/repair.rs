@@ -10,9 +10,9 @@ use crate::engine::{
 use crate::model::{Address, Operation, attribute_path};
 use crate::sys::{counted, printable, printable_lines, some_of};
 use crate::ui::report::advice_text::{AdviceText, input_line};
-use crate::ui::report::objects::difference;
 use crate::ui::report::page::Page;
 use crate::ui::report::ways;
+use crate::ui::report::wording::Wording;
 
 /// Two addresses share a line if, with the indent and the arrow, they fit 80 columns.
 const LONGEST_PAIR: usize = 74;
@@ -61,7 +61,7 @@ pub fn preview(proposal: &Proposal, method: &Method, home: Option<&Path>, locks:
             page.verbatim("  ", &adoption.change.name);
             page.indented(
                 "      ",
-                &difference(plan, &adoption.change, &attribute_path(&adoption.attribute), 60),
+                &Wording::new(plan, &adoption.change).change_at(&attribute_path(&adoption.attribute), 60),
             );
         }
         let still_replaced: HashSet<&Address> = repair.after.plan.destroyed().map(|change| &change.address).collect();

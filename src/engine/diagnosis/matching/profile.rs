@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::model::{Meaning, attribute, is_derived, is_unset, is_within, scalar_text, value};
+use crate::model::{Meaning, attribute, is_derived, is_unset, is_within, json_document, scalar_text};
 
 #[derive(Debug, Default)]
 pub struct Profile<'a> {
@@ -139,6 +139,5 @@ pub fn compare(
 
 /// Providers store a JSON policy with other spacing and key order than the configuration gives it.
 fn normalised(text: &str) -> Cow<'_, str> {
-    let document = text.starts_with('{').then(|| value::parse(text).ok()).flatten();
-    document.map_or(Cow::Borrowed(text), |document| Cow::Owned(document.to_string()))
+    json_document(text).map_or(Cow::Borrowed(text), |document| Cow::Owned(document.to_string()))
 }

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use crate::engine::diagnosis::matching::board::Board;
 use crate::engine::diagnosis::objects::ObjectId;
 use crate::model::{
-    Address, Carry, Operation, Succession, SuccessionPart, all_hold, attribute, attribute_path, fill, is_marked_along,
-    scalar_text, successions, values_at,
+    Address, Carry, Operation, Succession, SuccessionPart, all_hold, attribute, attribute_path, fill, is_marked,
+    scalar_text, successions, value, values_at,
 };
 
 /// One new object of an old one.
@@ -116,7 +116,7 @@ impl Newcomers {
             let value = |path: &str| {
                 let is_left_out =
                     succession.optional.iter().any(|name| name == path) && values_at(&change.after, path).is_empty();
-                (!is_left_out && !is_marked_along(&change.after_unknown, path))
+                (!is_left_out && !is_marked(&change.after_unknown, &value::steps(path)))
                     .then(|| succession.comparable(&change.after, path))
             };
             let identity: Identity = succession
