@@ -7,6 +7,7 @@ pub mod archive;
 pub mod backend;
 pub mod bookmark;
 pub mod chart;
+mod config_json;
 mod definitions;
 pub mod env_args;
 pub mod flags;

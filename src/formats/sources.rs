@@ -1,5 +1,7 @@
 //! Adds what plan JSON omits from the `.tf` and `.tf.json` files: locals, dynamic blocks, triggers, exact indexes and lines.
 
+use itertools::Itertools;
+
 use crate::formats::backend::Backend;
 use crate::formats::hcl::{self, Argument, Body};
 use crate::model::{
@@ -254,9 +256,23 @@ impl SourceReader<'_> {
     }
 
     fn add_nested_block(&self, known: &mut ResourceBlock, nested: &hcl::Block) {
-        let name = type_of(nested);
-        let inside = self.arguments_inside(nested, &name);
-        let whole = known.arguments.entry(name).or_default();
+        let mut inside = Vec::new();
+        nested.body.visit_arguments(&mut vec![nested], &mut |blocks, argument| {
+            // What stands directly in a dynamic block, such as its `for_each` or `content`, adds nothing to the path.
+            let names = blocks[1..]
+                .iter()
+                .map(|block| block.attribute())
+                .chain([argument.name.as_str()]);
+            let own = names
+                .zip(blocks)
+                .filter(|(_, outer)| !outer.is_dynamic())
+                .map(|(name, _)| name);
+            inside.push((
+                [nested.attribute()].into_iter().chain(own).join("."),
+                self.expression(argument),
+            ));
+        });
+        let whole = known.arguments.entry(nested.attribute().to_owned()).or_default();
         if whole.place.is_none() {
             *whole = ConfigExpression {
                 place: self.place(nested.offset),
@@ -267,28 +283,6 @@ impl SourceReader<'_> {
             .references
             .extend(inside.iter().flat_map(|(_, argument)| argument.references.clone()));
         known.nested_arguments.extend(inside);
-    }
-
-    /// At any depth, each with its dotted path. The `for_each` of a dynamic block bears on all of that block.
-    fn arguments_inside(&self, block: &hcl::Block, path: &str) -> Vec<(String, ConfigExpression)> {
-        let path_of = |name: &str| {
-            if block.kind == "dynamic" {
-                path.to_owned()
-            } else {
-                format!("{path}.{name}")
-            }
-        };
-        let own = block
-            .body
-            .arguments
-            .iter()
-            .map(|argument| (path_of(&argument.name), self.expression(argument)));
-        let deeper = block
-            .body
-            .blocks
-            .iter()
-            .flat_map(|inner| self.arguments_inside(inner, &path_of(&type_of(inner))));
-        own.chain(deeper).collect()
     }
 
     fn provisioner(&self, block: &hcl::Block) -> Provisioner {
@@ -318,15 +312,6 @@ impl SourceReader<'_> {
             self.path,
             self.line_ends.partition_point(|&end| end < offset) + 1
         ))
-    }
-}
-
-/// The attribute that a nested block sets.
-fn type_of(block: &hcl::Block) -> String {
-    if block.kind == "dynamic" {
-        block.name()
-    } else {
-        block.kind.clone()
     }
 }
 

@@ -1,14 +1,16 @@
-//! What refers to what in the configuration. Plan JSON gives the frame; `sources` adds what it omits.
+//! The configuration that a plan was made from: its modules and blocks, and what each argument refers to.
+//!
+//! Plan JSON gives most of it, and the source files give the rest.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde_json::Value;
 
-use crate::model::address::{self, Address, Key, Segment};
-use crate::model::knowledge::elements_of;
+use crate::model::address::Address;
 use crate::model::refactoring::Refactorings;
-use crate::model::value::{self, attribute, is_within};
+use crate::model::reference::Reference;
+use crate::model::value::{attribute, is_within};
 
 /// Modules by their block path: `module.a.module.b.`, or empty for the root.
 #[derive(Debug, Default)]
@@ -95,36 +97,7 @@ pub struct ConfigExpression {
     pub place: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Reference {
-    /// The dotted names, without any index.
-    pub names: Vec<String>,
-    pub pick: Pick,
-}
-
-/// Which instance a reference means.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Pick {
-    /// No index, or a splat.
-    All,
-    Literal(Key),
-    /// Indexed by the referring instance's own `count.index` or `each.key`.
-    Own,
-    Computed,
-}
-
 impl Config {
-    pub fn from_json(configuration: &Value) -> Self {
-        let mut config = Self::default();
-        if configuration["root_module"].is_object() {
-            config.add_module(String::new(), &configuration["root_module"]);
-        }
-        for (key, provider) in fields(&configuration["provider_config"]) {
-            config.providers.insert(key.clone(), provider["expressions"].clone());
-        }
-        config
-    }
-
     /// Early releases put the module before the key of a provider that it only inherits.
     pub fn provider_key(&self, address: &Address) -> Option<&str> {
         let key = self.block(address)?.provider.as_deref()?;
@@ -219,35 +192,6 @@ impl Config {
                 })
         })
     }
-
-    fn add_module(&mut self, path: String, json: &Value) {
-        let mut module = Module::default();
-        for resource in json["resources"].as_array().into_iter().flatten() {
-            module.resources.insert(
-                resource["address"].as_str().unwrap_or_default().to_owned(),
-                block(resource),
-            );
-        }
-        for (name, variable) in fields(&json["variables"]) {
-            let (sensitive, ephemeral) = (variable["sensitive"] == true, variable["ephemeral"] == true);
-            module.variables.insert(
-                name.clone(),
-                Variable {
-                    default: variable.get("default").cloned(),
-                    sensitive,
-                    ephemeral,
-                },
-            );
-        }
-        for (name, output) in fields(&json["outputs"]) {
-            module.outputs.insert(name.clone(), expression(&output["expression"]));
-        }
-        for (name, call) in fields(&json["module_calls"]) {
-            module.calls.insert(name.clone(), block(call));
-            self.add_module(format!("{path}module.{name}."), &call["module"]);
-        }
-        self.modules.insert(path, module);
-    }
 }
 
 impl ProviderBlock {
@@ -294,124 +238,4 @@ impl Provisioner {
     pub fn may_run_on_destroy(&self) -> bool {
         self.runs_on_destroy.unwrap_or(self.refers_to_self)
     }
-}
-
-impl Reference {
-    pub fn is_own_key(&self) -> bool {
-        self.names == ["each", "key"] || self.names == ["count", "index"] || self.names == ["each", "value"]
-    }
-
-    fn from_segments(segments: &[Segment]) -> Self {
-        let key = segments.iter().find_map(|segment| segment.key.clone());
-        Self {
-            names: segments.iter().map(|segment| segment.name.clone()).collect(),
-            pick: key.map_or(Pick::All, Pick::Literal),
-        }
-    }
-}
-
-fn fields(json: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    json.as_object().into_iter().flatten()
-}
-
-fn block(json: &Value) -> ResourceBlock {
-    ResourceBlock {
-        arguments: fields(&json["expressions"])
-            .map(|(name, json)| (name.clone(), expression(json)))
-            .collect(),
-        nested_arguments: fields(&json["expressions"])
-            .filter(|(_, json)| !is_an_expression(json))
-            .flat_map(|(name, json)| arguments_inside(name, json))
-            .collect(),
-        repetition: json
-            .get("for_each_expression")
-            .or(json.get("count_expression"))
-            .map(expression),
-        depends_on: references(&json["depends_on"]),
-        source: json["source"].as_str().map(str::to_owned),
-        provider: json["provider_config_key"].as_str().map(str::to_owned),
-        provisioners: json["provisioners"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(provisioner)
-            .collect(),
-        ..ResourceBlock::default()
-    }
-}
-
-fn provisioner(json: &Value) -> Provisioner {
-    Provisioner {
-        kind: json["type"].as_str().unwrap_or_default().to_owned(),
-        refers_to_self: expression(&json["expressions"])
-            .references
-            .iter()
-            .any(|reference| reference.names[0] == "self"),
-        ..Provisioner::default()
-    }
-}
-
-fn is_an_expression(json: &Value) -> bool {
-    json.as_object().is_some_and(|parts| {
-        parts.is_empty() || parts.contains_key("constant_value") || json["references"][0].is_string()
-    })
-}
-
-/// `json` is a nested block, or a list of them.
-fn arguments_inside(path: &str, json: &Value) -> Vec<(String, ConfigExpression)> {
-    let arguments = elements_of(json).iter().flat_map(fields);
-    arguments
-        .flat_map(|(name, inner)| match format!("{path}.{name}") {
-            path if is_an_expression(inner) => vec![(path, expression(inner))],
-            path => arguments_inside(&path, inner),
-        })
-        .collect()
-}
-
-fn expression(json: &Value) -> ConfigExpression {
-    if let Some(constant) = json.get("constant_value") {
-        return ConfigExpression {
-            constant: Some(constant.clone()),
-            ..ConfigExpression::default()
-        };
-    }
-    let references = if json["references"][0].is_string() {
-        references(&json["references"])
-    } else {
-        value::children(json)
-            .into_iter()
-            .flat_map(|(_, nested)| expression(nested).references)
-            .collect()
-    };
-    ConfigExpression {
-        references,
-        ..ConfigExpression::default()
-    }
-}
-
-/// Plan JSON follows each reference with its prefixes, and lists a computed index as a reference of its own.
-fn references(json: &Value) -> Vec<Reference> {
-    let texts: Vec<&str> = json
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .collect();
-    let is_prefix = |place: usize| {
-        place > 0
-            && texts[place - 1]
-                .strip_prefix(texts[place])
-                .is_some_and(|rest| rest.starts_with(['.', '[']))
-    };
-    let mut found: Vec<Reference> = (0..texts.len())
-        .filter(|&place| !is_prefix(place))
-        .filter_map(|place| address::segments(texts[place]))
-        .map(|segments| Reference::from_segments(&segments))
-        .collect();
-    for place in 1..found.len() {
-        if found[place].is_own_key() && found[place - 1].pick == Pick::All {
-            found[place - 1].pick = Pick::Own;
-        }
-    }
-    found
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::model::reference::Reference;
+
 /// The directory or file that it stands in, and then its names: `[DIR, "local", "sizes", "api"]`.
 pub type Name = Vec<String>;
 
@@ -17,8 +19,7 @@ pub struct Definition {
     pub words: Vec<String>,
     /// The unquoted keys inside it.
     pub keys: Vec<String>,
-    /// Each as its dotted names.
-    pub references: Vec<Vec<String>>,
+    pub references: Vec<Reference>,
     /// What it may pass to `file` and its like.
     pub files: Vec<String>,
     pub is_unpredictable: bool,

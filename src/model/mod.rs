@@ -21,6 +21,7 @@ mod narrowed;
 mod plan;
 mod plan_id;
 mod refactoring;
+mod reference;
 mod release;
 mod run_facts;
 mod secrets;
@@ -37,9 +38,7 @@ pub mod value;
 pub use address::{Address, Key, Segment, module_path, parse_module_path, read_escape, segments};
 pub use change_id::ChangeId;
 pub use chart::{Chart, ChartSigns};
-pub use config::{
-    Config, ConfigExpression, Module, Pick, ProviderBlock, Provisioner, Reference, ResourceBlock, UnreadFile,
-};
+pub use config::{Config, ConfigExpression, Module, ProviderBlock, Provisioner, ResourceBlock, UnreadFile, Variable};
 pub use definitions::{Definition, Definitions, Edit, Name, words};
 pub use delta::{Delta, DeltaKind, DeltaPlace};
 pub use effect::{Effect, Tier};
@@ -62,6 +61,7 @@ pub use narrowed::{Graph, LeftOut, Narrowed};
 pub use plan::{Change, Counts, Moves, Operation, Plan, Reading, Reason, Unchanged};
 pub use plan_id::{PlanId, WholePlan};
 pub use refactoring::{Endpoint, Refactorings, carried};
+pub use reference::{Pick, Reference, Referent};
 pub use release::Release;
 pub use run_facts::{Reader, RunFacts};
 pub use secrets::Copies;

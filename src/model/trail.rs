@@ -6,7 +6,8 @@ use foldhash::HashSet;
 use serde_json::Value;
 
 use crate::model::address::Address;
-use crate::model::config::{Config, ConfigExpression, Pick, Reference, ResourceBlock};
+use crate::model::config::{Config, ConfigExpression, ResourceBlock};
+use crate::model::reference::{Pick, Reference, Referent};
 use crate::model::value::attribute;
 
 #[derive(Debug, Default)]
@@ -139,24 +140,26 @@ impl Walk<'_> {
         };
         let config = self.config;
         let Some(here) = config.modules.get(module) else { return };
-        if matches!(reference.names.first().map(String::as_str), Some("each" | "count")) {
+        let Some(referent) = reference.referent() else { return };
+        if matches!(referent, Referent::EachValue | Referent::OwnKey) {
             self.trail.own_key_levels.push(module.split_terminator('.').count() / 2);
         }
-        match &reference.names.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["var", name, ..] => self.follow_variable(module, name, pick),
-            ["local", name, ..] => match here.locals.get(*name) {
+        match referent {
+            Referent::Variable { name, .. } => self.follow_variable(module, name, pick),
+            Referent::Local { name, .. } => match here.locals.get(name) {
                 Some(local) => self.enter(module, None, local, pick),
                 None => self.trail.is_opaque = true,
             },
-            ["each", "value", ..] => {
+            Referent::OwnKey => {}
+            Referent::EachValue => {
                 if let Some(repetition) = block.and_then(|block| block.repetition.as_ref()) {
                     self.enter(module, None, repetition, &Pick::Own);
                 }
             }
-            ["module", name, rest @ ..] => {
+            Referent::Output { call: name, path: rest } => {
                 let path = format!("{module}module.{name}.");
                 let Some(child) = config.modules.get(&path) else { return };
-                match rest.first().and_then(|output| child.outputs.get(*output)) {
+                match rest.first().and_then(|output| child.outputs.get(output)) {
                     Some(output) => self.enter(&path, None, output, pick),
                     None => child
                         .outputs
@@ -164,25 +167,21 @@ impl Walk<'_> {
                         .for_each(|output| self.enter(&path, None, output, pick)),
                 }
             }
-            ["terraform" | "tofu", "workspace"] => self.trail.uses_workspace = true,
-            names => {
-                let is_data = names.first() == Some(&"data");
-                let length = 2 + usize::from(is_data);
-                let Some(name) = names
-                    .get(..length)
-                    .map(|name| name.join("."))
-                    .filter(|name| here.resources.contains_key(name))
-                else {
-                    return;
-                };
+            Referent::Workspace => self.trail.uses_workspace = true,
+            Referent::Block {
+                names,
+                is_data,
+                attribute,
+            } => {
+                let name = names.join(".");
                 let link = TrailLink {
                     resource: format!("{module}{name}"),
-                    resource_type: names[length - 2].to_owned(),
+                    resource_type: names[names.len() - 2].clone(),
                     is_data,
-                    attribute: names.get(length).map(|&attribute| attribute.to_owned()),
+                    attribute: attribute.cloned(),
                     pick: pick.clone(),
                 };
-                if !self.trail.links.contains(&link) {
+                if here.resources.contains_key(&name) && !self.trail.links.contains(&link) {
                     self.trail.links.push(link);
                 }
             }

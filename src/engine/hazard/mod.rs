@@ -35,8 +35,10 @@ use unknowns::Unknowns;
 pub use inherited::{inherit_hazards, inherit_the_run};
 pub use orphans::has_most_of_the_state_vanished;
 
+type Detector = fn(&Scene) -> Found;
+
 /// Each detector, with the ids by which a report cites it and a rule's `ignore` silences it.
-const DETECTORS: [(fn(&Scene) -> Found, &[&str]); 8] = [
+const DETECTORS: &[(Detector, &[&str])] = &[
     (unread::look, &[]),
     (deletions::look, &[]),
     (watching::look, &[]),

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Address, Definitions, Key, Name};
+use itertools::Itertools;
+
+use crate::model::{Address, Definitions, Key, Name, Reference, Referent};
 
 /// A root's configuration as it is on the disk.
 #[derive(Debug, Clone, Default)]
@@ -209,7 +211,7 @@ impl<'a> InputWalk<'a> {
                     );
                 }
                 for reference in &definition.references {
-                    self.follow(module, found, &reference.iter().map(String::as_str).collect::<Vec<_>>());
+                    self.follow(module, found, reference);
                 }
             }
             self.inputs.names.insert(name.clone());
@@ -218,16 +220,13 @@ impl<'a> InputWalk<'a> {
     }
 
     /// `from` is the definition that holds the reference.
-    fn follow(&mut self, module: &[String], from: &Name, reference: &[&str]) {
-        let beside = |names: &[&str]| {
-            [
-                &from[..1],
-                &names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>(),
-            ]
-            .concat()
-        };
-        let is_in_a_file = match reference {
-            ["var", variable, ..] => self.follow_variable(module, variable, &reference[1..]),
+    fn follow(&mut self, module: &[String], from: &Name, reference: &Reference) {
+        let beside = |names: &[String]| [&from[..1], names].concat();
+        let is_in_a_file = match reference.referent() {
+            Some(Referent::Variable { name, path }) => {
+                let path = [name].into_iter().chain(path.iter().map(String::as_str));
+                self.follow_variable(module, name, &path.collect_vec())
+            }
             // Terragrunt's files reach each other's locals in ways that only it knows.
             _ if self.checkout.var_files.contains(&from[0]) => {
                 self.inputs.names.extend(
@@ -238,21 +237,27 @@ impl<'a> InputWalk<'a> {
                 );
                 false
             }
-            ["local", ..] => self.read(module, beside(reference)),
-            ["each", "value", ..] => self.read(module, [&from[..from.len().min(3)], &["for_each".into()]].concat()),
-            ["module", call, output @ ..] => self.read_in(
-                &[module, &[(*call).to_owned()]].concat(),
-                &[&["output"], output].concat(),
-            ),
-            ["data", ..] => {
-                self.read(module, beside(&reference[..reference.len().min(3)]));
+            Some(Referent::Local { name, path }) => {
+                self.read(module, [&beside(&["local".into(), name.into()]), path].concat())
+            }
+            Some(Referent::EachValue) => self.read(module, [&from[..from.len().min(3)], &["for_each".into()]].concat()),
+            Some(Referent::Output { call, path }) => {
+                let output = ["output"].into_iter().chain(path.iter().map(String::as_str));
+                self.read_in(&[module, &[call.to_owned()]].concat(), &output.collect_vec())
+            }
+            Some(Referent::Block {
+                names, is_data: true, ..
+            }) => {
+                self.read(module, beside(names));
                 false
             }
             // Another resource's argument is passed on, but its provider makes up the other attributes.
-            [kind, name, ..] if self.checkout.definitions.0.contains_key(&beside(&[kind, name])) => {
-                self.read(module, beside(&reference[..reference.len().min(3)]))
+            Some(Referent::Block { names, attribute, .. })
+                if self.checkout.definitions.0.contains_key(&beside(names)) =>
+            {
+                self.read(module, [beside(names), Vec::from_iter(attribute.cloned())].concat())
             }
-            // Such as `path.module`, `count.index` and the variable of a `for`.
+            // These references, such as `path.module`, `count.index` and the variable of a `for`, need no definition.
             _ => true,
         };
         self.inputs.has_outside_source |= !is_in_a_file;

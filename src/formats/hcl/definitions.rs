@@ -45,22 +45,17 @@ impl Body {
 
     /// Also for a var-file, whose arguments stand at the top.
     pub fn add_under(&self, all: &mut Definitions, name: &[String]) {
-        for argument in &self.arguments {
-            add(all, inside(name, &argument.name), &argument.value.0);
-        }
-        for block in &self.blocks {
-            block.body.add_under(
+        self.visit_arguments(&mut Vec::new(), &mut |blocks, argument| {
+            let inner = blocks
+                .iter()
+                .map(|block| block.attribute())
+                .chain([argument.name.as_str()]);
+            add(
                 all,
-                &inside(
-                    name,
-                    block
-                        .labels
-                        .first()
-                        .filter(|_| block.kind == "dynamic")
-                        .unwrap_or(&block.kind),
-                ),
+                name.iter().cloned().chain(inner.map(str::to_owned)).collect(),
+                &argument.value.0,
             );
-        }
+        });
     }
 }
 
@@ -76,11 +71,7 @@ fn add(all: &mut Definitions, name: Name, tokens: &[Token]) {
     }
     let expression = Expression(tokens.to_vec());
     let mut definition = Definition {
-        references: expression
-            .references()
-            .into_iter()
-            .map(|reference| reference.names)
-            .collect(),
+        references: expression.references(),
         is_unpredictable: expression.is_unpredictable(),
         ..Definition::default()
     };

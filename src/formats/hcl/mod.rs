@@ -56,6 +56,16 @@ impl Body {
         self.blocks_of(kind).next().is_some()
     }
 
+    /// Calls `visit` for each argument at any depth, with the blocks that lead to it. `around` are those that lead here.
+    pub fn visit_arguments<'a>(&'a self, around: &mut Vec<&'a Block>, visit: &mut dyn FnMut(&[&Block], &Argument)) {
+        self.arguments.iter().for_each(|argument| visit(around, argument));
+        for block in &self.blocks {
+            around.push(block);
+            block.body.visit_arguments(around, visit);
+            around.pop();
+        }
+    }
+
     fn of(tokens: Vec<Token>, end: usize) -> Option<Self> {
         let (mut body, mut line) = (Self::default(), Vec::new());
         for token in tokens.into_iter().chain([Token::LineEnd(end)]) {
@@ -99,6 +109,15 @@ impl Block {
     /// Such as `aws_vpc.main`.
     pub fn name(&self) -> String {
         self.labels.join(".")
+    }
+
+    /// Returns the attribute that this nested block sets.
+    pub fn attribute(&self) -> &str {
+        self.labels.first().filter(|_| self.is_dynamic()).unwrap_or(&self.kind)
+    }
+
+    pub fn is_dynamic(&self) -> bool {
+        self.kind == "dynamic"
     }
 }
 
