@@ -10,7 +10,6 @@ use anyhow::Result;
 use crate::formats::{Flags, Invocation, Verb, invocation};
 use crate::sys::EXIT_NOT_FOUND;
 use crate::terraform::{Binary, Handoff, Workdir, as_typed, discover, hand_over, units};
-use crate::ui::Gate;
 use crate::workflow::{Host, guard, narrowing, plan_report};
 
 /// Returns only if the real binary did not take over.
@@ -54,7 +53,7 @@ pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
         Invocation::Read(read, words) => as_typed::read(host.store, binary, cwd, &read, words),
         Invocation::Inert(words) => hand_over::replay(&binary, cwd, words),
         Invocation::Unreadable(words) => {
-            host.note(Gate::UnreadableLine);
+            host.note("this command line might apply, but cannot be read for certain, so it runs without any approval. Put the subcommand first, on the command line.");
             hand_over::replay(&binary, cwd, words)
         }
     }

@@ -6,7 +6,6 @@ mod approval;
 pub mod closing_note;
 mod console;
 pub mod dialogue;
-mod messages;
 mod progress;
 mod report;
 mod review;
@@ -16,7 +15,6 @@ pub use approval::Question;
 pub use console::Screen;
 pub use console::{Console, Person, Terminal, wants_colour};
 pub use dialogue::Reply;
-pub use messages::{Backups, Doctor, Fix, Gate, Lapsed, Setup, Sharing};
 pub use progress::{in_parallel, while_showing};
 pub use report::{
     Commands, Detail, Menu, SinceBackup, Style, blocked_by_rules, candidate_question, causes, disagreement,

@@ -11,7 +11,7 @@ use crate::formats::{ApplyOptions, Flags, Purpose, SavedPlan, archive, plan_json
 use crate::model::StateName;
 use crate::sys::{EXIT_ERROR, EXIT_REFUSED, decode, interrupt, limit, printable, shell_path};
 use crate::terraform::{Workdir, binary_for, discover};
-use crate::ui::{Commands, Detail, Gate, Style, fleet, in_parallel, json, markdown, text, wants_colour, ways};
+use crate::ui::{Commands, Detail, Style, fleet, in_parallel, json, markdown, text, wants_colour, ways};
 use crate::workflow::host::Host;
 use crate::workflow::judging::Judging;
 use crate::workflow::roots::{Planning, policy_directory_here};
@@ -149,7 +149,10 @@ fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Re
             .root(host, target, flags)?
             .with_workspace(request.workspace.clone())?;
         if root.stated.has_mock_inputs {
-            host.note(Gate::MockInputs(&target.display()));
+            host.note(format!(
+                "{} is planned with mock outputs of a dependency, so its apply may differ.",
+                target.display()
+            ));
         }
         let mut judging = Judging::open(host, &root)?;
         let rest = judging.find_the_rest(host, &root)?;

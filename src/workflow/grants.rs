@@ -9,7 +9,7 @@ use crate::formats::Flags;
 use crate::store::{Entry, Event, Grant, Occasion, Refusal, Saveable};
 use crate::sys::{EXIT_REFUSED, Failure, agent, clock, some_of};
 use crate::terraform::Workdir;
-use crate::ui::{Backups, Gate, Person, dialogue, history, while_showing};
+use crate::ui::{Person, dialogue, history, while_showing};
 use crate::workflow::backups::take;
 use crate::workflow::history::entry;
 use crate::workflow::host::Host;
@@ -28,7 +28,9 @@ pub fn approve(host: Host, plan_id: Option<&str>, terraform: &Terraform) -> Resu
     let open = open_refusals(host);
     host.console.print(&history::open_refusals(&open))?;
     if !open.is_empty() && person_to_approve(host).is_none() {
-        host.note(Gate::NobodyToApprove);
+        host.note(
+            "nothing was approved. This takes a person at a terminal, who reads the refusal and types its phrase.",
+        );
         return Ok(EXIT_REFUSED);
     }
     let codes: Vec<u8> = open
@@ -85,9 +87,9 @@ fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
         .transpose()?;
     if typed.as_ref() != Some(&question.phrase) {
         host.note(if typed.is_some() {
-            Gate::NotApproved
+            "that is not the confirmation, so nothing was approved."
         } else {
-            Gate::NobodyToApprove
+            "nothing was approved. This takes a person at a terminal, who reads the refusal and types its phrase."
         });
         return Ok(EXIT_REFUSED);
     }
@@ -106,7 +108,7 @@ fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
         used_by: None,
     };
     host.store.grant(plan_id, &refusal.root.location, &grant)?;
-    host.tell(Gate::Approved(plan_id))?;
+    host.tell(format!("Plan {plan_id} may now be applied: once, within an hour."))?;
     Ok(0)
 }
 
@@ -142,7 +144,10 @@ pub fn backup(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Te
         backup: Some(backup.id.clone()),
         ..entry(&root, &policy, Event::Backup)
     })?;
-    host.tell(Backups::Taken(location, backup.serial, &backup.id))?;
+    host.tell(format!(
+        "Backed up {location} (serial {}) as {}.",
+        backup.serial, backup.id
+    ))?;
     if let Some(id) = plan_id {
         snapshots::take(host, &root, &policy, saving.unwrap_or_default(), Some(&backup))
             .context("the plan stays refused")?;
@@ -155,9 +160,9 @@ pub fn backup(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Te
         };
         host.store.grant(id, location, &grant)?;
         host.tell(if with_data {
-            Backups::GrantedWithData(id)
+            format!("Plan {id} may now be applied: once, within an hour, while the state is unchanged.")
         } else {
-            Backups::Granted(id)
+            format!("Plan {id} may now be applied: once, within an hour, while the state is\nunchanged. The backup holds the state, not the data.")
         })?;
     }
     Ok(0)

@@ -15,7 +15,7 @@ use crate::model::ApplyOutcome;
 use crate::store::{Entry, Event, Settlement};
 use crate::sys::{random_id, wildcard_match};
 use crate::terraform::{Workdir, terragrunt};
-use crate::ui::{Backups, Sharing, history};
+use crate::ui::history;
 use crate::workflow::host::Host;
 use crate::workflow::roots::is_run_from;
 use crate::workflow::situation::has_uncommitted_changes;
@@ -87,9 +87,9 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
     let mut entries = entries.peekable();
     if entries.peek().is_none() && filter.last != Some(0) && !as_json {
         match (is_narrowed, filter.only_here) {
-            (true, _) => host.tell(Sharing::NoMatch)?,
-            (false, true) => host.tell(Backups::NoEventHere)?,
-            (false, false) => host.tell(Backups::EmptyLog)?,
+            (true, _) => host.tell("No event matches.")?,
+            (false, true) => host.tell("The log has no event of this directory.")?,
+            (false, false) => host.tell("The log is empty.")?,
         }
     }
     for entry in entries {
@@ -130,7 +130,11 @@ fn events_of_the_team(host: Host, here: &Path) -> Option<(Vec<Entry>, Vec<Settle
         .policy;
     let events = team::remote_for(host.context, here, &policy)?.and_then(|remote| team::events(host, remote));
     events
-        .inspect_err(|why| host.note(Sharing::LogIsOld(&format!("{why:#}"))))
+        .inspect_err(|why| {
+            host.note(format!(
+                "the team's log could not be fetched ({why:#}), so its newest events are missing."
+            ))
+        })
         .ok()
 }
 

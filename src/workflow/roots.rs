@@ -11,7 +11,6 @@ use crate::formats::{Flags, Role, env_args, flags};
 use crate::store::{RootRecord, Store};
 use crate::sys::{Context, Failure, some_of};
 use crate::terraform::{Workdir, binary_for, discover, sealed_variables, terragrunt, units, variables};
-use crate::ui::Gate;
 use crate::workflow::host::Host;
 
 pub struct Planning {
@@ -204,10 +203,10 @@ fn initialised_roots(host: Host, top: &Path) -> Vec<PathBuf> {
         .filter(|root| !units.contains(root));
     let (ready, others): (Vec<PathBuf>, Vec<PathBuf>) = plain.partition(|root| discover::is_initialised(root));
     if !others.is_empty() {
-        host.note(Gate::NotInitialised(&some_of(
-            others.iter().map(|root| root.to_string_lossy()),
-            10,
-        )));
+        host.note(format!(
+            "left out, as not initialised: {}",
+            some_of(others.iter().map(|root| root.to_string_lossy()), 10,)
+        ));
     }
     [ready, units].concat()
 }

@@ -9,7 +9,7 @@ use crate::model::{State, StateDocument};
 use crate::store::{Backup, CloudSnapshot, Saveable};
 use crate::sys::{Failure, clock, counted, sha256_hex, some_of};
 use crate::terraform::Workdir;
-use crate::ui::{Gate, while_showing};
+use crate::ui::while_showing;
 use crate::workflow::host::Host;
 use crate::workflow::side_run::SideRun;
 
@@ -23,7 +23,9 @@ pub fn take(host: Host, root: &Workdir, policy: &Policy, objects: &[Saveable], b
     let state = host.runner.pull(root)?.context("there is no state")?;
     let orders = orders(&state.document()?, objects)?;
     let names = some_of(orders.iter().map(|order| &order.label), 3);
-    host.note(Gate::TakingSnapshots(&names));
+    host.note(format!(
+        "taking a snapshot of {names}. That can take long, and the snapshot costs money until you delete it."
+    ));
     let (side, saved) = while_showing("planning the snapshots", || plan(host, root, policy, &state, &orders))?;
     let waiting = format!("waiting for {}", counted(orders.len(), "snapshot"));
     let applied = while_showing(&waiting, || host.runner.take_snapshots(&side.root, &saved));
@@ -39,7 +41,7 @@ pub fn take(host: Host, root: &Workdir, policy: &Policy, objects: &[Saveable], b
             missing.push(&order.label);
             continue;
         };
-        host.note(Gate::SavedAs(&order.label, &taken.id));
+        host.note(format!("{} is saved as {}.", order.label, taken.id));
         let snapshot = CloudSnapshot {
             object: order.label.clone(),
             id: taken.id,

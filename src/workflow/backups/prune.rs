@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::store::{Backup, Store};
 use crate::sys::{EXIT_REFUSED, clock, counted};
-use crate::ui::{Backups, history};
+use crate::ui::history;
 use crate::workflow::host::Host;
 
 pub const USUAL_DAYS: u16 = 90;
@@ -24,17 +24,20 @@ pub fn run(host: Host, older_than: u16, takes_the_last: bool, yes: bool) -> Resu
         .filter(|entry| entry.time < before)
         .count();
     if backups.is_empty() && events == 0 {
-        host.tell(Backups::NothingToPrune(&counted(older_than.into(), "day")))?;
+        host.tell(format!(
+            "Nothing older than {} is left to prune.",
+            counted(older_than.into(), "day")
+        ))?;
         return Ok(0);
     }
     host.console.print(&history::pruning(before, events, &backups))?;
-    if !yes && !host.agrees(Backups::AskToPrune)? {
-        host.note(Backups::NotPruned);
+    if !yes && !host.agrees("Delete them?")? {
+        host.note("nothing was deleted. To delete them, agree in a terminal or pass --yes.");
         return Ok(EXIT_REFUSED);
     }
     backups.iter().try_for_each(|backup| store.remove_backup(backup))?;
     store.prune_log(Some(before))?;
-    host.tell(Backups::Pruned)?;
+    host.tell("They are deleted.")?;
     Ok(0)
 }
 

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use crate::engine::{Overwrite, recovery};
 use crate::store::BackupId;
 use crate::sys::EXIT_REFUSED;
-use crate::ui::{Backups, history};
+use crate::ui::history;
 use crate::workflow::backups::choice::{Choice, choose};
 use crate::workflow::backups::target::Target;
 use crate::workflow::backups::transaction::StateTransaction;
@@ -40,8 +40,8 @@ pub fn run(host: Host, id: Option<&BackupId>, only: &[String], yes: bool, terraf
         is_its_own,
         &overwrite,
     ))?;
-    if !yes && !host.agrees(Backups::AskToRestore)? {
-        host.note(Backups::NotRestored);
+    if !yes && !host.agrees("Restore it?")? {
+        host.note("nothing was changed. To restore it, agree in a terminal or pass --yes.");
         return Ok(EXIT_REFUSED);
     }
     if is_workspace_gone {
@@ -57,15 +57,20 @@ pub fn run(host: Host, id: Option<&BackupId>, only: &[String], yes: bool, terraf
         policy: &policy_files::of(&root)?.policy,
     };
     let way_back = match &target {
-        Target::Damaged(damaged) => {
-            Some(Backups::DamagedKept(&transaction.restore_over(damaged, &backup)?.display()).to_string())
-        }
+        Target::Damaged(damaged) => Some(format!(
+            "The damaged file is kept as {}. It holds secrets, as the state does.",
+            transaction.restore_over(damaged, &backup)?.display()
+        )),
         Target::State(current) => {
             let written = transaction.restore_as(&backup, &wanted, objects, current.as_ref())?;
-            written.backup.map(|safety| Backups::HowToUndo(&safety.id).to_string())
+            written
+                .backup
+                .map(|safety| format!("To take this back: tfguard restore {}", safety.id))
         }
     };
-    host.tell(Backups::Restored)?;
+    host.tell(
+        "The state is restored. That brings back nothing that was deleted outside it, such as a volume or its data.",
+    )?;
     way_back.into_iter().try_for_each(|line| host.tell(line))?;
     Ok(0)
 }

@@ -11,7 +11,7 @@ use crate::model::State;
 use crate::store::{Backup, Entry, Event, Occasion};
 use crate::sys::{FileKind, interrupt, printable, shell_word, write_atomically};
 use crate::terraform::units;
-use crate::ui::{Fix, blocked_by_rules, disagreement, failure_text};
+use crate::ui::{blocked_by_rules, disagreement, failure_text};
 use crate::workflow::backups::StateTransaction;
 use crate::workflow::fix::planned::PlannedRepair;
 use crate::workflow::fix::session::{Agreement, Session};
@@ -59,7 +59,7 @@ impl Session<'_> {
         match planned.chosen(agreement) {
             Some(repair) if self.choices.dry_run => untouched(
                 planned.is_refused(&repair.after, &repair.relocations()),
-                self.open_questions(planned, &repair.after) + &Fix::DryRun.to_string(),
+                self.open_questions(planned, &repair.after) + "Dry run: nothing was changed.",
             ),
             Some(repair) => match self.make(planned, repair) {
                 Ok(undo) => self.confirm(planned, repair, undo),
@@ -67,15 +67,21 @@ impl Session<'_> {
             },
             // An input that restores the trigger may be the better way, and is worth its rehearsal.
             None if moved.is_none() && adopted.is_some() && !inputs::options(before, &[]).is_empty() => {
-                untouched(is_refused, self.remainder(planned, before, Fix::Unchanged))
+                untouched(is_refused, self.remainder(planned, before, "Nothing was changed"))
             }
-            None if moved.is_some() || adopted.is_some() => untouched(is_refused, format!("{}.", Fix::Unchanged)),
-            None => untouched(is_refused, self.remainder(planned, before, Fix::NothingToRepair)),
+            None if moved.is_some() || adopted.is_some() => {
+                untouched(is_refused, format!("{}.", "Nothing was changed"))
+            }
+            None => untouched(is_refused, self.remainder(planned, before, "Nothing to repair")),
         }
     }
 
     pub(super) fn offer_undo(&self, name: &str, planned: &PlannedRepair, undo: &Undo) -> Result<()> {
-        if interrupt::check().is_err() || !self.host.agrees(Fix::AskToUndo(&printable(name)))? {
+        if interrupt::check().is_err()
+            || !self
+                .host
+                .agrees(format!("Undo the repair of {} now?", printable(name)))?
+        {
             return Ok(());
         }
         if let Some((backup, pushed)) = &undo.pushed {
@@ -84,7 +90,7 @@ impl Session<'_> {
         if let Some(file) = undo.file.as_ref().filter(|file| file.exists()) {
             fs::remove_file(file)?;
         }
-        self.show(Fix::Undone);
+        self.show("The repair is undone.");
         Ok(())
     }
 
@@ -133,11 +139,14 @@ impl Session<'_> {
         let plan = refreshed.and_then(|()| self.host.runner.plan_and_show(root));
         let mut status = Status::Failed;
         match plan.map(|plan| planned.rules.assess(plan, root.state_name())) {
-            Err(error) => lines.push(Fix::Unconfirmed(&failure_text(&error)).to_string()),
+            Err(error) => lines.push(format!(
+                "The repair was made, but could not be confirmed.\n{}",
+                failure_text(&error)
+            )),
             Ok(real) => {
                 let repaired = Status::of(planned.is_refused(&real, &planned.method.state_moves), true);
                 if agrees(&repair.after, &real) {
-                    lines.push(self.remainder(planned, &real, Fix::AsRehearsed));
+                    lines.push(self.remainder(planned, &real, "Planned again, as rehearsed"));
                     return RepairOutcome {
                         status: repaired,
                         text: lines.join("\n"),
@@ -172,10 +181,10 @@ impl Undo {
     fn what_was_done(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if let Some((backup, _)) = &self.pushed {
-            lines.push(Fix::Edited(&backup.id).to_string());
+            lines.push(format!("Edited the state. Its backup is {}.", backup.id));
         }
         if let Some(name) = self.file.as_deref().and_then(Path::file_name) {
-            lines.push(Fix::Wrote(&name.display()).to_string());
+            lines.push(format!("Wrote {}; commit it with your change.", name.display()));
         }
         lines
     }
@@ -186,7 +195,7 @@ impl Undo {
             .iter()
             .map(|(backup, _)| format!("\n  tfguard restore {}", backup.id));
         let remove = self.file.iter().map(|file| format!("\n  rm {}", shell_word(file)));
-        Fix::HowToUndo(&restore.chain(remove).collect::<String>()).to_string()
+        format!("To undo the repair:{}", restore.chain(remove).collect::<String>())
     }
 }
 

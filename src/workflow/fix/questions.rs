@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use crate::engine::{Assessment, StatedMove, edit, followed_by};
 use crate::model::Address;
 use crate::sys::printable;
-use crate::ui::{Fix, candidate_question};
+use crate::ui::candidate_question;
 use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::planned::PlannedRepair;
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};
@@ -41,14 +41,11 @@ impl Session<'_> {
         let Some(person) = self.person() else { return Ok(()) };
         for group in diagnosis.candidates.clone() {
             person.tell(&candidate_question(&group, name_in_fleet));
-            if person.agrees(
-                &if group.len() == 1 {
-                    Fix::AskIfSame
-                } else {
-                    Fix::AskIfAllSame
-                }
-                .to_string(),
-            )? {
+            if person.agrees(if group.len() == 1 {
+                "Is it the same object?"
+            } else {
+                "Are they the same objects?"
+            })? {
                 diagnosis.vouch_for(plan, &group)?;
             }
         }
@@ -97,14 +94,14 @@ impl Session<'_> {
             && !self.choices.yes
             && !self.choices.dry_run
         {
-            person.tell(&printable(&Fix::OnState(&only.root.location).to_string()));
+            person.tell(&printable(&format!("The state is {}.", only.root.location)));
         }
         let question = if with_moves > 1 {
-            Fix::AskToMoveInRoots(with_moves)
+            format!("Make the moves in {with_moves} roots?")
         } else {
-            Fix::AskToMove
+            "Make these moves?".to_owned()
         };
-        let moves = with_moves == 0 || self.choices.yes || self.choices.dry_run || self.agrees(question, "--yes")?;
+        let moves = with_moves == 0 || self.choices.yes || self.choices.dry_run || self.agrees(&question, "--yes")?;
         let has_declined = !moves && self.person().is_some();
         if has_declined || repairs.iter().all(|planned| planned.proposal.adopted.is_none()) {
             return Ok(Agreement {
@@ -114,7 +111,7 @@ impl Session<'_> {
         }
         Ok(Agreement {
             moves,
-            adoptions: self.choices.adopt_triggers || self.agrees(Fix::AskToAdopt, "--adopt-triggers")?,
+            adoptions: self.choices.adopt_triggers || self.agrees("Adopt the new values?", "--adopt-triggers")?,
         })
     }
 }

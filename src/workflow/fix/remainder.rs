@@ -2,7 +2,7 @@
 
 use crate::engine::{Assessment, Outcome};
 use crate::model::Operation;
-use crate::ui::{Fix, Style, paragraph, staging, summary, text, ways};
+use crate::ui::{Style, paragraph, staging, summary, text, ways};
 use crate::workflow::fix::planned::PlannedRepair;
 use crate::workflow::fix::session::Session;
 use crate::workflow::fix::trials;
@@ -21,7 +21,7 @@ impl Session<'_> {
         }
     }
 
-    pub(super) fn remainder(&self, planned: &PlannedRepair, assessment: &Assessment, lead: Fix) -> String {
+    pub(super) fn remainder(&self, planned: &PlannedRepair, assessment: &Assessment, lead: &str) -> String {
         let heading = summary::after_a_repair(&lead, assessment, planned.targeted.is_some());
         if assessment.verdict.outcome() == Outcome::Clear || self.at_gate {
             return paragraph(&heading);

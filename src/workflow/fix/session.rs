@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::engine::{StatedImport, StatedMove};
-use crate::ui::{Fix, Person};
+use crate::ui::Person;
 use crate::workflow::host::Host;
 
 #[derive(Default)]
@@ -54,14 +54,14 @@ impl Session<'_> {
     }
 
     /// Where nobody can be asked, says which flag would agree.
-    pub fn agrees(&self, question: Fix, flag: &str) -> Result<bool> {
+    pub fn agrees(&self, question: &str, flag: &str) -> Result<bool> {
         if let Some(person) = self.person() {
-            return person.agrees(&question.to_string());
+            return person.agrees(question);
         }
         self.show(if self.choices.dry_run {
-            Fix::AgreeByFlag(&question, &flag)
+            format!("\n{question} To agree, run this again with {flag}.")
         } else {
-            Fix::AgreeByFlagOrTerminal(&question, &flag)
+            format!("\n{question} To agree, run this again with {flag}, or in a terminal.")
         });
         Ok(false)
     }

@@ -15,7 +15,7 @@ use crate::model::{Address, State, StateDocument};
 use crate::store::{Entry, Event, Journal, JournalledObject, Occasion, Receiver, StoredPath};
 use crate::sys::{Failure, interrupt};
 use crate::terraform::Workdir;
-use crate::ui::{Fix, in_parallel, transfers as report};
+use crate::ui::{in_parallel, transfers as report};
 use crate::workflow::backups::{StateTransaction, Written, encryption};
 use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::session::{Named, Session};
@@ -43,14 +43,14 @@ impl Session<'_> {
         if !taking_part.is_empty() {
             let is_agreed = lost.is_empty()
                 && self.may_decrypt(&whole, &found, &names)?
-                && (self.choices.dry_run || self.choices.yes || self.agrees(Fix::AskToTransfer, "--yes")?);
+                && (self.choices.dry_run || self.choices.yes || self.agrees("Make this transfer?", "--yes")?);
             if is_agreed && !self.choices.dry_run {
                 self.hand_over(&whole, &found, &names)?;
             } else {
                 self.show(if is_agreed {
-                    Fix::TransferDryRun
+                    "\nDry run: nothing was transferred."
                 } else {
-                    Fix::NotTransferred
+                    "\nNothing was transferred."
                 });
                 let is_refused = |id: &RootId| {
                     if is_agreed {
@@ -91,7 +91,10 @@ impl Session<'_> {
                 decrypts = true;
             }
         }
-        Ok(!decrypts || self.choices.decrypt || self.choices.dry_run || self.agrees(Fix::AskToDecrypt, "--decrypt")?)
+        Ok(!decrypts
+            || self.choices.decrypt
+            || self.choices.dry_run
+            || self.agrees("Store them in plain text?", "--decrypt")?)
     }
 
     fn hand_over(&self, roots: &Roots, found: &RehearsedTransfers, names: &IndexVec<RootId, String>) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::model::{Address, State};
 use crate::store::{Journal, JournalledObject, Receiver};
 use crate::sys::{Failure, counted, some_of};
 use crate::terraform::Workdir;
-use crate::ui::{Fix, paragraph};
+use crate::ui::paragraph;
 use crate::workflow::fix::session::Session;
 use crate::workflow::host::Host;
 use crate::workflow::{policy_files, roots};
@@ -59,11 +59,7 @@ impl Session<'_> {
             }
             if !staying.is_empty() {
                 lines.push(
-                    Fix::NeverArrived(
-                        &some_of(staying, 5),
-                        &receiver.root.directory().display(),
-                        &here.display(),
-                    )
+                    format!("An interrupted transfer was to give {} to {}. That state does not hold the same objects now, so they stay in {}.", some_of(staying, 5), receiver.root.directory().display(), here.display())
                     .to_string(),
                 );
             }
@@ -74,7 +70,11 @@ impl Session<'_> {
             self.write(giver, &policy_files::of(giver)?.policy, Some(&base), &state, objects)?;
         }
         if !arrived.is_empty() || lines.is_empty() {
-            lines.push(Fix::Finished(&counted(arrived.len(), "object"), &here.display()).to_string());
+            lines.push(format!(
+                "Finished an interrupted transfer: {} left {}.",
+                counted(arrived.len(), "object"),
+                here.display()
+            ));
         }
         lines.iter().for_each(|line| self.show(paragraph(line)));
         Ok(())

@@ -13,7 +13,7 @@ use crate::model::Address;
 use crate::sys::clock;
 use crate::terraform::terragrunt;
 use crate::ui::{
-    Commands, Gate, Menu, Question, Reply, Style, causes, dialogue, json, menu, summary, text, wants_colour, ways,
+    Commands, Menu, Question, Reply, Style, causes, dialogue, json, menu, summary, text, wants_colour, ways,
 };
 use crate::workflow::guard::facts::Guarded;
 use crate::workflow::guard::judge::Case;
@@ -212,21 +212,17 @@ fn refuse(host: Host, case: &Case, commands: &Commands, ways: &str) {
         report_in_stream(
             host,
             &case.root.options,
-            Gate::RefusedInStream(&summary::summary(assessment)),
+            &format!("tfguard refused: {}", summary::summary(assessment)),
             detail,
         );
     }
 }
 
 /// Under `-json`, callers read stdout alone, so they have to find our reason there.
-pub fn report_in_stream(host: Host, options: &ApplyOptions, summary: Gate, detail: impl Display) {
+pub fn report_in_stream(host: Host, options: &ApplyOptions, summary: &str, detail: impl Display) {
     if options.prints_json {
         host.console
-            .print(&json::diagnostic(
-                &summary.to_string(),
-                &format!("{detail:#}"),
-                clock::now(),
-            ))
+            .print(&json::diagnostic(summary, &format!("{detail:#}"), clock::now()))
             .ok();
     }
 }

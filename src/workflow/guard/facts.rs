@@ -11,7 +11,7 @@ use crate::model::State;
 use crate::store::StoredGrant;
 use crate::sys::{EXIT_ERROR, Failure, PrivateFile, clock, shell_word};
 use crate::terraform::{Planned, Workdir};
-use crate::ui::{Gate, summary};
+use crate::ui::summary;
 use crate::workflow::guard::state_effects;
 use crate::workflow::host::Host;
 use crate::workflow::judging::Judging;
@@ -84,7 +84,10 @@ pub fn of_an_apply<'a>(
         None => judging.find_the_rest(host, root)?,
     };
     if let Some(rest) = rest.as_ref().filter(|rest| rest.narrowing.leaves_nothing) {
-        host.note(Gate::NothingLeft(&summary::left_out(&rest.narrowing.narrowed)));
+        host.note(format!(
+            "{}. Nothing is left, so nothing was applied.",
+            summary::left_out(&rest.narrowing.narrowed)
+        ));
         return Ok(Gathered::NoPlan(0));
     }
     let (surroundings, planned) = match call.plan_file {
@@ -120,13 +123,14 @@ pub fn of_an_apply<'a>(
                 .iter()
                 .map(|directory| format!(" -chdir={}", shell_word(directory)))
                 .collect();
-            host.note(Gate::HeldRun(
-                &url,
-                &format!(
-                    "{}{chdir} apply {}",
-                    shell_word(root.binary.shim_command()),
-                    shell_word(bookmark)
-                ),
+            let apply = format!(
+                "{}{chdir} apply {}",
+                shell_word(root.binary.shim_command()),
+                shell_word(bookmark)
+            );
+            host.note(format!(
+                "a policy holds this run, so nothing was applied. Have the policy overridden at\n  {url}\n\
+and then apply that same run, here and not in the browser, so that it is judged:\n  {apply}"
             ));
             return Ok(Gathered::NoPlan(EXIT_ERROR));
         }

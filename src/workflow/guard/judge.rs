@@ -5,7 +5,6 @@ use anyhow::Result;
 use crate::engine::{Assessment, Diagnosis, Outcome, Rules, Way, phrase_for_approval};
 use crate::store::{Grant, StoredGrant};
 use crate::terraform::{Workdir, variables};
-use crate::ui::Lapsed;
 use crate::workflow::guard::facts::{Facts, Guarded};
 use crate::workflow::memory::Memory;
 
@@ -87,4 +86,17 @@ impl Case<'_> {
     pub fn granted_ways(&self) -> Vec<Way> {
         self.granted.iter().map(|(way, _)| *way).collect()
     }
+}
+
+/// Why a grant for the plan opens nothing.
+#[derive(Clone, Copy, strum::Display)]
+pub enum Lapsed {
+    #[strum(to_string = "The backup for this plan is missing or damaged, so it opens nothing.")]
+    DamagedBackup,
+    #[strum(to_string = "The backup for this plan is more than an hour old, so it opens nothing.")]
+    OldBackup,
+    #[strum(to_string = "The backup for this plan was taken before the state last changed, so it opens nothing.")]
+    StateChanged,
+    #[strum(to_string = "The approval of this plan is more than an hour old, so it opens nothing.")]
+    OldApproval,
 }

@@ -18,7 +18,6 @@ use crate::formats::{Apply, ApplyOptions, Flag, FlagName, StateCommand};
 use crate::model::Address;
 use crate::sys::{EXIT_ERROR, EXIT_REFUSED, Failure};
 use crate::terraform::{Binary, Job, Workdir, hand_over, sealed_variables, variables};
-use crate::ui::Gate;
 use crate::workflow::fix::{self, AssessedRoot};
 use crate::workflow::host::Host;
 use crate::workflow::judging::Judging;
@@ -43,8 +42,14 @@ pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8
         let (root, call) = prepare(host, &root, apply)?;
         guard(host, &root, |carried| facts::of_an_apply(host, &root, &call, carried))
     };
-    run()
-        .inspect_err(|error| ask::report_in_stream(host, &ApplyOptions::of(&apply.flags), Gate::StoppedInStream, error))
+    run().inspect_err(|error| {
+        ask::report_in_stream(
+            host,
+            &ApplyOptions::of(&apply.flags),
+            "tfguard stopped this apply",
+            error,
+        )
+    })
 }
 
 /// `state rm` and its like, which change a state without a plan.

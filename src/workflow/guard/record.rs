@@ -11,7 +11,7 @@ use crate::model::{Operation, StateStamp, Tier};
 use crate::store::{ApprovalQuestion, Backup, Entry, Event, Occasion, Refusal};
 use crate::sys::{Failure, clock, printable};
 use crate::terraform::Workdir;
-use crate::ui::{Backups, Gate, remarks, ways, while_showing};
+use crate::ui::{remarks, ways, while_showing};
 use crate::workflow::backups::{prune, take};
 use crate::workflow::guard::facts::{Guarded, check_workspace, pull_to_back_up};
 use crate::workflow::guard::judge::Case;
@@ -67,9 +67,11 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
         return Ok(false);
     }
     if let Some(backup) = &backup {
-        host.note(Gate::BackedUp(&backup.id));
+        host.note(format!("the state is backed up as {}.", backup.id));
         if prune::is_due(host.store) {
-            host.note(Backups::PruneIsDue);
+            host.note(
+                "old events and backups have piled up. `tfguard prune` lists them, and asks before it deletes any.",
+            );
         }
     }
     // Whoever typed the phrase has just read this.

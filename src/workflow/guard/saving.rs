@@ -11,7 +11,7 @@ use crate::model::{Holdings, State};
 use crate::store::{Backup, Occasion, Saveable, SavedData};
 use crate::sys::{Failure, interrupt};
 use crate::terraform::{Workdir, snapshot_program};
-use crate::ui::{Gate, while_showing};
+use crate::ui::while_showing;
 use crate::workflow::backups::take;
 use crate::workflow::guard::judge::Case;
 use crate::workflow::guard::state_effects::current_state;
@@ -33,7 +33,7 @@ pub fn states(host: Host, case: &Case, command: &StateCommand) -> Result<Option<
         let backup = backup.transpose().with_context(failure)?;
         backup
             .iter()
-            .for_each(|backup| host.note(Gate::OtherBackedUp(&what, &backup.id)));
+            .for_each(|backup| host.note(format!("{what} is backed up as {}.", backup.id)));
         anyhow::Ok(backup)
     };
     if policy.automatic_backups {
@@ -181,7 +181,7 @@ fn by_programs(host: Host, root: &Workdir, assessment: &Assessment, backup: Opti
             let directory = host
                 .store
                 .new_snapshot_directory(&root.location, backup, &object.name)?;
-            host.note(Gate::Saving(&label, &snapshot.program));
+            host.note(format!("saving {label} with {}.", snapshot.program));
             let outcome = snapshot_program::run(root, snapshot, object, &directory);
             let holds_files = host.store.close_snapshot(&directory, outcome.is_ok())?;
             let place = directory.display();
@@ -192,9 +192,9 @@ fn by_programs(host: Host, root: &Workdir, assessment: &Assessment, backup: Opti
             };
             outcome.with_context(|| format!("nothing was applied, because the snapshot of {label}{remains} failed"))?;
             host.note(if holds_files {
-                Gate::SavedIn(&label, &place)
+                format!("{label} is saved in {place}.")
             } else {
-                Gate::Saved(&label)
+                format!("{label} is saved.")
             });
         }
     }

@@ -10,7 +10,6 @@ use crate::formats::{FlagName, Invocation, Purpose};
 use crate::store::Event;
 use crate::sys::EXIT_REFUSED;
 use crate::terraform::{Binary, Job, Workdir, hand_over};
-use crate::ui::Gate;
 use crate::workflow::guard::ask::report_in_stream;
 use crate::workflow::guard::facts::Unsaved;
 use crate::workflow::host::Host;
@@ -41,12 +40,21 @@ pub fn apply(
             }
             host.console.say(&stderr);
             let way_on = match prohibition {
-                Some(rule) => Gate::Forbidden(&rule.place).to_string(),
-                None => Gate::HowToWarn(&root.directory.join(".tfguard.toml").display()).to_string(),
+                Some(rule) => format!(
+                    "The rule at {} has accept = [], which holds in every mode and cannot be checked here.",
+                    rule.place
+                ),
+                None => format!(
+                    "To apply unjudged, put mode = \"warn\" in {}.",
+                    root.directory.join(".tfguard.toml").display()
+                ),
             };
-            let refusal = Gate::RefusedUnjudged(&root.location, &way_on);
+            let refusal = format!(
+                "{}: this backend cannot save a plan, so the apply cannot be judged and was refused.\n{way_on}",
+                root.location
+            );
             host.note(&refusal);
-            report_in_stream(host, &root.options, Gate::RefusedUnjudgedInStream, refusal);
+            report_in_stream(host, &root.options, "tfguard refused this apply", refusal);
             host.store
                 .log(&history::entry(root, policy, Event::Refused))
                 .unwrap_or_else(|error| host.note(error));
@@ -54,9 +62,9 @@ pub fn apply(
             return Ok(EXIT_REFUSED);
         }
     };
-    host.note(Gate::NotJudged);
+    host.note("this backend cannot save a plan, so this apply is not judged (mode = \"warn\").");
     if let Some(rule) = policy.rules.iter().find(|rule| rule.snapshot.is_some()) {
-        host.note(Gate::NoSnapshot(&rule.place));
+        host.note(format!("the snapshot at {} is therefore not taken.", rule.place));
     }
     before_an_unjudged_apply(
         host,
@@ -87,7 +95,7 @@ pub fn switched_off(
 ) -> Result<u8> {
     if let Some(Invocation::Apply(apply)) = invocation {
         narrowing::refuse_for(host.context, "an apply under TFGUARD_OFF=1")?;
-        host.note(Gate::SwitchedOff);
+        host.note("TFGUARD_OFF=1, so this apply is not guarded.");
         let logged = Workdir::read(binary.clone(), cwd, apply.chdir, apply.flags).and_then(|root| {
             let policy = policy_files::of(&root).unwrap_or_default().policy;
             let is_a_destroy = apply.subcommand == "destroy" || root.options.purpose == Purpose::Destroy;

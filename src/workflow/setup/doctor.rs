@@ -12,7 +12,7 @@ use crate::git;
 use crate::model::Address;
 use crate::sys::{Context, EXIT_ERROR, Failure, files, shell_word, some_of};
 use crate::terraform::{Binary, Workdir, discover, on_path, relay, snapshot_program, wrapped_path};
-use crate::ui::{Backups, Doctor, Sharing, summary};
+use crate::ui::summary;
 use crate::workflow::backups::prune;
 use crate::workflow::host::Host;
 use crate::workflow::roots::{self, Terraform};
@@ -47,7 +47,7 @@ pub fn run(host: Host) -> Result<u8> {
     findings.push(
         store
             .scratch()
-            .map(|_| Doctor::Store(&store.home.display()).to_string()),
+            .map(|_| format!("backups and the log go to {}", store.home.display())),
     );
     findings.extend(scopes::state_here(host).map(Ok));
     findings.extend(schema_cache(host).map(Ok));
@@ -68,7 +68,13 @@ pub fn run(host: Host) -> Result<u8> {
             .map(|warning| (Label::Warning, warning)),
     );
     lines.extend(outside_shells(context, &installation)?.map(|remark| (Label::Note, remark)));
-    lines.extend(prune::is_due(store).then(|| (Label::Note, Backups::PruneIsDue.to_string())));
+    lines.extend(prune::is_due(store).then(|| {
+        (
+            Label::Note,
+            "old events and backups have piled up. `tfguard prune` lists them, and asks before it deletes any."
+                .to_string(),
+        )
+    }));
     for (label, text) in &lines {
         host.tell(format!("{label:<8} {text}"))?;
     }
@@ -93,14 +99,19 @@ fn team_record(host: Host) -> Option<(Label, String)> {
     let policy = policy_files::load(host.context, here).ok()?.policy;
     let (remote, name) = (team::remote_for(host.context, here, &policy)?, policy.team_remote?);
     Some(match remote.and_then(|remote| team::try_out(host.store, remote)) {
-        Ok(Ok(())) => (Label::Fine, Sharing::Works(&name).to_string()),
+        Ok(Ok(())) => (
+            Label::Fine,
+            format!("the team's record on {name} can be read and written"),
+        ),
         Ok(Err(why)) => (
             Label::Warning,
-            Sharing::ReadOnly(&name, &format!("{why:#}")).to_string(),
+            format!(
+                "the team's record on {name} can be read, but not written ({why:#}), so no approval by id counts from here"
+            ),
         ),
         Err(why) => (
             Label::Problem,
-            Sharing::Unreadable(&name, &format!("{why:#}")).to_string(),
+            format!("the team's record on {name} cannot be read: {why:#}"),
         ),
     })
 }
@@ -123,7 +134,7 @@ fn shells(context: &Context, installation: &Installation) -> Result<Vec<(Label, 
     for ShellTrial { command, unguarded } in bypasses::try_shells(context, installation)? {
         let command = format!("`{command}`");
         match unguarded {
-            Err(error) => lines.push((Label::Warning, Doctor::ShellFailed(&command, &error).to_string())),
+            Err(error) => lines.push((Label::Warning, format!("{command} could not be tried: {error:#}"))),
             Ok(binaries) if binaries.is_empty() => fine.push(command),
             Ok(binaries) => {
                 for binary in binaries {
@@ -135,11 +146,21 @@ fn shells(context: &Context, installation: &Installation) -> Result<Vec<(Label, 
     for (binary, commands) in going_round {
         lines.push((
             label,
-            Doctor::ShellGoesRound(&commands.join(", "), &binary.display()).to_string(),
+            format!(
+                "{} would run {} unguarded. To put tfguard last in each profile, run:\n  tfguard install --yes",
+                commands.join(", "),
+                binary.display()
+            ),
         ));
     }
     if !fine.is_empty() {
-        lines.insert(0, (Label::Fine, Doctor::ShellsGuarded(&fine.join(", ")).to_string()));
+        lines.insert(
+            0,
+            (
+                Label::Fine,
+                format!("nothing goes round the guard in {}", fine.join(", ")),
+            ),
+        );
     }
     Ok(lines)
 }
@@ -157,7 +178,9 @@ fn outside_shells(context: &Context, installation: &Installation) -> Result<Opti
         format!("\n  {tfguard} install --wrap {}", shell_word(binary))
     };
     let commands: String = binaries.iter().map(command).collect();
-    Ok((!binaries.is_empty()).then(|| Doctor::Unwrapped(&commands).to_string()))
+    Ok((!binaries.is_empty()).then(|| {
+        format!("cron, an IDE and whatever else reads no profile stay unguarded. To cover them too:{commands}")
+    }))
 }
 
 fn shim(host: Host, name: &str, installation: &Installation) -> Result<String> {
@@ -201,11 +224,11 @@ fn shim(host: Host, name: &str, installation: &Installation) -> Result<String> {
         }
     }
     let root = Workdir::read(binary, Path::new("."), None, Flags::default())?;
-    Ok(Doctor::Guarded(
-        &name,
-        &first.display(),
-        &host.runner.release(&root)?.product(),
-        &root.binary.path.display(),
+    Ok(format!(
+        "{name} is guarded by {}, and runs {} at {}",
+        first.display(),
+        host.runner.release(&root)?.product(),
+        root.binary.path.display()
     )
     .to_string())
 }
@@ -217,8 +240,8 @@ fn schema_cache(host: Host) -> Option<String> {
         .ok()
         .filter(|root| discover::has_configuration(&root.directory))?;
     Some(match relay::explain(host.store, &root) {
-        Ok(providers) => Doctor::Relay(&providers).to_string(),
-        Err(reason) => Doctor::NoRelay(&reason).to_string(),
+        Ok(providers) => format!("the provider relay and its schema cache are in use here, for {providers}"),
+        Err(reason) => format!("the provider relay and its schema cache are not in use here: {reason:#}"),
     })
 }
 
@@ -263,7 +286,7 @@ fn wrapped(path: &Path, installation: &Installation) -> Result<String> {
         ))
         .hint("run `tfguard install --wrap` on it")
     );
-    Ok(Doctor::Wrapped(&path.display()).to_string())
+    Ok(format!("{} is guarded in place", path.display()))
 }
 
 fn policy(context: &Context) -> Result<String> {
@@ -298,9 +321,16 @@ fn idle_rules(host: Host) -> Result<Vec<String>> {
     let idle = coverage::idle_protections(&policy, &inventory);
     let describe = |(place, selector): (&str, &Selector)| {
         if coverage::holds_through_a_move(selector, &inventory) {
-            Doctor::MovedRule(&place, &selector.text).to_string()
+            format!(
+                "the rule at {place} protects `{}`, which has moved. The rule only holds while the moved block stays, so add the new address to it",
+                selector.text
+            )
         } else {
-            Doctor::IdleRule(&place, &selector.text, &top.display()).to_string()
+            format!(
+                "the rule at {place} protects `{}`, which matches nothing in {}",
+                selector.text,
+                top.display()
+            )
         }
     };
     Ok(idle.into_iter().map(describe).collect())

@@ -4,7 +4,6 @@ use anyhow::{Result, ensure};
 
 use crate::git::{self, Repository};
 use crate::sys::{EXIT_REFUSED, Failure, FileKind, write_atomically};
-use crate::ui::{Setup, Sharing};
 use crate::workflow::host::Host;
 use crate::workflow::policy_files;
 
@@ -19,8 +18,14 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
         path.symlink_metadata().is_err(),
         Failure::new(format!("{shown} is already there, and is left alone")).hint("`tfguard doctor` checks it")
     );
-    if !yes && !host.agrees(Setup::AskToWritePolicy(&shown))? {
-        host.note(Setup::PolicyNotWritten(&shown));
+    if !yes
+        && !host.agrees(format!(
+            "Write {shown}, which lets disposable objects pass without consent?"
+        ))?
+    {
+        host.note(format!(
+            "{shown} was not written. To write it, agree in a terminal or pass --yes."
+        ));
         return Ok(EXIT_REFUSED);
     }
     let repository = Repository::around(host.context, here);
@@ -36,9 +41,9 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
         .copied();
     let mut is_shared = false;
     if let Some(remote) = remote {
-        host.tell(Sharing::Offer(&remote))?;
+        host.tell(format!("tfguard can keep one record for your team, under refs/tfguard/ on {remote}. Each apply then pushes who ran it, on which machine and why, the names of the state, its var-files and what was destroyed, counts, commit and plan ids, and short hashes of the code. It never pushes a value, a backup or a report."))?;
         // `--yes` agrees to a file on this disk, and not to pushing anything.
-        is_shared = !yes && host.agrees(Sharing::Ask(&remote))?;
+        is_shared = !yes && host.agrees(format!("Keep the record on {remote}?"))?;
     }
     let (mark, name) = (
         if is_shared { "" } else { "# " },
@@ -46,9 +51,11 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
     );
     let text = format!("{STARTER}{mark}[team]\n{mark}remote = {name}\n");
     write_atomically(&path, text.as_bytes(), FileKind::New)?;
-    host.tell(Setup::PolicyWritten(&shown))?;
+    host.tell(format!(
+        "Wrote {shown}. Its comments show more rules. Commit it for your team."
+    ))?;
     if remote.is_some() && !is_shared {
-        host.tell(Sharing::HowToSwitchOn)?;
+        host.tell("To keep it, take the # off the two lines of [team] in that file.")?;
     }
     Ok(0)
 }

@@ -9,7 +9,6 @@ use itertools::Itertools;
 
 use crate::sys::Failure;
 use crate::terraform::{is_set_aside, is_tfguard, on_path, wrapped_path};
-use crate::ui::Setup;
 use crate::workflow::host::Host;
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES, copy_self_to, is_a_build_of_ours, is_our_link};
 use crate::workflow::setup::profile::{self, ShellProfile, sh_line};
@@ -40,7 +39,7 @@ pub fn run(host: Host, directory: Option<PathBuf>, to_wrap: &[PathBuf], yes: boo
         set_up_path(host, &directory, yes, &mut installation)?;
         installation.save(store)?;
     }
-    host.tell(Setup::RunInit)?;
+    host.tell("To give a repository a policy for your team, run this in it: tfguard init")?;
     Ok(0)
 }
 
@@ -90,7 +89,11 @@ fn link_shims(host: Host, directory: &Path, installation: &mut Installation) -> 
     {
         symlink("tfguard", &link).with_context(|| format!("cannot create {}", link.display()))?;
     }
-    host.tell(Setup::Installed(&names.join(", "), &directory.display()))
+    host.tell(format!(
+        "Installed tfguard, {} in {}",
+        names.join(", "),
+        directory.display()
+    ))
 }
 
 fn set_up_path(host: Host, directory: &Path, yes: bool, installation: &mut Installation) -> Result<()> {
@@ -99,15 +102,19 @@ fn set_up_path(host: Host, directory: &Path, yes: bool, installation: &mut Insta
         .first()
         .is_some_and(|first| first.parent() == Some(directory));
     let profiles = profile::all(context, directory);
-    let by_hand = Setup::SetPath(&sh_line(directory)).to_string();
+    let by_hand = format!("Put it first on PATH:\n  {}", sh_line(directory));
     let knows_the_shell = profile::own_shell(context).is_some();
     // A build job names no shell, and sets PATH itself unless it says --yes.
     let Some(own) = profiles.first().filter(|_| knows_the_shell || yes) else {
         return if is_first { Ok(()) } else { host.tell(&by_hand) };
     };
     let names = profiles.iter().map(|profile| profile.path.display()).join(", ");
-    if !yes && !profiles.iter().all(ShellProfile::is_set_up) && !host.agrees(Setup::AskToEditProfiles(&names))? {
-        return host.tell(Setup::ProfilesUnchanged(&own.path.display(), &own.line));
+    if !yes && !profiles.iter().all(ShellProfile::is_set_up) && !host.agrees(format!("Add it to PATH in {names}?"))? {
+        return host.tell(format!(
+            "No profile was changed. Pass --yes, or add this to the end of {} and of your login profile:\n  {}",
+            own.path.display(),
+            own.line
+        ));
     }
     for profile in &profiles {
         let is_new = !profile.path.exists();
@@ -116,15 +123,15 @@ fn set_up_path(host: Host, directory: &Path, yes: bool, installation: &mut Insta
             Ok(()) => {
                 installation.profiles.insert(profile.path.clone());
                 installation.new_profiles.extend(is_new.then(|| profile.path.clone()));
-                host.tell(Setup::ProfileEdited(&profile.path.display()))?;
+                host.tell(format!("{} puts it on PATH.", profile.path.display()))?;
             }
-            Err(error) => host.tell(Setup::ProfileFailed(&error, &profile.line))?,
+            Err(error) => host.tell(format!("{error:#}. Add this to its end yourself:\n  {}", profile.line))?,
         }
     }
     if !knows_the_shell {
-        host.tell(Setup::UnknownShell(&by_hand))?;
+        host.tell(format!("Your own shell may read none of these. {by_hand}"))?;
     }
-    host.tell(Setup::RunDoctor)
+    host.tell("Open a new shell, then run: tfguard doctor")
 }
 
 /// A copy takes the binary's place, not a link: an upgrade that writes to the path must not write into tfguard itself.
@@ -147,5 +154,9 @@ fn wrap(host: Host, path: &Path, installation: &mut Installation) -> Result<()> 
         }
         installation.wrapped.insert(path.clone(), copy_self_to(context, &path)?);
     }
-    host.tell(Setup::Wrapped(&path.display(), &original.display()))
+    host.tell(format!(
+        "{} is guarded; the real binary is {}",
+        path.display(),
+        original.display()
+    ))
 }

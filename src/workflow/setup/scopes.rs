@@ -9,7 +9,6 @@ use crate::formats::{Flags, Location};
 use crate::git;
 use crate::sys::some_of;
 use crate::terraform::{Workdir, discover};
-use crate::ui::Doctor;
 use crate::workflow::host::Host;
 use crate::workflow::policy_files;
 use crate::workflow::roots::Terraform;
@@ -19,7 +18,7 @@ const MOST_NAMES: usize = 5;
 pub fn state_here(host: Host) -> Option<String> {
     let root = Terraform::default().plain_root(host).ok()?;
     (discover::has_configuration(&root.directory) && discover::is_initialised(&root.directory))
-        .then(|| Doctor::State(&root.location).to_string())
+        .then(|| format!("the state here is called `{}`", root.location))
 }
 
 pub fn idle(host: Host) -> Result<Vec<String>> {
@@ -54,7 +53,9 @@ pub fn idle(host: Host) -> Result<Vec<String>> {
         .iter()
         .flat_map(|(place, scope)| scope.idle_patterns(&known).into_iter().map(move |idle| (place, idle)));
     Ok(warnings
-        .map(|(place, (key, pattern))| Doctor::IdleScope(place, &key, &pattern, &names).to_string())
+        .map(|(place, (key, pattern))| {
+            format!("{place} has {key} = \"{pattern}\", which matches no state that tfguard knows of. It knows {names}")
+        })
         .collect())
 }
 

@@ -4,7 +4,6 @@ use anyhow::Result;
 use fs_err as fs;
 
 use crate::terraform::wrapped_path;
-use crate::ui::Setup;
 use crate::workflow::host::Host;
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES, is_a_build_of_ours, is_our_link};
 use crate::workflow::setup::profile;
@@ -20,9 +19,12 @@ pub fn run(host: Host, purge: bool) -> Result<u8> {
     {
         if installation.still_wraps(path) || !path.exists() {
             fs::rename(&original, path)?;
-            host.tell(Setup::PutBack(&path.display()))?;
+            host.tell(format!("Put back {}", path.display()))?;
         } else {
-            host.tell(Setup::Superseded(&original.display()))?;
+            host.tell(format!(
+                "A newer binary has taken its place, so this one is left where it is: {}",
+                original.display()
+            ))?;
         }
     }
     let links = installation
@@ -38,17 +40,17 @@ pub fn run(host: Host, purge: bool) -> Result<u8> {
             .cloned(),
     ) {
         fs::remove_file(&path)?;
-        host.tell(Setup::Removed(&path.display()))?;
+        host.tell(format!("Removed {}", path.display()))?;
     }
     for path in &installation.profiles {
         profile::remove_from(path)?;
         if installation.new_profiles.contains(path) && path.symlink_metadata().is_ok_and(|file| file.len() == 0) {
             fs::remove_file(path)?;
         }
-        host.tell(Setup::ProfileCleaned(&path.display()))?;
+        host.tell(format!("Took the PATH line out of {}", path.display()))?;
     }
     if fs::remove_file(Installation::path(store)).is_err() {
-        host.tell(Setup::NotInstalled)?;
+        host.tell("Nothing was installed.")?;
     }
     if purge {
         store.purge()?;
@@ -62,9 +64,15 @@ pub fn run(host: Host, purge: bool) -> Result<u8> {
         fs::remove_dir(&store.home).ok();
     }
     if purge {
-        host.tell(Setup::Purged(&store.home.display()))?;
+        host.tell(format!(
+            "Deleted the backups and the log in {}. Data that a snapshot saved is kept.",
+            store.home.display()
+        ))?;
     } else if store.home.exists() {
-        host.tell(Setup::StoreKept(&store.home.display()))?;
+        host.tell(format!(
+            "The log and the backups, which hold secrets, are yours to keep or delete in {}",
+            store.home.display()
+        ))?;
     }
     Ok(0)
 }

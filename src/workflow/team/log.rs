@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use crate::git::{Mirror, NewCommit, Remote, Update};
 use crate::store::{Entry, Settlement, Store};
 use crate::sys::clock;
-use crate::ui::{Sharing, while_showing};
+use crate::ui::while_showing;
 use crate::workflow::host::Host;
 use crate::workflow::team::connection::{PATIENCE, within};
 use crate::workflow::team::layout::{EVENTS, OUTCOMES, STATES, TRIAL};
@@ -21,7 +21,9 @@ pub fn events(host: Host, remote: Remote) -> Result<(Vec<Entry>, Vec<Settlement>
     let mirror = Mirror::open(remote, &directory)?;
     let fetch = || mirror.fetch(&[STATES.to_owned()], true, &within(PATIENCE_FOR_ALL));
     if let Err(why) = while_showing("fetching the team's log", fetch) {
-        host.note(Sharing::LogIsOld(&format!("{why:#}")));
+        host.note(format!(
+            "the team's log could not be fetched ({why:#}), so its newest events are missing."
+        ));
     }
     let commits = mirror.all_commits(STATES)?;
     let outcomes = mirror.files(&commits, OUTCOMES)?;
@@ -42,7 +44,9 @@ pub fn events(host: Host, remote: Remote) -> Result<(Vec<Entry>, Vec<Settlement>
         }
     }
     if unread > 0 {
-        host.note(Sharing::UnreadEvents(&unread));
+        host.note(format!(
+            "{unread} of the team's events cannot be read. They are damaged, or need a newer tfguard."
+        ));
     }
     Ok((
         events,

@@ -15,7 +15,6 @@ use crate::git::{Remote, Repository};
 use crate::model::StateRecord;
 use crate::store::{Destination, Store};
 use crate::terraform::Workdir;
-use crate::ui::Sharing;
 use crate::workflow::host::Host;
 use crate::workflow::team::connection::{self, Connection, PATIENCE, destination, remote_for, within};
 
@@ -187,7 +186,10 @@ impl Team {
         if let RemoteLink::Failed(why, _) = &mut *link
             && let Some(why) = why.take()
         {
-            host.note(Sharing::OutOfReach(&self.remote_name, &format!("{why:#}")));
+            host.note(format!(
+                "going on without the team's record on {} ({why:#}). What is to be added is sent next time.",
+                self.remote_name
+            ));
         }
         result
     }
