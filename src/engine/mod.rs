@@ -32,7 +32,7 @@ pub use diagnosis::{
 pub use digest::{Unasked, ValueEdit};
 #[cfg(test)]
 pub use hazard::survey;
-pub use hazard::{charts, is_built_in_id};
+pub use hazard::{charts, is_built_in_id, orphans};
 pub use links::{Link, Links};
 pub use memory::{
     PlannedState, ReadingRun, add_attempt, describe_attempt, settle, settle_at_once, settle_unread, spend_unconfirmed,

@@ -32,8 +32,8 @@ pub use private_file::PrivateFile;
 pub use processes::Process;
 pub use random::random_id;
 pub use text::{
-    counted, decode, hcl_string, hex, printable, printable_lines, sha256_hex, shell_path, shell_word, shorten,
-    shorten_both, some_of, wildcard_match,
+    counted, decode, hcl_string, hex, in_groups, printable, printable_lines, sha256_hex, shell_path, shell_word,
+    shorten, shorten_both, some_of, wildcard_match,
 };
 pub use watchdog::Watchdog;
 

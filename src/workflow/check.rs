@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use index_vec::IndexVec;
 
-use crate::engine::{Assessment, ReadPlan, RootId, Rules, transfers};
+use crate::engine::{Assessment, Outcome, ReadPlan, RootId, Rules, transfers};
 use crate::formats::{ApplyOptions, Flags, Purpose, SavedPlan, archive, plan_json};
 use crate::model::StateName;
 use crate::sys::{EXIT_ERROR, EXIT_REFUSED, decode, interrupt, limit, printable, shell_path};
 use crate::terraform::{Workdir, binary_for, discover};
-use crate::ui::{Commands, Detail, Style, fleet, in_parallel, json, markdown, text, wants_colour, ways};
+use crate::ui::{
+    CheckedTarget, Commands, Describing, Detail, Report, Style, fleet, in_parallel, json, markdown, text, wants_colour,
+};
 use crate::workflow::host::Host;
 use crate::workflow::judging::Judging;
 use crate::workflow::roots::{Planning, policy_directory_here};
@@ -75,37 +77,69 @@ pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
             assessment.link(links);
         }
     }
-    let with_commands = |judged: Result<(Assessment, PlanOrigin)>| match judged {
-        Ok((assessment, origin)) => {
-            let commands = origin.commands(host, &assessment);
-            (Ok(assessment), commands)
-        }
-        Err(error) => (Err(error), Commands::default()),
+    let commands_for = |judged: &Result<(Assessment, PlanOrigin)>| {
+        judged.as_ref().map_or_else(
+            |_| Commands::default(),
+            |(assessment, origin)| origin.commands(host, assessment),
+        )
     };
-    let judged: Vec<(Result<Assessment>, Commands)> = judged.into_iter().map(with_commands).collect();
-    let results: Vec<(&str, &Result<Assessment>)> = names
-        .iter()
-        .zip(&judged)
-        .map(|(name, (result, _))| (name.as_str(), result))
+    // Whoever reads a pull request's comment is not on this machine.
+    let commands: Vec<Commands> = match request.format {
+        Format::Text => judged.iter().map(commands_for).collect(),
+        _ => judged.iter().map(|_| Commands::default()).collect(),
+    };
+    let results: Vec<CheckedTarget> = itertools::izip!(&names, &judged, &commands)
+        .map(|(name, judged, commands)| {
+            let report = judged.as_ref().map(|(assessment, _)| {
+                Describing {
+                    full: request.full,
+                    summary: Some(Detail::Summary),
+                    ..Describing::new(assessment, commands)
+                }
+                .report()
+            });
+            (name.as_str(), report)
+        })
         .collect();
-    let style = Style {
-        colour: !request.no_color && ApplyOptions::of(&flags).has_colour && wants_colour(host.context, &io::stdout()),
-        full: request.full,
-        summary: Some(Detail::Summary),
-        ..Style::default()
+    let colour = !request.no_color && ApplyOptions::of(&flags).has_colour && wants_colour(host.context, &io::stdout());
+    print(host, request.format, &results, colour)?;
+    let code = match results
+        .iter()
+        .map(|(_, result)| result.as_ref())
+        .collect::<Result<Vec<_>, _>>()
+    {
+        Ok(all) if all.iter().any(|report| report.outcome == Outcome::Refused) => EXIT_REFUSED,
+        Ok(_) => 0,
+        Err(_) => EXIT_ERROR,
+    };
+    // Freeing a large plan piece by piece takes a tenth as long as reading it, and the process is about to end.
+    std::mem::forget(results);
+    std::mem::forget(judged);
+    Ok(code)
+}
+
+fn print(host: Host, format: Format, results: &[CheckedTarget], colour: bool) -> Result<()> {
+    let text = |report: &Report| {
+        format!(
+            "{}\n\n{}",
+            text::render(
+                report,
+                Style {
+                    colour,
+                    ..Style::default()
+                }
+            ),
+            *report.forecast
+        )
     };
     let is_fleet = results.len() > 1;
-    for (&(name, result), (_, commands)) in results.iter().zip(&judged) {
-        match (result, request.format) {
-            (Ok(assessment), Format::Json) => host.console.print(&json::render(name, assessment))?,
-            (Ok(assessment), Format::Text) if !is_fleet => host.console.print(&text(assessment, commands, style))?,
-            (Ok(assessment), Format::Text) if request.full || assessment.has_something_to_report() => {
-                host.console.print(&format!(
-                    "== {}\n{}\n ",
-                    printable(name),
-                    text(assessment, commands, style)
-                ))?
-            }
+    for (name, result) in results {
+        match (result, format) {
+            (Ok(report), Format::Json) => host.console.print(&json::render(name, report))?,
+            (Ok(report), Format::Text) if !is_fleet => host.console.print(&text(report))?,
+            (Ok(report), Format::Text) if report.is_full || report.has_something_to_say() => host
+                .console
+                .print(&format!("== {}\n{}\n ", printable(name), text(report)))?,
             (Ok(_), _) => {}
             (Err(error), format) => {
                 host.note(format!("{name}: {error:#}"));
@@ -115,31 +149,11 @@ pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
             }
         }
     }
-    match request.format {
-        Format::Markdown => host.console.print(&markdown::render(&results, request.full))?,
-        Format::Text if is_fleet => host.console.print(&fleet::table(&results, style.colour))?,
-        _ => {}
+    match format {
+        Format::Markdown => host.console.print(&markdown::render(results)),
+        Format::Text if is_fleet => host.console.print(&fleet::table(results, colour)),
+        _ => Ok(()),
     }
-    let code = match results
-        .iter()
-        .map(|(_, result)| result.as_ref())
-        .collect::<Result<Vec<_>, _>>()
-    {
-        Ok(all) if all.iter().any(|assessment| assessment.is_refused) => EXIT_REFUSED,
-        Ok(_) => 0,
-        Err(_) => EXIT_ERROR,
-    };
-    // Freeing a large plan piece by piece takes a tenth as long as reading it, and the process is about to end.
-    std::mem::forget(judged);
-    Ok(code)
-}
-
-fn text(assessment: &Assessment, commands: &Commands, style: Style) -> String {
-    format!(
-        "{}\n\n{}",
-        text::render(assessment, commands, style),
-        ways::forecast(assessment, commands)
-    )
 }
 
 fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Result<(Assessment, PlanOrigin)> {

@@ -9,7 +9,7 @@ use crate::engine::Rules;
 use crate::formats::{FlagName, NotGuarded, PlanCommand, Role};
 use crate::sys::interrupt;
 use crate::terraform::{Binary, Workdir, as_typed, hand_over, own_plan, with_spooled_pipes};
-use crate::ui::{Style, closing_note, text, wants_colour, ways};
+use crate::ui::{Describing, Style, closing_note, text, wants_colour};
 use crate::workflow::host::Host;
 use crate::workflow::judging::{Judging, summary_wanted};
 use crate::workflow::memory::settle_own_attempt;
@@ -121,17 +121,19 @@ fn judge_and_report(
         ..Call::PLAIN_APPLY
     });
     let colour = root.options.has_colour && wants_colour(root.context(), &io::stderr());
-    let report = text::render(
-        &assessment,
-        &commands,
+    let report = Describing {
+        summary,
+        ..Describing::new(&assessment, &commands)
+    }
+    .report();
+    let text = text::render(
+        &report,
         Style {
             colour,
-            summary,
             ..Style::default()
         },
     );
-    host.console
-        .say(&format!("\n{report}\n\n{}", ways::forecast(&assessment, &commands)));
+    host.console.say(&format!("\n{text}\n\n{}", *report.forecast));
     memory.share_outcomes(host, root);
     Ok(())
 }

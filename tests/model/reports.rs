@@ -3,12 +3,7 @@
 use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::Assessment;
-use crate::ui::{Commands, Style, evidence_text, markdown, objects, text};
-
-fn as_markdown(assessment: Assessment) -> String {
-    markdown::render(&[(".", &Ok(assessment))], false)
-}
+use crate::ui::{Commands, Describing, Style, evidence_text, objects, text};
 
 fn every_format(plan: &Value) -> String {
     let assessment = judge(plan);
@@ -22,7 +17,7 @@ fn every_format(plan: &Value) -> String {
         as_text(&assessment),
         as_json(&assessment).to_string(),
         details,
-        as_markdown(assessment),
+        as_markdown(&assessment, 1),
     ]
     .join("\n")
 }
@@ -42,14 +37,14 @@ fn databases(count: usize, resource_type: impl Fn(usize) -> String) -> Value {
 fn five_hundred_objects_with_one_cause_are_a_few_lines_and_all_are_there_on_request() {
     let assessment = judge(&databases(500, |_| "aws_db_instance".into()));
     assert!(as_text(&assessment).lines().count() < 20, "{}", as_text(&assessment));
+    let commands = Commands::default();
     let full = text::render(
-        &assessment,
-        &Commands::default(),
-        Style {
+        &Describing {
             full: true,
-            colour: false,
-            ..Style::default()
-        },
+            ..Describing::new(&assessment, &commands)
+        }
+        .report(),
+        Style::default(),
     );
     assert_eq!(full.matches("CRITICAL").count(), 500);
 }
@@ -74,14 +69,14 @@ fn five_hundred_causes_fit_one_screen_with_the_critical_one_first() {
 fn a_comment_fits_githubs_limit_and_keeps_the_override() {
     let large = databases(5000, |_| "aws_db_instance".into());
     let id = parse(&large).id([]).to_string();
-    let comment = as_markdown(judge(&large));
+    let comment = as_markdown(&judge(&large), 1);
     assert!(
         comment.len() < 65_536
             && comment.contains(&format!("TFGUARD_ALLOW=plan:{id}"))
             && comment.contains("More critical objects (49")
     );
-    let result = Ok(judge(&databases(50, |_| "aws_db_instance".into())));
-    let comment = markdown::render(&vec![("root", &result); 400], false);
+    let result = judge(&databases(50, |_| "aws_db_instance".into()));
+    let comment = as_markdown(&result, 400);
     assert!(comment.len() < 65_536 && comment.contains("left out for size"));
 }
 
@@ -99,7 +94,7 @@ fn hostile_addresses_and_values_stay_text() {
         !text.contains(['\u{1b}', '\r', '\u{202e}']) && !text.contains(&"x".repeat(40)),
         "{text}"
     );
-    let comment = as_markdown(judge(&plan));
+    let comment = as_markdown(&judge(&plan), 1);
     let mut fence = None;
     for line in comment.lines() {
         match fence {

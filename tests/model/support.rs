@@ -2,12 +2,13 @@ use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::engine::{Assessment, Rules, file, merge};
 use crate::formats::{Backend, Location, SourceFile, plan_json};
 use crate::model::{Plan, StateName};
-use crate::ui::{Commands, Style, json, text, ways};
+use crate::ui::{Commands, Describing, Detail, Style, json, markdown, text};
 
 pub fn fixtures() -> Vec<PathBuf> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
@@ -47,16 +48,31 @@ pub fn judge_under(policy: &str, plan: &Value) -> Assessment {
 }
 
 pub fn as_json(assessment: &Assessment) -> Value {
-    serde_json::from_str(&json::render(".", assessment)).unwrap()
+    serde_json::from_str(&json::render(
+        ".",
+        &Describing::new(assessment, &Commands::default()).report(),
+    ))
+    .unwrap()
 }
 
 pub fn as_text(assessment: &Assessment) -> String {
     let commands = Commands::default();
-    format!(
-        "{}\n\n{}",
-        text::render(assessment, &commands, Style::default()),
-        ways::forecast(assessment, &commands)
-    )
+    let report = Describing::new(assessment, &commands).report();
+    format!("{}\n\n{}", text::render(&report, Style::default()), *report.forecast)
+}
+
+/// Returns the pull request comment for so many roots, each of which has this assessment.
+pub fn as_markdown(assessment: &Assessment, roots: usize) -> String {
+    let commands = Commands::default();
+    let report = || {
+        Describing {
+            summary: Some(Detail::Summary),
+            ..Describing::new(assessment, &commands)
+        }
+        .report()
+    };
+    let name = if roots == 1 { "." } else { "root" };
+    markdown::render(&(0..roots).map(|_| (name, Ok(report()))).collect_vec())
 }
 
 pub fn moves(assessment: &Assessment) -> BTreeSet<(String, String)> {

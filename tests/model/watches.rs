@@ -4,7 +4,6 @@ use crate::tests::support::*;
 use serde_json::{Value, json};
 
 use crate::engine::file;
-use crate::ui::markdown;
 
 pub fn watch(keys: &str) -> String {
     format!(
@@ -291,7 +290,7 @@ fn sensitive_values_and_keys_stay_hidden() {
             .concat();
         let judged = judge_under(&policy.replace("message = \"it goes\"", ""), &plan([entry]));
         assert_eq!(as_json(&judged)["hazards"].as_array().unwrap().len(), 2);
-        let shown = as_text(&judged) + &as_json(&judged).to_string() + &markdown::render(&[(".", &Ok(judged))], false);
+        let shown = as_text(&judged) + &as_json(&judged).to_string() + &as_markdown(&judged, 1);
         assert!(!shown.contains("hunter2") && !shown.contains("swordfish"), "{shown}");
     }
 }

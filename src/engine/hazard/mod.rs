@@ -11,7 +11,7 @@ mod elements;
 mod expiry;
 mod found;
 mod inherited;
-mod orphans;
+pub mod orphans;
 mod others_work;
 mod owners;
 mod sighting;

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use crate::engine::hazard::found::{Found, Scene};
 use crate::model::{Address, Change, Displacement, Effect, Origin, Plan, RunFacts, Tier, Whereabouts, value};
+use crate::sys::counted;
 
 /// Fewer ordinary objects than this may simply have been deleted by hand.
 const FEWEST_FOR_AN_ALARM: usize = 3;
@@ -70,6 +71,28 @@ fn describe(displacement: &Displacement) -> String {
         (was, is) if is.is_empty() => format!("{lead}. It was in {was}"),
         (was, is) => format!("{lead}. It was in {was}; this plan looks in {is}"),
     }
+}
+
+/// Returns a heading for so many objects that were in one place, and the lines that explain it.
+pub fn describe_together(displacement: &Displacement, count: usize) -> (String, Vec<String>) {
+    let objects = counted(count, "object");
+    if displacement.was_deleted {
+        let next = (!displacement.is_settled)
+            .then(|| "The refresh found the rest. What is gone will be created again, empty.".to_owned());
+        let were = if count == 1 { "was" } else { "were" };
+        return (
+            format!("{objects} {were} deleted outside Terraform"),
+            Vec::from_iter(next),
+        );
+    }
+    let sides = [
+        ("In the state:", &displacement.stored),
+        ("In this plan:", &displacement.planned),
+    ];
+    let known = sides.into_iter().filter(|(_, side)| **side != Whereabouts::default());
+    let mut lines: Vec<String> = known.map(|(label, side)| format!("{label} {side}")).collect();
+    lines.push("Are the credentials, the region and the provider alias the right ones? Whatever still exists would be left behind, untracked.".to_owned());
+    (format!("The refresh no longer finds {objects}"), lines)
 }
 
 /// Disposable objects are not counted, since generated files are missing from every fresh checkout.

@@ -1,14 +1,12 @@
 //! The summary of a plan: one line, and where that helps its changes, with like ones grouped.
 
 use std::cmp::Reverse;
-use std::hash::Hash;
 
-use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::engine::{Assessment, Unasked, ValueEdit, digest};
 use crate::model::{Change, Counts, Difference, Effect, Operation, Plan};
-use crate::sys::{counted, printable, some_of};
+use crate::sys::{counted, in_groups, printable, some_of};
 use crate::ui::console::Screen;
 use crate::ui::report::summary;
 use crate::ui::report::table::{Row, height, table};
@@ -317,17 +315,4 @@ fn subject(changes: &[&Change]) -> String {
         }
         _ => counted(changes.len(), "object"),
     }
-}
-
-/// In the order of their first members.
-fn in_groups<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> Vec<Vec<T>> {
-    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::default());
-    for item in items {
-        let place = *places.entry(key(&item)).or_insert(groups.len());
-        if place == groups.len() {
-            groups.push(Vec::new());
-        }
-        groups[place].push(item);
-    }
-    groups
 }

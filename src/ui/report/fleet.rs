@@ -6,12 +6,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::engine::{Assessment, Outcome};
+use crate::engine::Outcome;
 use crate::model::Tier;
 use crate::sys::{counted, some_of};
+use crate::ui::report::contents::Report;
 use crate::ui::report::page::Page;
-use crate::ui::report::summary::verb;
-use crate::ui::report::{causes, situation};
+
+/// A root or a plan file, with its report or the reason why it has none.
+pub type CheckedTarget<'a> = (&'a str, Result<Report<'a>, &'a anyhow::Error>);
 
 #[derive(Default)]
 struct FleetRow<'a> {
@@ -20,9 +22,9 @@ struct FleetRow<'a> {
     critical: usize,
 }
 
-pub fn table(results: &[(&str, &Result<Assessment>)], colour: bool) -> String {
+pub fn table(results: &[CheckedTarget], colour: bool) -> String {
     let mut rows: BTreeMap<(&str, String), FleetRow> = BTreeMap::new();
-    for &(target, result) in results {
+    for &(target, ref result) in results {
         let mut add = |verdict, cause: String, tiers: &[Tier]| {
             let row = rows.entry((verdict, cause)).or_default();
             row.targets
@@ -32,40 +34,26 @@ pub fn table(results: &[(&str, &Result<Assessment>)], colour: bool) -> String {
         };
         match result {
             Err(_) => add("error", "could not be judged".into(), &[]),
-            Ok(assessment) if assessment.verdict.outcome() == Outcome::Clear => {
-                let cause = match assessment.links.received.first() {
-                    Some(link) => format!("It creates what {} would delete", link.other_root),
+            Ok(report) if report.outcome == Outcome::Clear => {
+                let cause = match report
+                    .details
+                    .arrivals
+                    .first()
+                    .and_then(|arrival| arrival["from_target"].as_str())
+                {
+                    Some(root) => format!("It creates what {root} would delete"),
                     None => "nothing needs consent".into(),
                 };
                 add("clear", cause, &[])
             }
-            Ok(assessment) => {
-                let verdict = assessment.verdict.outcome().name();
-                for (circumstance, findings) in assessment.situation() {
+            Ok(report) => {
+                for section in report.sections.iter() {
+                    let cause = section.heading.clone().unwrap_or("no cause is known".to_owned());
                     add(
-                        verdict,
-                        situation::headline(circumstance),
-                        &findings.iter().map(|finding| finding.tier).collect_vec(),
+                        report.outcome.name(),
+                        cause,
+                        &section.objects().map(|object| object.tier).collect_vec(),
                     );
-                }
-                for cause in &assessment.diagnosis.causes {
-                    let findings = assessment.findings_of(cause);
-                    add(
-                        verdict,
-                        causes::headline(assessment, cause),
-                        &findings.map(|finding| finding.tier).collect_vec(),
-                    );
-                }
-                for finding in assessment
-                    .verdict
-                    .gated()
-                    .filter(|finding| assessment.note(finding).is_none() && !assessment.verdict.has_a_situation)
-                {
-                    let cause = match &finding.hazard {
-                        hazard if hazard.effect.destroys() => "no cause is known".to_owned(),
-                        hazard => format!("The plan {} {}", verb(hazard), hazard.address.resource()),
-                    };
-                    add(verdict, cause, &[finding.tier]);
                 }
             }
         }
@@ -107,11 +95,11 @@ pub fn table(results: &[(&str, &Result<Assessment>)], colour: bool) -> String {
     page.finish()
 }
 
-pub fn tally(results: &[(&str, &Result<Assessment>)]) -> String {
+pub fn tally(results: &[CheckedTarget]) -> String {
     let count = |wanted: Option<Outcome>| {
         results
             .iter()
-            .filter(|(_, result)| result.as_ref().ok().map(|assessment| assessment.verdict.outcome()) == wanted)
+            .filter(|(_, result)| result.as_ref().ok().map(|report| report.outcome) == wanted)
             .count()
     };
     let parts = [

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use crate::engine::{Assessment, Finding};
 use crate::model::{Difference, Effect, Harm, Hazard, Keep, Origin};
 use crate::sys::hcl_string;
+use crate::ui::report::contents::Line;
 use crate::ui::report::situation;
 use crate::ui::report::wording::Wording;
 
@@ -54,8 +55,8 @@ pub fn hazard_lines(assessment: &Assessment, finding: &Finding) -> Vec<String> {
     }
 }
 
-/// How to keep what an update takes away: a sentence, and the lines to paste.
-pub fn ways_to_keep(assessment: &Assessment, hazard: &Hazard) -> Option<(String, Vec<String>)> {
+/// Returns how to keep what an update takes away: a sentence, and the lines to paste.
+pub fn ways_to_keep(assessment: &Assessment, hazard: &Hazard) -> Vec<Line> {
     let change = hazard.change(&assessment.plan);
     let (mut lines, mut ignored) = (Vec::new(), Vec::new());
     for keep in hazard.harms().iter().filter_map(|harm| harm.keep.as_ref()).unique() {
@@ -73,8 +74,11 @@ pub fn ways_to_keep(assessment: &Assessment, hazard: &Hazard) -> Option<(String,
             ignored.iter().unique().join(", ")
         ));
     }
+    if lines.is_empty() {
+        return Vec::new();
+    }
     let block = change.address.local_name();
-    let lead = match hazard.harms().first()? {
+    let lead = match &hazard.harms()[0] {
         harm if harm.owner.is_some() => {
             format!("To keep both, declare all entries in one way, inline or separately, or put this in {block}:")
         }
@@ -83,5 +87,8 @@ pub fn ways_to_keep(assessment: &Assessment, hazard: &Hazard) -> Option<(String,
         }
         _ => format!("To keep it, put this in {block}:"),
     };
-    (!lines.is_empty()).then_some((lead, lines))
+    [Line::Prose(lead)]
+        .into_iter()
+        .chain(lines.into_iter().map(Line::Code))
+        .collect()
 }

@@ -3,6 +3,9 @@
 mod advice_text;
 pub mod blocks;
 pub mod causes;
+mod contents;
+mod describing;
+mod details;
 mod digest;
 pub mod fleet;
 mod follow_ups;
@@ -23,11 +26,13 @@ pub mod text;
 pub mod transfers;
 pub mod ways;
 mod wording;
-mod writer;
 
+pub use contents::Report;
+pub use describing::Describing;
 pub use digest::Detail;
 #[cfg(test)]
 pub use digest::render;
+pub use fleet::CheckedTarget;
 pub use menu::Menu;
 #[cfg(test)]
 pub use repair::evidence_text;

@@ -68,15 +68,8 @@ pub fn details(assessment: &Assessment, finding: &Finding, colour: bool) -> Stri
     page.finish()
 }
 
-pub fn mark(page: &mut Page, assessment: &Assessment, finding: &Finding) {
-    match finding.tier {
-        Tier::Critical => page.flag("CRITICAL", true),
-        Tier::Routine => page.flag("routine", false),
-        Tier::Guarded => {}
-    }
-    if finding.overridden && assessment.is_refused {
-        page.flag("allowed", false);
-    }
+fn mark(page: &mut Page, assessment: &Assessment, finding: &Finding) {
+    page.mark(finding.tier, finding.overridden && assessment.is_refused);
 }
 
 pub fn fate(change: &Change) -> &'static str {

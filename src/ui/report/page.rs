@@ -3,7 +3,9 @@
 use console::Style;
 use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 
+use crate::model::Tier;
 use crate::sys::printable;
+use crate::ui::report::contents::Line;
 
 const WIDTH: usize = 80;
 
@@ -47,8 +49,28 @@ impl Page {
         self.lines.push(format!("{indent}{}", printable(text)));
     }
 
-    /// Marks the last line.
-    pub fn flag(&mut self, word: &str, is_alarming: bool) {
+    pub fn lines(&mut self, indent: &str, lines: &[Line]) {
+        for line in lines {
+            match line {
+                Line::Prose(text) => self.indented(indent, text),
+                Line::Code(code) => self.verbatim("    ", code),
+            }
+        }
+    }
+
+    /// Adds an object's tier to the last line, and whether an override covers it.
+    pub fn mark(&mut self, tier: Tier, is_allowed: bool) {
+        match tier {
+            Tier::Critical => self.flag("CRITICAL", true),
+            Tier::Routine => self.flag("routine", false),
+            Tier::Guarded => {}
+        }
+        if is_allowed {
+            self.flag("allowed", false);
+        }
+    }
+
+    fn flag(&mut self, word: &str, is_alarming: bool) {
         let style = if is_alarming {
             Style::new().red().bold()
         } else {

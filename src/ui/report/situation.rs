@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::model::{Circumstance, Commit, LostState, Mishap, UndoneWork, Versions};
 use crate::sys::{counted, shell_word, shorten, some_of};
-use crate::ui::report::page::Page;
+use crate::ui::report::contents::Line;
 
 const LONGEST_SUBJECT: usize = 50;
 const MOST_BRANCHES: usize = 3;
@@ -122,43 +122,65 @@ pub fn origin(work: &UndoneWork) -> String {
     )
 }
 
-pub fn add_way_out(page: &mut Page, circumstance: &Circumstance) {
+pub fn way_out(circumstance: &Circumstance) -> Vec<Line> {
+    let prose = |text: &str| Line::Prose(text.to_owned());
     match circumstance {
-        Circumstance::WrongVarFile { meant, .. } | Circumstance::OthersVarFile { meant, .. } => {
-            page.verbatim("Plan again with:  ", &shell_word(format!("-var-file={meant}")));
-            page.prose("Or, if the file is the right one, switch the workspace or the backend.");
-        }
-        Circumstance::OtherObjects { .. } | Circumstance::MostHasVanished { .. } => page.prose("Are the credentials, the account and the cluster's context the right ones?"),
-        Circumstance::CopiedState { .. } => page.prose("Give this root its own state back, from its backend's earlier versions, or start it empty. Then use `init -reconfigure`, which copies nothing."),
-        Circumstance::Behind(undone) if branches(undone.values()).next().is_none() => {
-            page.verbatim("Bring this checkout up to date:  ", "git pull");
-            page.prose("In CI, run the newest pipeline. If the work is not pushed, ask for it.");
-        }
-        Circumstance::MayBeBehind(_) => page.prose("Bring this checkout up to date. In a shallow clone, `git fetch --unshallow` gets the history."),
+        Circumstance::WrongVarFile { meant, .. } | Circumstance::OthersVarFile { meant, .. } => vec![
+            prose("If the file is the right one, switch the workspace or the backend. Otherwise plan again with:"),
+            Line::Code(shell_word(format!("-var-file={meant}"))),
+        ],
+        Circumstance::OtherObjects { .. } | Circumstance::MostHasVanished { .. } => vec![prose(
+            "Are the credentials, the account and the cluster's context the right ones?",
+        )],
+        Circumstance::CopiedState { .. } => vec![prose(
+            "Give this root its own state back, from its backend's earlier versions, or start it empty. Then use `init -reconfigure`, which copies nothing.",
+        )],
+        Circumstance::Behind(undone) if branches(undone.values()).next().is_none() => vec![
+            prose(
+                "In CI, run the newest pipeline. If the work is not pushed, ask for it. Bring this checkout up to date:",
+            ),
+            Line::Code("git pull".to_owned()),
+        ],
+        Circumstance::MayBeBehind(_) => vec![prose(
+            "Bring this checkout up to date. In a shallow clone, `git fetch --unshallow` gets the history.",
+        )],
         Circumstance::Behind(undone) => {
-            let commits = undone.values().map(|work| &work.commit).filter(|commit| commit.applied.is_none());
+            let commits = undone
+                .values()
+                .map(|work| &work.commit)
+                .filter(|commit| commit.applied.is_none());
             let command = |commit: &Commit| match commit.is_of_a_submodule {
                 true => "git submodule update --recursive".to_owned(),
                 false => format!("git merge {}", shell_word(&commit.branch)),
             };
-            for command in commits.map(command).unique().take(MOST_BRANCHES) {
-                page.verbatim("Bring it up to date:  ", &command);
-            }
+            let commands = commits.map(command).unique().take(MOST_BRANCHES).map(Line::Code);
+            [prose("Bring it up to date:")].into_iter().chain(commands).collect()
         }
         Circumstance::LostState(LostState { backup, versions, .. }) => {
-            match versions {
-                Versions::File(path) => page.verbatim("Terraform's own copy, from before its last write:  ", &shell_word(path)),
-                Versions::Command(command) => {
-                    page.prose("If the backend keeps versions, bring the last one back. To list them:");
-                    page.verbatim("  ", command);
-                }
-                Versions::Workspace => page.prose("The workspace's States page has its earlier versions."),
-                Versions::None => page.prose("Look for the file in another checkout or on another machine, or import the objects."),
-                Versions::Unknown => page.prose("Check the backend's settings, and whether it keeps earlier versions."),
-            }
+            let mut lines = match versions {
+                Versions::File(path) => vec![
+                    prose("Terraform's own copy, from before its last write:"),
+                    Line::Code(shell_word(path)),
+                ],
+                Versions::Command(command) => vec![
+                    prose("If the backend keeps versions, bring the last one back. To list them:"),
+                    Line::Code(command.clone()),
+                ],
+                Versions::Workspace => vec![prose("The workspace's States page has its earlier versions.")],
+                Versions::None => vec![prose(
+                    "Look for the file in another checkout or on another machine, or import the objects.",
+                )],
+                Versions::Unknown => vec![prose(
+                    "Check the backend's settings, and whether it keeps earlier versions.",
+                )],
+            };
             if let Some(id) = backup {
-                page.verbatim("Or restore tfguard's backup, which may be older:  ", &format!("tfguard restore {id}"));
+                lines.extend([
+                    prose("Or restore tfguard's backup, which may be older:"),
+                    Line::Code(format!("tfguard restore {id}")),
+                ]);
             }
+            lines
         }
     }
 }

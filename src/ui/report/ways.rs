@@ -14,7 +14,6 @@ use crate::ui::report::remarks::{
     add_data_warning, add_messages, add_quiet_profile, add_shortfalls, adoption_offer, destroys, move_offer, names,
 };
 use crate::ui::report::summary::{self, summary};
-use crate::ui::report::text::{self, Style};
 use crate::ui::report::{Commands, follow_ups};
 
 const MOST_FOLLOW_UPS: usize = 3;
@@ -59,24 +58,15 @@ pub fn repeated_refusal(assessment: &Assessment, unit: &str, commands: &Commands
     page.finish()
 }
 
-/// What `tfguard approve` shows. Nothing is cut, since the person cannot ask for more.
-pub fn for_approval(assessment: &Assessment, may_hold_values: bool) -> String {
+/// Returns what `tfguard approve` shows. `full_report` is absent where the state's values must stay off the disk.
+pub fn for_approval(assessment: &Assessment, full_report: Option<String>) -> String {
     let mut page = Page::default();
     if let Some(offer) = move_offer(assessment, &assessment.offers()) {
         page.prose(&format!("{offer} `tfguard fix` rehearses that."));
     }
     add_messages(&mut page, &assessment.verdict.pending().collect::<Vec<_>>());
     add_data_warning(&mut page, &assessment.verdict, &BTreeSet::new());
-    let style = Style {
-        colour: false,
-        full: true,
-        ..Style::default()
-    };
-    let report = if may_hold_values {
-        text::render(assessment, &Commands::default(), style)
-    } else {
-        without_values(assessment)
-    };
+    let report = full_report.unwrap_or_else(|| without_values(assessment));
     format!("{report}\n\n{}", page.finish()).trim_end().to_owned()
 }
 

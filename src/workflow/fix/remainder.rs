@@ -2,7 +2,7 @@
 
 use crate::engine::{Assessment, Outcome};
 use crate::model::Operation;
-use crate::ui::{Style, paragraph, staging, summary, text, ways};
+use crate::ui::{Describing, Report, Style, paragraph, staging, summary, text, ways};
 use crate::workflow::fix::planned::PlannedRepair;
 use crate::workflow::fix::session::Session;
 use crate::workflow::fix::trials;
@@ -28,13 +28,17 @@ impl Session<'_> {
         }
         let (rehearsal, root) = (planned.rehearsal(self.host), &planned.root);
         let suggestions = Suggestions::for_plan(self.host, root, &planned.rules, assessment);
-        let report = text::render_with(
-            assessment,
-            &suggestions.commands_for(&assessment.links),
-            Style::default(),
-            &heading,
-            &trials::of_advice(&rehearsal, assessment),
-        );
+        let commands = suggestions.commands_for(&assessment.links);
+        let trials = trials::of_advice(&rehearsal, assessment);
+        let report = Report {
+            headline: heading,
+            ..Describing {
+                trials: &trials,
+                ..Describing::new(assessment, &commands)
+            }
+            .report()
+        };
+        let (report, _) = text::render_sections(&report, Style::default());
         let first_stage =
             trials::first_stage(&rehearsal, assessment).map(|targets| suggestions.apply(&Call::PLAIN_APPLY, &targets));
         let in_place = assessment
@@ -47,7 +51,7 @@ impl Session<'_> {
             first_stage.as_deref(),
             &in_place.map(|change| change.name.clone()).collect::<Vec<_>>(),
         );
-        let questions = ways::open_questions(assessment, &suggestions.commands_for(&assessment.links));
+        let questions = ways::open_questions(assessment, &commands);
         let parts = [report, questions, staging];
         parts
             .iter()

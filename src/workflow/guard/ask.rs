@@ -13,7 +13,7 @@ use crate::model::Address;
 use crate::sys::clock;
 use crate::terraform::terragrunt;
 use crate::ui::{
-    Commands, Menu, Question, Reply, Style, causes, dialogue, json, menu, summary, text, wants_colour, ways,
+    Commands, Describing, Menu, Question, Reply, Style, causes, dialogue, json, menu, summary, text, wants_colour, ways,
 };
 use crate::workflow::guard::facts::Guarded;
 use crate::workflow::guard::judge::Case;
@@ -133,12 +133,14 @@ fn report(host: Host, case: &Case, commands: &Commands, following_lines: usize) 
         let gap = if case.is_clear() && summary.is_none() { "" } else { "\n" };
         let style = Style {
             colour: has_colour(host, case),
-            full: false,
             following_lines: Some(following_lines),
-            summary,
         };
-        host.console
-            .say(&format!("{gap}{}", text::render(assessment, commands, style)));
+        let report = Describing {
+            summary,
+            ..Describing::new(assessment, commands)
+        }
+        .report();
+        host.console.say(&format!("{gap}{}", text::render(&report, style)));
     }
 }
 
@@ -208,7 +210,10 @@ fn refuse(host: Host, case: &Case, commands: &Commands, ways: &str) {
     let assessment = &case.assessment;
     host.console.say(&format!("\n{ways}"));
     if case.root.options.prints_json {
-        let detail = format!("{}\n\n{ways}", text::render(assessment, commands, Style::default()));
+        let detail = format!(
+            "{}\n\n{ways}",
+            text::render(&Describing::new(assessment, commands).report(), Style::default())
+        );
         report_in_stream(
             host,
             &case.root.options,

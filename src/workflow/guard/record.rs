@@ -11,7 +11,7 @@ use crate::model::{Operation, StateStamp, Tier};
 use crate::store::{ApprovalQuestion, Backup, Entry, Event, Occasion, Refusal};
 use crate::sys::{Failure, clock, printable};
 use crate::terraform::Workdir;
-use crate::ui::{remarks, ways, while_showing};
+use crate::ui::{Commands, Describing, Style, remarks, text, ways, while_showing};
 use crate::workflow::backups::{prune, take};
 use crate::workflow::guard::facts::{Guarded, check_workspace, pull_to_back_up};
 use crate::workflow::guard::judge::Case;
@@ -179,8 +179,19 @@ pub fn refusal(host: Host, case: &Case) {
     let (assessment, verdict) = (&case.assessment, &case.assessment.verdict);
     let may_hold_values =
         case.rules.policy.automatic_backups && !side_run::may_encrypt(host, case.root).unwrap_or(true);
+    let commands = Commands::default();
+    let full_report = || {
+        text::render(
+            &Describing {
+                full: true,
+                ..Describing::new(assessment, &commands)
+            }
+            .report(),
+            Style::default(),
+        )
+    };
     let question = phrase_for_approval(verdict).map(|phrase| ApprovalQuestion {
-        report: ways::for_approval(assessment, may_hold_values),
+        report: ways::for_approval(assessment, may_hold_values.then(full_report)),
         phrase,
         losses: Some(verdict.marks(&assessment.plan).digest()),
     });
