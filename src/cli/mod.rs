@@ -1,18 +1,240 @@
-//! The binary under its own name: it parses a management command, and calls that command's workflow.
-
-mod arguments;
+//! The binary under its own name: it parses a management command, and calls that command.
+//!
+//! The comments on `Command` and its arguments are the text of `--help`.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, CommandFactory, Parser};
+use strum::VariantNames;
 
+use crate::engine::{StatedImport, StatedMove};
+use crate::store::BackupId;
 use crate::sys::EXIT_ERROR;
 use crate::workflow::{
-    Host, check, diff, doctor, fix, grants, history, init, install, narrowing, prune, restore, uninstall,
+    Format, Host, backup, check, confirm, diff, doctor, fix, history, init, install, narrowing, prune, restore, roots,
+    uninstall,
 };
-use arguments::Command;
+
+const EXIT_CODES: &str = "Exit codes: 0 passes, 3 refused, 1 error.";
+const SETTINGS: &str = "The policy is in .tfguard.toml, which `tfguard init` starts. TFGUARD_ALLOW=plan:ID lets one refused plan \
+    through, TFGUARD_SKIP=SELECTORS applies the rest of one, and TFGUARD_HOME says where backups and the log go. The manual is the docs folder that comes with each release; \
+    the Debian package puts it in /usr/share/doc/tfguard.";
+
+/// Stands between a Terraform or OpenTofu plan that destroys something and its apply.
+///
+/// Installed as `terraform` and `tofu`, it forwards every command and guards `apply` and `destroy`.
+#[derive(Parser)]
+#[command(name = "tfguard", version, after_help = EXIT_CODES, after_long_help = format!("{SETTINGS}\n\n{EXIT_CODES}"))]
+pub enum Command {
+    /// Judge a plan without applying it
+    Check {
+        /// Directories, saved plans, plan JSON files, or - for standard input [default: .]
+        #[arg(value_name = "TARGET")]
+        targets: Vec<PathBuf>,
+        #[arg(long, default_value = "text", value_parser = PossibleValuesParser::new(Format::VARIANTS).try_map(|name| name.parse::<Format>()))]
+        format: Format,
+        /// List every object, however many there are
+        #[arg(long)]
+        full: bool,
+        /// The workspace to plan in, or that a plan JSON file was made for
+        #[arg(long, value_name = "NAME")]
+        workspace: Option<String>,
+        /// Print without colour, as NO_COLOR does
+        #[arg(long)]
+        no_color: bool,
+        #[command(flatten)]
+        planning: PlanningArguments,
+    },
+    /// Rehearse and make the repairs for an accidental destruction
+    Fix(FixArguments),
+    /// Read a refusal and type its phrase, for an apply that has no terminal
+    Approve {
+        /// From the refusal [default: each open refusal of this machine in turn]
+        plan_id: Option<String>,
+        #[command(flatten)]
+        terraform: TerraformArguments,
+    },
+    /// Back up the state; with --for, let one refused plan through
+    Backup {
+        /// Let this refused plan through: once, within an hour, while the state is unchanged
+        #[arg(long = "for", value_name = "PLAN_ID")]
+        plan_id: Option<String>,
+        /// Also take a cloud snapshot of the data that it loses, and fail unless all of it can be saved
+        #[arg(long, requires = "plan_id")]
+        data: bool,
+        #[command(flatten)]
+        terraform: TerraformArguments,
+    },
+    /// List the backups of this directory's state
+    Backups {
+        /// Those of every directory, not only of this one
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show what has gone, come or been replaced since a backup
+    Diff {
+        /// From `tfguard backups` [default: the one that `restore` would take]
+        id: Option<BackupId>,
+        #[command(flatten)]
+        terraform: TerraformArguments,
+    },
+    /// Put a backup of the state back, or single objects from it
+    Restore {
+        /// From `tfguard backups` [default: the newest that a restore did not itself make]
+        id: Option<BackupId>,
+        /// Put back only this object, resource or module, and leave the rest; can be repeated
+        #[arg(long, value_name = "ADDRESS")]
+        only: Vec<String>,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        terraform: TerraformArguments,
+    },
+    /// Show who was refused or let through
+    Log {
+        /// Only the last N entries
+        #[arg(long, short = 'n', value_name = "N")]
+        last: Option<usize>,
+        /// Only the events of this directory
+        #[arg(long)]
+        here: bool,
+        /// Only the events about these objects; * stands for any text
+        #[arg(long, value_name = "PATTERN")]
+        address: Option<String>,
+        /// Only the events of the states with such a name
+        #[arg(long, value_name = "PATTERN")]
+        state: Option<String>,
+        /// Only the events from this day on, such as 2027-01-31, in UTC
+        #[arg(long, value_name = "DATE")]
+        since: Option<jiff::civil::Date>,
+        /// One JSON object a line, with every address
+        #[arg(long)]
+        json: bool,
+    },
+    /// Delete old log events and backups, after asking
+    Prune {
+        /// Keep whatever is younger than this
+        #[arg(long, value_name = "DAYS", default_value_t = prune::USUAL_DAYS)]
+        older_than: u16,
+        /// Also take the last backup of each state
+        #[arg(long)]
+        all: bool,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Set up the shims and PATH, or guard a binary in place
+    Install {
+        /// Where the shims go [default: bin in tfguard's data directory]
+        #[arg(long, value_name = "DIR")]
+        dir: Option<PathBuf>,
+        /// Guard the binary at this path in place, for callers that never look at PATH
+        #[arg(long, value_name = "PATH")]
+        wrap: Vec<PathBuf>,
+        /// Edit the shells' profiles without asking
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Write a starter policy for this repository
+    Init {
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
+    /// Undo the installation
+    Uninstall {
+        /// Also delete the backups and the log
+        #[arg(long)]
+        purge: bool,
+    },
+    /// Check that applies really go through tfguard
+    Doctor,
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual's pages into a directory, for packaging
+    #[command(hide = true)]
+    ManPages { directory: PathBuf },
+}
+
+#[derive(Args)]
+pub struct FixArguments {
+    /// Root directories [default: .]
+    #[arg(value_name = "DIR")]
+    pub directories: Vec<PathBuf>,
+    /// Rehearse and show the repairs, but change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Make the moves without asking
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Write changed keepers and triggers into the state, declaring that nothing needs replacing
+    #[arg(long)]
+    pub adopt_triggers: bool,
+    /// Let objects go from a state that OpenTofu encrypts to one that it does not
+    #[arg(long)]
+    pub decrypt: bool,
+    /// Vouch that the object, resource or module at FROM is the one now declared at TO
+    #[arg(long = "move", value_name = "FROM=TO")]
+    pub moves: Vec<StatedMove>,
+    /// The id to import the object at ADDRESS by, where its type has changed and the plan does not hold the id
+    #[arg(long = "import", value_name = "ADDRESS=ID")]
+    pub imports: Vec<StatedImport>,
+    /// Edit the state even where moved blocks would do
+    #[arg(long)]
+    pub state: bool,
+    /// Plan with the variable values that this saved plan was made with
+    #[arg(long, value_name = "PLAN")]
+    pub vars_from: Option<PathBuf>,
+    #[command(flatten)]
+    pub planning: PlanningArguments,
+}
+
+#[derive(Args)]
+pub struct PlanningArguments {
+    /// Take every initialised root and Terragrunt unit in and below the directories
+    #[arg(long, short)]
+    recursive: bool,
+    /// How many roots to plan at once
+    #[arg(long, short, default_value = "4", value_name = "N")]
+    jobs: NonZeroUsize,
+    /// Reach each directory as `terraform -chdir=DIR` does, instead of entering it
+    #[arg(long)]
+    chdir: bool,
+    #[command(flatten)]
+    terraform: TerraformArguments,
+}
+
+#[derive(Args)]
+pub struct TerraformArguments {
+    /// `terraform`, `tofu` or a path; by default, the one that the directory belongs to
+    #[arg(long, value_name = "NAME")]
+    binary: Option<String>,
+    /// Terraform's own flags, such as -var-file=FILE or -state=FILE
+    #[arg(last = true, value_name = "PLAN_ARGS")]
+    arguments: Vec<OsString>,
+}
+
+impl From<PlanningArguments> for roots::Planning {
+    fn from(given: PlanningArguments) -> Self {
+        Self {
+            recursive: given.recursive,
+            jobs: given.jobs,
+            chdir: given.chdir,
+            terraform: given.terraform.into(),
+        }
+    }
+}
+
+impl From<TerraformArguments> for roots::Terraform {
+    fn from(TerraformArguments { binary, arguments }: TerraformArguments) -> Self {
+        Self { binary, arguments }
+    }
+}
 
 pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
     let command = match Command::try_parse_from([OsString::from("tfguard")].into_iter().chain(arguments)) {
@@ -58,12 +280,12 @@ pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
             };
             fix::run(host, &given.directories, &given.planning.into(), choices)
         }
-        Command::Approve { plan_id, terraform } => grants::approve(host, plan_id.as_deref(), &terraform.into()),
+        Command::Approve { plan_id, terraform } => confirm::approve(host, plan_id.as_deref(), &terraform.into()),
         Command::Backup {
             plan_id,
             data,
             terraform,
-        } => grants::backup(host, plan_id.as_deref(), data, &terraform.into()),
+        } => backup::run(host, plan_id.as_deref(), data, &terraform.into()),
         Command::Backups { all } => history::backups(host, all),
         Command::Diff { id, terraform } => diff::run(host, id.as_ref(), &terraform.into()),
         Command::Restore {

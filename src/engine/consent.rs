@@ -7,9 +7,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::engine::policy::{Finding, Mode, Verdict, Way, count_objects};
+use strum::IntoEnumIterator;
+
+use crate::engine::policy::{Finding, Mode, Verdict, count_objects};
 use crate::formats::SavedPlan;
-use crate::model::{Effect, Tier};
+use crate::model::{Effect, Tier, Way};
 use crate::sys::printable;
 
 /// What is about to run.
@@ -119,13 +121,13 @@ pub fn decide<'a>(request: Request<'a>, answers: &Answers) -> Decision<'a> {
         }
     }
     let is_used = |way: &Way| match way {
-        Way::Confirm => needs_the_phrase || granted.contains(way),
+        Way::Confirm if needs_the_phrase => true,
         Way::Env => verdict.gated().any(|finding| finding.overridden),
-        Way::Backup => granted.contains(way),
+        _ => granted.contains(way),
     };
     Decision::Go(Consent {
         covers: saved.cloned().map_or(Covers::StateCommand, Covers::SavedPlan),
-        ways: Way::ALL.into_iter().filter(is_used).collect(),
+        ways: Way::iter().filter(is_used).collect(),
         saving: answers.saving.clone(),
     })
 }
@@ -179,8 +181,8 @@ pub fn open_ways(uncovered: &[&Finding]) -> Option<OpenWays> {
     }
     let covers_all = |way: &Way| uncovered.iter().all(|finding| finding.accept.contains(way));
     let covers_some = |way: &Way| uncovered.iter().any(|finding| finding.accept.contains(way));
-    let must_be_combined = !Way::ALL.iter().any(covers_all);
-    let ways = Way::ALL.into_iter().filter(|way| {
+    let must_be_combined = !Way::iter().any(|way| covers_all(&way));
+    let ways = Way::iter().filter(|way| {
         if must_be_combined {
             covers_some(way)
         } else {

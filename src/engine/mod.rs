@@ -39,7 +39,7 @@ pub use memory::{
 };
 pub use policy::{
     ApprovedApply, Finding, Included, Inventory, Lapse, Mode, Outcome, Overrides, Policy, Program, QUIET_LINE,
-    Selector, Snapshot, Verdict, Way, count_objects, coverage, file, is_bound_to, merge, plan_id_in,
+    Selector, Snapshot, Verdict, count_objects, coverage, file, is_bound_to, merge, plan_id_in,
 };
 #[cfg(test)]
 pub use policy::{JudgedPlan, idle_protections, verdict};

@@ -34,6 +34,7 @@ mod trail;
 mod tree;
 mod unread;
 pub mod value;
+mod way;
 
 pub use address::{Address, Key, Segment, module_path, parse_module_path, read_escape, segments};
 pub use change_id::ChangeId;
@@ -77,3 +78,4 @@ pub use value::{
     Step, ValuePath, attribute, attribute_of, attribute_path, children, is_marked, is_same, is_unset, is_within,
     path_text, scalar_text, scalars, to_hcl, without_unset,
 };
+pub use way::Way;

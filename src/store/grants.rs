@@ -5,13 +5,13 @@
 use anyhow::{Context as _, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use strum::IntoEnumIterator;
 
-use crate::engine::Way;
 use crate::formats::Location;
-use crate::model::PlanId;
+use crate::model::{PlanId, Way};
 use crate::store::Store;
 use crate::store::backups::Backup;
-use crate::store::table::{CONFIRMATIONS, PERMITS, Table, plan_key};
+use crate::store::table::{Table, plan_key};
 
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
 
@@ -52,13 +52,9 @@ impl Grant {
 }
 
 impl Store {
-    pub fn grant(&self, plan_id: &PlanId, location: &Location, grant: &Grant) -> Result<()> {
-        let way = if grant.backup.is_some() {
-            Way::Backup
-        } else {
-            Way::Confirm
-        };
-        self.rows(table_of(way)).put(&plan_key(plan_id, &location.key), grant)
+    pub fn grant(&self, way: Way, plan_id: &PlanId, location: &Location, grant: &Grant) -> Result<()> {
+        self.rows(Table::of_grants(way))
+            .put(&plan_key(plan_id, &location.key), grant)
     }
 
     pub fn grants(&self, location: &Location) -> Vec<StoredGrant> {
@@ -69,8 +65,8 @@ impl Store {
                 .as_ref()
                 .is_none_or(|backup| self.read_backup(backup).is_ok())
         };
-        for way in [Way::Confirm, Way::Backup] {
-            let rows = self.rows(table_of(way));
+        for way in Way::iter() {
+            let rows = self.rows(Table::of_grants(way));
             for key in rows.keys() {
                 if let Some(plan_id) = key.strip_suffix(&ending).and_then(PlanId::parse) {
                     found.push(StoredGrant {
@@ -88,7 +84,7 @@ impl Store {
     pub fn use_up(&self, stored: &StoredGrant, location: &Location, attempt_id: Option<&str>) -> Result<()> {
         let use_up = || {
             let (rows, key) = (
-                self.rows(table_of(stored.way)),
+                self.rows(Table::of_grants(stored.way)),
                 plan_key(&stored.plan_id, &location.key),
             );
             let _writing = rows.lock()?;
@@ -102,8 +98,4 @@ impl Store {
         };
         use_up().context("the consent could not be used up")
     }
-}
-
-fn table_of(way: Way) -> Table {
-    if way == Way::Backup { PERMITS } else { CONFIRMATIONS }
 }

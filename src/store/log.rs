@@ -11,9 +11,8 @@ use jiff::Timestamp;
 use nix::unistd::gethostname;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::Way;
 use crate::formats::Location;
-use crate::model::{ApplyOutcome, Effect, PlanId};
+use crate::model::{ApplyOutcome, Effect, PlanId, Way};
 use crate::store::backups::BackupId;
 use crate::store::{Store, parse_record, record_line};
 use crate::sys::{Context, FileKind, ci, clock, write_atomically};

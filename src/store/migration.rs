@@ -13,11 +13,10 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::formats::{Backend, Location, Variables, backend};
-use crate::store::Store;
 use crate::store::backups::Backup;
 use crate::store::ownership::LIVE_VALUES;
 use crate::store::root_record::RootRecord;
-use crate::store::table::BY_STATE;
+use crate::store::{Store, table};
 use crate::sys::{Context, Failure, FileKind, some_of, text, write_atomically};
 
 /// A state, and all that any release has formed its key from.
@@ -76,7 +75,7 @@ impl Store {
                 place,
             )?;
         }
-        for rows in BY_STATE.map(|table| self.rows(table)) {
+        for rows in table::by_state().map(|table| self.rows(table)) {
             for old in rows.keys() {
                 let Some(start) = old.strip_suffix(&released.key) else {
                     continue;

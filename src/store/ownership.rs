@@ -59,7 +59,7 @@ impl Store {
         if !states.is_empty() {
             fs::remove_dir(backups).ok();
         }
-        for table in table::BY_STATE.into_iter().chain(table::OTHERS) {
+        for table in table::by_state().chain(table::OTHERS) {
             remove_files(&self.home.join(table.directory), |path| has_form(path, table.form))?;
         }
         remove_files(&self.home.join("cache"), is_cache_entry)?;

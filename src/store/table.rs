@@ -8,8 +8,9 @@ use anyhow::Result;
 use fs_err as fs;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use strum::IntoEnumIterator;
 
-use crate::model::PlanId;
+use crate::model::{PlanId, Way};
 use crate::store::{Store, lock, read_record, write_record};
 use crate::sys::{clock, entries};
 
@@ -19,8 +20,6 @@ const BY_PLAN_AND_STATE: &str = "############-################.json";
 pub const APPROVALS: Table = Table::new("approvals", BY_HASH);
 /// The life is long enough for somebody to be found who may override a policy.
 pub const BOOKMARKS: Table = Table::new("bookmarks", BY_HASH).kept_for_days(30);
-pub const CONFIRMATIONS: Table = Table::new("confirmations", BY_PLAN_AND_STATE);
-pub const PERMITS: Table = Table::new("permits", BY_PLAN_AND_STATE);
 pub const REFUSALS: Table = Table::new("refusals", BY_PLAN_AND_STATE).kept_for_days(30);
 pub const ROOTS: Table = Table::new("roots", BY_HASH);
 pub const SEALED: Table = Table::new("sealed", BY_HASH).kept_for_days(1);
@@ -29,8 +28,6 @@ pub const TRANSFERS: Table = Table::new("transfers", BY_HASH);
 pub const UNSENT: Table = Table::new("unsent", BY_HASH);
 pub const WITNESSES: Table = Table::new("witnesses", BY_HASH).kept_for_days(90);
 
-/// The tables whose keys may end in the key of a remote state.
-pub const BY_STATE: [Table; 6] = [APPROVALS, CONFIRMATIONS, PERMITS, REFUSALS, SEEN, TRANSFERS];
 pub const OTHERS: [Table; 5] = [BOOKMARKS, ROOTS, SEALED, UNSENT, WITNESSES];
 
 #[derive(Clone, Copy)]
@@ -46,7 +43,17 @@ pub struct Rows<'a> {
     table: Table,
 }
 
+/// Returns the tables whose keys may end in the key of a remote state.
+pub fn by_state() -> impl Iterator<Item = Table> {
+    [APPROVALS, REFUSALS, SEEN, TRANSFERS]
+        .into_iter()
+        .chain(Way::iter().map(Table::of_grants))
+}
+
 impl Table {
+    pub fn of_grants(way: Way) -> Self {
+        Self::new(way.grant_directory(), BY_PLAN_AND_STATE)
+    }
     const fn new(directory: &'static str, form: &'static str) -> Self {
         Self {
             directory,

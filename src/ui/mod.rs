@@ -17,9 +17,9 @@ pub use console::{Console, Person, Terminal, wants_colour};
 pub use dialogue::Reply;
 pub use progress::{in_parallel, while_showing};
 pub use report::{
-    CheckedTarget, Commands, Describing, Detail, Menu, Report, SinceBackup, Style, blocked_by_rules,
-    candidate_question, causes, disagreement, failure_text, fleet, fleet_summary, grouped, history, json, markdown,
-    menu, paragraph, remarks, repair, staging, summary, text, transfers, ways,
+    CheckedTarget, Commands, Describing, Detail, Menu, Report, SinceBackup, Style, assignments, blocked_by_rules,
+    candidate_question, causes, disagreement, endings, failure_text, fleet, fleet_summary, grouped, history, json,
+    markdown, menu, paragraph, remarks, repair, staging, summary, text, transfers,
 };
 #[cfg(test)]
 pub use report::{evidence_text, objects, render};

@@ -5,8 +5,8 @@
 
 mod backups;
 pub mod check;
+mod finding_refusals;
 pub mod fix;
-pub mod grants;
 pub mod guard;
 pub mod history;
 mod host;
@@ -28,5 +28,6 @@ mod team;
 
 pub use backups::{diff, prune, restore};
 pub use check::Format;
+pub use guard::{backup, confirm};
 pub use host::Host;
 pub use setup::{doctor, init, install, uninstall};

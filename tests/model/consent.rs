@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::policy::verdict_on;
 use super::support::{delete, parse, plan};
-use crate::engine::{Answers, Decision, Mode, Overrides, Request, Selector, Way, decide, file, merge};
+use crate::engine::{Answers, Decision, Mode, Overrides, Request, Selector, decide, file, merge};
+use crate::model::Way;
 
 fn summary(decision: Decision) -> String {
     match decision {

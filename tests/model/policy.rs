@@ -4,11 +4,11 @@ use serde_json::json;
 
 use super::support::{delete, parse, plan};
 use crate::engine::{
-    Inventory, JudgedPlan, Outcome, Overrides, Policy, Selector, Verdict, Way, file, idle_protections, merge, survey,
+    Inventory, JudgedPlan, Outcome, Overrides, Policy, Selector, Verdict, file, idle_protections, merge, survey,
     verdict,
 };
 use crate::formats::SourceFile;
-use crate::model::{Address, Plan, RunFacts, StateName, Tier};
+use crate::model::{Address, Plan, RunFacts, StateName, Tier, Way};
 
 const VOLUME: &str = r#"module.eks[0].aws_ebs_volume.data["a,b"]"#;
 const ROLE: &str = "module.eks[0].aws_iam_role.nodes[1]";

@@ -2,22 +2,12 @@
 
 use anyhow::{Result, bail, ensure};
 use foldhash::HashSet;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::engine::policy::approval::Approval;
 use crate::engine::policy::scope::Scope;
 use crate::engine::policy::selector::{Selector, Subject};
-use crate::model::{Address, Change, Effect, StateName, Tier, Watch};
-
-/// A way through the gate.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Way {
-    Confirm,
-    Env,
-    Backup,
-}
+use crate::model::{Address, Change, Effect, StateName, Tier, Watch, Way};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -221,10 +211,6 @@ impl Rule {
             None => effect.loses_data() || effect == Effect::Orphan,
         }
     }
-}
-
-impl Way {
-    pub const ALL: [Self; 3] = [Self::Confirm, Self::Env, Self::Backup];
 }
 
 impl TryFrom<String> for Assignment {

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use crate::engine::policy::approval::Approval;
-use crate::engine::policy::contents::{Assignment, Mode, OwnWatch, Program, Rule, Snapshot, Strictness, Way};
+use crate::engine::policy::contents::{Assignment, Mode, OwnWatch, Program, Rule, Snapshot, Strictness};
 use crate::engine::policy::scope::Scope;
 use crate::engine::policy::selector::{Selector, plan_id_in};
-use crate::model::{Effect, Tier, Watch};
+use crate::model::{Effect, Tier, Watch, Way};
 use crate::sys::Failure;
 
 /// Reports suggest such lines, and at the end of a file TOML takes them for a part of its last table.

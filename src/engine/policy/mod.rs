@@ -11,7 +11,7 @@ mod selector;
 pub mod verdict;
 
 pub use approval::{ApprovedApply, Lapse};
-pub use contents::{Mode, OwnWatch, Policy, Program, Snapshot, Way};
+pub use contents::{Mode, OwnWatch, Policy, Program, Snapshot};
 pub use coverage::Inventory;
 #[cfg(test)]
 pub use coverage::idle_protections;

@@ -9,9 +9,9 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use strum::IntoEnumIterator;
 
-use crate::engine::policy::contents::{Assignment, Policy, Rule, Snapshot, Way};
+use crate::engine::policy::contents::{Assignment, Policy, Rule, Snapshot};
 use crate::engine::policy::selector::{Selector, Subject};
-use crate::model::{Address, Effect, Hazard, Reach, StateName, Tier};
+use crate::model::{Address, Effect, Hazard, Reach, StateName, Tier, Way};
 
 /// The rules, indexed by the names in their selectors.
 pub struct Rulebook<'a> {
@@ -334,7 +334,7 @@ impl<'a> Rulebook<'a> {
 fn combined(default: Tier, rules: &[&Rule], has_default: bool) -> Terms {
     let mut terms = Terms {
         tier: if has_default { default } else { Tier::Routine },
-        accept: Way::ALL.to_vec(),
+        accept: Way::iter().collect(),
         states_its_ways: !has_default && rules.iter().any(|rule| rule.accept.is_some()),
         override_envs: BTreeSet::new(),
         message: rules.iter().find_map(|rule| rule.message.clone()),

@@ -9,10 +9,10 @@ use jiff::civil::Date;
 use serde::Serialize;
 
 use crate::engine::policy::approval::{Approval, ApprovedApply, Lapse, unspent_id};
-use crate::engine::policy::contents::{Assignment, Mode, Policy, Snapshot, Way};
+use crate::engine::policy::contents::{Assignment, Mode, Policy, Snapshot};
 use crate::engine::policy::rules::Rulebook;
 use crate::engine::policy::selector::{Selector, Subject};
-use crate::model::{Address, Change, Effect, Hazard, Marks, Origin, Plan, PlanId, StateName, Tier, WholePlan};
+use crate::model::{Address, Change, Effect, Hazard, Marks, Origin, Plan, PlanId, StateName, Tier, Way, WholePlan};
 
 #[derive(Debug, Default)]
 pub struct Overrides {

@@ -5,14 +5,14 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::engine::{Assessment, Cause, CauseKind, Finding, Trial, Way, orphans};
-use crate::model::{ChangeId, Effect};
+use crate::engine::{Assessment, Cause, CauseKind, Finding, Trial, orphans};
+use crate::model::{ChangeId, Effect, Way};
 use crate::ui::report::advice_text::{self, AdviceText, trial_result};
 use crate::ui::report::blocks::{self, ReportBlock};
 use crate::ui::report::contents::{Line, Report, ReportRow, ReportedObject, Section, lazy};
 use crate::ui::report::digest::{self, Detail};
 use crate::ui::report::harms::{hazard_lines, ways_to_keep};
-use crate::ui::report::{Commands, causes, details, objects, situation, summary, ways};
+use crate::ui::report::{Commands, causes, details, endings, objects, situation, summary};
 
 /// What a report is made from.
 #[derive(Clone, Copy)]
@@ -69,7 +69,7 @@ impl<'a> Describing<'a> {
             full_list_command: commands.full_list.clone(),
             summary: lazy(move || detail.map(|detail| digest::render(assessment, detail))),
             other_changes: lazy(move || digest::of_the_others(assessment, detail.unwrap_or(Detail::Summary))),
-            forecast: lazy(|| ways::forecast(assessment, commands)),
+            forecast: lazy(|| endings::forecast(assessment, commands)),
             approval: (assessment.is_refused && accepts_an_approval).then(|| dated_approval(assessment)),
             details: lazy(|| details::of(assessment)),
         }

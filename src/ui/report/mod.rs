@@ -7,6 +7,7 @@ mod contents;
 mod describing;
 mod details;
 mod digest;
+pub mod endings;
 pub mod fleet;
 mod follow_ups;
 mod harms;
@@ -24,7 +25,6 @@ pub mod summary;
 mod table;
 pub mod text;
 pub mod transfers;
-pub mod ways;
 mod wording;
 
 pub use contents::Report;
@@ -32,6 +32,7 @@ pub use describing::Describing;
 pub use digest::Detail;
 #[cfg(test)]
 pub use digest::render;
+pub use endings::assignments;
 pub use fleet::CheckedTarget;
 pub use menu::Menu;
 #[cfg(test)]

@@ -10,8 +10,8 @@ use crate::engine::{
 use crate::model::{Address, Operation, attribute_path};
 use crate::sys::{counted, printable, printable_lines, some_of};
 use crate::ui::report::advice_text::{AdviceText, input_line};
+use crate::ui::report::endings;
 use crate::ui::report::page::Page;
-use crate::ui::report::ways;
 use crate::ui::report::wording::Wording;
 
 /// Two addresses share a line if, with the indent and the arrow, they fit 80 columns.
@@ -171,7 +171,7 @@ pub fn objection_text(objection: &Objection) -> String {
 pub fn blocked_by_rules(lost: &[LostProtection]) -> String {
     let reasons: String = lost
         .iter()
-        .map(|lost| format!("\n  {}.", printable(&ways::lost_protection(lost))))
+        .map(|lost| format!("\n  {}.", printable(&endings::lost_protection(lost))))
         .collect();
     format!(
         "Nothing was changed, because editing the state would switch a protection off:{reasons}\nThen run this again."

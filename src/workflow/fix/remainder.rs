@@ -2,7 +2,7 @@
 
 use crate::engine::{Assessment, Outcome};
 use crate::model::Operation;
-use crate::ui::{Describing, Report, Style, paragraph, staging, summary, text, ways};
+use crate::ui::{Describing, Report, Style, endings, paragraph, staging, summary, text};
 use crate::workflow::fix::planned::PlannedRepair;
 use crate::workflow::fix::session::Session;
 use crate::workflow::fix::trials;
@@ -13,7 +13,7 @@ impl Session<'_> {
     pub(super) fn open_questions(&self, planned: &PlannedRepair, assessment: &Assessment) -> String {
         let commands =
             Suggestions::for_plan(self.host, &planned.root, &planned.rules, assessment).commands_for(&assessment.links);
-        let questions = ways::open_questions(assessment, &commands);
+        let questions = endings::open_questions(assessment, &commands);
         if questions.is_empty() {
             questions
         } else {
@@ -51,7 +51,7 @@ impl Session<'_> {
             first_stage.as_deref(),
             &in_place.map(|change| change.name.clone()).collect::<Vec<_>>(),
         );
-        let questions = ways::open_questions(assessment, &commands);
+        let questions = endings::open_questions(assessment, &commands);
         let parts = [report, questions, staging];
         parts
             .iter()

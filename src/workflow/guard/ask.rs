@@ -13,10 +13,12 @@ use crate::model::Address;
 use crate::sys::clock;
 use crate::terraform::terragrunt;
 use crate::ui::{
-    Commands, Describing, Menu, Question, Reply, Style, causes, dialogue, json, menu, summary, text, wants_colour, ways,
+    Commands, Describing, Menu, Question, Reply, Style, causes, dialogue, endings, json, menu, summary, text,
+    wants_colour,
 };
 use crate::workflow::guard::facts::Guarded;
 use crate::workflow::guard::judge::Case;
+use crate::workflow::guard::ways;
 use crate::workflow::host::Host;
 use crate::workflow::judging;
 use crate::workflow::suggestions::Suggestions;
@@ -119,7 +121,7 @@ fn report(host: Host, case: &Case, commands: &Commands, following_lines: usize) 
     let assessment = &case.assessment;
     // A rule follows a `moved` block, but people delete those once they have been applied.
     let moves = assessment.plan.pending_moves.iter().map(|(from, to)| (from, to));
-    ways::before_the_block_goes(&case.rules.protections_lost(assessment, moves))
+    endings::before_the_block_goes(&case.rules.protections_lost(assessment, moves))
         .into_iter()
         .for_each(|text| host.note(text));
 
@@ -179,7 +181,7 @@ fn takes_input(host: Host, case: &Case) -> bool {
 fn ask_terraforms_question(host: Host, case: &Case) -> Result<bool> {
     if !case.is_clear() {
         host.console.say("");
-        host.note(ways::going_on(&case.assessment.verdict, &case.granted_ways()));
+        host.note(endings::going_on(&case.assessment.verdict, &case.granted_ways()));
     }
     let (Some(saved), options) = (case.guarded.saved(), &case.root.options) else {
         return Ok(true);
@@ -199,10 +201,10 @@ fn ask_terraforms_question(host: Host, case: &Case) -> Result<bool> {
 }
 
 fn refusal(case: &Case, uncovered: &[&Finding], commands: &Commands, same_as: Option<&str>) -> String {
-    let remarks = case.lapsed.iter().map(ToString::to_string).collect_vec();
+    let command_for = |way| (ways::of(way).command)(&case.assessment.verdict, commands);
     match same_as {
-        Some(unit) => ways::repeated_refusal(&case.assessment, unit, commands),
-        None => ways::refusal(&case.assessment, uncovered, commands, &remarks),
+        Some(unit) => endings::repeated_refusal(&case.assessment, unit, commands),
+        None => endings::refusal(&case.assessment, uncovered, commands, &case.lapsed, &command_for),
     }
 }
 

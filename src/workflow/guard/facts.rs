@@ -5,9 +5,9 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail, ensure};
 use jiff::Timestamp;
 
-use crate::engine::{ReadPlan, Rules, Way};
+use crate::engine::{ReadPlan, Rules};
 use crate::formats::{SavedPlan, StateCommand};
-use crate::model::State;
+use crate::model::{State, Way};
 use crate::store::StoredGrant;
 use crate::sys::{EXIT_ERROR, Failure, PrivateFile, clock, shell_word};
 use crate::terraform::{Planned, Workdir};

@@ -7,6 +7,7 @@ mod record;
 mod saving;
 mod state_effects;
 mod unjudged;
+mod ways;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -30,6 +31,7 @@ use facts::{Carried, Gathered, Guarded};
 use judge::Case;
 
 pub use unjudged::switched_off;
+pub use ways::{backup, confirm};
 
 pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8> {
     let run = || {

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
-use crate::engine::{Consent, Way, phrase_for_approval};
+use crate::engine::{Consent, phrase_for_approval};
 use crate::formats::{SavedPlan, Verb};
-use crate::model::{Operation, StateStamp, Tier};
+use crate::model::{Operation, StateStamp, Tier, Way};
 use crate::store::{ApprovalQuestion, Backup, Entry, Event, Occasion, Refusal};
 use crate::sys::{Failure, clock, printable};
 use crate::terraform::Workdir;
-use crate::ui::{Commands, Describing, Style, remarks, text, ways, while_showing};
+use crate::ui::{Commands, Describing, Style, endings, remarks, text, while_showing};
 use crate::workflow::backups::{prune, take};
 use crate::workflow::guard::facts::{Guarded, check_workspace, pull_to_back_up};
 use crate::workflow::guard::judge::Case;
@@ -191,7 +191,7 @@ pub fn refusal(host: Host, case: &Case) {
         )
     };
     let question = phrase_for_approval(verdict).map(|phrase| ApprovalQuestion {
-        report: ways::for_approval(assessment, may_hold_values.then(full_report)),
+        report: endings::for_approval(assessment, may_hold_values.then(full_report)),
         phrase,
         losses: Some(verdict.marks(&assessment.plan).digest()),
     });

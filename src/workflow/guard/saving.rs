@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
-use crate::engine::{Assessment, Consent, Finding, Snapshot, Way};
+use crate::engine::{Assessment, Consent, Finding, Snapshot};
 use crate::formats::{StateCommand, Verb};
-use crate::model::{Holdings, State};
+use crate::model::{Holdings, State, Way};
 use crate::store::{Backup, Occasion, Saveable, SavedData};
 use crate::sys::{Failure, interrupt};
 use crate::terraform::{Workdir, snapshot_program};

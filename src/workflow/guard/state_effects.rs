@@ -11,7 +11,7 @@ use crate::formats::{Flag, FlagName, Flags, Role, StateCommand, Verb};
 use crate::model::{Change, Plan, Reading, Segment, State};
 use crate::sys::{PrivateFile, limit};
 use crate::terraform::{Binary, Workdir, variables};
-use crate::ui::{ways, while_showing};
+use crate::ui::{endings, while_showing};
 use crate::workflow::backups::encryption;
 use crate::workflow::host::Host;
 
@@ -100,7 +100,7 @@ fn moved_away(
     }
     let escaping = forgetting::escaping(objects, (from, to), policy, &root.state_name());
     if let Some((_, lost)) = escaping.first() {
-        host.note(format!("{}.", ways::lost_protection(lost)));
+        host.note(format!("{}.", endings::lost_protection(lost)));
     }
     Ok(escaping.into_iter().map(|(object, _)| object).collect())
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use crate::engine::{
-    Assessment, Finding, LostProtection, Offers, OpenWays, Outcome, Verdict, Way, open_ways, phrase_for_approval,
+    Assessment, Finding, LostProtection, Offers, OpenWays, Outcome, Verdict, open_ways, phrase_for_approval,
 };
-use crate::model::{Effect, Reading, Tier};
+use crate::model::{Effect, Reading, Tier, Way};
 use crate::sys::shell_word;
 use crate::ui::report::page::Page;
 use crate::ui::report::remarks::{
@@ -23,13 +23,19 @@ const AGENT: &str = "A coding agent may skip or repair, but must not approve thi
 const AGENT_IN_A_FORECAST: &str = "A coding agent may skip or repair, but must not approve this itself. After the refusal, ask a person to run `tfguard approve`.";
 
 /// After an apply was refused, with the safest way out first. `pending` is what nothing has covered.
-pub fn refusal(assessment: &Assessment, pending: &[&Finding], commands: &Commands, remarks: &[String]) -> String {
+pub fn refusal(
+    assessment: &Assessment,
+    pending: &[&Finding],
+    commands: &Commands,
+    remarks: &[&str],
+    command_for: &dyn Fn(Way) -> String,
+) -> String {
     let (mut page, offers) = (Page::default(), assessment.offers());
     add_remarks(&mut page, assessment, pending, remarks);
     add_safe_ways(&mut page, "Nothing was changed.", assessment, &offers, commands);
     match open_ways(pending) {
         Some(open) if assessment.verdict.is_for_an_agent => add_way_of_an_agent(&mut page, assessment, &open),
-        Some(open) => add_ways(&mut page, assessment, &open, pending, commands),
+        Some(open) => add_ways(&mut page, assessment, &open, pending, commands, command_for),
         None => {}
     }
     add_quiet_profile(&mut page, assessment);
@@ -174,7 +180,7 @@ pub fn lost_protection(lost: &LostProtection) -> String {
 }
 
 /// The variables that open the `env` way for exactly this plan.
-fn assignments(verdict: &Verdict) -> String {
+pub fn assignments(verdict: &Verdict) -> String {
     let overridable = verdict.gated().filter(|finding| finding.accept.contains(&Way::Env));
     let needed: BTreeSet<_> = overridable.flat_map(|finding| &finding.override_envs).collect();
     let addresses: Vec<String> = verdict
@@ -217,14 +223,15 @@ fn add_safe_ways(page: &mut Page, lead: &str, assessment: &Assessment, offers: &
     }
 }
 
-fn add_ways(page: &mut Page, assessment: &Assessment, open: &OpenWays, pending: &[&Finding], commands: &Commands) {
+fn add_ways(
+    page: &mut Page,
+    assessment: &Assessment,
+    open: &OpenWays,
+    pending: &[&Finding],
+    commands: &Commands,
+    command_for: &dyn Fn(Way) -> String,
+) {
     let verdict = &assessment.verdict;
-    let backup = |data: &str| {
-        format!(
-            "tfguard backup --for {}{data}{}",
-            verdict.plan_id, commands.backup_arguments
-        )
-    };
     let saveable: Vec<&Finding> = verdict.saveable().collect();
     let saves_all = open.ways.contains(&Way::Backup)
         && !saveable.is_empty()
@@ -243,22 +250,15 @@ fn add_ways(page: &mut Page, assessment: &Assessment, open: &OpenWays, pending: 
     };
     page.prose(&format!("{}To {what} anyway{how}:", owner_warning(assessment, pending)));
     if saves_all {
-        page.verbatim("  ", &backup(" --data"));
-    }
-    for way in &open.ways {
-        match way {
-            Way::Confirm => page.verbatim("  ", &format!("tfguard approve {}", verdict.plan_id)),
-            Way::Env => page.verbatim(
-                "  ",
-                &format!(
-                    "{} {}",
-                    assignments(verdict),
-                    commands.apply.as_deref().unwrap_or("terraform apply")
-                ),
+        page.verbatim(
+            "  ",
+            &format!(
+                "tfguard backup --for {} --data{}",
+                verdict.plan_id, commands.backup_arguments
             ),
-            Way::Backup => page.verbatim("  ", &backup("")),
-        }
+        );
     }
+    open.ways.iter().for_each(|way| page.verbatim("  ", &command_for(*way)));
     let again = if assessment.plan.reading == Reading::Command {
         "run it"
     } else {
@@ -305,7 +305,7 @@ fn add_way_of_an_agent(page: &mut Page, assessment: &Assessment, open: &OpenWays
     }
 }
 
-fn add_remarks(page: &mut Page, assessment: &Assessment, pending: &[&Finding], remarks: &[String]) {
+fn add_remarks(page: &mut Page, assessment: &Assessment, pending: &[&Finding], remarks: &[&str]) {
     add_messages(page, pending);
     add_shortfalls(page, assessment, pending);
     remarks.iter().for_each(|remark| page.prose(remark));
