@@ -19,7 +19,7 @@ mod options;
 mod plan_command;
 mod plan_entries;
 pub mod plan_json;
-mod plan_message;
+pub mod plan_message;
 pub mod plan_text;
 mod plan_text_values;
 pub mod provider_schema;
@@ -42,6 +42,8 @@ pub use invocation::{Apply, InertWords, Invocation, NotGuarded};
 pub use lock_file::{LockedProvider, package_hash};
 pub use options::{ApplyOptions, Purpose};
 pub use plan_command::PlanCommand;
+#[cfg(test)]
+pub use plan_message::{ChangeMessage, PlanMessage, ResourceChange};
 pub use provider_schema::Schemas;
 #[cfg(test)]
 pub use provider_schema::can_be_cached;

@@ -14,7 +14,7 @@ use crate::formats::Location;
 use crate::model::{PlanId, State};
 use crate::store::root_record::RootRecord;
 use crate::store::{Store, lock, ownership, read_record, write_record};
-use crate::sys::{FileKind, clock, entries, sha256_hex, write_atomically};
+use crate::sys::{FileKind, entries, sha256_hex, write_atomically};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Backup {
@@ -79,7 +79,7 @@ impl Store {
     ) -> Result<Backup> {
         let directory = self.directory(Path::new("backups").join(&root.location.key))?;
         let _writing = lock(&directory)?;
-        let time = clock::now();
+        let time = self.clock.now();
         let latest = read_all([directory.clone()]).0.into_iter().next();
         let backup = Backup {
             id: BackupId::new(time, &root.location),

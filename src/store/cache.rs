@@ -11,7 +11,7 @@ use anyhow::Result;
 use fs_err as fs;
 
 use crate::store::{FORMAT_VERSION, Store, lock_file, ownership};
-use crate::sys::{FileKind, clock, entries, interrupt, sha256_hex, write_atomically};
+use crate::sys::{Clock, FileKind, entries, interrupt, sha256_hex, write_atomically};
 
 /// About thirty schemas of the largest provider.
 const MOST_BYTES: u64 = 256 << 20;
@@ -28,7 +28,7 @@ impl Store {
         let stated = value.split_off(value.len().checked_sub(4)?);
         // The entries that were used longest ago go first.
         File::open(&path)
-            .and_then(|file| file.set_modified(UNIX_EPOCH + clock::now().as_duration().unsigned_abs()))
+            .and_then(|file| file.set_modified(UNIX_EPOCH + self.clock.now().as_duration().unsigned_abs()))
             .ok();
         (stated == checksum(&value)).then_some(value)
     }
@@ -99,6 +99,7 @@ mod tests {
     fn the_entries_that_were_used_longest_ago_make_room() {
         let home = tempfile::tempdir().unwrap();
         let store = Store {
+            clock: Clock::default(),
             home: home.path().to_owned(),
         };
         for (key, seconds) in [("old", 1), ("used", 2), ("newer", 3)] {

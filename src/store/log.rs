@@ -15,7 +15,7 @@ use crate::formats::Location;
 use crate::model::{ApplyOutcome, Effect, PlanId, Way};
 use crate::store::backups::BackupId;
 use crate::store::{Store, parse_record, record_line};
-use crate::sys::{Context, FileKind, ci, clock, write_atomically};
+use crate::sys::{Context, FileKind, ci, write_atomically};
 
 const FILE_NAME: &str = "log.jsonl";
 pub(super) const OUTCOMES: &str = "outcomes.jsonl";
@@ -112,7 +112,7 @@ impl Entry {
     pub fn new(context: &Context, event: Event, directory: &Path, location: &Location) -> Self {
         let ci::CiJob { actor, run } = ci::job(context);
         Self {
-            time: clock::now(),
+            time: context.clock.now(),
             user: context.user_name(),
             host: gethostname().unwrap_or_default().to_string_lossy().into_owned(),
             directory: directory.display().to_string(),

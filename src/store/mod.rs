@@ -31,7 +31,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::sys::{Context, FileKind, write_atomically};
+use crate::sys::{Clock, Context, FileKind, write_atomically};
 
 pub use backups::{Backup, BackupId, Occasion};
 pub use grants::{Grant, StoredGrant};
@@ -53,6 +53,7 @@ const NOWHERE: &str = "/dev/null/no-home";
 #[derive(Debug, Clone)]
 pub struct Store {
     pub home: PathBuf,
+    pub clock: Clock,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +71,7 @@ impl Store {
         };
         Self {
             home: home.unwrap_or(NOWHERE.into()),
+            clock: context.clock,
         }
     }
 

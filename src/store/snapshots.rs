@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::formats::Location;
 use crate::store::backups::{Backup, BackupId};
 use crate::store::{Store, read_record, write_record};
-use crate::sys::{FileKind, clock, entries, write_atomically};
+use crate::sys::{FileKind, entries, write_atomically};
 
 const EXTENSION: &str = "snapshots";
 
@@ -55,7 +55,7 @@ impl Store {
         backup: Option<&Backup>,
         address: &str,
     ) -> Result<PathBuf> {
-        let id = backup.map_or_else(|| BackupId::new(clock::now(), location), |backup| backup.id.clone());
+        let id = backup.map_or_else(|| BackupId::new(self.clock.now(), location), |backup| backup.id.clone());
         let parent = self.directory(
             Path::new("backups")
                 .join(&location.key)

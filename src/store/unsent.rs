@@ -14,7 +14,7 @@ use crate::store::Store;
 use crate::store::log::{Destination, Entry, OUTCOMES};
 use crate::store::outcomes::Settlement;
 use crate::store::table::UNSENT;
-use crate::sys::{clock, random_id};
+use crate::sys::random_id;
 
 #[derive(Serialize, Deserialize)]
 pub struct Unsent {
@@ -54,7 +54,7 @@ impl Store {
 
     pub fn log_outcome(&self, destination: Option<&Destination>, id: &str, outcome: ApplyOutcome) -> Result<()> {
         let settlement = Settlement {
-            time: clock::now(),
+            time: self.clock.now(),
             id: id.to_owned(),
             outcome,
         };

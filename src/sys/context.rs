@@ -4,7 +4,6 @@
 //! whether a function depends on the environment.
 #![allow(clippy::disallowed_methods)]
 
-use crate::sys::user;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -13,6 +12,9 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use directories::BaseDirs;
 
+use crate::sys::clock::Clock;
+use crate::sys::user;
+
 #[derive(Debug, Clone)]
 pub struct Context {
     variables: Arc<[(OsString, OsString)]>,
@@ -20,6 +22,7 @@ pub struct Context {
     cwd: Option<PathBuf>,
     program: Option<PathBuf>,
     is_borrowed: bool,
+    pub clock: Clock,
 }
 
 impl Context {
@@ -29,6 +32,7 @@ impl Context {
             cwd: env::current_dir().ok(),
             program: env::current_exe().ok(),
             is_borrowed: false,
+            clock: Clock::default(),
         }
     }
 

@@ -22,6 +22,7 @@ pub mod text;
 mod user;
 mod watchdog;
 
+pub use clock::Clock;
 pub use context::Context;
 pub use exit::{EXIT_ERROR, EXIT_NOT_FOUND, EXIT_REFUSED};
 pub use failure::Failure;

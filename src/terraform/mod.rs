@@ -13,6 +13,7 @@ pub mod own_plan;
 mod planning;
 mod process;
 mod product;
+mod reading;
 mod real;
 pub mod relay;
 mod runner;

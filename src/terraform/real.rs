@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 
 use crate::engine::Consent;
 use crate::formats::{Flag, FlagName, SavedPlan, backend, graph};
-use crate::model::{Address, Graph, Plan, Release, State};
+use crate::model::{Address, Graph, Release, State};
 use crate::store::Store;
 use crate::sys::entries;
 use crate::terraform::command::{self, own_step};
@@ -32,8 +32,17 @@ impl Runner for Real<'_> {
         self.open(root, planning::quietly(self.0, root).context("`plan` failed")?)
     }
 
-    fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Plan> {
-        showing::show(self, self.0, root, saved)
+    fn show_json(&self, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>> {
+        showing::print_json(self.0, root, saved)
+    }
+
+    fn show_text(&self, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>> {
+        let (_, bookmark) = showing::for_terraform(self.0, saved)?;
+        process::capture(
+            root.context(),
+            own_step(root, &["show", "-no-color"], [bookmark.into()])?,
+        )
+        .context("`show` failed")
     }
 
     fn graph(&self, root: &Workdir) -> Result<Graph> {

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 
 use crate::engine::Consent;
 use crate::formats::{SavedPlan, StateCommand};
-use crate::model::{Address, Graph, Plan, Release, State};
+use crate::model::{Address, Graph, Release, State};
 use crate::sys::{PrivateFile, limit};
 use crate::terraform::state_file;
 use crate::terraform::workdir::Workdir;
@@ -21,7 +21,11 @@ pub trait Runner: Sync {
     /// Plans out of sight, and never asks for input.
     fn plan_quietly(&self, root: &Workdir) -> Result<SavedPlan>;
 
-    fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Plan>;
+    /// Returns what `show -json` prints.
+    fn show_json(&self, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>>;
+
+    /// Returns the printed plan of a remote run, which anyone who may see the run may have.
+    fn show_text(&self, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>>;
 
     fn graph(&self, root: &Workdir) -> Result<Graph>;
 
@@ -58,10 +62,6 @@ pub trait Runner: Sync {
             is_users: true,
             ..self.open(root, bytes)?
         })
-    }
-
-    fn plan_and_show(&self, root: &Workdir) -> Result<Plan> {
-        self.show(root, &self.plan_quietly(root)?)
     }
 
     /// As `pull`, but a plain local file is read as it is, which is quicker and needs no valid configuration.

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use anyhow::Result;
+use jiff::Timestamp;
 
 use crate::store::Store;
 use crate::sys::{Context, printable_lines};
@@ -18,6 +19,9 @@ pub struct Host<'a> {
 }
 
 impl Host<'_> {
+    pub fn now(self) -> Timestamp {
+        self.context.clock.now()
+    }
     /// A message or an error with all its causes, on stderr.
     pub fn note(self, text: impl Display) {
         self.console

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::engine::{Included, Overrides, Rules, Selector, file, is_built_in_id, merge};
 use crate::git;
-use crate::sys::{Context, agent, clock, limit, text};
+use crate::sys::{Context, agent, limit, text};
 use crate::terraform::{Workdir, terragrunt};
 
 pub const FILE_NAME: &str = ".tfguard.toml";
@@ -34,7 +34,7 @@ pub fn load(context: &Context, directory: &Path) -> Result<Rules> {
                 .is_some_and(|found| found == wanted.value)
         })
         .collect();
-    let today = clock::today();
+    let today = context.clock.today();
     Ok(Rules {
         policy,
         overrides: Overrides {

@@ -7,7 +7,7 @@ use crate::engine::{Order, Policy, snapshots};
 use crate::formats::SavedPlan;
 use crate::model::{State, StateDocument};
 use crate::store::{Backup, CloudSnapshot, Saveable};
-use crate::sys::{Failure, clock, counted, sha256_hex, some_of};
+use crate::sys::{Clock, Failure, counted, sha256_hex, some_of};
 use crate::terraform::Workdir;
 use crate::ui::while_showing;
 use crate::workflow::host::Host;
@@ -63,7 +63,7 @@ fn orders(state: &StateDocument, objects: &[Saveable]) -> Result<Vec<Order>> {
         .instances()?
         .into_iter()
         .into_group_map_by(|object| object.address.to_string());
-    let now = clock::now();
+    let now = Clock::default().now();
     let stem = format!(
         "tfguard-{}-{}",
         now.strftime("%Y%m%d-%H%M%S"),

@@ -67,7 +67,7 @@ fn skipping_everything_applies_nothing_and_a_saved_plan_cannot_be_narrowed() {
         .exits(0)
         .warns("nothing was applied");
     assert_eq!(run.steps, ["plan", "show"]);
-    stage.write("saved", "");
+    stage.save_a_plan("saved", &[]);
     stage
         .run("TFGUARD_SKIP=aws_vpc terraform apply saved")
         .exits(1)

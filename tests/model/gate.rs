@@ -17,18 +17,6 @@ fn stage() -> Stage {
     ]))
 }
 
-fn age(stage: &Stage, directory: &str) {
-    for file in crate::sys::files::entries(&stage.store.home.join(directory)) {
-        std::fs::write(
-            &file,
-            std::fs::read_to_string(&file)
-                .unwrap()
-                .replace("\"time\": \"2", "\"time\": \"1"),
-        )
-        .unwrap();
-    }
-}
-
 #[test]
 fn a_harmless_apply() {
     assert_snapshot!(Stage::new(plan([create("x_y.z", json!({}))])).run_typing("terraform apply", &["yes"]));
@@ -59,7 +47,7 @@ fn a_partial_override() {
 
 #[test]
 fn a_backup_opens_its_plan_once() {
-    let stage = stage();
+    let stage = stage().keep_a_state();
     let grant = stage.run(APPLY).suggestion("backup --for");
     stage.run("tfguard backup").exits(0);
     stage.run(APPLY).exits(3);
@@ -78,7 +66,7 @@ fn a_backup_lapses_with_time_with_the_state_and_with_its_file() {
         .warns("run the apply first");
     let grant = stage.run(APPLY).suggestion("backup --for");
     stage.run(&grant).exits(0);
-    age(&stage, "permits");
+    stage.wait_for_hours(2);
     stage.run(APPLY).exits(3).warns("more than an hour old");
     stage.run(&grant).exits(0);
     stage.serial += 1;
@@ -90,13 +78,13 @@ fn a_backup_lapses_with_time_with_the_state_and_with_its_file() {
 
 #[test]
 fn an_approval_opens_its_plan_once_and_for_an_hour() {
-    let stage = stage();
+    let mut stage = stage().keep_a_state();
     let approve = stage.run(APPLY).suggestion("tfguard approve");
     stage.run(&approve).exits(3).warns("a person at a terminal");
     stage.run_typing(&approve, &["yes"]).exits(3);
     stage.run(APPLY).exits(3);
     stage.run_typing(&approve, &[PHRASE]).exits(0);
-    age(&stage, "confirmations");
+    stage.wait_for_hours(2);
     stage.run(APPLY).exits(3).warns("more than an hour old");
     stage.run_typing(&approve, &[PHRASE]).exits(0);
     stage.run(APPLY).exits(0).warns("a person has approved");
@@ -157,7 +145,7 @@ fn nobody_is_asked_where_input_is_off() {
 
 #[test]
 fn a_step_that_fails_stops_the_apply_and_uses_nothing_up() {
-    for (broken, steps) in [("plan", 1), ("show", 2), ("pull", 3)] {
+    for (broken, steps) in [("plan", 1), ("pull", 3)] {
         let stage = Stage { broken, ..stage() };
         assert_eq!(
             stage.run_typing("terraform apply", &[PHRASE]).exits(1).steps.len(),
@@ -188,11 +176,18 @@ fn a_plan_that_cannot_be_read_is_one_hazard_which_any_rule_may_forbid() {
 }
 
 #[test]
-fn under_warn_no_other_error_leads_to_an_unjudged_apply() {
+fn a_plan_whose_show_fails_is_refused_by_its_outline() {
     let stage = Stage {
         broken: "show",
         ..stage()
     };
+    stage.run(APPLY).exits(3).warns("aws_ebs_volume.data");
+}
+
+#[test]
+fn under_warn_a_file_that_is_no_plan_is_not_applied() {
+    let stage = stage();
     stage.policy("mode = 'warn'");
-    stage.run(APPLY).exits(1).warns("show is broken");
+    stage.write("rubbish", "no plan");
+    stage.run("terraform apply rubbish").exits(1);
 }

@@ -30,6 +30,7 @@ mod relay;
 mod released;
 mod remainders;
 mod reports;
+mod saved_plans;
 mod short_run;
 mod snapshots;
 mod sources;

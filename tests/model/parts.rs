@@ -79,7 +79,7 @@ fn too_many_deletions_for_quiet_are_too_many_in_halves_and_in_a_saved_plan() {
         let halves = (0..count).map(|index| format!("null_resource.{}[{index}]", ["a", "b"][index % 2]));
         let stage = Stage::new(plan(halves.map(|address| delete(&address, json!({})))));
         stage.policy("profile = 'quiet'");
-        stage.write("saved", "null_resource.b\nterraform_data.tfguard-none");
+        stage.save_a_plan("saved", &["null_resource.b", "terraform_data.tfguard-none"]);
         stage
             .run(&format!("TFGUARD_SKIP=null_resource.a {APPLY}"))
             .exits(status);

@@ -7,7 +7,7 @@ use crate::tests::support::*;
 
 use crate::formats::Location;
 use crate::store::{Event, Place, Store};
-use crate::sys::Context;
+use crate::sys::{Clock, Context};
 use crate::ui::history;
 
 fn fixture_path(name: &str) -> PathBuf {
@@ -30,6 +30,7 @@ fn plan_ids_stay_the_same() {
 #[test]
 fn the_store_opens_whole() {
     let store = Store {
+        clock: Clock::default(),
         home: fixture_path("released-cdee96a/store"),
     };
     let (backups, unreadable) = store.backups();
@@ -68,6 +69,7 @@ fn the_store_opens_whole() {
 #[test]
 fn a_backup_under_an_early_key_moves_to_the_state_that_has_its_lineage() {
     let released = Store {
+        clock: Clock::default(),
         home: fixture_path("released-cdee96a/store"),
     };
     let backup = released.backups().0.remove(0);
@@ -79,6 +81,7 @@ fn a_backup_under_an_early_key_moves_to_the_state_that_has_its_lineage() {
         let home = tempfile::tempdir().unwrap();
         let (store, mut record) = (
             Store {
+                clock: Clock::default(),
                 home: home.path().to_owned(),
             },
             backup.root.clone(),
@@ -140,6 +143,7 @@ fn assert_its_grant_opens(store: &Store) {
 #[test]
 fn format_1_opens_whole() {
     let store = Store {
+        clock: Clock::default(),
         home: fixture_path("stored-v1"),
     };
     assert_its_grant_opens(&store);
@@ -154,6 +158,7 @@ fn format_1_opens_whole() {
 fn the_stores_of_releases_0_2_and_0_3_open_whole() {
     for release in ["e92840b", "42c6fcc"] {
         let store = Store {
+            clock: Clock::default(),
             home: fixture_path(&format!("released-{release}/store")),
         };
         let (backups, unreadable) = store.backups();
@@ -200,6 +205,7 @@ fn what_release_0_3_stored_under_a_key_with_tags_moves_to_the_key_without() {
     }
 
     let store = Store {
+        clock: Clock::default(),
         home: home.path().to_owned(),
     };
     store.adopt_released_key(&place).unwrap();

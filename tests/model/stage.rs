@@ -6,16 +6,17 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
+use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::support::parse;
+use super::saved_plans::{self, Packing};
 use crate::engine::{Consent, Covers, forgetting};
-use crate::formats::{FlagName, Purpose, SavedPlan};
+use crate::formats::{FlagName, SavedPlan, plan_json};
 use crate::model::{Address, Graph, Plan, Release, State};
 use crate::store::{Entry, Store};
-use crate::sys::{Context, random_id};
+use crate::sys::{Clock, Context, random_id};
 use crate::terraform::{Job, Planned, Runner, Workdir};
 use crate::ui::{Console, Person, Question, Screen};
 use crate::workflow::Host;
@@ -32,6 +33,7 @@ pub struct Stage {
     /// Under `keep_a_state`, the objects whose change fails.
     pub failing: Vec<&'static str>,
     pub has_a_state: bool,
+    pub clock: Clock,
 }
 
 /// One whole run, with its streams apart.
@@ -60,7 +62,9 @@ impl Stage {
             _directory: directory,
             store: Store {
                 home: top.join("store"),
+                clock: Clock::default(),
             },
+            clock: Clock::default(),
             top,
             plan,
             serial: 1,
@@ -89,6 +93,37 @@ impl Stage {
         self
     }
 
+    pub fn wait_for_hours(&mut self, hours: i64) {
+        self.clock.ahead += SignedDuration::from_hours(hours);
+        self.store.clock = self.clock;
+    }
+
+    /// Writes the file that `plan -out` would, with these targets.
+    pub fn save_a_plan(&self, name: &str, targets: &[&str]) {
+        let packing = self.packing(targets.iter().map(|target| target.to_string()).collect());
+        std::fs::write(self.top.join(name), packing.pack()).unwrap();
+    }
+
+    fn packing(&self, targets: Vec<String>) -> Packing {
+        let is_targeted =
+            |address: Address| targets.is_empty() || targets.iter().any(|target| address.is_within(target));
+        let mut shown = self.plan.clone();
+        for list in ["resource_changes", "resource_drift"] {
+            if let Some(entries) = shown.get_mut(list).and_then(Value::as_array_mut) {
+                entries.retain(|entry| is_targeted(Address::parse(entry["address"].as_str().unwrap()).unwrap()));
+            }
+        }
+        let no_state = || br#"{"version": 4, "lineage": "", "serial": 0, "resources": []}"#.into();
+        let state = self.state().map_or_else(no_state, |state| state.bytes);
+        Packing {
+            shown,
+            targets,
+            stored_state: state.clone(),
+            refreshed_state: state,
+            ..Packing::default()
+        }
+    }
+
     pub fn state_file(&self) -> PathBuf {
         self.top.join("terraform.tfstate")
     }
@@ -104,7 +139,17 @@ impl Stage {
     }
 
     fn state(&self) -> Option<State> {
-        State::parse(std::fs::read(self.state_file()).ok()?).unwrap()
+        let unkept = || {
+            json!({"version": 4, "lineage": "one", "serial": self.serial, "resources": []})
+                .to_string()
+                .into()
+        };
+        State::parse(if self.has_a_state {
+            std::fs::read(self.state_file()).ok()?
+        } else {
+            unkept()
+        })
+        .unwrap()
     }
 
     fn apply_to_the_state(&self, plan: &Plan) {
@@ -213,9 +258,10 @@ impl Stage {
             .filter_map(|word| word.split_once('='))
             .chain(fixed)
             .unique_by(|(name, _)| *name);
-        let context = Context::read()
+        let mut context = Context::read()
             .with_variables(variables.map(|(name, value)| (name.into(), value.into())).collect())
             .in_directory(&self.top);
+        context.clock = self.clock;
         let scene = Scene {
             stage: self,
             run: Mutex::default(),
@@ -310,21 +356,6 @@ impl fmt::Display for Run {
 }
 
 impl Scene<'_> {
-    fn plan_in(&self, root: &Workdir, saved: &SavedPlan) -> Plan {
-        let (mut plan, targets) = (self.stage.plan.clone(), String::from_utf8_lossy(&saved.bytes));
-        let is_targeted =
-            |address: Address| targets.is_empty() || targets.lines().any(|target| address.is_within(target));
-        for list in ["resource_changes", "resource_drift"] {
-            if let Some(entries) = plan.get_mut(list).and_then(Value::as_array_mut) {
-                entries.retain(|entry| is_targeted(Address::parse(entry["address"].as_str().unwrap()).unwrap()));
-            }
-        }
-        Plan {
-            is_destroy_requested: root.options.purpose == Purpose::Destroy,
-            targets: targets.lines().map(str::to_owned).collect(),
-            ..parse(&plan)
-        }
-    }
     fn step(&self, name: &str) -> Result<()> {
         self.run.lock().unwrap().steps.push(name.to_owned());
         if name == self.stage.broken {
@@ -358,18 +389,25 @@ impl Runner for Scene<'_> {
         if self.stage.plan.is_null() {
             return self.open(root, br#"{"meta": "as in an encrypted plan"}"#.into());
         }
-        // The stand-in for a saved plan is its targets.
         let targets = root
             .flags
             .named(FlagName::Target)
-            .filter_map(|flag| flag.value.as_ref()?.to_str());
-        self.open(root, targets.collect_vec().join("\n").into())
+            .filter_map(|flag| Some(flag.value.as_ref()?.to_str()?.to_owned()))
+            .collect_vec();
+        let packing = Packing {
+            purpose: Some(root.options.purpose),
+            ..self.stage.packing(targets)
+        };
+        self.open(root, packing.pack())
     }
 
-    fn show(&self, root: &Workdir, saved: &SavedPlan) -> Result<Plan> {
+    fn show_json(&self, _: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>> {
         self.step("show")?;
-        anyhow::ensure!(!self.stage.plan.is_null(), "the run cannot be read");
-        Ok(self.plan_in(root, saved))
+        saved_plans::shown(saved).context("the run cannot be read")
+    }
+
+    fn show_text(&self, _: &Workdir, _: &SavedPlan) -> Result<Vec<u8>> {
+        bail!("there is no remote run")
     }
 
     fn graph(&self, _: &Workdir) -> Result<Graph> {
@@ -383,14 +421,7 @@ impl Runner for Scene<'_> {
 
     fn pull(&self, _: &Workdir) -> Result<Option<State>> {
         self.step("pull")?;
-        if self.stage.has_a_state {
-            return Ok(self.stage.state());
-        }
-        State::parse(
-            json!({"version": 4, "lineage": "one", "serial": self.stage.serial, "resources": []})
-                .to_string()
-                .into(),
-        )
+        Ok(self.stage.state())
     }
 
     fn push(&self, _: &Workdir, _: &State, _: Option<&State>) -> Result<()> {
@@ -406,7 +437,7 @@ impl Runner for Scene<'_> {
     }
 
     /// Nothing can be written after it, so it notes what has been.
-    fn hand_over(&self, root: &Workdir, job: Job, consent: Consent) -> Result<u8> {
+    fn hand_over(&self, _: &Workdir, job: Job, consent: Consent) -> Result<u8> {
         let what = if matches!(job, Job::Unjudged(_)) {
             "unjudged "
         } else {
@@ -421,7 +452,8 @@ impl Runner for Scene<'_> {
             && self.stage.has_a_state
             && self.stage.broken != "apply"
         {
-            self.stage.apply_to_the_state(&self.plan_in(root, saved));
+            self.stage
+                .apply_to_the_state(&plan_json::parse(str::from_utf8(&saved_plans::shown(saved).unwrap())?)?);
         }
         Ok(0)
     }

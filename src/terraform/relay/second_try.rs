@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::store::Store;
-use crate::sys::{Context, clock, delayed_output, interrupt};
+use crate::sys::{Clock, Context, delayed_output, interrupt};
 use crate::terraform::process::{self, Finished};
 
 pub const REATTACH: &str = "TF_REATTACH_PROVIDERS";
@@ -76,7 +76,7 @@ impl UntriedBinary {
         format!(
             "unrelayed {} {}",
             self.identity,
-            clock::now().as_second() / PERIOD_IN_SECONDS
+            Clock::default().now().as_second() / PERIOD_IN_SECONDS
         )
     }
 }

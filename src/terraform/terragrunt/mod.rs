@@ -16,7 +16,7 @@ use nix::unistd::{gethostname, getppid};
 use sha1::{Digest, Sha1};
 use walkdir::WalkDir;
 
-use crate::sys::{Context, Failure, Process, clock, processes};
+use crate::sys::{Clock, Context, Failure, Process, processes};
 use crate::terraform::discover;
 
 const DEFAULT_DOWNLOAD_DIRECTORY: &str = ".terragrunt-cache";
@@ -90,7 +90,7 @@ pub fn this_run() -> String {
         .first()
         .and_then(|parent| parent.started)
         .map(|ticks| ticks.to_string());
-    let hour = clock::now().strftime("%F %H").to_string();
+    let hour = Clock::default().now().strftime("%F %H").to_string();
     format!(
         "{:?} {} {}",
         gethostname().unwrap_or_default(),

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::store::{Backup, Store};
-use crate::sys::{EXIT_REFUSED, clock, counted};
+use crate::sys::{Clock, EXIT_REFUSED, counted};
 use crate::ui::history;
 use crate::workflow::host::Host;
 
@@ -63,5 +63,5 @@ fn old_backups(store: &Store, before: Timestamp, takes_the_last: bool) -> Vec<Ba
 }
 
 fn days_ago(days: u16) -> Timestamp {
-    clock::now() - SignedDuration::from_hours(24 * i64::from(days))
+    Clock::default().now() - SignedDuration::from_hours(24 * i64::from(days))
 }

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use crate::engine::{Assessment, InputChange, Rules};
 use crate::formats::{Flag, FlagName};
 use crate::model::{Address, Setting, State, StateDocument, scalar_text, to_hcl};
-use crate::sys::{clock, hcl_string};
+use crate::sys::{Clock, hcl_string};
 use crate::terraform::Workdir;
 use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::host::Host;
@@ -44,7 +44,7 @@ impl<'a> Rehearsal<'a> {
 
     /// The plan is judged and then dropped: applying it would change real objects and record that only in the copy.
     pub fn rehearse(&self, mut state: StateDocument, variation: Variation) -> Result<Assessment> {
-        let canary = clock::now().to_string();
+        let canary = Clock::default().now().to_string();
         state.set_output(CANARY, &canary);
         let side = self
             .side_run(&state)

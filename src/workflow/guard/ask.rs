@@ -10,7 +10,6 @@ use itertools::Itertools;
 use crate::engine::{Answers, Consent, Decision, Finding, Offers, Request, decide};
 use crate::formats::{ApplyOptions, Purpose, go_bool};
 use crate::model::Address;
-use crate::sys::clock;
 use crate::terraform::terragrunt;
 use crate::ui::{
     Commands, Describing, Menu, Question, Reply, Style, causes, dialogue, endings, json, menu, summary, text,
@@ -229,7 +228,7 @@ fn refuse(host: Host, case: &Case, commands: &Commands, ways: &str) {
 pub fn report_in_stream(host: Host, options: &ApplyOptions, summary: &str, detail: impl Display) {
     if options.prints_json {
         host.console
-            .print(&json::diagnostic(summary, &format!("{detail:#}"), clock::now()))
+            .print(&json::diagnostic(summary, &format!("{detail:#}"), host.now()))
             .ok();
     }
 }

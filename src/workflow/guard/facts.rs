@@ -9,7 +9,7 @@ use crate::engine::{ReadPlan, Rules};
 use crate::formats::{SavedPlan, StateCommand};
 use crate::model::{State, Way};
 use crate::store::StoredGrant;
-use crate::sys::{EXIT_ERROR, Failure, PrivateFile, clock, shell_word};
+use crate::sys::{EXIT_ERROR, Failure, PrivateFile, shell_word};
 use crate::terraform::{Planned, Workdir};
 use crate::ui::summary;
 use crate::workflow::guard::state_effects;
@@ -162,7 +162,7 @@ pub fn load_grants<'a>(
     guarded: Guarded<'a>,
     read: ReadPlan,
 ) -> Result<Gathered<'a>> {
-    let (mut grants, now) = (host.store.grants(&root.location), clock::now());
+    let (mut grants, now) = (host.store.grants(&root.location), host.now());
     grants.retain(|stored| {
         let used_by = stored.grant.as_ref().and_then(|grant| grant.used_by.as_ref());
         used_by.is_none_or(|attempt| memory.wrote_nothing(host, root, attempt))

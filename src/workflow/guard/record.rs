@@ -9,7 +9,7 @@ use crate::engine::{Consent, phrase_for_approval};
 use crate::formats::{SavedPlan, Verb};
 use crate::model::{Operation, StateStamp, Tier, Way};
 use crate::store::{ApprovalQuestion, Backup, Entry, Event, Occasion, Refusal};
-use crate::sys::{Failure, clock, printable};
+use crate::sys::{Failure, printable};
 use crate::terraform::Workdir;
 use crate::ui::{Commands, Describing, Style, endings, remarks, text, while_showing};
 use crate::workflow::backups::{prune, take};
@@ -119,7 +119,7 @@ fn back_up(host: Host, case: &Case, saved: &SavedPlan) -> Result<Option<Backup>>
         return take::take(host, case.root, &state, policy, Occasion::Apply, Some(plan_id)).map(Some);
     };
     ensure!(
-        grant.given_for == state.digest && !grant.has_expired(clock::now()),
+        grant.given_for == state.digest && !grant.has_expired(host.now()),
         Failure::new("the backup for this plan has lapsed meanwhile").hint("take another")
     );
     Ok(grant.backup.clone())
@@ -197,7 +197,7 @@ pub fn refusal(host: Host, case: &Case) {
     });
     let refusal = Refusal {
         plan_id: verdict.plan_id.clone(),
-        time: clock::now(),
+        time: host.now(),
         accepts_backup: verdict.accepts_backup(),
         question,
         saveable: saving::saveable(assessment, verdict.saveable()),

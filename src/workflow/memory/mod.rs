@@ -16,7 +16,7 @@ use crate::engine::{
 use crate::formats::{FlagName, SavedPlan};
 use crate::model::{ApplyOutcome, Attempt, Contents, Holdings, Plan, State, StateRecord, StateStamp};
 use crate::store::{Store, witness};
-use crate::sys::{clock, interrupt, random_id, sha256_hex};
+use crate::sys::{interrupt, random_id, sha256_hex};
 use crate::terraform::{Workdir, state_file};
 use crate::workflow::host::Host;
 use crate::workflow::team::Team;
@@ -44,12 +44,12 @@ pub struct Noted {
 impl Memory {
     /// Starts to fetch the team's record, and returns at once.
     pub fn open(store: &Store, root: &Workdir, policy: &Policy) -> Self {
-        Self::with(clock::now(), Team::fetch(store, root, policy))
+        Self::with(root.context().clock.now(), Team::fetch(store, root, policy))
     }
 
     /// For a command that judges nothing, and so need not wait for the team's record.
     pub fn of_this_machine(root: &Workdir, policy: &Policy) -> Self {
-        Self::with(clock::now(), Team::offline(root, policy))
+        Self::with(root.context().clock.now(), Team::offline(root, policy))
     }
 
     fn with(began: Timestamp, team: Team) -> Self {
@@ -166,7 +166,7 @@ impl Memory {
         assessment: &Assessment,
         is_logged: bool,
     ) -> Result<Option<Noted>> {
-        let now = clock::now();
+        let now = host.now();
         let mut attempt = Attempt {
             id: random_id()?,
             machine: machine(host.store),
@@ -214,7 +214,7 @@ impl Memory {
     pub fn note_unjudged_apply(&self, host: Host, root: &Workdir) -> Result<()> {
         self.settle_if_open(host, root, || host.runner.read_state(root));
         let mut record = self.record(host, root);
-        let now = record.next_time(clock::now());
+        let now = record.next_time(host.now());
         spend_unconfirmed(&mut record, now);
         add_attempt(&mut record, None, |_| false, now);
         host.store.drop_witness(&root.location);
@@ -229,8 +229,8 @@ impl Memory {
         if record.knows_the_state() {
             let mut holdings = record.holdings();
             change(&mut holdings);
-            record.set_holdings(holdings, clock::now());
-            add_attempt(&mut record, None, |_| false, clock::now());
+            record.set_holdings(holdings, host.now());
+            add_attempt(&mut record, None, |_| false, host.now());
             drop(record);
             self.save(host, root).unwrap_or_else(|error| host.note(error));
         }
@@ -312,7 +312,7 @@ impl Memory {
         sighting: Result<Option<StateSighting>>,
         has_locked: bool,
     ) -> Result<()> {
-        let (reader, now) = (self.reader(host, has_locked), clock::now());
+        let (reader, now) = (self.reader(host, has_locked), host.now());
         let mut record = self.record(host, root);
         let Ok(Some(sighting)) = sighting else {
             settle_unread(&mut record, &reader, now);

@@ -11,7 +11,7 @@ use crate::engine::Policy;
 use crate::git::{self, Mirror, NewCommit, Remote, Repository, Update};
 use crate::model::StateRecord;
 use crate::store::{Destination, Scratch, Store, Unsent, parse_record, record_bytes};
-use crate::sys::{Context, clock, interrupt, sha256_hex};
+use crate::sys::{Clock, Context, interrupt, sha256_hex};
 use crate::terraform::Workdir;
 use crate::workflow::team::layout::{self, EVENTS, OUTCOMES, RECORD};
 
@@ -97,7 +97,7 @@ impl Connection {
             let parents = self.tips.values().unique().cloned().collect_vec();
             let id = self
                 .mirror
-                .commit(&[commit(&parents, record, &[])?], clock::now().as_second())?
+                .commit(&[commit(&parents, record, &[])?], Clock::default().now().as_second())?
                 .concat();
             let update = Update::Advance {
                 name: main.clone(),
@@ -146,7 +146,7 @@ impl Connection {
         for (_, unsent) in &others {
             commits.push(commit(&[], &merged(StateRecord::default(), unsent), unsent)?);
         }
-        let ids = self.mirror.commit(&commits, clock::now().as_second())?;
+        let ids = self.mirror.commit(&commits, Clock::default().now().as_second())?;
         let (id, other_ids) = ids.split_first().context("git has made no commit")?;
         let beside = |key: &str, id: &String| (layout::of_state(key) + id, id.clone());
         let new_files = record

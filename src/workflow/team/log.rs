@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::git::{Mirror, NewCommit, Remote, Update};
 use crate::store::{Entry, Settlement, Store};
-use crate::sys::clock;
+use crate::sys::Clock;
 use crate::ui::while_showing;
 use crate::workflow::host::Host;
 use crate::workflow::team::connection::{PATIENCE, within};
@@ -72,7 +72,7 @@ pub fn try_out(store: &Store, remote: Remote) -> Result<Result<()>> {
             parents: &[],
             files: Vec::new(),
         };
-        let commit = mirror.commit(&[empty], clock::now().as_second())?.concat();
+        let commit = mirror.commit(&[empty], Clock::default().now().as_second())?.concat();
         mirror.push(
             &[Update::Replace {
                 name: TRIAL.to_owned(),

@@ -4,11 +4,11 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::model::Way;
 use crate::store::{Entry, Event, Grant, Occasion, Refusal, Saveable};
-use crate::sys::{Failure, clock, some_of};
+use crate::sys::{Failure, some_of};
 use crate::ui::while_showing;
 use crate::workflow::backups::take;
 use crate::workflow::finding_refusals::refusal_of;
-use crate::workflow::guard::ways::{GrantCheck, GrantStanding, WayThrough};
+use crate::workflow::guard::ways::contract::{GrantCheck, GrantStanding, WayThrough};
 use crate::workflow::history::entry;
 use crate::workflow::host::Host;
 use crate::workflow::memory::Memory;
@@ -60,7 +60,7 @@ pub fn run(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Terra
         snapshots::take(host, &root, &policy, saving.unwrap_or_default(), Some(&backup))
             .context("the plan stays refused")?;
         let grant = Grant {
-            time: clock::now(),
+            time: host.now(),
             given_for: state.digest,
             losses: None,
             backup: Some(backup),

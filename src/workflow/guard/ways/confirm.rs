@@ -8,11 +8,11 @@ use crate::engine::{Assessment, phrase_for_approval};
 use crate::formats::Flags;
 use crate::model::Way;
 use crate::store::{Entry, Event, Grant, Refusal};
-use crate::sys::{EXIT_REFUSED, Failure, agent, clock};
+use crate::sys::{EXIT_REFUSED, Failure, agent};
 use crate::terraform::Workdir;
 use crate::ui::{Person, dialogue, history};
 use crate::workflow::finding_refusals::refusal_of;
-use crate::workflow::guard::ways::{GrantCheck, GrantStanding, WayThrough};
+use crate::workflow::guard::ways::contract::{GrantCheck, GrantStanding, WayThrough};
 use crate::workflow::history::entry;
 use crate::workflow::host::Host;
 use crate::workflow::policy_files;
@@ -48,7 +48,7 @@ pub fn approve(host: Host, plan_id: Option<&str>, terraform: &Terraform) -> Resu
 
 /// The newest of each state, oldest first, unless something has opened it already.
 fn find_open_refusals(host: Host) -> Vec<Refusal> {
-    let now = clock::now();
+    let now = host.now();
     let is_granted = |refusal: &Refusal| {
         let mut grants = host
             .store
@@ -107,7 +107,7 @@ fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
         ..entry(&root, &policy, Event::Approved)
     })?;
     let grant = Grant {
-        time: clock::now(),
+        time: host.now(),
         given_for: question.phrase.clone(),
         losses: question.losses.clone(),
         backup: None,

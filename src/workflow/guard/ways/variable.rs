@@ -1,7 +1,7 @@
 //! The `env` way: `TFGUARD_ALLOW`, a rule's own variable, or `approved` in the policy. The verdict already counts these.
 
 use crate::ui::assignments;
-use crate::workflow::guard::ways::{GrantStanding, WayThrough};
+use crate::workflow::guard::ways::contract::{GrantStanding, WayThrough};
 
 pub const WAY: WayThrough = WayThrough {
     command: |verdict, commands| {
