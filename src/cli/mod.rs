@@ -15,8 +15,8 @@ use crate::engine::{StatedImport, StatedMove};
 use crate::store::BackupId;
 use crate::sys::EXIT_ERROR;
 use crate::workflow::{
-    Format, Host, backup, check, confirm, diff, doctor, fix, history, init, install, narrowing, prune, restore, roots,
-    uninstall,
+    Format, Host, backup, check, confirm, diff, doctor, fix, history, init, install, list, narrowing, prune, restore,
+    roots, uninstall,
 };
 
 const EXIT_CODES: &str = "Exit codes: 0 passes, 3 refused, 1 error.";
@@ -286,7 +286,7 @@ pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
             data,
             terraform,
         } => backup::run(host, plan_id.as_deref(), data, &terraform.into()),
-        Command::Backups { all } => history::backups(host, all),
+        Command::Backups { all } => list::backups(host, all),
         Command::Diff { id, terraform } => diff::run(host, id.as_ref(), &terraform.into()),
         Command::Restore {
             id,

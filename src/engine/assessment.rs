@@ -9,16 +9,9 @@ use index_vec::IndexVec;
 use crate::engine::diagnosis::{self, Cause, CauseId, CauseKind, Diagnosis, Doubt, Note};
 use crate::engine::hazard::{has_most_of_the_state_vanished, inherit_hazards, inherit_the_run, survey};
 use crate::engine::links::Links;
-use crate::engine::policy::{Finding, JudgedPlan, Outcome, Overrides, Policy, Rulebook, Verdict, verdict};
+use crate::engine::policy::{Finding, JudgedPlan, LostProtection, Outcome, Rulebook, Rules, Verdict, verdict};
 use crate::engine::snapshots::Prospects;
 use crate::model::{Address, Change, ChangeId, Circumstance, Effect, Hazard, Origin, Plan, RunFacts, StateName, Tier};
-
-/// All that a plan is judged by.
-#[derive(Debug, Default)]
-pub struct Rules {
-    pub policy: Policy,
-    pub overrides: Overrides,
-}
 
 /// A plan with all that has been found out about it.
 pub struct ReadPlan {
@@ -58,14 +51,6 @@ pub struct Danger {
     gravity: usize,
     holds_data_or_a_secret: bool,
     is_lasting: bool,
-}
-
-/// A move that takes an object away from the rule that protects it.
-#[derive(Debug)]
-pub struct LostProtection {
-    pub rule_place: String,
-    pub from: Address,
-    pub to: Address,
 }
 
 impl From<Plan> for ReadPlan {
@@ -295,7 +280,7 @@ impl Assessment {
             },
             is_pending: !self.verdict.allows(finding),
             holds_data_or_a_secret: !change.knowledge().is_disposable()
-                && change.knowledge().holds_data_or_a_secret(change),
+                && change.knowledge().holds_data_or_a_secret(&change.before_sensitive),
             is_lasting: !change.knowledge().is_disposable(),
         }
     }

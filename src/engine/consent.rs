@@ -10,20 +10,17 @@ use std::sync::Arc;
 use strum::IntoEnumIterator;
 
 use crate::engine::policy::{Finding, Mode, Verdict, count_objects};
-use crate::formats::SavedPlan;
-use crate::model::{Effect, Tier, Way};
-use crate::sys::printable;
+use crate::model::{Effect, Tier, Way, printable};
 
 /// What is about to run.
-#[derive(Clone, Copy)]
-pub enum Request<'a> {
+pub enum Request<'a, P> {
     /// A saved plan. The verdict already holds the overrides.
     Plan {
         verdict: &'a Verdict,
         /// The ways that a grant has opened for it: `backup --for` or `approve`.
         granted: &'a [Way],
         /// The plan that the verdict is about. A state command has none.
-        saved: Option<&'a Arc<SavedPlan>>,
+        saved: Option<&'a Arc<P>>,
     },
     /// An apply on a backend that cannot save a plan, and so cannot be judged.
     Unjudged { mode: Mode, is_anything_forbidden: bool },
@@ -43,8 +40,8 @@ pub struct Answers {
 }
 
 #[derive(Debug)]
-pub enum Decision<'a> {
-    Go(Consent),
+pub enum Decision<'a, P> {
+    Go(Consent<P>),
     /// The phrase is absent where the policy accepts no confirmation; a repair can still be offered.
     AskAtTheGate {
         phrase: Option<String>,
@@ -57,17 +54,17 @@ pub enum Decision<'a> {
 
 /// What a consent lets run.
 #[derive(Debug)]
-pub enum Covers {
+pub enum Covers<P> {
     /// The apply of these very bytes, which are those that were judged.
-    SavedPlan(Arc<SavedPlan>),
+    SavedPlan(Arc<P>),
     StateCommand,
     Unjudged,
 }
 
-/// Leave to run one command.
+/// Permission to run one command. `P` is a saved plan, whose format the core need not know.
 #[derive(Debug)]
-pub struct Consent {
-    covers: Covers,
+pub struct Consent<P> {
+    covers: Covers<P>,
     ways: Vec<Way>,
     /// It was given on condition that the data of these objects is saved first.
     pub saving: BTreeSet<String>,
@@ -80,8 +77,8 @@ pub struct OpenWays {
     pub must_be_combined: bool,
 }
 
-pub fn decide<'a>(request: Request<'a>, answers: &Answers) -> Decision<'a> {
-    let (verdict, granted, saved) = match request {
+pub fn decide<'a, P>(request: &Request<'a, P>, answers: &Answers) -> Decision<'a, P> {
+    let (verdict, granted, saved) = match *request {
         Request::Plan {
             verdict,
             granted,
@@ -195,8 +192,8 @@ pub fn open_ways(uncovered: &[&Finding]) -> Option<OpenWays> {
     })
 }
 
-impl Consent {
-    pub fn covers(&self) -> &Covers {
+impl<P> Consent<P> {
+    pub fn covers(&self) -> &Covers<P> {
         &self.covers
     }
 

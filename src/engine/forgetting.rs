@@ -4,11 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 
-use crate::engine::assessment::LostProtection;
-use crate::engine::policy::{Policy, Rulebook};
+use crate::engine::policy::{LostProtection, Policy, Rulebook};
 use crate::model::{
-    Address, Change, Instance, Operation, Plan, Reading, Segment, State, StateName, carried, parse_module_path,
-    segments,
+    Address, Change, Operation, Plan, Reading, Segment, State, StateName, carried, parse_module_path, segments,
 };
 
 /// An address as `state rm` and `state mv` take it: a module, a resource, or one instance of either.
@@ -17,16 +15,6 @@ pub fn target(text: &str) -> Result<Vec<Segment>> {
     segments(text)
         .filter(|_| is_address)
         .with_context(|| format!("`{text}` is not an address"))
-}
-
-/// The managed objects, each as a plan would show it.
-pub fn objects(state: &State) -> Result<Vec<Change>> {
-    let document = state.document()?;
-    let managed = document
-        .instances()?
-        .into_iter()
-        .filter(|instance| !instance.address.is_data);
-    Ok(managed.map(Instance::into_deletion).collect())
 }
 
 pub fn under(mut objects: Vec<Change>, targets: &[Vec<Segment>]) -> Vec<Change> {
@@ -65,7 +53,7 @@ pub fn escaping(
 /// What `current` tracks and `pushed` does not.
 pub fn overwritten(current: &State, pushed: &State) -> Result<Vec<Change>> {
     let missing: BTreeSet<String> = current.missing_from(pushed)?.into_iter().collect();
-    let mut objects = objects(current)?;
+    let mut objects = current.as_deletions()?;
     objects.retain(|object| missing.contains(&object.name));
     Ok(objects)
 }

@@ -23,7 +23,7 @@ pub mod snapshots;
 pub mod transfers;
 
 pub use advice::{AdoptionOffer, Advice, Offers};
-pub use assessment::{Assessment, LostProtection, ReadPlan, Rules};
+pub use assessment::{Assessment, ReadPlan};
 pub use consent::{Answers, Consent, Covers, Decision, OpenWays, Request, decide, open_ways, phrase_for_approval};
 pub use diagnosis::{
     Cause, CauseId, CauseKind, Diagnosis, Doubt, Evidence, Forcing, Move, Retype, Sameness, Slight, StatedImport,
@@ -35,11 +35,12 @@ pub use hazard::survey;
 pub use hazard::{charts, is_built_in_id, orphans};
 pub use links::{Link, Links};
 pub use memory::{
-    PlannedState, ReadingRun, add_attempt, describe_attempt, settle, settle_at_once, settle_unread, spend_unconfirmed,
+    Applying, PlannedState, ReadingRun, add_attempt, describe_attempt, settle, settle_at_once, settle_unread,
+    spend_unconfirmed,
 };
 pub use policy::{
-    ApprovedApply, Finding, Included, Inventory, Lapse, Mode, Outcome, Overrides, Policy, Program, QUIET_LINE,
-    Selector, Snapshot, Verdict, count_objects, coverage, file, is_bound_to, merge, plan_id_in,
+    ApprovedApply, Finding, Included, Inventory, Lapse, LostProtection, Mode, Outcome, Overrides, Policy, Program,
+    QUIET_LINE, Rules, Selector, Snapshot, Verdict, count_objects, coverage, file, is_bound_to, merge, plan_id_in,
 };
 #[cfg(test)]
 pub use policy::{JudgedPlan, idle_protections, verdict};
@@ -52,8 +53,7 @@ pub use repair::{
 };
 pub use root_pairs::RootId;
 pub use situation::{
-    CheckedOutCode, CodeComparison, CodeDifference, History, Lacking, Migration, NewerCode, Standing, VarFile,
-    hints_at_the_wrong_place,
+    CheckedOutCode, CodeComparison, CodeDifference, Lacking, Migration, NewerCode, VarFile, hints_at_the_wrong_place,
 };
 #[cfg(test)]
 pub use situation::{copied_state, other_objects};

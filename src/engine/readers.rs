@@ -6,8 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use serde_json::Value;
 
 use crate::formats::{Block, Body, Expression};
-use crate::model::{Plan, Trail};
-use crate::sys::wildcard_match;
+use crate::model::{Plan, Trail, wildcard_match};
 
 /// The settings that tell two states of one backend apart.
 const PLACE: [&str; 11] = [

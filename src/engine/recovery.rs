@@ -7,8 +7,7 @@ use foldhash::HashMap;
 
 use crate::engine::forgetting;
 use crate::engine::repair::entries;
-use crate::model::{Address, Instance, State, StateDocument, carried, value};
-use crate::sys::Failure;
+use crate::model::{Address, Failure, Instance, State, StateDocument, carried, value};
 
 const EARLIER: &str = "`tfguard backups` lists earlier ones, and `tfguard diff ID` what each can put back";
 

@@ -5,10 +5,9 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::model::{
-    Change, Instance, Maker, Operation, Plan, ProviderBlock, Recipe, StateDocument, TypeKnowledge, filled, scalars,
-    value,
+    Change, Instance, Maker, Operation, Plan, ProviderBlock, Recipe, StateDocument, TypeKnowledge, filled, hcl_string,
+    scalars, value, wildcard_match,
 };
-use crate::sys::{hcl_string, wildcard_match};
 
 /// A provider gives up after some twenty minutes, which a large database can take longer than.
 const LONGEST_WAIT: &str = "24h";

@@ -15,8 +15,8 @@ use crate::formats::plan_message::{
 };
 use crate::formats::sources::{ModuleRecord, SourceFile};
 use crate::formats::types_in_use::TypesInUse;
-use crate::model::{Address, Outlined, OutlinedAction, StateDocument};
-use crate::sys::{Failure, limit, text};
+use crate::model::{Address, Failure, Outlined, OutlinedAction, StateDocument, sha256_hex};
+use crate::sys::{limit, text};
 
 pub const ERRORED: &str =
     "this plan ended in an error, so it is incomplete and cannot be judged; fix the error and plan again";
@@ -111,7 +111,7 @@ impl<'a> Archive<'a> {
             .chain(vanished)
             .map(Message::encode_to_vec)
             .chain(plan.actions.iter().cloned());
-        Some(text::sha256_hex(all.map(text::sha256_hex).sorted().join(" ")))
+        Some(sha256_hex(all.map(sha256_hex).sorted().join(" ")))
     }
 
     /// What it does to each managed object, without the values.

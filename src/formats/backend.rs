@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::formats::state_key::{self, Chooses, Variables};
-use crate::model::{StateName, Versions, value};
-use crate::sys::{sha256_hex, shell_word};
+use crate::model::{StateName, sha256_hex, shell_word, value};
 
 /// The settings that a person knows a state by.
 const LABEL_SETTINGS: &str = "organization storage_account_name container_name container address url host dbname \
@@ -307,4 +306,18 @@ fn local_setting(backend: Option<&Backend>, name: &str, default: &str) -> PathBu
         .and_then(|backend| backend.config[name].as_str())
         .unwrap_or(default)
         .into()
+}
+
+/// Where a backend keeps the earlier versions of a state.
+#[derive(Debug, Clone, Default)]
+pub enum Versions {
+    /// A file that is there.
+    File(String),
+    /// The command that lists them.
+    Command(String),
+    Workspace,
+    /// It is a local file, and none lies beside it.
+    None,
+    #[default]
+    Unknown,
 }

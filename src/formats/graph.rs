@@ -1,8 +1,9 @@
 //! Reads the output of `graph -type=plan`: what Terraform itself takes to depend on what.
 
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-use crate::model::{Address, Graph};
+use crate::model::Address;
 
 pub fn parse(dot: &str) -> Graph {
     let edges = dot.lines().filter_map(|line| line.trim().split_once("\" -> \""));
@@ -37,4 +38,33 @@ fn node(label: &str) -> String {
     Address::parse(name)
         .filter(is_a_resource)
         .map_or(label.clone(), |address| address.resource())
+}
+
+/// Of a configuration. Its nodes are resources, as `Address::resource` names them, and the values that lie between them.
+#[derive(Debug, Default)]
+pub struct Graph {
+    pub dependents: HashMap<String, Vec<String>>,
+    pub dependencies: HashMap<String, Vec<String>>,
+}
+
+impl Graph {
+    /// These nodes, and all that they depend on.
+    pub fn upstream_of(&self, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
+        reach(&self.dependencies, nodes)
+    }
+
+    /// These nodes, and all that depends on them.
+    pub fn downstream_of(&self, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
+        reach(&self.dependents, nodes)
+    }
+}
+
+fn reach(edges: &HashMap<String, Vec<String>>, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
+    let (mut found, mut waiting) = (HashSet::default(), Vec::from_iter(nodes));
+    while let Some(node) = waiting.pop() {
+        if found.insert(node.clone()) {
+            waiting.extend(edges.get(&node).into_iter().flatten().cloned());
+        }
+    }
+    found
 }

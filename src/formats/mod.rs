@@ -8,6 +8,7 @@ pub mod backend;
 pub mod bookmark;
 pub mod chart;
 mod config_json;
+mod declarations;
 mod definitions;
 pub mod env_args;
 pub mod flags;
@@ -31,16 +32,18 @@ mod state_key;
 mod types_in_use;
 
 pub use archive::Archive;
-pub use backend::{Backend, Location, key, local_path};
+pub use backend::{Backend, Location, Versions, key, local_path};
 pub use bookmark::is_bookmark;
+pub use declarations::Declarations;
 pub use definitions::{FileRole, add_file, place};
 pub use flags::{Flag, FlagName, Flags, Role, go_bool};
+pub use graph::Graph;
 pub use hcl::{Block, Body, Expression};
 #[cfg(test)]
 pub use invocation::read;
 pub use invocation::{Apply, InertWords, Invocation, NotGuarded};
 pub use lock_file::{LockedProvider, package_hash};
-pub use options::{ApplyOptions, Purpose};
+pub use options::ApplyOptions;
 pub use plan_command::PlanCommand;
 #[cfg(test)]
 pub use plan_message::{ChangeMessage, PlanMessage, ResourceChange};
@@ -51,7 +54,7 @@ pub use read_command::{ReadCommand, ReadSubject};
 pub use saved_plan::SavedPlan;
 #[cfg(test)]
 pub use sources::variable_file_values;
-pub use sources::{Declarations, ModuleRecord, SourceFile, is_source_file, parse_file};
+pub use sources::{ModuleRecord, SourceFile, is_source_file, parse_file};
 pub use state_command::{StateCommand, Verb};
 pub use state_key::Variables;
 pub use types_in_use::TypesInUse;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::formats::flags::{FlagName, Flags};
+use crate::model::Purpose;
 
 #[derive(Debug, Clone)]
 pub struct ApplyOptions {
@@ -15,14 +16,6 @@ pub struct ApplyOptions {
     pub locks: bool,
     /// As given to `-state`, which only a local backend honours.
     pub state_file: Option<PathBuf>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Apply,
-    Destroy,
-    Refresh,
-    Invoke,
 }
 
 impl ApplyOptions {

@@ -13,10 +13,9 @@ use serde_json::value::RawValue;
 use crate::formats::archive;
 use crate::formats::plan_entries::{ActionInvocation, EntryValues, PlanEntry, Raw, parsed};
 use crate::model::{
-    Address, CALLER_IDENTITIES, Change, Config, Operation, Plan, Reading, Reason, TypeKnowledge, Unchanged, address,
-    value,
+    Address, CALLER_IDENTITIES, Change, Config, Failure, Operation, Plan, Reading, Reason, TypeKnowledge, Unchanged,
+    address, value,
 };
-use crate::sys::Failure;
 
 const UID_KEYS: [&str; 2] = ["\"uid\":\"", "\"unique_id\":\""];
 

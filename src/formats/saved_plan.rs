@@ -5,8 +5,9 @@ use serde_json::json;
 
 use crate::formats::archive::{self, Archive, Summary};
 use crate::formats::bookmark::is_bookmark;
-use crate::model::{Address, CHANGES, Change, Operation, Plan, Release, StateDocument, StateStamp, UnreadPlan};
-use crate::sys::sha256_hex;
+use crate::model::{
+    Address, CHANGES, Change, Operation, Plan, Release, StateDocument, StateStamp, UnreadPlan, sha256_hex,
+};
 
 #[derive(Debug)]
 pub struct SavedPlan {

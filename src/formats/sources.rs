@@ -2,10 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::formats::backend::Backend;
 use crate::formats::hcl::{self, Argument, Body};
 use crate::model::{
-    Address, Config, ConfigExpression, Endpoint, Module, Provisioner, Refactorings, ResourceBlock, UnreadFile, segments,
+    Config, ConfigExpression, Endpoint, Module, Provisioner, Refactorings, ResourceBlock, UnreadFile, segments,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,18 +22,6 @@ pub struct SourceFile {
 pub struct ModuleRecord {
     pub key: String,
     pub dir: String,
-}
-
-/// What a module's file declares.
-#[derive(Debug, Default)]
-pub struct Declarations {
-    pub resources: Vec<Address>,
-    /// The resources that its `moved` blocks lead away from.
-    pub moved_from: Vec<Address>,
-    /// The keys of the modules that it calls.
-    pub calls: Vec<String>,
-    pub has_encryption: bool,
-    pub backend: Option<Backend>,
 }
 
 pub fn is_source_file(name: &str) -> bool {
@@ -57,36 +44,6 @@ fn without_extension(name: &str) -> Option<&str> {
 }
 
 impl SourceFile {
-    /// `None` if the file cannot be read.
-    pub fn declarations(&self) -> Option<Declarations> {
-        let mut found = Declarations::default();
-        for block in self.body()?.blocks {
-            match block.kind.as_str() {
-                "resource" => found
-                    .resources
-                    .extend(Address::parse(&(self.module_path() + &block.name()))),
-                "module" => found.calls.push(
-                    format!("{}.{}", self.module_key, block.name())
-                        .trim_start_matches('.')
-                        .to_owned(),
-                ),
-                "moved" => {
-                    let from = self
-                        .endpoint(&block, "from")
-                        .and_then(|from| Address::from_segments(from.segments));
-                    found.moved_from.extend(from.as_ref().map(Address::without_key));
-                }
-                "terraform" => {
-                    found.has_encryption |= block.body.has_block("encryption");
-                    let backends = block.body.blocks_of("backend").chain(block.body.blocks_of("cloud"));
-                    found.backend = backends.map(backend).next().or(found.backend);
-                }
-                _ => {}
-            }
-        }
-        Some(found)
-    }
-
     /// As `module.a.module.b.`.
     pub fn module_path(&self) -> String {
         self.module_key
@@ -99,7 +56,7 @@ impl SourceFile {
         parse_file(&self.path, self.text.as_ref()?)
     }
 
-    fn endpoint(&self, block: &hcl::Block, name: &str) -> Option<Endpoint> {
+    pub fn endpoint(&self, block: &hcl::Block, name: &str) -> Option<Endpoint> {
         let module = segments(self.module_path().trim_end_matches('.')).unwrap_or_default();
         Some(Endpoint {
             inherited: module.len(),
@@ -312,18 +269,5 @@ impl SourceReader<'_> {
             self.path,
             self.line_ends.partition_point(|&end| end < offset) + 1
         ))
-    }
-}
-
-fn backend(block: &hcl::Block) -> Backend {
-    let settings = block
-        .body
-        .arguments
-        .iter()
-        .filter_map(|argument| Some((&argument.name, argument.value.as_str()?)));
-    Backend {
-        kind: block.labels.first().unwrap_or(&block.kind).clone(),
-        hash: serde_json::Value::Null,
-        config: settings.collect(),
     }
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::sys::wildcard_match;
+use crate::model::wildcard_match;
 
 /// The environment, as far as a backend reads it.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 
 use crate::git::repository::{REMOTE, Repository};
 use crate::git::running::{self, GitSetting, NO_PROMPTS};
-use crate::sys::sha256_hex;
+use crate::model::sha256_hex;
 
 const REMOTE_SETTINGS: [&str; 7] = [
     "url",

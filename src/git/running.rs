@@ -5,7 +5,8 @@ use std::process::{Command, ExitStatus};
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
-use crate::sys::{Context, PrivateFile, decode, detached, limit, printable, shorten};
+use crate::model::{printable, shorten};
+use crate::sys::{Context, PrivateFile, decode, detached, limit};
 
 const LONGEST_COMPLAINT: usize = 200;
 /// A hook that runs tfguard has set these for another repository, or they change what a question to git means.

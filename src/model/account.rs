@@ -6,8 +6,8 @@ use serde_json::Value;
 use crate::model::knowledge::{Whereabouts, elements_of, values_at};
 use crate::model::plan::{Change, Plan};
 use crate::model::secrets::Copies;
+use crate::model::strings::some_of;
 use crate::model::value::{self, attribute_path};
-use crate::sys::some_of;
 
 /// Enough to find the account, in a plan of any size.
 const MOST_OBJECTS_READ: usize = 50;

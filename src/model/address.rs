@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::{Result, anyhow};
 
-use crate::sys::hcl_string;
+use crate::model::strings::hcl_string;
 
 /// Much of the work on an address grows with the square of its depth. Real ones stay below ten.
 const MOST_MODULES: usize = 60;

@@ -12,10 +12,10 @@ use serde_json::Value;
 use crate::model::knowledge::elements_of;
 use crate::model::meaning::{UNKNOWN, block_name, gist, holds_an_unknown, is_unknown, is_well_named, with_unknowns};
 use crate::model::plan::Change;
+use crate::model::strings::wildcard_match;
 use crate::model::texts::{inside_text, opened, plain};
 use crate::model::tree::{Diff, Presence};
 use crate::model::value::{self, children, is_unset, scalar_text, scalars, without_unset};
-use crate::sys::wildcard_match;
 
 /// Blocks without a name are paired by likeness, which takes time that grows with the square of their number.
 const MOST_COMPARED: usize = 64;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::knowledge::TypeKnowledge;
+
 /// What a plan does to an object. A rule's `actions` and the `effect` key in JSON use these names.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display, strum::EnumIter,
@@ -90,9 +92,16 @@ impl Effect {
     pub fn is_of_the_situation(self) -> bool {
         self.row().1 == EffectGroup::Situation
     }
+}
 
-    /// Returns `None` if the tier depends on the object's type.
-    pub fn fixed_tier(self) -> Option<Tier> {
-        self.row().2
+impl TypeKnowledge<'_> {
+    /// Returns the tier of an effect on such an object, where no rule says otherwise.
+    pub fn default_tier(self, effect: Effect) -> Tier {
+        match effect.row().2 {
+            Some(tier) => tier,
+            None if self.is_critical() => Tier::Critical,
+            None if effect == Effect::Replace && self.is_revised_by_replacing() => Tier::Routine,
+            None => Tier::Guarded,
+        }
     }
 }

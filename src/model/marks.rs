@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use crate::model::effect::Effect;
 use crate::model::plan::{Change, Operation, Plan, Reason};
+use crate::model::strings::sha256_hex;
 use crate::model::trail::Trail;
 use crate::model::value::{self, Step};
-use crate::sys::sha256_hex;
 
 const DIGITS: usize = 12;
 /// Shorter texts occur inside a random id by chance.

@@ -11,6 +11,7 @@ mod definitions;
 mod delta;
 mod effect;
 pub mod environment;
+mod failure;
 mod harm;
 mod hazard;
 mod knowledge;
@@ -20,6 +21,7 @@ mod memory;
 mod narrowed;
 mod plan;
 mod plan_id;
+mod purpose;
 mod refactoring;
 mod reference;
 mod release;
@@ -29,6 +31,7 @@ mod situation;
 mod state;
 mod state_document;
 mod state_name;
+mod strings;
 mod texts;
 mod trail;
 mod tree;
@@ -44,6 +47,7 @@ pub use definitions::{Definition, Definitions, Edit, Name, words};
 pub use delta::{Delta, DeltaKind, DeltaPlace};
 pub use effect::{Effect, Tier};
 pub use environment::{is_an_environment, is_short_lived};
+pub use failure::Failure;
 pub use harm::{Difference, Harm, Keep};
 pub use hazard::{Displacement, Hazard, Origin, Reach};
 pub use knowledge::{
@@ -55,21 +59,26 @@ pub use marks::Marks;
 pub use meaning::{UNKNOWN, field, gist, holds_an_unknown, is_unknown};
 pub use memory::{
     ABSENT, AppliedCode, ApplyOutcome, Attempt, COMMIT_DIGITS, CodeChange, Contents, Dated, Goal, Holdings, Intent,
-    PendingCode, RecordedApply, Start, StateRecord, Unfinished, UsedApproval, Version, digest, hash_lineage,
+    Mishap, PendingCode, RecordedApply, Start, StateRecord, Unfinished, UsedApproval, Version, digest, hash_lineage,
     hashed_name, object_mark, resource_mark,
 };
-pub use narrowed::{Graph, LeftOut, Narrowed};
+pub use narrowed::{LeftOut, Narrowed};
 pub use plan::{Change, Counts, Moves, Operation, Plan, Reading, Reason, Unchanged};
 pub use plan_id::{PlanId, WholePlan};
+pub use purpose::Purpose;
 pub use refactoring::{Endpoint, Refactorings, carried};
 pub use reference::{Pick, Reference, Referent};
 pub use release::Release;
 pub use run_facts::{Reader, RunFacts};
 pub use secrets::Copies;
-pub use situation::{Circumstance, Commit, LostState, Mishap, UndoneWork, Versions};
+pub use situation::{Circumstance, LostState, UndoneWork};
 pub use state::{State, StateStamp};
 pub use state_document::{Instance, StateDocument, instance_key, resource_name};
 pub use state_name::{BINDING_DIGITS, StateName};
+pub use strings::{
+    counted, hcl_string, hex, in_groups, printable, printable_lines, sha256_hex, shell_path, shell_word, shorten,
+    shorten_both, some_of, wildcard_match,
+};
 pub use texts::{comparable, inside_text, json_document, opened, plain};
 pub use trail::{Input, Setting, Trail, TrailLink, has_literal_keys};
 pub use tree::{Diff, Presence};

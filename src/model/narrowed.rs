@@ -2,40 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use crate::model::address::Address;
 use crate::model::plan_id::WholePlan;
-
-/// Of a configuration. Its nodes are resources, as `Address::resource` names them, and the values that lie between them.
-#[derive(Debug, Default)]
-pub struct Graph {
-    pub dependents: HashMap<String, Vec<String>>,
-    pub dependencies: HashMap<String, Vec<String>>,
-}
-
-impl Graph {
-    /// These nodes, and all that they depend on.
-    pub fn upstream_of(&self, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
-        reach(&self.dependencies, nodes)
-    }
-
-    /// These nodes, and all that depends on them.
-    pub fn downstream_of(&self, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
-        reach(&self.dependents, nodes)
-    }
-}
-
-fn reach(edges: &HashMap<String, Vec<String>>, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
-    let (mut found, mut waiting) = (HashSet::default(), Vec::from_iter(nodes));
-    while let Some(node) = waiting.pop() {
-        if found.insert(node.clone()) {
-            waiting.extend(edges.get(&node).into_iter().flatten().cloned());
-        }
-    }
-    found
-}
 
 #[derive(Debug, Clone)]
 pub struct Narrowed {

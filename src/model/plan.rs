@@ -11,6 +11,7 @@ use crate::model::address::Address;
 use crate::model::change_id::ChangeId;
 use crate::model::config::Config;
 use crate::model::effect::Effect;
+use crate::model::knowledge::TypeKnowledge;
 use crate::model::refactoring::Refactorings;
 use crate::model::secrets::{Copies, Secrets};
 use crate::model::unread::UnreadPlan;
@@ -302,6 +303,9 @@ impl Moves<'_> {
 }
 
 impl Change {
+    pub fn knowledge(&self) -> TypeKnowledge<'_> {
+        self.address.knowledge().with_values(&self.before)
+    }
     pub fn effect(&self) -> Option<Effect> {
         match self.operation {
             Operation::NoOp | Operation::Create | Operation::Read | Operation::Update | Operation::Invoke => None,

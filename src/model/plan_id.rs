@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use crate::model::effect::Effect;
 use crate::model::plan::{Change, Plan};
 use crate::model::secrets::Copies::Verbatim;
+use crate::model::strings::sha256_hex;
 use crate::model::value;
-use crate::sys::sha256_hex;
 
 const DIGITS: usize = 12;
 

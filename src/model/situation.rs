@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use crate::formats::Versions;
 use crate::model::change_id::ChangeId;
 use crate::model::effect::Effect;
+use crate::model::memory::Mishap;
 use crate::model::plan::Plan;
+use crate::workflow::Commit;
 
 #[derive(Debug, Clone)]
 pub enum Circumstance {
@@ -63,21 +66,6 @@ impl Circumstance {
     }
 }
 
-/// A commit that this checkout lacks.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Commit {
-    pub short_id: String,
-    pub subject: String,
-    /// Such as "2 hours ago".
-    pub age: String,
-    /// The one to merge, of those that hold it.
-    pub branch: String,
-    /// The checkout's own commit names it for a submodule, in which an older one is checked out.
-    pub is_of_a_submodule: bool,
-    /// Set where it is the team's record that knows it: who applied it, and when.
-    pub applied: Option<String>,
-}
-
 #[derive(Debug, Clone)]
 pub struct UndoneWork {
     pub commit: Commit,
@@ -96,30 +84,4 @@ pub struct LostState {
     /// The id of the newest backup that holds objects.
     pub backup: Option<String>,
     pub versions: Versions,
-}
-
-/// How a state has come to lose objects.
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Mishap {
-    Deleted,
-    Emptied,
-    OtherLineage,
-    OlderVersion,
-    /// It was deleted, and what has taken its place lacks some of its objects.
-    PartlyBack,
-}
-
-/// Where a backend keeps the earlier versions of a state.
-#[derive(Debug, Clone, Default)]
-pub enum Versions {
-    /// A file that is there.
-    File(String),
-    /// The command that lists them.
-    Command(String),
-    Workspace,
-    /// It is a local file, and none lies beside it.
-    None,
-    #[default]
-    Unknown,
 }

@@ -7,8 +7,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::model::address::Address;
+use crate::model::failure::Failure;
+use crate::model::plan::Change;
 use crate::model::state_document::{Instance, StateDocument};
-use crate::sys::{Failure, sha256_hex};
+use crate::model::strings::sha256_hex;
 
 #[derive(Debug, Clone)]
 pub struct State {
@@ -125,7 +127,17 @@ impl State {
         Self::from_document(&document)
     }
 
-    /// Each managed object.
+    /// Returns each managed object as a plan that deletes it would show it.
+    pub fn as_deletions(&self) -> Result<Vec<Change>> {
+        let document = self.document()?;
+        let managed = document
+            .instances()?
+            .into_iter()
+            .filter(|instance| !instance.address.is_data);
+        Ok(managed.map(Instance::into_deletion).collect())
+    }
+
+    /// Returns each managed object.
     pub fn objects(&self) -> Result<BTreeSet<StoredObject>> {
         let document = self.document()?;
         let managed = document

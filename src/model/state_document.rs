@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use crate::model::address::{self, Address, Key};
 use crate::model::plan::{Change, Operation};
+use crate::model::strings::sha256_hex;
 use crate::model::value;
-use crate::sys::sha256_hex;
 
 #[derive(Debug, Clone)]
 pub struct StateDocument(Value);

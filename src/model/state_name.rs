@@ -1,7 +1,7 @@
 //! Which state a plan is for.
 
 use crate::model::environment;
-use crate::sys::sha256_hex;
+use crate::model::strings::sha256_hex;
 
 pub const BINDING_DIGITS: usize = 6;
 const TEAM_KEY_DIGITS: usize = 16;

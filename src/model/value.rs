@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::sys::hcl_string;
+use crate::model::strings::hcl_string;
 
 pub const MAX_DEPTH: usize = 1000;
 

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
@@ -10,11 +9,11 @@ use fs_err as fs;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::formats::Location;
-use crate::model::{PlanId, State};
+use crate::model::{PlanId, State, sha256_hex};
+use crate::store::backup_id::BackupId;
 use crate::store::root_record::RootRecord;
 use crate::store::{Store, lock, ownership, read_record, write_record};
-use crate::sys::{FileKind, entries, sha256_hex, write_atomically};
+use crate::sys::{FileKind, entries, write_atomically};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Backup {
@@ -32,11 +31,6 @@ pub struct Backup {
     pub sha256: String,
     pub root: RootRecord,
 }
-
-/// The time in UTC, and six hexadecimal digits that set it apart from others of that second.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct BackupId(String);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -175,29 +169,6 @@ impl BackupPool {
             Some(latest) if serial > latest.serial + 1 => Self::CommandAfterWrite,
             Some(_) => Self::NextCommand,
         }
-    }
-}
-
-impl BackupId {
-    pub(super) fn new(time: Timestamp, location: &Location) -> Self {
-        Self(format!(
-            "{}-{}",
-            time.strftime("%Y%m%d-%H%M%S"),
-            &sha256_hex(format!("{time}{}", location.key))[..6]
-        ))
-    }
-}
-
-/// A user's word is only ever compared with the ids that there are, so it needs no checking.
-impl From<String> for BackupId {
-    fn from(text: String) -> Self {
-        Self(text)
-    }
-}
-
-impl fmt::Display for BackupId {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 

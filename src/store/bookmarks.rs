@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::model::sha256_hex;
 use crate::store::Store;
 use crate::store::table::BOOKMARKS;
-use crate::sys::{FileKind, sha256_hex, write_atomically};
+use crate::sys::{FileKind, write_atomically};
 
 impl Store {
     /// The file is named after its content, so that no other run can take its place.

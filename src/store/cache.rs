@@ -10,8 +10,9 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use anyhow::Result;
 use fs_err as fs;
 
+use crate::model::sha256_hex;
 use crate::store::{FORMAT_VERSION, Store, lock_file, ownership};
-use crate::sys::{Clock, FileKind, entries, interrupt, sha256_hex, write_atomically};
+use crate::sys::{Clock, FileKind, entries, interrupt, write_atomically};
 
 /// About thirty schemas of the largest provider.
 const MOST_BYTES: u64 = 256 << 20;

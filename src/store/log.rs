@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::formats::Location;
 use crate::model::{ApplyOutcome, Effect, PlanId, Way};
-use crate::store::backups::BackupId;
+use crate::store::backup_id::BackupId;
 use crate::store::{Store, parse_record, record_line};
 use crate::sys::{Context, FileKind, ci, write_atomically};
 

@@ -5,6 +5,7 @@
 //! Release `cdee96a` formed a state's key from fewer settings, so two states could share one. Its backups move to today's key once it is
 //! certain whose they are. Until then they stay where they are, and can be restored by their id.
 
+use crate::sys::Context;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
@@ -13,11 +14,13 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::formats::{Backend, Location, Variables, backend};
+use crate::model::{Failure, some_of};
 use crate::store::backups::Backup;
 use crate::store::ownership::LIVE_VALUES;
 use crate::store::root_record::RootRecord;
 use crate::store::{Store, table};
-use crate::sys::{Context, Failure, FileKind, some_of, text, write_atomically};
+use crate::sys::{FileKind, text, write_atomically};
+use crate::terraform::Workdir;
 
 /// A state, and all that any release has formed its key from.
 pub struct Place<'a> {
@@ -187,4 +190,16 @@ fn early_place(Backend { kind, config, .. }: &Backend, variable: Variables) -> S
         }
     }
     format!("{kind} {}", lines.join("\n"))
+}
+
+impl Workdir {
+    pub fn place(&self) -> Place<'_> {
+        let remote_backend = self.backend.as_ref().filter(|_| self.local_state.is_none());
+        Place {
+            location: &self.location,
+            remote_backend,
+            context: self.context(),
+            directory: &self.directory,
+        }
+    }
 }

@@ -3,6 +3,7 @@
 //! Each record carries a format version, and whatever a release has stored must open in every later one. The directory
 //! may be shared with other things, so `ownership` says which files are ours to remove.
 
+mod backup_id;
 mod backups;
 mod bookmarks;
 mod cache;
@@ -33,12 +34,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::sys::{Clock, Context, FileKind, write_atomically};
 
-pub use backups::{Backup, BackupId, Occasion};
+pub use backup_id::BackupId;
+pub use backups::{Backup, Occasion};
 pub use grants::{Grant, StoredGrant};
 pub use log::{Destination, Entry, Event};
+#[cfg(test)]
 pub use migration::Place;
 pub use outcomes::Settlement;
-pub use refusals::{ApprovalQuestion, Refusal, Saveable};
+pub use refusals::{ApprovalQuestion, Refusal};
 pub use root_record::{RootRecord, StoredPath};
 pub use scratch::Scratch;
 pub use snapshots::{CloudSnapshot, SavedData};

@@ -8,6 +8,7 @@ use crate::model::PlanId;
 use crate::store::Store;
 use crate::store::root_record::RootRecord;
 use crate::store::table::{REFUSALS, plan_key};
+use crate::workflow::Saveable;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Refusal {
@@ -26,15 +27,6 @@ pub struct Refusal {
     /// An apply has gone through on that state since.
     #[serde(default)]
     pub is_overtaken: bool,
-}
-
-/// An object that the built-in snapshot can save.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Saveable {
-    pub label: String,
-    /// Its address in the state, which a pending move has yet to change.
-    pub stored_at: String,
-    pub deposed: Option<String>,
 }
 
 /// What a person has to read and type.

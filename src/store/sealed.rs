@@ -11,9 +11,9 @@ use chacha20poly1305::{ChaCha20Poly1305, KeyInit, Nonce};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::model::sha256_hex;
 use crate::store::Store;
 use crate::store::table::SEALED;
-use crate::sys::sha256_hex;
 
 const TICKET_BYTES: usize = 16;
 

@@ -10,7 +10,8 @@ use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::formats::Location;
-use crate::store::backups::{Backup, BackupId};
+use crate::store::backup_id::BackupId;
+use crate::store::backups::Backup;
 use crate::store::{Store, read_record, write_record};
 use crate::sys::{FileKind, entries, write_atomically};
 

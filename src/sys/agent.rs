@@ -2,8 +2,8 @@
 //!
 //! Only variables that mark an agent's own commands count. `CURSOR_TRACE_ID` and `REPL_ID` are in a person's terminal too.
 
+use crate::model::wildcard_match;
 use crate::sys::context::Context;
-use crate::sys::text::wildcard_match;
 
 const MARKERS: [&str; 23] = [
     "AI_AGENT",

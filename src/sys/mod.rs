@@ -10,7 +10,6 @@ mod context;
 pub mod delayed_output;
 pub mod detached;
 mod exit;
-mod failure;
 pub mod files;
 pub mod interrupt;
 pub mod limit;
@@ -25,17 +24,13 @@ mod watchdog;
 pub use clock::Clock;
 pub use context::Context;
 pub use exit::{EXIT_ERROR, EXIT_NOT_FOUND, EXIT_REFUSED};
-pub use failure::Failure;
 pub use files::{FileKind, TEMPORARY_PREFIX, entries, link_entries, link_with_ancestors, version_of, write_atomically};
 #[cfg(test)]
 pub use limit::TEXT;
 pub use private_file::PrivateFile;
 pub use processes::Process;
 pub use random::random_id;
-pub use text::{
-    counted, decode, hcl_string, hex, in_groups, printable, printable_lines, sha256_hex, shell_path, shell_word,
-    shorten, shorten_both, some_of, wildcard_match,
-};
+pub use text::decode;
 pub use watchdog::Watchdog;
 
 /// The stack of each thread that reads users' files. It holds values that are nested to the limit.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::sys::text::hex;
+use crate::model::hex;
 
 pub fn random_id() -> Result<String> {
     Ok(hex(&getrandom::u64()?.to_be_bytes()))

@@ -11,7 +11,8 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use crate::sys::{Context, Failure, PrivateFile, sha256_hex};
+use crate::model::{Failure, sha256_hex};
+use crate::sys::{Context, PrivateFile};
 
 /// Tells a shim further down which call we made, how deep it is, and which binaries have been tried for it.
 const HANDOFF: &str = "TFGUARD_HANDOFF";

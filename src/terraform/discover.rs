@@ -3,7 +3,6 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::engine::Inventory;
 use crate::formats::{Backend, Declarations, ModuleRecord, SourceFile, is_source_file};
 use crate::sys::{Context, entries, text};
 
@@ -140,28 +139,4 @@ pub fn declared_backend(directory: &Path) -> Option<Backend> {
     module_sources(directory, &root_module())
         .iter()
         .find_map(|file| file.declarations()?.backend)
-}
-
-/// What the configurations in and below `top` declare.
-pub fn declarations_under(top: &Path) -> Inventory {
-    let mut inventory = Inventory::default();
-    for directory in configurations_under(top) {
-        let files = sources(&directory, &directory.join(".terraform"));
-        for file in &files {
-            let Some(declarations) = file.declarations() else {
-                inventory.unseen_modules.push(file.module_path());
-                continue;
-            };
-            inventory.declared.extend(declarations.resources);
-            inventory.moved_from.extend(declarations.moved_from);
-            let unseen = declarations
-                .calls
-                .iter()
-                .filter(|key| !files.iter().any(|file| file.module_key == **key));
-            inventory
-                .unseen_modules
-                .extend(unseen.map(|key| key.split('.').map(|name| format!("module.{name}.")).collect::<String>()));
-        }
-    }
-    inventory
 }

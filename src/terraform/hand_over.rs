@@ -23,7 +23,7 @@ use crate::terraform::{command, showing, variables};
 
 const OTHER_CONSENT: &str = "consent to one command does not cover another";
 
-pub(super) fn guarded(store: &Store, root: &Workdir, job: Job, consent: Consent) -> Result<u8> {
+pub(super) fn guarded(store: &Store, root: &Workdir, job: Job, consent: Consent<SavedPlan>) -> Result<u8> {
     match (job, consent.covers()) {
         (Job::Apply, Covers::SavedPlan(saved)) => apply(store, root, saved),
         (Job::Unjudged(words), Covers::Unjudged) => exec_in(root, command::step(root, &root.binary, words)),
@@ -33,7 +33,7 @@ pub(super) fn guarded(store: &Store, root: &Workdir, job: Job, consent: Consent)
 }
 
 /// Runs any command line as it was given.
-pub fn unguarded(binary: &Binary, cwd: &Path, arguments: &[OsString], consent: Consent) -> Result<u8> {
+pub fn unguarded(binary: &Binary, cwd: &Path, arguments: &[OsString], consent: Consent<SavedPlan>) -> Result<u8> {
     ensure!(matches!(consent.covers(), Covers::Unjudged), OTHER_CONSENT);
     exec(binary.command(cwd, arguments))
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::sys::{Context, Failure, text};
+use crate::model::Failure;
+use crate::sys::{Context, text};
 use crate::terraform::binary::{Binary, stated_real};
 use crate::terraform::discover::source_files;
 use crate::terraform::terragrunt;

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context as _, Result, ensure};
 use serde_json::Value;
 
-use crate::engine::forgetting;
-use crate::formats::{Purpose, SavedPlan, lock_file, plan_json, plan_text};
-use crate::model::{Address, Operation, Plan, State, StateDocument};
+use crate::formats::{SavedPlan, lock_file, plan_json, plan_text};
+use crate::model::{Address, Operation, Plan, Purpose, State, StateDocument};
 use crate::sys::text;
 use crate::terraform::discover;
 use crate::terraform::runner::Runner;
@@ -112,6 +111,6 @@ fn state_before_the_refresh(runner: &dyn Runner, root: &Workdir, saved: &SavedPl
 
 fn from_text(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan) -> Result<Plan> {
     let printed = runner.show_text(root, saved)?;
-    let stored = runner.pull(root)?.as_ref().map(forgetting::objects).transpose()?;
+    let stored = runner.pull(root)?.as_ref().map(State::as_deletions).transpose()?;
     plan_text::parse(&String::from_utf8_lossy(&printed), stored)
 }

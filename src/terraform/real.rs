@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 
 use crate::engine::Consent;
-use crate::formats::{Flag, FlagName, SavedPlan, backend, graph};
-use crate::model::{Address, Graph, Release, State};
+use crate::formats::{Flag, FlagName, Graph, SavedPlan, backend, graph};
+use crate::model::{Address, Release, State};
 use crate::store::Store;
 use crate::sys::entries;
 use crate::terraform::command::{self, own_step};
@@ -125,7 +125,7 @@ impl Runner for Real<'_> {
             .collect())
     }
 
-    fn hand_over(&self, root: &Workdir, job: Job, consent: Consent) -> Result<u8> {
+    fn hand_over(&self, root: &Workdir, job: Job, consent: Consent<SavedPlan>) -> Result<u8> {
         hand_over::guarded(self.0, root, job, consent)
     }
 }

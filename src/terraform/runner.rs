@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 
 use crate::engine::Consent;
-use crate::formats::{SavedPlan, StateCommand};
-use crate::model::{Address, Graph, Release, State};
+use crate::formats::{Graph, SavedPlan, StateCommand};
+use crate::model::{Address, Release, State};
 use crate::sys::{PrivateFile, limit};
 use crate::terraform::state_file;
 use crate::terraform::workdir::Workdir;
@@ -43,7 +43,7 @@ pub trait Runner: Sync {
     fn workspaces(&self, root: &Workdir) -> Result<Vec<String>>;
 
     /// Lets Terraform take our place, so the real one returns only from an apply that touches no object.
-    fn hand_over(&self, root: &Workdir, job: Job, consent: Consent) -> Result<u8>;
+    fn hand_over(&self, root: &Workdir, job: Job, consent: Consent<SavedPlan>) -> Result<u8>;
 
     fn open(&self, root: &Workdir, bytes: Vec<u8>) -> Result<SavedPlan> {
         let saved = SavedPlan::read(bytes, root.binary.looks_like_tofu(), || self.release(root))?;

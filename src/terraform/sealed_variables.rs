@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::formats::{Flag, FlagName, Flags, Role};
 use crate::git;
+use crate::model::Failure;
 use crate::store::Store;
-use crate::sys::{Context, Failure};
+use crate::sys::Context;
 use crate::terraform::variables;
 use crate::terraform::workdir::Workdir;
 

@@ -12,7 +12,7 @@ use fs_err as fs;
 use crate::formats::{ApplyOptions, Backend, Flag, FlagName, Flags, Location, backend};
 use crate::git;
 use crate::model::{Release, StateName};
-use crate::store::{Place, RootRecord, StoredPath};
+use crate::store::{RootRecord, StoredPath};
 use crate::sys::{Context, PrivateFile, text};
 use crate::terraform::binary::Binary;
 use crate::terraform::relay::Reads;
@@ -231,16 +231,6 @@ impl Workdir {
     /// Where the user keeps this root, which under Terragrunt is not where it runs.
     pub fn home(&self) -> &Path {
         self.terragrunt_unit.as_deref().unwrap_or(&self.directory)
-    }
-
-    pub fn place(&self) -> Place<'_> {
-        let remote_backend = self.backend.as_ref().filter(|_| self.local_state.is_none());
-        Place {
-            location: &self.location,
-            remote_backend,
-            context: self.context(),
-            directory: &self.directory,
-        }
     }
 
     /// Someone may select another while we wait at a prompt.

@@ -1,11 +1,10 @@
 //! Terraform's own "yes" question, which a saved plan skips. Tools match on its words, so they are exact.
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::Result;
 
-use crate::formats::Purpose;
+use crate::model::Purpose;
 use crate::sys::interrupt;
 
 pub struct Question {

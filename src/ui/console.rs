@@ -8,7 +8,8 @@ use console::Term;
 use dialoguer::FuzzySelect;
 use nix::unistd::{getpgrp, tcgetpgrp};
 
-use crate::sys::{Context, interrupt, printable};
+use crate::model::printable;
+use crate::sys::{Context, interrupt};
 use crate::ui::approval::Question;
 
 pub trait Console: Sync {

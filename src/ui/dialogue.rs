@@ -7,9 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::engine::Assessment;
-use crate::model::Address;
-use crate::store::{ApprovalQuestion, Refusal};
-use crate::sys::{printable, printable_lines};
+use crate::model::{Address, printable};
 use crate::ui::console::Person;
 use crate::ui::report::{Menu, menu, objects, summary};
 use crate::ui::review::{self, ReviewChoices};
@@ -85,22 +83,4 @@ pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: b
             person.tell("That is not the confirmation. Try again, or press Enter to abort.");
         }
     }
-}
-
-/// For `tfguard approve`. Returns what was typed.
-pub fn approval(person: &dyn Person, refusal: &Refusal, question: &ApprovalQuestion) -> Result<String> {
-    let root = &refusal.root;
-    let place = root
-        .terragrunt_unit
-        .as_ref()
-        .map_or_else(|| root.directory(), |unit| unit.path().to_owned());
-    person.tell(&printable_lines(&format!(
-        "Refused at {} in {}, on {}:\n\n{}\n\nTo let this plan through, type:\n  {}",
-        refusal.time.strftime("%Y-%m-%d %H:%M:%SZ"),
-        printable(&place.display().to_string()),
-        printable(&root.location.to_string()),
-        question.report,
-        question.phrase
-    )));
-    person.ask("Your answer")
 }

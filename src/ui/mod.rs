@@ -18,8 +18,8 @@ pub use dialogue::Reply;
 pub use progress::{in_parallel, while_showing};
 pub use report::{
     CheckedTarget, Commands, Describing, Detail, Menu, Report, SinceBackup, Style, assignments, blocked_by_rules,
-    candidate_question, causes, disagreement, endings, failure_text, fleet, fleet_summary, grouped, history, json,
-    markdown, menu, paragraph, remarks, repair, staging, summary, text, transfers,
+    candidate_question, causes, disagreement, endings, events, failure_text, fleet, fleet_summary, grouped, history,
+    joined, json, markdown, menu, paragraph, remarks, repair, staging, summary, text, transfers,
 };
 #[cfg(test)]
 pub use report::{evidence_text, objects, render};

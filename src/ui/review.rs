@@ -6,8 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::engine::{Assessment, Finding};
-use crate::model::{Address, Tier};
-use crate::sys::counted;
+use crate::model::{Address, Tier, counted};
 use crate::ui::console::Person;
 use crate::ui::report::{Menu, blocks, objects};
 

@@ -7,15 +7,15 @@ use anyhow::{Context as _, Result};
 use index_vec::IndexVec;
 
 use crate::engine::{Assessment, Outcome, ReadPlan, RootId, Rules, transfers};
-use crate::formats::{ApplyOptions, Flags, Purpose, SavedPlan, archive, plan_json};
-use crate::model::StateName;
-use crate::sys::{EXIT_ERROR, EXIT_REFUSED, decode, interrupt, limit, printable, shell_path};
+use crate::formats::{ApplyOptions, Flags, SavedPlan, archive, plan_json};
+use crate::model::{Purpose, StateName, printable, shell_path};
+use crate::sys::{EXIT_ERROR, EXIT_REFUSED, decode, interrupt, limit};
 use crate::terraform::{Workdir, binary_for, discover};
 use crate::ui::{
     CheckedTarget, Commands, Describing, Detail, Report, Style, fleet, in_parallel, json, markdown, text, wants_colour,
 };
 use crate::workflow::host::Host;
-use crate::workflow::judging::Judging;
+use crate::workflow::judging::{Judging, with_known_ids};
 use crate::workflow::roots::{Planning, policy_directory_here};
 use crate::workflow::suggestions::Suggestions;
 use crate::workflow::{narrowing, policy_files};
@@ -198,7 +198,7 @@ fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Re
         judging.memory.share_outcomes(host, &root);
         (read, judging.rules, state)
     } else {
-        let rules = policy_files::load(host.context, &policy_directory_here(host.context)?)?;
+        let rules = with_known_ids(policy_files::load(host.context, &policy_directory_here(host.context)?)?)?;
         (
             ReadPlan::from(plan_json::parse(&decode(&bytes))?),
             rules,

@@ -4,8 +4,8 @@ use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
 
 use crate::engine::{is_bound_to, plan_id_in};
+use crate::model::{Failure, some_of};
 use crate::store::Refusal;
-use crate::sys::{Failure, some_of};
 use crate::workflow::host::Host;
 use crate::workflow::roots::{Terraform, is_run_from};
 

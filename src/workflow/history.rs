@@ -11,13 +11,12 @@ use jiff::tz::TimeZone;
 
 use crate::engine::Policy;
 use crate::git::{self, Repository};
-use crate::model::ApplyOutcome;
+use crate::model::{ApplyOutcome, wildcard_match};
 use crate::store::{Entry, Event, Settlement};
-use crate::sys::{random_id, wildcard_match};
+use crate::sys::random_id;
 use crate::terraform::{Workdir, terragrunt};
-use crate::ui::history;
+use crate::ui::events;
 use crate::workflow::host::Host;
-use crate::workflow::roots::is_run_from;
 use crate::workflow::situation::has_uncommitted_changes;
 use crate::workflow::{policy_files, team};
 
@@ -100,7 +99,7 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
                 for addresses in [&mut entry.objects, &mut entry.routine] {
                     addresses.sort_by_key(|address| !filter.names(address));
                 }
-                host.console.print(&history::event(&entry))?;
+                host.console.print(&events::event(&entry))?;
             }
             Err(error) => host.note(error),
         }
@@ -167,16 +166,4 @@ impl Filter {
             .as_ref()
             .is_none_or(|pattern| matches(pattern) || matches(&format!("module.*.{pattern}")))
     }
-}
-
-pub fn backups(host: Host, all: bool) -> Result<u8> {
-    let ((mut backups, unreadable), here) = (host.store.backups(), host.context.cwd()?);
-    unreadable.into_iter().for_each(|error| host.note(error));
-    let total = backups.len();
-    backups.retain(|backup| all || is_run_from(&backup.root, here));
-    backups.sort_by(|a, b| a.root.location.key.cmp(&b.root.location.key));
-    host.console.print(&history::backups(&backups, total, |backup| {
-        host.store.snapshots(backup)
-    }))?;
-    Ok(0)
 }

@@ -5,8 +5,9 @@ use std::fmt::Display;
 use anyhow::Result;
 use jiff::Timestamp;
 
+use crate::model::printable_lines;
 use crate::store::Store;
-use crate::sys::{Context, printable_lines};
+use crate::sys::Context;
 use crate::terraform::Runner;
 use crate::ui::Console;
 

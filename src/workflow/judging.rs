@@ -4,10 +4,10 @@
 
 use anyhow::{Result, bail};
 
-use crate::engine::{Assessment, MARKER, Policy, ReadPlan, Rules, hints_at_the_wrong_place};
+use crate::engine::{Assessment, MARKER, Policy, ReadPlan, Rules, hints_at_the_wrong_place, is_built_in_id};
 use crate::formats::{Flag, FlagName, SavedPlan};
-use crate::model::{Plan, RunFacts, StateStamp};
-use crate::sys::{Failure, counted, interrupt};
+use crate::model::{Failure, Plan, RunFacts, StateStamp, counted};
+use crate::sys::interrupt;
 use crate::terraform::{Workdir, variables};
 use crate::ui::{Detail, while_showing};
 use crate::workflow::host::Host;
@@ -24,7 +24,7 @@ pub struct Judging {
 
 impl Judging {
     pub fn open(host: Host, root: &Workdir) -> Result<Self> {
-        Ok(Self::under(host, root, policy_files::of(root)?))
+        Ok(Self::under(host, root, with_known_ids(policy_files::of(root)?)?))
     }
 
     /// This starts to fetch the team's record, so it is called before the plan runs.
@@ -177,6 +177,11 @@ impl Judging {
         }
         Ok(read)
     }
+}
+
+/// Fails if a rule's `ignore` names an id that no watch and no detector has.
+pub fn with_known_ids(rules: Rules) -> Result<Rules> {
+    rules.policy.check_ids(is_built_in_id).map(|()| rules)
 }
 
 fn plan_quietly(host: Host, root: &Workdir) -> Result<(SavedPlan, Surroundings)> {

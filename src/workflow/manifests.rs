@@ -9,8 +9,8 @@ use itertools::Itertools;
 
 use crate::engine::{Policy, charts};
 use crate::formats::{Flag, FlagName, chart};
-use crate::model::{Change, Chart, ChartSigns, Plan, ProviderBlock};
-use crate::sys::{hcl_string, interrupt, limit};
+use crate::model::{Change, Chart, ChartSigns, Plan, ProviderBlock, hcl_string};
+use crate::sys::{interrupt, limit};
 use crate::terraform::{Workdir, variables};
 use crate::ui::while_showing;
 use crate::workflow::host::Host;

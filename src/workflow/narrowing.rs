@@ -6,8 +6,9 @@ use std::fmt::Display;
 use anyhow::{Result, bail, ensure};
 
 use crate::engine::{Assessment, Narrowing, ReadPlan, Rules, Selector, skipping};
-use crate::model::{Address, Graph};
-use crate::sys::{Context, Failure};
+use crate::formats::Graph;
+use crate::model::{Address, Failure};
+use crate::sys::Context;
 use crate::terraform::Workdir;
 use crate::ui::while_showing;
 use crate::workflow::host::Host;

@@ -9,6 +9,7 @@ use crate::formats::Flags;
 use crate::model::Address;
 use crate::terraform::{Workdir, discover, terragrunt, units};
 use crate::workflow::host::Host;
+use crate::workflow::inventory::declarations_under;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Owner {
@@ -60,11 +61,7 @@ fn belongs_to(host: Host, root: &Workdir, unit: &Path, selector: &Selector) -> R
         ensure!(was_refused, "only a plan of that unit could tell its id");
         return Ok(true);
     }
-    if selector
-        .without_keys()
-        .names_one_of(&discover::declarations_under(unit).declared)
-        && !selector.text.contains('[')
-    {
+    if selector.without_keys().names_one_of(&declarations_under(unit).declared) && !selector.text.contains('[') {
         return Ok(true);
     }
     let mut copies = discover::configurations_under(unit)

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::engine::{Included, Overrides, Rules, Selector, file, is_built_in_id, merge};
+use crate::engine::{Included, Overrides, Rules, Selector, file, merge};
 use crate::git;
 use crate::sys::{Context, agent, limit, text};
 use crate::terraform::{Workdir, terragrunt};
@@ -20,7 +20,6 @@ const MOST_FILES: usize = 100;
 /// The policy for an absolute directory, and the overrides in our environment.
 pub fn load(context: &Context, directory: &Path) -> Result<Rules> {
     let policy = merge(applying(context, directory)?);
-    policy.check_ids(is_built_in_id)?;
     let selectors = |name: &str| {
         let list = context.variable(name).unwrap_or_default();
         Selector::parse_list(&list.to_string_lossy())

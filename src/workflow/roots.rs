@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 
 use crate::formats::{Flags, Role, env_args, flags};
+use crate::model::{Failure, some_of};
 use crate::store::{RootRecord, Store};
-use crate::sys::{Context, Failure, some_of};
+use crate::sys::Context;
 use crate::terraform::{Workdir, binary_for, discover, sealed_variables, terragrunt, units, variables};
 use crate::workflow::host::Host;
 

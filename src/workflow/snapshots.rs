@@ -2,12 +2,13 @@
 
 use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use crate::engine::{Order, Policy, snapshots};
 use crate::formats::SavedPlan;
-use crate::model::{State, StateDocument};
-use crate::store::{Backup, CloudSnapshot, Saveable};
-use crate::sys::{Clock, Failure, counted, sha256_hex, some_of};
+use crate::model::{Failure, State, StateDocument, counted, sha256_hex, some_of};
+use crate::store::{Backup, CloudSnapshot};
+use crate::sys::Clock;
 use crate::terraform::Workdir;
 use crate::ui::while_showing;
 use crate::workflow::host::Host;
@@ -110,4 +111,13 @@ fn plan<'a>(
     attempt(None)
         .or_else(|_| attempt(Some(state)))
         .context("the snapshots cannot be planned")
+}
+
+/// An object that the built-in snapshot can save.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Saveable {
+    pub label: String,
+    /// Its address in the state, which a pending move has yet to change.
+    pub stored_at: String,
+    pub deposed: Option<String>,
 }

@@ -7,8 +7,7 @@ use itertools::Itertools;
 
 use crate::engine::{Assessment, Links, Rules};
 use crate::formats::{Flag, FlagName, Flags, Role, StateCommand};
-use crate::model::LeftOut;
-use crate::sys::{shell_path, shell_word};
+use crate::model::{LeftOut, shell_path, shell_word};
 use crate::terraform::{Workdir, binary_for, cannot_be_repeated, sealed_variables, terragrunt};
 use crate::ui::Commands;
 use crate::workflow::host::Host;

@@ -2,8 +2,10 @@
 
 use std::io::Read;
 
-use crate::model::{Address, Effect, Tier, TypeKnowledge, amount};
-use crate::sys::{TEXT, hcl_string, printable, shell_word, shorten, wildcard_match};
+use crate::model::{
+    Address, Effect, Tier, TypeKnowledge, amount, hcl_string, printable, shell_word, shorten, wildcard_match,
+};
+use crate::sys::TEXT;
 
 #[test]
 fn addresses_survive_a_round_trip() {

@@ -7,7 +7,7 @@ use super::support::{delete, parse, plan};
 use crate::engine::{Answers, Decision, Mode, Overrides, Request, Selector, decide, file, merge};
 use crate::model::Way;
 
-fn summary(decision: Decision) -> String {
+fn summary(decision: Decision<()>) -> String {
     match decision {
         Decision::Go(consent) => format!("go {:?}", consent.ways()),
         Decision::AskAtTheGate { phrase } => format!("ask {}", phrase.unwrap_or_default()),
@@ -72,8 +72,8 @@ fn a_plan_goes_only_when_each_object_is_covered_by_a_way_that_it_accepts() {
             yes,
             ..Answers::default()
         };
-        let decision = decide(
-            Request::Plan {
+        let decision = decide::<()>(
+            &Request::Plan {
                 saved: None,
                 verdict: &verdict,
                 granted: if has_permit { &[Way::Backup] } else { &[] },
@@ -108,7 +108,7 @@ fn an_approval_covers_only_what_accepts_a_confirmation_and_does_not_answer_terra
         };
         assert_eq!(
             summary(decide(
-                request,
+                &request,
                 &Answers {
                     typed: Some(String::new()),
                     yes,
@@ -127,8 +127,8 @@ fn what_cannot_be_judged_goes_only_under_warn_with_nothing_forbidden_and_is_no_c
         (Mode::Warn, true, false),
         (Mode::Warn, false, true),
     ] {
-        let decision = decide(
-            Request::Unjudged {
+        let decision = decide::<()>(
+            &Request::Unjudged {
                 mode,
                 is_anything_forbidden,
             },

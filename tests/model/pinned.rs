@@ -8,7 +8,7 @@ use insta::assert_snapshot;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::sys::sha256_hex;
+use crate::model::sha256_hex;
 
 #[test]
 fn each_plan_keeps_its_id_and_its_json() {

@@ -81,8 +81,8 @@ fn a_password_comes_before_any_number_of_triggers_and_the_count_is_the_phrases()
         text.contains("Also: it destroys 1 routine object: aws_ecs_task_definition.t"),
         "{text}"
     );
-    let decision = decide(
-        Request::Plan {
+    let decision = decide::<()>(
+        &Request::Plan {
             saved: None,
             verdict: &judged.verdict,
             granted: &[],

@@ -12,9 +12,9 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::saved_plans::{self, Packing};
-use crate::engine::{Consent, Covers, forgetting};
-use crate::formats::{FlagName, SavedPlan, plan_json};
-use crate::model::{Address, Graph, Plan, Release, State};
+use crate::engine::{Consent, Covers};
+use crate::formats::{FlagName, Graph, SavedPlan, plan_json};
+use crate::model::{Address, Plan, Release, State};
 use crate::store::{Entry, Store};
 use crate::sys::{Clock, Context, random_id};
 use crate::terraform::{Job, Planned, Runner, Workdir};
@@ -154,7 +154,7 @@ impl Stage {
 
     fn apply_to_the_state(&self, plan: &Plan) {
         let state = self.state();
-        let stored = state.iter().flat_map(|state| forgetting::objects(state).unwrap());
+        let stored = state.iter().flat_map(|state| state.as_deletions().unwrap());
         let mut objects: BTreeMap<String, Value> = stored.map(|object| (object.name, object.before)).collect();
         let (lineage, serial) = state.map_or((random_id().unwrap(), 0), |state| {
             (state.stamp.lineage, state.stamp.serial)
@@ -437,7 +437,7 @@ impl Runner for Scene<'_> {
     }
 
     /// Nothing can be written after it, so it notes what has been.
-    fn hand_over(&self, _: &Workdir, job: Job, consent: Consent) -> Result<u8> {
+    fn hand_over(&self, _: &Workdir, job: Job, consent: Consent<SavedPlan>) -> Result<u8> {
         let what = if matches!(job, Job::Unjudged(_)) {
             "unjudged "
         } else {

@@ -10,8 +10,7 @@ use crate::engine::diagnosis::matching::Doubt;
 use crate::engine::diagnosis::moves::{CauseId, Evidence, Move};
 use crate::engine::diagnosis::objects::{is_planned, is_stored};
 use crate::engine::policy::Quotes;
-use crate::model::{Address, Change, ChangeId, Plan, Segment, carried, parse_module_path, segments};
-use crate::sys::Failure;
+use crate::model::{Address, Change, ChangeId, Failure, Plan, Segment, carried, parse_module_path, segments};
 
 /// `FROM=TO`, where both are instances, resources or modules, as in a `moved` block.
 #[derive(Debug, Clone)]

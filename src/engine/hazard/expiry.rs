@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::engine::hazard::sighting::{IsConfigured, Sighting, found_at, name_of, undecided};
-use crate::model::{Difference, Harm, Watch, amount, holds_an_unknown, is_same, is_unknown, is_unset, scalars};
-use crate::sys::counted;
+use crate::model::{
+    Difference, Harm, Watch, amount, counted, holds_an_unknown, is_same, is_unknown, is_unset, scalars,
+};
 
 /// One rule that deletes something. Its bounds go by the last name in their paths, so that two spellings compare.
 pub struct Expiry<'a> {

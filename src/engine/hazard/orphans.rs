@@ -7,8 +7,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use crate::engine::hazard::found::{Found, Scene};
-use crate::model::{Address, Change, Displacement, Effect, Origin, Plan, RunFacts, Tier, Whereabouts, value};
-use crate::sys::counted;
+use crate::model::{Address, Change, Displacement, Effect, Origin, Plan, RunFacts, Tier, Whereabouts, counted, value};
 
 /// Fewer ordinary objects than this may simply have been deleted by hand.
 const FEWEST_FOR_AN_ALARM: usize = 3;

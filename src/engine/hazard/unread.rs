@@ -9,9 +9,8 @@ use strum::IntoEnumIterator;
 use crate::engine::hazard::found::{Found, Scene};
 use crate::model::{
     CHANGES, Difference, Effect, Harm, Hazard, Moves, Origin, Outlined, OutlinedAction, Reach, Reading, Tier,
-    UnreadPlan,
+    UnreadPlan, shorten, some_of,
 };
-use crate::sys::{shorten, some_of};
 
 const LONGEST_CAUSE: usize = 300;
 const MOST_NAMES: usize = 20;

@@ -3,5 +3,5 @@
 mod noting;
 mod settling;
 
-pub use noting::{PlannedState, add_attempt, describe_attempt};
+pub use noting::{Applying, PlannedState, add_attempt, describe_attempt};
 pub use settling::{ReadingRun, settle, settle_at_once, settle_unread, spend_unconfirmed};

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::engine::assessment::Assessment;
+use crate::engine::policy::Verdict;
 use crate::model::{
-    Address, ApplyOutcome, Attempt, Change, Circumstance, Contents, Goal, Intent, Marks, Operation, Plan, Start,
+    Address, ApplyOutcome, Attempt, Change, Contents, Goal, Intent, Marks, Operation, PendingCode, Plan, Start,
     StateRecord, UsedApproval, hash_lineage, object_mark, resource_mark,
 };
 
@@ -19,9 +19,23 @@ pub struct PlannedState<'a> {
     pub writes_each_change: bool,
 }
 
-/// `state` is `None` if it could not be read. The caller fills in who runs it, and when.
-pub fn describe_attempt(assessment: &Assessment, state: Option<&PlannedState>) -> Attempt {
-    let Assessment { plan, run, verdict, .. } = assessment;
+/// What is about to be applied.
+pub struct Applying<'a> {
+    pub plan: &'a Plan,
+    pub verdict: &'a Verdict,
+    pub code: Option<&'a PendingCode>,
+    /// True if the whole plan is applied to a lost state, which accepts that loss.
+    pub rebuilds: bool,
+}
+
+/// `state` is `None` if it could not be read. The caller fills in who runs the attempt, and when.
+pub fn describe_attempt(applying: &Applying, state: Option<&PlannedState>) -> Attempt {
+    let Applying {
+        plan,
+        verdict,
+        code,
+        rebuilds,
+    } = *applying;
     let mut intents = intents(plan, state);
     let lineage = state
         .map(|state| &state.stored.stamp.lineage)
@@ -38,7 +52,6 @@ pub fn describe_attempt(assessment: &Assessment, state: Option<&PlannedState>) -
         }
     }
     let uses_an_approval = !verdict.approvals.is_empty() && verdict.gated().next().is_some();
-    let is_whole = run.targets.is_empty() && run.narrowed.is_none();
     Attempt {
         start: state.map(|PlannedState { stored, .. }| Start {
             lineage_hash: hash_lineage(&stored.stamp.lineage),
@@ -53,12 +66,8 @@ pub fn describe_attempt(assessment: &Assessment, state: Option<&PlannedState>) -
             plan_id: verdict.remainder_of.clone().unwrap_or_else(|| verdict.plan_id.clone()),
             tokens: verdict.approvals.clone(),
         }),
-        code: run.pending_code.clone(),
-        rebuilds: is_whole
-            && run
-                .situation
-                .iter()
-                .any(|found| matches!(found, Circumstance::LostState(_))),
+        code: code.cloned(),
+        rebuilds,
         ..Attempt::default()
     }
 }

@@ -10,8 +10,7 @@ use crate::engine::policy::approval::Approval;
 use crate::engine::policy::contents::{Assignment, Mode, OwnWatch, Program, Rule, Snapshot, Strictness};
 use crate::engine::policy::scope::Scope;
 use crate::engine::policy::selector::{Selector, plan_id_in};
-use crate::model::{Effect, Tier, Watch, Way};
-use crate::sys::Failure;
+use crate::model::{Effect, Failure, Tier, Watch, Way};
 
 /// Reports suggest such lines, and at the end of a file TOML takes them for a part of its last table.
 const TOP_KEYS: [&str; 5] = ["approved", "profile", "mode", "include", "locked"];

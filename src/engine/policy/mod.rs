@@ -16,8 +16,8 @@ pub use coverage::Inventory;
 #[cfg(test)]
 pub use coverage::idle_protections;
 pub use merge::{Included, merge};
-pub use rules::Rulebook;
+pub use rules::{LostProtection, Rulebook};
 pub use selector::{Quotes, Selector, Subject, is_bound_to, plan_id_in};
-pub use verdict::{Finding, JudgedPlan, Outcome, Overrides, Verdict, count_objects};
+pub use verdict::{Finding, JudgedPlan, Outcome, Overrides, Rules, Verdict, count_objects};
 
 pub const QUIET_LINE: &str = r#"profile = "quiet""#;

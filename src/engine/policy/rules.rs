@@ -5,6 +5,7 @@
 //! `moved` block has carried away from there.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use foldhash::HashMap;
 use strum::IntoEnumIterator;
@@ -355,4 +356,23 @@ fn combined(default: Tier, rules: &[&Rule], has_default: bool) -> Terms {
         terms.override_envs.insert(None);
     }
     terms
+}
+
+/// A move that takes an object away from the rule that protects it.
+#[derive(Debug)]
+pub struct LostProtection {
+    pub rule_place: String,
+    pub from: Address,
+    pub to: Address,
+}
+
+impl fmt::Display for LostProtection {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { rule_place, from, to } = self;
+        write!(
+            f,
+            "the rule at {rule_place} protects {from}, but not its new address. Add {} to its `match`",
+            toml::Value::from(to.to_string())
+        )
+    }
 }

@@ -1,7 +1,6 @@
 //! The states that a rule or an approval is for.
 
-use crate::model::StateName;
-use crate::sys::wildcard_match;
+use crate::model::{StateName, wildcard_match};
 
 /// Patterns, of which one in each list has to match. An empty list matches all.
 #[derive(Debug, Clone, Default)]

@@ -5,9 +5,9 @@
 use anyhow::{Result, anyhow};
 
 use crate::model::{
-    Address, BINDING_DIGITS, Key, PlanId, Segment, StateName, Tier, TypeKnowledge, parse_module_path, segments,
+    Address, BINDING_DIGITS, Key, PlanId, Segment, StateName, Tier, TypeKnowledge, parse_module_path, printable,
+    segments, wildcard_match,
 };
-use crate::sys::{printable, wildcard_match};
 
 const SYNTAX: &str = "A selector is a type (aws_ebs_volume), an address (module.eks, aws_vpc.main), \
     either with * as a wildcard, tier:critical, or plan:PLAN_ID";

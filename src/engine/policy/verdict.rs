@@ -14,6 +14,13 @@ use crate::engine::policy::rules::Rulebook;
 use crate::engine::policy::selector::{Selector, Subject};
 use crate::model::{Address, Change, Effect, Hazard, Marks, Origin, Plan, PlanId, StateName, Tier, Way, WholePlan};
 
+/// All that a plan is judged by.
+#[derive(Debug, Default)]
+pub struct Rules {
+    pub policy: Policy,
+    pub overrides: Overrides,
+}
+
 #[derive(Debug, Default)]
 pub struct Overrides {
     pub allow: Vec<Selector>,

@@ -8,8 +8,7 @@ use itertools::Itertools;
 
 use crate::engine::diagnosis::Retype;
 use crate::engine::repair::entries::{self, StateEntry};
-use crate::model::{Address, StateDocument};
-use crate::sys::hcl_string;
+use crate::model::{Address, StateDocument, hcl_string};
 
 #[derive(Debug, Clone, Default)]
 pub struct Rework {

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::diagnosis::diagnose;
-use crate::model::{Address, Circumstance, Operation, Plan, StateName, environment};
-use crate::sys::sha256_hex;
+use crate::model::{Address, Circumstance, Operation, Plan, StateName, environment, sha256_hex};
 
 /// A state that `init` was about to copy.
 #[derive(Debug, Clone, Serialize, Deserialize)]

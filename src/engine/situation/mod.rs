@@ -16,5 +16,5 @@ pub use inputs::CheckedOutCode;
 pub use newer::{CodeComparison, NewerCode};
 pub use other_objects::{hints_at_the_wrong_place, other_objects};
 pub use pending::CodeDifference;
-pub use stale::{History, Lacking, Standing};
+pub use stale::Lacking;
 pub use var_files::{VarFile, wrong_var_file};

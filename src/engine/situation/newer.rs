@@ -9,9 +9,10 @@ use itertools::Itertools;
 
 use crate::engine::situation::inputs::{CheckedOutCode, Inputs};
 use crate::model::{
-    ABSENT, AppliedCode, Change, Commit, Edit, Name, Operation, RecordedApply, UndoneWork, Version, attribute_of,
-    digest, hashed_name,
+    ABSENT, AppliedCode, Change, Edit, Name, Operation, RecordedApply, UndoneWork, Version, attribute_of, digest,
+    hashed_name,
 };
+use crate::workflow::Commit;
 
 const SHORT_ID: usize = 7;
 

@@ -11,9 +11,8 @@ use serde_json::Value;
 
 use crate::engine::situation::inputs::{CheckedOutCode, Inputs};
 use crate::engine::situation::values::{Values, at, occurrences, only_in, text_of};
-use crate::model::{
-    Change, ChangeId, Commit, Definition, Edit, Key, Name, Operation, Plan, UndoneWork, attribute_of, words,
-};
+use crate::model::{Change, ChangeId, Definition, Edit, Key, Name, Operation, Plan, UndoneWork, attribute_of, words};
+use crate::workflow::{Commit, History};
 
 /// An edit of one's own may wait this many commits for its apply.
 const RECENT_COMMITS: usize = 20;
@@ -23,24 +22,6 @@ pub struct Lacking<'a> {
     pub checkout: &'a CheckedOutCode,
     /// Newest first.
     pub edits: &'a [Edit],
-}
-
-/// This checkout's own history. It is slow to read, so it is only asked about what looks stale.
-pub trait History {
-    /// `None` if git cannot tell how the commit is related to this checkout, as in a shallow clone.
-    fn standing(&self, commit: &str) -> Option<Rc<Standing>>;
-
-    /// The edits that are not committed, and those of so many commits before them. With whether there are no others.
-    fn latest(&self, commits: usize) -> Option<(Rc<[Edit]>, bool)>;
-}
-
-#[derive(Debug, Default)]
-pub struct Standing {
-    pub commit: Commit,
-    /// It is on the branch that this one follows, or on the main one. Others often hold what is never applied.
-    pub is_merged: bool,
-    /// What this checkout has done that the commit does not build on.
-    pub own_edits: Vec<Edit>,
 }
 
 /// A reason to look into the history.

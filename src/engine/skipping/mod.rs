@@ -14,9 +14,8 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use crate::engine::assessment::Assessment;
-use crate::formats::Flags;
-use crate::model::{Address, Change, Graph, Key, Narrowed, Operation, Plan, WholePlan};
-use crate::sys::{Failure, some_of};
+use crate::formats::{Flags, Graph};
+use crate::model::{Address, Change, Failure, Key, Narrowed, Operation, Plan, WholePlan, some_of};
 use outputs::Outputs;
 use spread::Spread;
 

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use crate::model::{Address, Change, Graph, LeftOut, Operation, Plan, scalars};
+use crate::formats::Graph;
+use crate::model::{Address, Change, LeftOut, Operation, Plan, scalars};
 
 /// For each output, the changes behind it that are left out.
 #[derive(Default)]

@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 
 use crate::engine::assessment::Assessment;
 use crate::engine::skipping::rivals::Rivals;
-use crate::model::{Address, Change, Graph, LeftOut, Operation, Reason, Segment, Trail, value};
+use crate::formats::Graph;
+use crate::model::{Address, Change, LeftOut, Operation, Reason, Segment, Trail, value};
 
 /// A resource, within one instance of the modules around it. Two instances of a module never depend on each other.
 type Scoped<'a> = (String, &'a [Segment]);

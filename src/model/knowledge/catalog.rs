@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::model::effect::{Effect, Tier};
 use crate::model::knowledge::TypeKnowledge;
 use crate::model::knowledge::condition::{Condition, all_hold};
-use crate::sys::wildcard_match;
+use crate::model::strings::wildcard_match;
 
 const FILES: [&str; 6] = [
     include_str!("catalog/aws.tsv"),
@@ -72,12 +71,9 @@ impl CatalogLine {
 }
 
 impl TypeKnowledge<'_> {
-    pub fn default_tier(self, effect: Effect) -> Tier {
-        effect.fixed_tier().unwrap_or_else(|| match self.class() {
-            Class::Routine if effect == Effect::Replace => Tier::Routine,
-            Class::Critical => Tier::Critical,
-            _ => Tier::Guarded,
-        })
+    /// Returns true if replacing such an object only makes a new revision of it.
+    pub fn is_revised_by_replacing(self) -> bool {
+        self.class() == Class::Routine
     }
 
     pub fn is_critical(self) -> bool {

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::model::strings::wildcard_match;
 use crate::model::value::{is_unset, scalar_text};
-use crate::sys::wildcard_match;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "toml::Value")]

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use crate::model::knowledge::TypeKnowledge;
 use crate::model::knowledge::catalog::rows;
+use crate::model::strings::wildcard_match;
 use crate::model::value::is_within;
-use crate::sys::wildcard_match;
 
 static PARTS: LazyLock<Vec<EntryPart>> = LazyLock::new(|| {
     let part = |row: Vec<&'static str>| EntryPart {

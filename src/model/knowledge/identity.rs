@@ -5,7 +5,6 @@
 use serde_json::Value;
 
 use crate::model::knowledge::TypeKnowledge;
-use crate::model::plan::Change;
 use crate::model::value::{self, Step, ValuePath, attribute, attribute_path};
 
 /// Paths are dotted, without list indexes.
@@ -216,7 +215,7 @@ impl TypeKnowledge<'_> {
         FREE_FORM.contains(&attribute(path))
     }
 
-    pub fn holds_data_or_a_secret(self, change: &Change) -> bool {
+    pub fn holds_data_or_a_secret(self, sensitive_marks: &Value) -> bool {
         let mut words = self.resource_type.split('_');
         let is_accessory = words
             .clone()
@@ -225,19 +224,11 @@ impl TypeKnowledge<'_> {
         let sounds_like_it = words.any(|word| HOLDER_WORDS.contains(&word)) && !is_accessory;
         // A secret that it was only given, as a trigger for example, is not its own to hand over.
         let is_own_secret = |(name, marks): (&String, &Value)| {
-            !self.is_free_form(name)
-                && name != "output"
-                && value::is_marked(marks, &[])
-                && !change.before[name].is_null()
+            !self.is_free_form(name) && name != "output" && value::is_marked(marks, &[]) && !self.stored[name].is_null()
         };
         sounds_like_it
             || self.what_is_lost().is_some()
-            || change
-                .before_sensitive
-                .as_object()
-                .into_iter()
-                .flatten()
-                .any(is_own_secret)
+            || sensitive_marks.as_object().into_iter().flatten().any(is_own_secret)
     }
 
     pub fn meaning(self, path: &str) -> Meaning {

@@ -18,7 +18,6 @@ mod whereabouts;
 use serde_json::Value;
 
 use crate::model::address::Address;
-use crate::model::plan::Change;
 
 pub use amount::amount;
 pub use condition::{Condition, Pattern, all_hold, elements_of, values_at};
@@ -67,14 +66,5 @@ impl<'a> TypeKnowledge<'a> {
 impl Address {
     pub fn knowledge(&self) -> TypeKnowledge<'_> {
         TypeKnowledge::of(&self.resource_type)
-    }
-}
-
-impl Change {
-    pub fn knowledge(&self) -> TypeKnowledge<'_> {
-        TypeKnowledge {
-            resource_type: &self.address.resource_type,
-            stored: &self.before,
-        }
     }
 }

@@ -8,8 +8,8 @@ use serde_json::Value;
 use crate::model::knowledge::catalog::{conditions, rows};
 use crate::model::knowledge::condition::{Condition, all_hold, values_at};
 use crate::model::plan::Change;
+use crate::model::strings::wildcard_match;
 use crate::model::value::{self, is_unset, scalar_text};
-use crate::sys::wildcard_match;
 
 static SETTINGS: LazyLock<Vec<KnownSetting>> = LazyLock::new(|| {
     rows(include_str!("catalog/settings.tsv"))

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::model::knowledge::TypeKnowledge;
 use crate::model::knowledge::condition::{Condition, all_hold, values_at};
-use crate::sys::wildcard_match;
+use crate::model::strings::wildcard_match;
 
 /// A snapshot goes with the one of these that holds it, or cannot be read without it.
 const FOUNDATIONS: [&str; 9] = [

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::model::effect::Effect;
 use crate::model::knowledge::TypeKnowledge;
 use crate::model::knowledge::condition::{Condition, Pattern, is_path};
-use crate::sys::wildcard_match;
+use crate::model::strings::wildcard_match;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]

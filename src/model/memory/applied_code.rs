@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::model::definitions::{Definition, Name};
-use crate::sys::sha256_hex;
+use crate::model::strings::sha256_hex;
 
 pub const COMMIT_DIGITS: usize = 12;
 const NAME_DIGITS: usize = 6;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::model::address::Address;
 use crate::model::state::StateStamp;
 use crate::model::state_document::{Instance, StateDocument};
-use crate::sys::sha256_hex;
+use crate::model::strings::sha256_hex;
 
 const MARK_DIGITS: usize = 10;
 const FINGERPRINT_DIGITS: usize = 4;

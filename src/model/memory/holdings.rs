@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::address::Address;
 use crate::model::memory::contents::{Contents, hash_lineage, object_mark};
-use crate::model::situation::Mishap;
 
 /// Release 0.3.0 kept only a count. Its objects are known as `?0`, `?1` and so on, which any object can stand for.
 const NAMELESS: char = '?';
@@ -117,4 +116,16 @@ impl Holdings {
             (now.stamp.serial < self.serial).then_some(Mishap::OlderVersion)
         }
     }
+}
+
+/// How a state has come to lose objects.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mishap {
+    Deleted,
+    Emptied,
+    OtherLineage,
+    OlderVersion,
+    /// It was deleted, and what has taken its place lacks some of its objects.
+    PartlyBack,
 }

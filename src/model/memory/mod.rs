@@ -14,5 +14,5 @@ pub use applied_code::{
 };
 pub use attempt::{ApplyOutcome, Attempt, Goal, Intent, Start, UsedApproval};
 pub use contents::{Contents, hash_lineage, object_mark, resource_mark};
-pub use holdings::Holdings;
+pub use holdings::{Holdings, Mishap};
 pub use record::{Dated, StateRecord, Unfinished};

@@ -30,8 +30,9 @@ use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 use crate::formats::{Archive, TypesInUse};
+use crate::model::printable_lines;
 use crate::store::Store;
-use crate::sys::{Watchdog, interrupt, printable_lines};
+use crate::sys::{Watchdog, interrupt};
 use crate::terraform::command::own_step;
 use crate::terraform::workdir::Workdir;
 use crate::terraform::{discover, process, state_file};

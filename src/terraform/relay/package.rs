@@ -8,7 +8,8 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use crate::formats::{LockedProvider, package_hash};
-use crate::sys::{entries, hex, interrupt, version_of};
+use crate::model::hex;
+use crate::sys::{entries, interrupt, version_of};
 
 #[derive(Debug)]
 pub struct Package {

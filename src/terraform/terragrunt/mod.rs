@@ -16,7 +16,8 @@ use nix::unistd::{gethostname, getppid};
 use sha1::{Digest, Sha1};
 use walkdir::WalkDir;
 
-use crate::sys::{Clock, Context, Failure, Process, processes};
+use crate::model::Failure;
+use crate::sys::{Clock, Context, Process, processes};
 use crate::terraform::discover;
 
 const DEFAULT_DOWNLOAD_DIRECTORY: &str = ".terragrunt-cache";

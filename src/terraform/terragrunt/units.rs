@@ -16,8 +16,9 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use crate::formats::{FlagName, Flags, PlanCommand, Role, flags};
+use crate::model::Failure;
 use crate::store::Store;
-use crate::sys::{Context, Failure, PrivateFile, text};
+use crate::sys::{Context, PrivateFile, text};
 use crate::terraform::binary::Binary;
 use crate::terraform::terragrunt::is_unit;
 use crate::terraform::workdir::{Stated, Workdir};

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use crate::engine::{Advice, Assessment, Cause, Retype, Trial, import_blocks, moved_block, origin};
-use crate::model::{Carry, Config, Input, Setting, to_hcl};
-use crate::sys::{counted, shell_word, shorten, some_of};
+use crate::model::{Carry, Config, Input, Setting, counted, shell_word, shorten, some_of, to_hcl};
 use crate::ui::report::Commands;
 use crate::ui::report::causes::input_name;
 

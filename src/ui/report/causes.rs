@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use crate::engine::{Assessment, Cause, CauseId, CauseKind, Evidence, Slight};
-use crate::model::{ChangeId, Hazard, Input, Key, Setting, module_path};
-use crate::sys::{counted, some_of};
+use crate::model::{ChangeId, Hazard, Input, Key, Setting, counted, module_path, some_of};
 
 pub fn headline(assessment: &Assessment, cause: &Cause) -> String {
     let subject = subject(assessment, cause);

@@ -5,8 +5,7 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use crate::engine::{Assessment, Unasked, ValueEdit, digest};
-use crate::model::{Change, Counts, Difference, Effect, Operation, Plan};
-use crate::sys::{counted, in_groups, printable, some_of};
+use crate::model::{Change, Counts, Difference, Effect, Operation, Plan, counted, in_groups, printable, some_of};
 use crate::ui::console::Screen;
 use crate::ui::report::summary;
 use crate::ui::report::table::{Row, height, table};

@@ -7,8 +7,7 @@ use itertools::Itertools;
 use crate::engine::{
     Assessment, Finding, LostProtection, Offers, OpenWays, Outcome, Verdict, open_ways, phrase_for_approval,
 };
-use crate::model::{Effect, Reading, Tier, Way};
-use crate::sys::shell_word;
+use crate::model::{Effect, Reading, Tier, Way, shell_word};
 use crate::ui::report::page::Page;
 use crate::ui::report::remarks::{
     add_data_warning, add_messages, add_quiet_profile, add_shortfalls, adoption_offer, destroys, move_offer, names,
@@ -158,10 +157,7 @@ pub fn before_the_block_goes(lost: &[LostProtection]) -> Option<String> {
     } else {
         format!(", and likewise {} more,", others.len())
     };
-    Some(format!(
-        "{}{others} before the moved block is deleted.",
-        lost_protection(first)
-    ))
+    Some(format!("{first}{others} before the moved block is deleted."))
 }
 
 /// The commands for what `fix` cannot do without the user: candidates to vouch for, and ids to look up.
@@ -169,14 +165,6 @@ pub fn open_questions(assessment: &Assessment, commands: &Commands) -> String {
     let mut page = Page::default();
     follow_ups::add(&mut page, assessment, commands, usize::MAX);
     page.finish()
-}
-
-pub fn lost_protection(lost: &LostProtection) -> String {
-    let LostProtection { rule_place, from, to } = lost;
-    format!(
-        "the rule at {rule_place} protects {from}, but not its new address. Add {} to its `match`",
-        toml::Value::from(to.to_string())
-    )
 }
 
 /// The variables that open the `env` way for exactly this plan.

@@ -7,8 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::engine::Outcome;
-use crate::model::Tier;
-use crate::sys::{counted, some_of};
+use crate::model::{Tier, counted, some_of};
 use crate::ui::report::contents::Report;
 use crate::ui::report::page::Page;
 

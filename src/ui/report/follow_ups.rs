@@ -1,7 +1,7 @@
 //! The `fix` commands that need something from the user: their word that two objects are the same, or an id.
 
 use crate::engine::{Assessment, Retype};
-use crate::sys::{counted, shell_word};
+use crate::model::{counted, shell_word};
 use crate::ui::report::Commands;
 use crate::ui::report::page::Page;
 

@@ -3,8 +3,7 @@
 use itertools::Itertools;
 
 use crate::engine::{Assessment, Finding};
-use crate::model::{Difference, Effect, Harm, Hazard, Keep, Origin};
-use crate::sys::hcl_string;
+use crate::model::{Difference, Effect, Harm, Hazard, Keep, Origin, hcl_string};
 use crate::ui::report::contents::Line;
 use crate::ui::report::situation;
 use crate::ui::report::wording::Wording;

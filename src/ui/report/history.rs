@@ -5,83 +5,9 @@ use jiff::Timestamp;
 
 use crate::engine::Overwrite;
 use crate::formats::Location;
-use crate::model::ApplyOutcome;
-use crate::store::{Backup, CloudSnapshot, Entry, Event, Occasion, Refusal, SavedData};
-use crate::sys::{counted, printable, some_of};
-
-pub fn event(entry: &Entry) -> String {
-    let what = match entry.event {
-        Event::Refused => "refused".to_owned(),
-        Event::Allowed => format!(
-            "allowed by {}",
-            some_of(entry.ways.iter().map(|way| way.to_string()), 3)
-        ),
-        Event::Warned => "allowed by mode = \"warn\"".to_owned(),
-        Event::Off => "unguarded, by TFGUARD_OFF".to_owned(),
-        Event::Unsaved => "not applied, because a snapshot failed".to_owned(),
-        Event::Applied => "apply that needed no consent".to_owned(),
-        Event::Command => "ran".to_owned(),
-        Event::Approved => "approved".to_owned(),
-        Event::Backup => "backup".to_owned(),
-        Event::Restore => "restore".to_owned(),
-        Event::Repair => "repair".to_owned(),
-        Event::Interrupted => {
-            "the repair or restore before this broke off; this backup has the state from before".to_owned()
-        }
-        Event::Unwritten => "the repair or restore before this failed, and wrote nothing".to_owned(),
-    };
-    let what = entry
-        .command
-        .as_ref()
-        .map_or(what.clone(), |command| format!("{what}: {command}"));
-    let plan = entry
-        .plan_id
-        .as_ref()
-        .map(|id| format!(", plan {id}"))
-        .unwrap_or_default();
-    let outcome = match entry.outcome.filter(|_| entry.event != Event::Unsaved) {
-        None => "",
-        Some(ApplyOutcome::Unconfirmed) => "; how it ended is not confirmed",
-        Some(ApplyOutcome::NothingWritten) => "; it failed, and changed no object",
-        Some(ApplyOutcome::Partial) => "; it failed partway",
-        Some(ApplyOutcome::Complete) => "; it is complete",
-    };
-    let state = entry
-        .state
-        .clone()
-        .unwrap_or_else(|| format!("workspace {}", entry.workspace));
-    let account: String = entry.account.iter().map(|account| format!(" ({account})")).collect();
-    let actor: String = entry
-        .actor
-        .iter()
-        .map(|actor| format!(", started by {actor}"))
-        .collect();
-    let uncommitted = if entry.uncommitted == Some(true) {
-        ", with uncommitted changes"
-    } else {
-        ""
-    };
-    let lines = [
-        Some(format!(
-            "{}  {what}{plan}{outcome}",
-            entry.time.strftime("%Y-%m-%d %H:%M:%SZ")
-        )),
-        Some(format!("    {}@{} in {}", entry.user, entry.host, entry.directory)),
-        Some(format!("    {state}{account}")),
-        entry.run.as_ref().map(|run| format!("    run {run}{actor}")),
-        (!entry.situation.is_empty()).then(|| format!("    situation: {}", entry.situation.iter().join(", "))),
-        (!entry.objects.is_empty()).then(|| format!("    {}", some_of(&entry.objects, 3))),
-        (!entry.routine.is_empty()).then(|| format!("    routine: {}", some_of(&entry.routine, 3))),
-        entry.backup.as_ref().map(|id| format!("    backup {id}")),
-        entry.reason.as_ref().map(|reason| format!("    reason: {reason}")),
-        entry
-            .commit
-            .as_ref()
-            .map(|commit| format!("    commit {commit}{uncommitted}")),
-        (!entry.policy_files.is_empty()).then(|| format!("    policy {}", entry.policy_files.join(", "))),
-    ];
-    joined(lines.into_iter().flatten())
-}
+use crate::model::{counted, some_of};
+use crate::store::{Backup, CloudSnapshot, Occasion, SavedData};
+use crate::ui::report::events::joined;
 
 pub fn occasion(occasion: Occasion) -> &'static str {
     match occasion {
@@ -134,24 +60,6 @@ pub(super) fn cloud_snapshot(CloudSnapshot { object, id, restore }: &CloudSnapsh
     [lead]
         .into_iter()
         .chain(restore.lines().map(|line| format!("  {line}")))
-}
-
-pub fn open_refusals(open: &[Refusal]) -> String {
-    if open.is_empty() {
-        return "No refusal on this machine is waiting for a confirmation.".to_owned();
-    }
-    let line = |refusal: &Refusal| {
-        let phrase = refusal.question.as_ref().map_or("", |question| &question.phrase);
-        format!("  {}  {}: {phrase}", refusal.plan_id, refusal.root.location)
-    };
-    joined(
-        [format!(
-            "{} waiting for a confirmation:",
-            counted(open.len(), "refusal")
-        )]
-        .into_iter()
-        .chain(open.iter().map(line)),
-    )
 }
 
 /// `only` names the objects where not the whole state is put back.
@@ -225,8 +133,4 @@ pub fn pruning(before: Timestamp, events: usize, backups: &[Backup]) -> String {
             .into_iter()
             .chain(states.map(|(count, state)| format!("  {count} of {state}"))),
     )
-}
-
-fn joined(lines: impl IntoIterator<Item = String>) -> String {
-    lines.into_iter().map(|line| printable(&line)).join("\n")
 }

@@ -4,8 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::engine::Outcome;
-use crate::model::Tier;
-use crate::sys::{counted, printable, printable_lines, shorten};
+use crate::model::{Tier, counted, printable, printable_lines, shorten};
 use crate::ui::report::contents::{Report, ReportedObject};
 use crate::ui::report::fleet::{self, CheckedTarget};
 use crate::ui::report::text::{self, Style};

@@ -8,6 +8,7 @@ mod describing;
 mod details;
 mod digest;
 pub mod endings;
+pub mod events;
 pub mod fleet;
 mod follow_ups;
 mod harms;
@@ -33,6 +34,7 @@ pub use digest::Detail;
 #[cfg(test)]
 pub use digest::render;
 pub use endings::assignments;
+pub use events::joined;
 pub use fleet::CheckedTarget;
 pub use menu::Menu;
 #[cfg(test)]

@@ -1,8 +1,7 @@
 //! What there is to say about one object.
 
 use crate::engine::{Assessment, Doubt, Finding, Forcing, forcing};
-use crate::model::{Address, Change, Circumstance, Operation, Origin, Tier, attribute_path};
-use crate::sys::some_of;
+use crate::model::{Address, Change, Circumstance, Operation, Origin, Tier, attribute_path, some_of};
 use crate::ui::report::harms::hazard_lines;
 use crate::ui::report::page::Page;
 use crate::ui::report::wording::Wording;

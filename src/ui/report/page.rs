@@ -3,8 +3,7 @@
 use console::Style;
 use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 
-use crate::model::Tier;
-use crate::sys::printable;
+use crate::model::{Tier, printable};
 use crate::ui::report::contents::Line;
 
 const WIDTH: usize = 80;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use crate::engine::{AdoptionOffer, Assessment, Finding, Lapse, Offers, QUIET_LINE, Verdict, count_objects};
-use crate::sys::{counted, some_of};
+use crate::model::{counted, some_of};
 use crate::ui::report::page::Page;
 
 const MOST_NAMES: usize = 5;

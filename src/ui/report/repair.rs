@@ -7,10 +7,8 @@ use crate::engine::{
     Assessment, By, CauseKind, Duplicate, Evidence, LostProtection, Method, Objection, Proposal, Repair, Retyping,
     Rework, Sameness, Status, adoption,
 };
-use crate::model::{Address, Operation, attribute_path};
-use crate::sys::{counted, printable, printable_lines, some_of};
+use crate::model::{Address, Operation, attribute_path, counted, printable, printable_lines, some_of};
 use crate::ui::report::advice_text::{AdviceText, input_line};
-use crate::ui::report::endings;
 use crate::ui::report::page::Page;
 use crate::ui::report::wording::Wording;
 
@@ -171,7 +169,7 @@ pub fn objection_text(objection: &Objection) -> String {
 pub fn blocked_by_rules(lost: &[LostProtection]) -> String {
     let reasons: String = lost
         .iter()
-        .map(|lost| format!("\n  {}.", printable(&endings::lost_protection(lost))))
+        .map(|lost| format!("\n  {}.", printable(&lost.to_string())))
         .collect();
     format!(
         "Nothing was changed, because editing the state would switch a protection off:{reasons}\nThen run this again."

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 
 use crate::engine::StateDifference;
-use crate::model::Address;
+use crate::model::{Address, shell_word, some_of};
 use crate::store::{Backup, BackupId, SavedData};
-use crate::sys::{shell_word, some_of};
 use crate::ui::report::history;
 use crate::ui::report::page::Page;
 

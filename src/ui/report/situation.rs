@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
-use crate::model::{Circumstance, Commit, LostState, Mishap, UndoneWork, Versions};
-use crate::sys::{counted, shell_word, shorten, some_of};
+use crate::formats::Versions;
+use crate::model::{Circumstance, LostState, Mishap, UndoneWork, counted, shell_word, shorten, some_of};
 use crate::ui::report::contents::Line;
+use crate::workflow::Commit;
 
 const LONGEST_SUBJECT: usize = 50;
 const MOST_BRANCHES: usize = 3;

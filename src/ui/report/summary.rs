@@ -7,8 +7,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::engine::{Assessment, Finding, Link, Mode, Overrides, Policy, count_objects};
-use crate::model::{Address, Effect, Hazard, LeftOut, Narrowed, Reader, Tier};
-use crate::sys::{counted, some_of};
+use crate::model::{Address, Effect, Hazard, LeftOut, Narrowed, Reader, Tier, counted, some_of};
 use crate::ui::report::harms::hazard_lines;
 use crate::ui::report::page::Page;
 

@@ -4,8 +4,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::engine::Outcome;
-use crate::model::Tier;
-use crate::sys::{counted, in_groups, printable, some_of};
+use crate::model::{Tier, counted, in_groups, printable, some_of};
 use crate::ui::report::contents::{Report, ReportRow, ReportedObject, Section};
 use crate::ui::report::page::Page;
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::engine::{Assessment, Fault, LostProtection, Transfer};
-use crate::model::Operation;
+use crate::model::{Operation, counted, some_of};
 use crate::store::BackupId;
-use crate::sys::{counted, some_of};
 use crate::ui::report::page::Page;
 use crate::ui::report::repair::{add_pair, before_and_after, paragraph};
 

@@ -7,10 +7,9 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::model::{
-    Change, Copies, Diff, Difference, Harm, Operation, Plan, Presence, Step, holds_an_unknown, path_text, value,
-    values_at, without_unset,
+    Change, Copies, Diff, Difference, Harm, Operation, Plan, Presence, Step, counted, holds_an_unknown, path_text,
+    shorten, shorten_both, some_of, value, values_at, without_unset,
 };
-use crate::sys::{counted, shorten, shorten_both, some_of};
 
 const VALUE_WIDTH: usize = 40;
 const MOST_ELEMENTS: usize = 4;

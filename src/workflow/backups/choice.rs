@@ -3,9 +3,8 @@
 use anyhow::{Context as _, Result, ensure};
 
 use crate::formats::Location;
-use crate::model::State;
+use crate::model::{Failure, State};
 use crate::store::{Backup, BackupId, Event, Occasion};
-use crate::sys::Failure;
 use crate::terraform::Workdir;
 use crate::workflow::backups::take;
 use crate::workflow::backups::target::Target;

@@ -5,8 +5,7 @@
 use anyhow::{Context as _, Result, ensure};
 use fs_err as fs;
 
-use crate::model::{State, StateDocument};
-use crate::sys::Failure;
+use crate::model::{Failure, State, StateDocument};
 use crate::terraform::{Workdir, state_file};
 use crate::workflow::host::Host;
 use crate::workflow::side_run::{SideRun, may_encrypt};

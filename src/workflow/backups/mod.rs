@@ -3,6 +3,7 @@
 mod choice;
 pub mod diff;
 pub mod encryption;
+pub mod list;
 pub mod prune;
 pub mod restore;
 pub mod take;

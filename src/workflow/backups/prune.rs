@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
+use crate::model::counted;
 use crate::store::{Backup, Store};
-use crate::sys::{Clock, EXIT_REFUSED, counted};
+use crate::sys::{Clock, EXIT_REFUSED};
 use crate::ui::history;
 use crate::workflow::host::Host;
 

@@ -1,9 +1,8 @@
 //! Taking a backup, and opening one.
 
 use anyhow::{Context as _, Result};
-use serde_json::{Map, Value, json};
 
-use crate::engine::{Assessment, Policy};
+use crate::engine::Policy;
 use crate::model::{PlanId, State};
 use crate::store::{Backup, Occasion};
 use crate::terraform::Workdir;
@@ -28,27 +27,6 @@ pub fn take(
             .save_backup(&stored, root.record(), occasion, plan_id, policy.keep_backups)
     };
     save().context("the state could not be backed up")
-}
-
-/// The state does not hold what was changed elsewhere, so the objects' live values go beside its backup. They are the
-/// outputs of a state of their own, which OpenTofu can encrypt as it does the real one.
-pub fn keep_live_values(host: Host, root: &Workdir, assessment: &Assessment, backup: &Backup) -> Result<()> {
-    let hazards = assessment.verdict.findings.iter().map(|finding| &finding.hazard);
-    let overwritten = hazards.filter(|hazard| hazard.harms().iter().any(|harm| harm.undoes_others_work));
-    let values: Map<String, Value> = overwritten
-        .map(|hazard| (hazard.label(), hazard.change(&assessment.plan).before.clone()))
-        .collect();
-    if values.is_empty() {
-        return Ok(());
-    }
-    let output = json!({"value": Value::from(values).to_string(), "type": "string", "sensitive": true});
-    let state = json!({"version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "live", "outputs": {"live": output}, "resources": []});
-    let save = || {
-        let state = State::parse(format!("{state:#}").into_bytes())?.context("it is empty")?;
-        host.store
-            .save_live_values(backup, &encryption::like_the_state(host, root, &state)?)
-    };
-    save().context("the live values could not be backed up")
 }
 
 /// The backup's state, in the form in which it can be compared with the root's and written in its place.

@@ -2,9 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use crate::model::State;
+use crate::model::{Failure, State};
 use crate::store::{Backup, Occasion};
-use crate::sys::Failure;
 use crate::terraform::{DamagedState, Workdir};
 use crate::workflow::host::Host;
 

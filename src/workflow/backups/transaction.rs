@@ -9,9 +9,9 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail, ensure};
 
 use crate::engine::Policy;
-use crate::model::{Address, State};
+use crate::model::{Address, Failure, State, counted};
 use crate::store::{Backup, Entry, Event, Occasion};
-use crate::sys::{Failure, counted, interrupt};
+use crate::sys::interrupt;
 use crate::terraform::{DamagedState, Workdir};
 use crate::workflow::backups::take;
 use crate::workflow::history;

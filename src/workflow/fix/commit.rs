@@ -7,9 +7,9 @@ use anyhow::{Context as _, Result, bail};
 use fs_err as fs;
 
 use crate::engine::{Proposal, Repair, Status, agrees, inputs};
-use crate::model::State;
+use crate::model::{State, printable, shell_word};
 use crate::store::{Backup, Entry, Event, Occasion};
-use crate::sys::{FileKind, interrupt, printable, shell_word, write_atomically};
+use crate::sys::{FileKind, interrupt, write_atomically};
 use crate::terraform::units;
 use crate::ui::{blocked_by_rules, disagreement, failure_text};
 use crate::workflow::backups::StateTransaction;

@@ -21,7 +21,8 @@ use anyhow::{Result, ensure};
 
 use crate::engine::Status;
 use crate::formats::Flags;
-use crate::sys::{EXIT_ERROR, EXIT_REFUSED, Failure, interrupt};
+use crate::model::Failure;
+use crate::sys::{EXIT_ERROR, EXIT_REFUSED, interrupt};
 use crate::terraform::{Workdir, variables};
 use crate::ui::{failure_text, fleet_summary, grouped, in_parallel, while_showing};
 use crate::workflow::host::Host;

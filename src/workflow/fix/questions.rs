@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result};
 
 use crate::engine::{Assessment, StatedMove, edit, followed_by};
-use crate::model::Address;
-use crate::sys::printable;
+use crate::model::{Address, printable};
 use crate::ui::candidate_question;
 use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::planned::PlannedRepair;

@@ -6,8 +6,8 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::engine::{Assessment, InputChange, Rules};
 use crate::formats::{Flag, FlagName};
-use crate::model::{Address, Setting, State, StateDocument, scalar_text, to_hcl};
-use crate::sys::{Clock, hcl_string};
+use crate::model::{Address, Setting, State, StateDocument, hcl_string, scalar_text, to_hcl};
+use crate::sys::Clock;
 use crate::terraform::Workdir;
 use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::host::Host;

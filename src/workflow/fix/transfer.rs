@@ -11,9 +11,9 @@ use index_vec::IndexVec;
 use crate::engine::{
     Assessment, LostProtection, Policy, RootId, StatedMove, Status, Transfer, handing_over, origin, transfers,
 };
-use crate::model::{Address, State, StateDocument};
+use crate::model::{Address, Failure, State, StateDocument};
 use crate::store::{Entry, Event, Journal, JournalledObject, Occasion, Receiver, StoredPath};
-use crate::sys::{Failure, interrupt};
+use crate::sys::interrupt;
 use crate::terraform::Workdir;
 use crate::ui::{in_parallel, transfers as report};
 use crate::workflow::backups::{StateTransaction, Written, encryption};

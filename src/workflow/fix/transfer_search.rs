@@ -7,8 +7,7 @@ use index_vec::IndexVec;
 use itertools::Itertools;
 
 use crate::engine::{Assessment, Fault, RootId, StatedMove, States, Transfer, handing_over, origin, transfers};
-use crate::model::{State, StateDocument};
-use crate::sys::hex;
+use crate::model::{State, StateDocument, hex};
 use crate::ui::in_parallel;
 use crate::workflow::fix::assessed::AssessedRoot;
 use crate::workflow::fix::rehearsal::{Rehearsal, Variation};

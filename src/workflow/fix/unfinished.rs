@@ -9,9 +9,8 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::engine::entries;
 use crate::formats::Flags;
-use crate::model::{Address, State};
+use crate::model::{Address, Failure, State, counted, some_of};
 use crate::store::{Journal, JournalledObject, Receiver};
-use crate::sys::{Failure, counted, some_of};
 use crate::terraform::Workdir;
 use crate::ui::paragraph;
 use crate::workflow::fix::session::Session;

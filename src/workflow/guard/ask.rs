@@ -8,8 +8,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::engine::{Answers, Consent, Decision, Finding, Offers, Request, decide};
-use crate::formats::{ApplyOptions, Purpose, go_bool};
-use crate::model::Address;
+use crate::formats::{ApplyOptions, SavedPlan, go_bool};
+use crate::model::{Address, Purpose};
 use crate::terraform::terragrunt;
 use crate::ui::{
     Commands, Describing, Menu, Question, Reply, Style, causes, dialogue, endings, json, menu, summary, text,
@@ -23,7 +23,7 @@ use crate::workflow::judging;
 use crate::workflow::suggestions::Suggestions;
 
 pub enum Answer {
-    Go(Consent),
+    Go(Consent<SavedPlan>),
     /// Terraform's own question was not answered with `yes`.
     Cancelled,
     Refused,
@@ -61,7 +61,7 @@ pub fn ask(host: Host, case: &Case, earlier: &mut Earlier) -> Result<Answer> {
         }
     };
     loop {
-        match decide(request, &answers) {
+        match decide(&request, &answers) {
             Decision::Go(consent) => return Ok(Answer::Go(consent)),
             Decision::Cancel => return Ok(Answer::Cancelled),
             Decision::Refuse(uncovered) => {

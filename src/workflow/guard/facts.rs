@@ -7,9 +7,9 @@ use jiff::Timestamp;
 
 use crate::engine::{ReadPlan, Rules};
 use crate::formats::{SavedPlan, StateCommand};
-use crate::model::{State, Way};
+use crate::model::{Failure, State, Way, shell_word};
 use crate::store::StoredGrant;
-use crate::sys::{EXIT_ERROR, Failure, PrivateFile, shell_word};
+use crate::sys::{EXIT_ERROR, PrivateFile};
 use crate::terraform::{Planned, Workdir};
 use crate::ui::summary;
 use crate::workflow::guard::state_effects;

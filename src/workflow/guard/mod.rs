@@ -16,8 +16,8 @@ use anyhow::{Result, ensure};
 
 use crate::engine::{ReadPlan, Status};
 use crate::formats::{Apply, ApplyOptions, Flag, FlagName, StateCommand};
-use crate::model::Address;
-use crate::sys::{EXIT_ERROR, EXIT_REFUSED, Failure};
+use crate::model::{Address, Failure};
+use crate::sys::{EXIT_ERROR, EXIT_REFUSED};
 use crate::terraform::{Binary, Job, Workdir, hand_over, sealed_variables, variables};
 use crate::workflow::fix::{self, AssessedRoot};
 use crate::workflow::host::Host;

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 
-use crate::engine::{Consent, phrase_for_approval};
+use crate::engine::{Applying, Assessment, Consent, phrase_for_approval};
 use crate::formats::{SavedPlan, Verb};
-use crate::model::{Operation, StateStamp, Tier, Way};
+use crate::model::{Effect, Failure, Operation, StateStamp, Tier, Way, printable};
 use crate::store::{ApprovalQuestion, Backup, Entry, Event, Occasion, Refusal};
-use crate::sys::{Failure, printable};
 use crate::terraform::Workdir;
 use crate::ui::{Commands, Describing, Style, endings, remarks, text, while_showing};
 use crate::workflow::backups::{prune, take};
@@ -20,7 +19,7 @@ use crate::workflow::host::Host;
 use crate::workflow::{history, side_run, situation};
 
 /// Returns false, with no consent used up, if an approval could not be claimed in the team's record.
-pub fn record_consent(host: Host, case: &Case, consent: &Consent) -> Result<bool> {
+pub fn record_consent(host: Host, case: &Case, consent: &Consent<SavedPlan>) -> Result<bool> {
     let command = match &case.guarded {
         Guarded::Apply(saved, _) => return before_an_apply(host, case, saved, consent),
         Guarded::Command(command, _) => command,
@@ -45,7 +44,7 @@ pub fn record_consent(host: Host, case: &Case, consent: &Consent) -> Result<bool
     Ok(true)
 }
 
-fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent) -> Result<bool> {
+fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent<SavedPlan>) -> Result<bool> {
     let (root, verdict) = (case.root, &case.assessment.verdict);
     check_workspace(root, saved)?;
     let backup = if case.is_clear() && verdict.saved().next().is_none() {
@@ -55,7 +54,7 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
         back_up(host, case, saved)?
     };
     if let Some(backup) = &backup {
-        take::keep_live_values(host, root, &case.assessment, backup)?;
+        saving::keep_live_values(host, root, &case.assessment, backup)?;
     }
     // Before the consent is used up, so that it still counts once a failing snapshot has been mended.
     saving::data(host, case, consent, backup.as_ref()).inspect_err(|_| {
@@ -138,20 +137,28 @@ fn check_state_is_still_missing(host: Host, root: &Workdir, saved: &SavedPlan) -
 }
 
 /// Notes the attempt, uses up the grants for it, and writes its event.
-fn note_and_log(host: Host, case: &Case, consent: &Consent, backup: Option<&Backup>) -> Result<bool> {
+fn note_and_log(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Option<&Backup>) -> Result<bool> {
     let (root, assessment) = (case.root, &case.assessment);
     let event = match case.is_clear() {
         true => Some(Event::Applied).filter(|_| case.memory.team.is_on() && assessment.destroyed().next().is_some()),
         false if assessment.verdict.is_only_warned() => Some(Event::Warned),
         false => Some(Event::Allowed),
     };
-    let Some(noted) = case.memory.note_attempt(
-        host,
-        root,
-        case.guarded.saved().map(AsRef::as_ref),
-        assessment,
-        event.is_some(),
-    )?
+    let Assessment { plan, run, verdict, .. } = assessment;
+    let is_lost = run
+        .situation
+        .iter()
+        .any(|circumstance| circumstance.effect() == Effect::StateLost);
+    let applying = Applying {
+        plan,
+        verdict,
+        code: run.pending_code.as_ref(),
+        rebuilds: is_lost && run.targets.is_empty() && run.narrowed.is_none(),
+    };
+    let saved = case.guarded.saved().map(AsRef::as_ref);
+    let Some(noted) = case
+        .memory
+        .note_attempt(host, root, saved, &applying, event.is_some())?
     else {
         return Ok(false);
     };

@@ -4,19 +4,21 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
+use serde_json::{Map, Value, json};
 
 use crate::engine::{Assessment, Consent, Finding, Snapshot};
-use crate::formats::{StateCommand, Verb};
-use crate::model::{Holdings, State, Way};
-use crate::store::{Backup, Occasion, Saveable, SavedData};
-use crate::sys::{Failure, interrupt};
+use crate::formats::{SavedPlan, StateCommand, Verb};
+use crate::model::{Failure, Holdings, State, Way};
+use crate::store::{Backup, Occasion, SavedData};
+use crate::sys::interrupt;
 use crate::terraform::{Workdir, snapshot_program};
 use crate::ui::while_showing;
-use crate::workflow::backups::take;
+use crate::workflow::backups::{encryption, take};
 use crate::workflow::guard::judge::Case;
 use crate::workflow::guard::state_effects::current_state;
 use crate::workflow::host::Host;
-use crate::workflow::{situation, snapshots};
+use crate::workflow::situation;
+use crate::workflow::snapshots::{self, Saveable};
 
 /// Returns the backup of the root's own state, if there is one.
 pub fn states(host: Host, case: &Case, command: &StateCommand) -> Result<Option<Backup>> {
@@ -112,7 +114,7 @@ fn remember(host: Host, case: &Case, command: &StateCommand, state: &State) {
 }
 
 /// What the policy asks to have saved, and what the person at the prompt did.
-pub fn data(host: Host, case: &Case, consent: &Consent, backup: Option<&Backup>) -> Result<()> {
+pub fn data(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Option<&Backup>) -> Result<()> {
     let findings = case.assessment.verdict.findings.iter();
     let is_wanted = |finding: &&Finding| {
         finding.snapshots.contains(&Snapshot::BuiltIn)
@@ -199,4 +201,25 @@ fn by_programs(host: Host, root: &Workdir, assessment: &Assessment, backup: Opti
         }
     }
     Ok(())
+}
+
+/// The state does not hold what was changed elsewhere, so the objects' live values go beside its backup. They are the
+/// outputs of a state of their own, which OpenTofu can encrypt as it does the real one.
+pub fn keep_live_values(host: Host, root: &Workdir, assessment: &Assessment, backup: &Backup) -> Result<()> {
+    let hazards = assessment.verdict.findings.iter().map(|finding| &finding.hazard);
+    let overwritten = hazards.filter(|hazard| hazard.harms().iter().any(|harm| harm.undoes_others_work));
+    let values: Map<String, Value> = overwritten
+        .map(|hazard| (hazard.label(), hazard.change(&assessment.plan).before.clone()))
+        .collect();
+    if values.is_empty() {
+        return Ok(());
+    }
+    let output = json!({"value": Value::from(values).to_string(), "type": "string", "sensitive": true});
+    let state = json!({"version": 4, "terraform_version": "1.0.0", "serial": 1, "lineage": "live", "outputs": {"live": output}, "resources": []});
+    let save = || {
+        let state = State::parse(format!("{state:#}").into_bytes())?.context("it is empty")?;
+        host.store
+            .save_live_values(backup, &encryption::like_the_state(host, root, &state)?)
+    };
+    save().context("the live values could not be backed up")
 }

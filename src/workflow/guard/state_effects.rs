@@ -11,7 +11,7 @@ use crate::formats::{Flag, FlagName, Flags, Role, StateCommand, Verb};
 use crate::model::{Change, Plan, Reading, Segment, State};
 use crate::sys::{PrivateFile, limit};
 use crate::terraform::{Binary, Workdir, variables};
-use crate::ui::{endings, while_showing};
+use crate::ui::while_showing;
 use crate::workflow::backups::encryption;
 use crate::workflow::host::Host;
 
@@ -59,7 +59,7 @@ fn find(
         bail!("the flag -{flag} is not known");
     }
     match command.verb {
-        Verb::Remove => Ok(forgetting::under(forgetting::objects(&state)?, &targets(command)?)),
+        Verb::Remove => Ok(forgetting::under(state.as_deletions()?, &targets(command)?)),
         Verb::Move => moved_away(host, root, command, policy, &state),
         Verb::Push => {
             let pushed = pushed.context("it takes one file that can be read, as the last word of the command line")?;
@@ -68,7 +68,7 @@ fn find(
                 &State::parse(pushed.read()?)?.context("what it pushes is empty")?,
             )
         }
-        _ => forgetting::objects(&state),
+        _ => state.as_deletions(),
     }
 }
 
@@ -92,7 +92,7 @@ fn moved_away(
     let [from, to] = &targets[..] else {
         bail!("it takes two addresses")
     };
-    let objects = forgetting::objects(state)?;
+    let objects = state.as_deletions()?;
     if let Some(file) = command.state_out()
         && root.with_state_file(file)?.location.key != root.location.key
     {
@@ -100,7 +100,7 @@ fn moved_away(
     }
     let escaping = forgetting::escaping(objects, (from, to), policy, &root.state_name());
     if let Some((_, lost)) = escaping.first() {
-        host.note(format!("{}.", endings::lost_protection(lost)));
+        host.note(format!("{lost}."));
     }
     Ok(escaping.into_iter().map(|(object, _)| object).collect())
 }

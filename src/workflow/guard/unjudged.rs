@@ -6,7 +6,8 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use crate::engine::{Answers, Decision, Policy, Request, decide};
-use crate::formats::{FlagName, Invocation, Purpose};
+use crate::formats::{FlagName, Invocation};
+use crate::model::Purpose;
 use crate::store::Event;
 use crate::sys::EXIT_REFUSED;
 use crate::terraform::{Binary, Job, Workdir, hand_over};
@@ -32,7 +33,7 @@ pub fn apply(
         mode: policy.mode,
         is_anything_forbidden: prohibition.is_some(),
     };
-    let consent = match decide(request, &Answers::default()) {
+    let consent = match decide(&request, &Answers::default()) {
         Decision::Go(consent) => consent,
         _ => {
             if !stdout.is_empty() {
@@ -104,7 +105,7 @@ pub fn switched_off(
         });
         logged.unwrap_or_else(|error| host.note(error));
     }
-    let Decision::Go(consent) = decide(Request::SwitchedOff, &Answers::default()) else {
+    let Decision::Go(consent) = decide(&Request::SwitchedOff, &Answers::default()) else {
         bail!("TFGUARD_OFF=1 did not switch the guard off");
     };
     hand_over::unguarded(&binary, cwd, arguments, consent)

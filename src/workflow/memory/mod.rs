@@ -10,13 +10,13 @@ use jiff::Timestamp;
 use nix::unistd::gethostname;
 
 use crate::engine::{
-    ApprovedApply, Assessment, Overrides, PlannedState, Policy, ReadingRun, add_attempt, describe_attempt, settle,
+    Applying, ApprovedApply, Overrides, PlannedState, Policy, ReadingRun, add_attempt, describe_attempt, settle,
     settle_at_once, settle_unread, spend_unconfirmed,
 };
 use crate::formats::{FlagName, SavedPlan};
-use crate::model::{ApplyOutcome, Attempt, Contents, Holdings, Plan, State, StateRecord, StateStamp};
+use crate::model::{ApplyOutcome, Attempt, Contents, Holdings, Plan, State, StateRecord, StateStamp, sha256_hex};
 use crate::store::{Store, witness};
-use crate::sys::{interrupt, random_id, sha256_hex};
+use crate::sys::{interrupt, random_id};
 use crate::terraform::{Workdir, state_file};
 use crate::workflow::host::Host;
 use crate::workflow::team::Team;
@@ -163,7 +163,7 @@ impl Memory {
         host: Host,
         root: &Workdir,
         saved: Option<&SavedPlan>,
-        assessment: &Assessment,
+        applying: &Applying,
         is_logged: bool,
     ) -> Result<Option<Noted>> {
         let now = host.now();
@@ -171,7 +171,7 @@ impl Memory {
             id: random_id()?,
             machine: machine(host.store),
             is_logged,
-            ..self.describe(host, root, saved, assessment)?
+            ..self.describe(host, root, saved, applying)?
         };
         let mut record = self.record(host, root).clone();
         let is_worth_keeping = !attempt.intents.is_empty();
@@ -255,20 +255,12 @@ impl Memory {
         }
     }
 
-    fn describe(
-        &self,
-        host: Host,
-        root: &Workdir,
-        saved: Option<&SavedPlan>,
-        assessment: &Assessment,
-    ) -> Result<Attempt> {
+    fn describe(&self, host: Host, root: &Workdir, saved: Option<&SavedPlan>, applying: &Applying) -> Result<Attempt> {
         if self.sighting.borrow().is_none()
-            && (assessment.plan.touched().next().is_some() || !self.record(host, root).knows_the_state())
+            && (applying.plan.touched().next().is_some() || !self.record(host, root).knows_the_state())
         {
             let sighting = match saved {
-                Some(saved) => {
-                    StateSighting::with_a_plan(host, root, saved, &assessment.plan, &self.record(host, root))
-                }
+                Some(saved) => StateSighting::with_a_plan(host, root, saved, &applying.plan, &self.record(host, root)),
                 None => StateSighting::now(host, root),
             };
             // Without the state, the attempt stays unconfirmed, and the next run says so.
@@ -277,7 +269,7 @@ impl Memory {
         }
         let sighting = self.sighting.borrow();
         let Some(sighting) = sighting.as_ref() else {
-            return Ok(describe_attempt(assessment, None));
+            return Ok(describe_attempt(applying, None));
         };
         let is_stale =
             |stamp: StateStamp| stamp != sighting.stamp && !(stamp.is_of_no_state() && sighting.stamp.is_of_no_state());
@@ -302,7 +294,7 @@ impl Memory {
             refreshed: refreshed.as_ref(),
             writes_each_change: root.local_state.is_some() && saved.is_some_and(|saved| !saved.release.is_tofu),
         };
-        Ok(describe_attempt(assessment, Some(&state)))
+        Ok(describe_attempt(applying, Some(&state)))
     }
 
     fn settle_by(

@@ -9,12 +9,14 @@ use nix::unistd::{AccessFlags, access};
 use crate::engine::{Rules, Selector, Snapshot, coverage};
 use crate::formats::Flags;
 use crate::git;
-use crate::model::Address;
-use crate::sys::{Context, EXIT_ERROR, Failure, files, shell_word, some_of};
+use crate::model::{Address, Failure, shell_word, some_of};
+use crate::sys::{Context, EXIT_ERROR, files};
 use crate::terraform::{Binary, Workdir, discover, on_path, relay, snapshot_program, wrapped_path};
 use crate::ui::summary;
 use crate::workflow::backups::prune;
 use crate::workflow::host::Host;
+use crate::workflow::inventory::declarations_under;
+use crate::workflow::judging::with_known_ids;
 use crate::workflow::roots::{self, Terraform};
 use crate::workflow::setup::bypasses::{self, ShellTrial};
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES};
@@ -295,7 +297,7 @@ fn policy(context: &Context) -> Result<String> {
         "TFGUARD_OFF=1 is set, so nothing is guarded"
     );
     let here = roots::policy_directory_here(context)?;
-    let Rules { policy, overrides } = policy_files::load(context, &here)?;
+    let Rules { policy, overrides } = with_known_ids(policy_files::load(context, &here)?)?;
     for rule in &policy.rules {
         if let Some(Snapshot::Program(program)) = &rule.snapshot {
             snapshot_program::locate(program).with_context(|| format!("the snapshot at {} cannot run", rule.place))?;
@@ -313,7 +315,7 @@ fn idle_rules(host: Host) -> Result<Vec<String>> {
         return Ok(Vec::new());
     }
     let top = git::top(here).unwrap_or(here);
-    let mut inventory = discover::declarations_under(top);
+    let mut inventory = declarations_under(top);
     if discover::is_initialised(here) {
         // A state that cannot be reached only makes the answer less sharp.
         inventory.stored = stored_addresses(host).unwrap_or_default();

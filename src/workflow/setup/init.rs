@@ -3,7 +3,8 @@
 use anyhow::{Result, ensure};
 
 use crate::git::{self, Repository};
-use crate::sys::{EXIT_REFUSED, Failure, FileKind, write_atomically};
+use crate::model::Failure;
+use crate::sys::{EXIT_REFUSED, FileKind, write_atomically};
 use crate::workflow::host::Host;
 use crate::workflow::policy_files;
 

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use fs_err as fs;
 use itertools::Itertools;
 
-use crate::sys::Failure;
+use crate::model::Failure;
 use crate::terraform::{is_set_aside, is_tfguard, on_path, wrapped_path};
 use crate::workflow::host::Host;
 use crate::workflow::setup::installation::{Installation, SHIM_NAMES, copy_self_to, is_a_build_of_ours, is_our_link};

@@ -7,8 +7,9 @@ use anyhow::Result;
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
+use crate::model::sha256_hex;
 use crate::store::{Store, read_record, write_record};
-use crate::sys::{Context, FileKind, sha256_hex, write_atomically};
+use crate::sys::{Context, FileKind, write_atomically};
 use crate::terraform::{is_tfguard, wrapped_path};
 
 pub const SHIM_NAMES: [&str; 2] = ["terraform", "tofu"];

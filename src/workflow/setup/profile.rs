@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use fs_err as fs;
 
-use crate::sys::{Context, FileKind, shell_word, write_atomically};
+use crate::model::shell_word;
+use crate::sys::{Context, FileKind, write_atomically};
 
 const MARK: &str = " # added by tfguard install";
 const KNOWN_SHELLS: [&str; 6] = ["bash", "zsh", "fish", "sh", "dash", "ksh"];

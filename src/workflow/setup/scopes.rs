@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::formats::{Flags, Location};
 use crate::git;
-use crate::sys::some_of;
+use crate::model::some_of;
 use crate::terraform::{Workdir, discover};
 use crate::workflow::host::Host;
 use crate::workflow::policy_files;

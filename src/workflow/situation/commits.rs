@@ -9,14 +9,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 
-use crate::engine::{History, Standing};
 use crate::formats::add_file;
 use crate::git::{self, Repository};
-use crate::model::{Commit, Definitions, Edit};
+use crate::model::{Definitions, Edit};
 use crate::store::Store;
 use crate::sys::{limit, text};
-use crate::workflow::situation::files::RootFiles;
-use crate::workflow::situation::submodules::Submodule;
+use crate::terraform::Workdir;
+use crate::workflow::situation::files::{RootFiles, var_files_in_use};
+use crate::workflow::situation::history::{Commit, History, Standing};
+use crate::workflow::situation::submodules::{self, Submodule};
 
 /// Of those that change the root. It bounds the time and the memory that a long history takes.
 pub const MOST_COMMITS: usize = 1000;
@@ -360,4 +361,10 @@ fn content(blobs: &BTreeMap<String, Vec<u8>>, id: &Option<String>) -> Option<Vec
 
 fn versions<'c>(blobs: &BTreeMap<String, Vec<u8>>, change: &'c git::FileChange) -> (&'c PathBuf, [Option<Vec<u8>>; 2]) {
     (&change.path, change.blobs.each_ref().map(|id| content(blobs, id)))
+}
+
+/// Whether the root's own files, modules or var-files differ from the commit.
+pub fn has_uncommitted_changes(repository: &Repository, root: &Workdir) -> Result<bool> {
+    let files = RootFiles::read(root, &var_files_in_use(root));
+    Commits::new(repository, &submodules::find(root, repository, &files)?, &files).has_uncommitted_changes()
 }

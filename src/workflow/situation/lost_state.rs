@@ -1,6 +1,7 @@
 //! The check for a lost state: the plan creates what the state held, though no apply has taken that away.
 
-use crate::model::{Address, Circumstance, Key, LostState, Mishap, Plan, State, Versions, object_mark};
+use crate::formats::Versions;
+use crate::model::{Address, Circumstance, Key, LostState, Mishap, Plan, State, object_mark};
 use crate::store::witness;
 use crate::terraform::Workdir;
 use crate::workflow::host::Host;

@@ -14,7 +14,7 @@ use crate::terraform::Workdir;
 use crate::workflow::host::Host;
 use crate::workflow::memory::Memory;
 use crate::workflow::situation::commits::{Commits, Edits, MOST_COMMITS};
-use crate::workflow::situation::files::{RootFiles, var_files_in_use};
+use crate::workflow::situation::files::RootFiles;
 use crate::workflow::situation::recorded::Recorded;
 use crate::workflow::situation::submodules::{self, Submodule};
 
@@ -258,10 +258,4 @@ impl Checkout {
 
 fn incomplete(why: String) -> String {
     format!("the check for old code is incomplete: {why}")
-}
-
-/// Whether the root's own files, modules or var-files differ from the commit.
-pub fn has_uncommitted_changes(repository: &Repository, root: &Workdir) -> Result<bool> {
-    let files = RootFiles::read(root, &var_files_in_use(root));
-    Commits::new(repository, &submodules::find(root, repository, &files)?, &files).has_uncommitted_changes()
 }

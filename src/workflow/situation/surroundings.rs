@@ -9,17 +9,18 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::engine::{Migration, VarFile, situation};
-use crate::formats::{Purpose, SavedPlan};
+use crate::formats::SavedPlan;
 use crate::git;
-use crate::model::{Circumstance, Plan, RunFacts};
+use crate::model::{Circumstance, Plan, Purpose, RunFacts};
 use crate::store::Store;
 use crate::sys::STACK_SIZE;
 use crate::terraform::Workdir;
 use crate::workflow::host::Host;
 use crate::workflow::memory::Memory;
-use crate::workflow::situation::files::{var_files_in_use, var_files_under, with_those_beside};
+use crate::workflow::situation::files::var_files_in_use;
 use crate::workflow::situation::lost_state;
 use crate::workflow::situation::old_code::Checkout;
+use crate::workflow::situation::var_file_search::{var_files_under, with_those_beside};
 
 pub struct Surroundings {
     /// Those in use, and those beside them.

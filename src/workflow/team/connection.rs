@@ -9,9 +9,9 @@ use itertools::Itertools;
 
 use crate::engine::Policy;
 use crate::git::{self, Mirror, NewCommit, Remote, Repository, Update};
-use crate::model::StateRecord;
+use crate::model::{StateRecord, sha256_hex};
 use crate::store::{Destination, Scratch, Store, Unsent, parse_record, record_bytes};
-use crate::sys::{Clock, Context, interrupt, sha256_hex};
+use crate::sys::{Clock, Context, interrupt};
 use crate::terraform::Workdir;
 use crate::workflow::team::layout::{self, EVENTS, OUTCOMES, RECORD};
 

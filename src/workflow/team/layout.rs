@@ -4,7 +4,7 @@
 //! state, and only the events and outcomes that came with it; the log is their history. Whoever loses a race for `main` pushes to a ref
 //! beside it instead, which readers merge and the next writer takes in.
 
-use crate::sys::sha256_hex;
+use crate::model::sha256_hex;
 
 pub const STATES: &str = "refs/tfguard/states/";
 pub const RECORD: &str = "state.json";

@@ -67,7 +67,7 @@ fn is_precious(board: &Board, object: ObjectId) -> bool {
     board
         .objects
         .knowledge(object)
-        .holds_data_or_a_secret(board.objects.all[object])
+        .holds_data_or_a_secret(&board.objects.all[object].before_sensitive)
 }
 
 /// Whether the two have an equal name, label or trigger that could say which object this is.

@@ -2,9 +2,8 @@
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::model::Way;
-use crate::store::{Entry, Event, Grant, Occasion, Refusal, Saveable};
-use crate::sys::{Failure, some_of};
+use crate::model::{Failure, Way, some_of};
+use crate::store::{Entry, Event, Grant, Occasion, Refusal};
 use crate::ui::while_showing;
 use crate::workflow::backups::take;
 use crate::workflow::finding_refusals::refusal_of;
@@ -12,8 +11,9 @@ use crate::workflow::guard::ways::contract::{GrantCheck, GrantStanding, WayThrou
 use crate::workflow::history::entry;
 use crate::workflow::host::Host;
 use crate::workflow::memory::Memory;
+use crate::workflow::policy_files;
 use crate::workflow::roots::{self, Terraform};
-use crate::workflow::{policy_files, snapshots};
+use crate::workflow::snapshots::{self, Saveable};
 
 pub const WAY: WayThrough = WayThrough {
     command: |verdict, commands| format!("tfguard backup --for {}{}", verdict.plan_id, commands.backup_arguments),

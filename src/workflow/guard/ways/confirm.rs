@@ -6,11 +6,11 @@ use jiff::SignedDuration;
 
 use crate::engine::{Assessment, phrase_for_approval};
 use crate::formats::Flags;
-use crate::model::Way;
-use crate::store::{Entry, Event, Grant, Refusal};
-use crate::sys::{EXIT_REFUSED, Failure, agent};
+use crate::model::{Failure, Way, counted, printable, printable_lines};
+use crate::store::{ApprovalQuestion, Entry, Event, Grant, Refusal};
+use crate::sys::{EXIT_REFUSED, agent};
 use crate::terraform::Workdir;
-use crate::ui::{Person, dialogue, history};
+use crate::ui::{Person, joined};
 use crate::workflow::finding_refusals::refusal_of;
 use crate::workflow::guard::ways::contract::{GrantCheck, GrantStanding, WayThrough};
 use crate::workflow::history::entry;
@@ -32,7 +32,7 @@ pub fn approve(host: Host, plan_id: Option<&str>, terraform: &Terraform) -> Resu
         return approve_one(host, &refusal_of(host, id, terraform)?);
     }
     let open = find_open_refusals(host);
-    host.console.print(&history::open_refusals(&open))?;
+    host.console.print(&open_refusals(&open))?;
     if !open.is_empty() && person_to_approve(host).is_none() {
         host.note(
             "nothing was approved. This takes a person at a terminal, who reads the refusal and types its phrase.",
@@ -89,7 +89,7 @@ fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
         .hint("if the policy accepts one now, run the apply again first")
     })?;
     let typed = person_to_approve(host)
-        .map(|person| dialogue::approval(&*person, refusal, question))
+        .map(|person| ask_for_the_phrase(&*person, refusal, question))
         .transpose()?;
     if typed.as_ref() != Some(&question.phrase) {
         host.note(if typed.is_some() {
@@ -136,4 +136,40 @@ fn check_grant(grant: Option<&Grant>, check: &GrantCheck) -> GrantStanding {
         }
         Some(_) => GrantStanding::Opens,
     }
+}
+
+fn open_refusals(open: &[Refusal]) -> String {
+    if open.is_empty() {
+        return "No refusal on this machine is waiting for a confirmation.".to_owned();
+    }
+    let line = |refusal: &Refusal| {
+        let phrase = refusal.question.as_ref().map_or("", |question| &question.phrase);
+        format!("  {}  {}: {phrase}", refusal.plan_id, refusal.root.location)
+    };
+    joined(
+        [format!(
+            "{} waiting for a confirmation:",
+            counted(open.len(), "refusal")
+        )]
+        .into_iter()
+        .chain(open.iter().map(line)),
+    )
+}
+
+/// For `tfguard approve`. Returns what was typed.
+fn ask_for_the_phrase(person: &dyn Person, refusal: &Refusal, question: &ApprovalQuestion) -> Result<String> {
+    let root = &refusal.root;
+    let place = root
+        .terragrunt_unit
+        .as_ref()
+        .map_or_else(|| root.directory(), |unit| unit.path().to_owned());
+    person.tell(&printable_lines(&format!(
+        "Refused at {} in {}, on {}:\n\n{}\n\nTo let this plan through, type:\n  {}",
+        refusal.time.strftime("%Y-%m-%d %H:%M:%SZ"),
+        printable(&place.display().to_string()),
+        printable(&root.location.to_string()),
+        question.report,
+        question.phrase
+    )));
+    person.ask("Your answer")
 }

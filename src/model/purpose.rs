@@ -1,0 +1,9 @@
+//! What an apply is for.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Apply,
+    Destroy,
+    Refresh,
+    Invoke,
+}
