@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parent.parent
-KNOWLEDGE = CHECKOUT / "src/model/knowledge"
+SOURCES = CHECKOUT / "src"
 TERRAFORM = "terraform-1.15.5"
 PROVIDERS = {
     "aws": "6.46.0", "azurerm": "4.74.0", "google": "7.33.0", "kubernetes": "3.1.0", "github": "5.45.0",
@@ -125,7 +125,12 @@ def check(file: Path) -> list[str]:
     return faults
 
 
-every = [*KNOWLEDGE.glob("watches/*"), *KNOWLEDGE.glob("catalog/*"), KNOWLEDGE / "snapshots.toml"]
+every = [
+    *SOURCES.glob("detect/watches/built_in/*.toml"),
+    *SOURCES.glob("model/types/catalog/*"),
+    SOURCES / "explain/settings.tsv",
+    SOURCES / "snapshots/snapshots.toml",
+]
 files = [Path(name) for name in sys.argv[1:]] or sorted(every)
 found = [fault for file in files for fault in check(file)]
 print("not checked:", *sorted(unchecked))

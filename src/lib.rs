@@ -1,20 +1,34 @@
 //! tfguard stands between a Terraform plan that destroys something and its apply.
 //!
-//! The layers, from the bottom up, are `sys`, `model`, `formats`, `engine`, `store`, `terraform`, `ui`, `workflow`, and
-//! the entry points `shim` and `cli`. Each imports only those below it, and `tests/model/layers.rs` holds that.
-//! `docs/developing.md` says what each is for. They are all private, so that the compiler finds dead code.
+//! Each folder is one feature, or something that features share. `docs/developing.md` says what each is for, and
+//! `tests/model/folders.rs` lists which may import which. They are all private, so that the compiler finds dead code.
 
+mod backups;
+mod check;
 mod cli;
-mod engine;
-mod formats;
-mod git;
+mod config;
+mod core;
+mod describe;
+mod detect;
+mod diagnosis;
+mod diff;
+mod explain;
+mod fix;
+mod gate;
+mod judging;
 mod model;
+mod platform;
+mod policy;
+mod prompt;
+mod record;
+mod repair;
+mod report;
+mod setup;
 mod shim;
-mod store;
-mod sys;
+mod skip;
+mod snapshots;
+mod summary;
 mod terraform;
-mod ui;
-mod workflow;
 
 #[cfg(test)]
 #[path = "../tests/model/mod.rs"]
@@ -23,11 +37,8 @@ mod tests;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::store::Store;
-use crate::sys::{Context, EXIT_ERROR};
-use crate::terraform::Real;
-use crate::ui::Terminal;
-use crate::workflow::Host;
+use crate::platform::{Context, EXIT_ERROR, Store, Terminal};
+use crate::terraform::{Host, Real};
 
 /// Runs the program, as whichever name it was started under, and returns its exit code.
 pub fn run(mut arguments: impl Iterator<Item = OsString>) -> u8 {

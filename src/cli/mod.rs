@@ -11,13 +11,16 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, CommandFactory, Parser};
 use strum::VariantNames;
 
-use crate::engine::{StatedImport, StatedMove};
-use crate::store::BackupId;
-use crate::sys::EXIT_ERROR;
-use crate::workflow::{
-    Format, Host, backup, check, confirm, diff, doctor, fix, history, init, install, list, narrowing, prune, restore,
-    roots, uninstall,
-};
+use crate::backups::{diff, list, prune, restore};
+use crate::check::{self, Format};
+use crate::diagnosis::{StatedImport, StatedMove};
+use crate::fix;
+use crate::gate::{backup, confirm};
+use crate::platform::EXIT_ERROR;
+use crate::record::{BackupId, history};
+use crate::setup::{doctor, init, install, uninstall};
+use crate::skip::narrowing;
+use crate::terraform::{Host, roots};
 
 const EXIT_CODES: &str = "Exit codes: 0 passes, 3 refused, 1 error.";
 const SETTINGS: &str = "The policy is in .tfguard.toml, which `tfguard init` starts. TFGUARD_ALLOW=plan:ID lets one refused plan \

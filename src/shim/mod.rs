@@ -7,10 +7,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::formats::{Flags, Invocation, Verb, invocation};
-use crate::sys::EXIT_NOT_FOUND;
-use crate::terraform::{Binary, Handoff, Workdir, as_typed, discover, hand_over, units};
-use crate::workflow::{Host, guard, narrowing, plan_report};
+use crate::check::plan_report;
+use crate::gate;
+use crate::platform::EXIT_NOT_FOUND;
+use crate::skip::narrowing;
+use crate::terraform::{
+    Binary, Flags, Handoff, Host, Invocation, Verb, Workdir, as_typed, discover, hand_over, invocation, units,
+};
 
 /// Returns only if the real binary did not take over.
 pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
@@ -31,7 +34,7 @@ pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
         narrowing::refuse_for(context, format!("`{command}`"))?;
     }
     if context.is_switched_off() {
-        return guard::switched_off(host, binary, cwd, arguments, invocation.ok());
+        return gate::switched_off(host, binary, cwd, arguments, invocation.ok());
     }
     let may_migrate_unasked = |chdir| {
         let root = Workdir::read(binary.clone(), cwd, chdir, Flags::default());
@@ -39,15 +42,15 @@ pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
     };
     match invocation? {
         Invocation::Forward(words) => hand_over::forward(&binary, cwd, words),
-        Invocation::Apply(apply) => guard::apply(host, binary, cwd, &apply),
+        Invocation::Apply(apply) => gate::apply(host, binary, cwd, &apply),
         Invocation::State(init, Some(words)) if init.verb == Verb::Init && !may_migrate_unasked(init.chdir.clone()) => {
             hand_over::forward(&binary, cwd, words)
         }
         Invocation::State(command, Some(words)) if command.verb != Verb::Init => {
-            guard::before_an_unguarded_edit(host, binary.clone(), cwd, &command);
+            gate::before_an_unguarded_edit(host, binary.clone(), cwd, &command);
             hand_over::forward(&binary, cwd, words)
         }
-        Invocation::State(command, _) => guard::state_command(host, binary, cwd, &command),
+        Invocation::State(command, _) => gate::state_command(host, binary, cwd, &command),
         Invocation::Plan(plan, _) if units::describe(&binary, cwd, &plan)? => Ok(0),
         Invocation::Plan(plan, words) => plan_report::run(host, binary, cwd, &plan, words),
         Invocation::Read(read, words) => as_typed::read(host.store, binary, cwd, &read, words),

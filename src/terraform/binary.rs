@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use crate::model::{Failure, sha256_hex};
-use crate::sys::{Context, PrivateFile};
+use crate::platform::{Context, PrivateFile};
 
 /// Tells a shim further down which call we made, how deep it is, and which binaries have been tried for it.
 const HANDOFF: &str = "TFGUARD_HANDOFF";
@@ -156,7 +156,7 @@ impl Binary {
             .to_owned()
     }
 
-    pub(super) fn command(&self, directory: &Path, arguments: &[OsString]) -> Command {
+    pub fn command(&self, directory: &Path, arguments: &[OsString]) -> Command {
         let mut command = Command::new(&self.path);
         if self.context.is_borrowed() {
             command.env_clear().envs(self.context.variables());
@@ -188,7 +188,7 @@ impl Binary {
     }
 
     /// Without /proc, a private file is an inherited descriptor, which that wrapper drops.
-    pub(super) fn for_reading(&self, file: &PrivateFile) -> Self {
+    pub fn for_reading(&self, file: &PrivateFile) -> Self {
         if file.path().starts_with("/proc") {
             self.clone()
         } else {

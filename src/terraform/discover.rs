@@ -3,14 +3,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::formats::{Backend, Declarations, ModuleRecord, SourceFile, is_source_file};
-use crate::sys::{Context, entries, text};
+use crate::config::{ModuleRecord, SourceFile, is_source_file};
+use crate::platform::{Context, entries, text};
+use crate::terraform::declarations::Declarations;
+use crate::terraform::state::Backend;
 
 pub fn has_configuration(directory: &Path) -> bool {
     source_files(directory).next().is_some()
 }
 
-pub(super) fn source_files(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn source_files(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(directory)
         .filter(|path| is_source_file(&path.file_name().unwrap_or_default().to_string_lossy()) && !path.is_dir())
 }

@@ -3,34 +3,57 @@
 //! A `Workdir` says where and how it is run, and a `Runner` runs it. Read-only steps end before we go on. Anything that
 //! could apply goes through `hand_over`, which replaces our process and asks for proof that the command may run.
 
-pub mod as_typed;
 mod binary;
-mod command;
-mod damaged_state;
+pub mod closing_note;
+mod command_line;
+mod declarations;
 pub mod discover;
-pub mod hand_over;
-pub mod own_plan;
-mod planning;
-mod process;
+mod host;
+pub mod lock_file;
+mod plan;
 mod product;
-mod reading;
-mod real;
 pub mod relay;
+mod release;
+mod root_record;
+pub mod roots;
+mod run;
 mod runner;
 pub mod sealed_variables;
-mod showing;
-pub mod snapshot_program;
-pub mod state_file;
+pub mod side_run;
+mod state;
+mod stored;
 pub mod terragrunt;
 pub mod variables;
 mod workdir;
 
 pub use binary::{Binary, Handoff, is_set_aside, is_tfguard, on_path, wrapped_path};
-pub use damaged_state::DamagedState;
+#[cfg(test)]
+pub use command_line::read;
+pub use command_line::{
+    Apply, ApplyOptions, Flag, FlagName, Flags, Invocation, NotGuarded, PlanCommand, Role, StateCommand, Verb, go_bool,
+    invocation,
+};
+pub use host::Host;
+#[cfg(test)]
+pub use plan::{ChangeMessage, PlanMessage, ResourceChange, plan_message, plan_text};
+pub use plan::{Graph, SavedPlan, archive, plan_json};
 pub use product::binary_for;
-pub use real::Real;
-pub use runner::{Job, Planned, Runner};
+#[cfg(test)]
+pub use relay::{Schemas, TypesInUse, can_be_cached};
+pub use release::Release;
+pub use root_record::{RootRecord, StoredPath};
+pub use roots::{Planning, Terraform, is_run_from, policy_directory_here};
+pub use run::{Real, as_typed, hand_over, own_plan, snapshot_program};
+#[cfg(test)]
+pub use runner::Runner;
+pub use runner::{Job, Planned};
 pub use sealed_variables::cannot_be_repeated;
+pub use side_run::{SideRun, may_encrypt};
+pub use state::{
+    Backend, DamagedState, Instance, Location, State, StateDocument, StateEntry, StateStamp, Variables, Versions,
+    backend, emptied_copy, entries, forgetting, instance_key, key, key_json, resource_name, rewrite_dependencies, set,
+    state_file,
+};
 pub use terragrunt::units;
 pub use variables::with_spooled_pipes;
 pub use workdir::Workdir;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::model::Failure;
-use crate::sys::{Context, text};
+use crate::platform::{Context, text};
 use crate::terraform::binary::{Binary, stated_real};
 use crate::terraform::discover::source_files;
 use crate::terraform::terragrunt;

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 
-use crate::engine::Consent;
-use crate::formats::{Graph, SavedPlan, StateCommand};
-use crate::model::{Address, Release, State};
-use crate::sys::{PrivateFile, limit};
-use crate::terraform::state_file;
+use crate::core::Consent;
+use crate::model::Address;
+use crate::platform::{PrivateFile, limit};
+use crate::terraform::command_line::StateCommand;
+use crate::terraform::plan::{Graph, SavedPlan};
+use crate::terraform::release::Release;
+use crate::terraform::state::{State, state_file};
 use crate::terraform::workdir::Workdir;
 
 pub trait Runner: Sync {

@@ -11,11 +11,9 @@ use anyhow::{Context as _, Result};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
-use crate::formats::{Flag, FlagName, Flags, Role};
-use crate::git;
 use crate::model::Failure;
-use crate::store::Store;
-use crate::sys::Context;
+use crate::platform::{Context, Store, git};
+use crate::terraform::command_line::{Flag, FlagName, Flags, Role};
 use crate::terraform::variables;
 use crate::terraform::workdir::Workdir;
 

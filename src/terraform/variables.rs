@@ -6,10 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use fs_err as fs;
 
-use crate::formats::{Flag, FlagName, Flags, Role, sources};
-use crate::model::{Plan, to_hcl, value};
-use crate::sys::{PrivateFile, limit, text};
-use crate::terraform::command::CLI_CONFIGURATION;
+use crate::config::sources;
+use crate::core::Plan;
+use crate::model::{to_hcl, value};
+use crate::platform::{PrivateFile, limit, text};
+use crate::terraform::command_line::{Flag, FlagName, Flags, Role};
+use crate::terraform::run::CLI_CONFIGURATION;
 use crate::terraform::workdir::Workdir;
 
 /// Several steps read the variable files, and a pipe such as `-var-file=<(…)` can be read only once.

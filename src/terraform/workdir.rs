@@ -9,13 +9,14 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context as _, Result};
 use fs_err as fs;
 
-use crate::formats::{ApplyOptions, Backend, Flag, FlagName, Flags, Location, backend};
-use crate::git;
-use crate::model::{Release, StateName};
-use crate::store::{RootRecord, StoredPath};
-use crate::sys::{Context, PrivateFile, text};
+use crate::core::StateName;
+use crate::platform::{Context, PrivateFile, git, text};
 use crate::terraform::binary::Binary;
+use crate::terraform::command_line::{ApplyOptions, Flag, FlagName, Flags};
 use crate::terraform::relay::Reads;
+use crate::terraform::release::Release;
+use crate::terraform::root_record::{RootRecord, StoredPath};
+use crate::terraform::state::{Backend, Location, backend};
 use crate::terraform::terragrunt;
 
 #[derive(Debug, Clone)]

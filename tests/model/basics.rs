@@ -2,10 +2,9 @@
 
 use std::io::Read;
 
-use crate::model::{
-    Address, Effect, Tier, TypeKnowledge, amount, hcl_string, printable, shell_word, shorten, wildcard_match,
-};
-use crate::sys::TEXT;
+use crate::core::{Effect, Tier};
+use crate::model::{Address, TypeKnowledge, amount, hcl_string, printable, shell_word, shorten, wildcard_match};
+use crate::platform::TEXT;
 
 #[test]
 fn addresses_survive_a_round_trip() {

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::policy::verdict_on;
 use super::support::{delete, parse, plan};
-use crate::engine::{Answers, Decision, Mode, Overrides, Request, Selector, decide, file, merge};
-use crate::model::Way;
+use crate::core::{Answers, Covers, Decision, Mode, Overrides, Request, Selector, Way, decide};
+use crate::policy::{file, merge};
 
 fn summary(decision: Decision<()>) -> String {
     match decision {
@@ -139,7 +139,7 @@ fn what_cannot_be_judged_goes_only_under_warn_with_nothing_forbidden_and_is_no_c
             },
         );
         assert_eq!(
-            matches!(decision, Decision::Go(consent) if matches!(consent.covers(), crate::engine::Covers::Unjudged)),
+            matches!(decision, Decision::Go(consent) if matches!(consent.covers(), Covers::Unjudged)),
             goes
         );
     }

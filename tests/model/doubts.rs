@@ -4,7 +4,7 @@ use crate::tests::support::*;
 use serde_json::{Value, json};
 
 use super::watches::{EXPIRY, watch};
-use crate::model::Effect;
+use crate::core::Effect;
 
 const FALLS: &str = "attribute = 'a'; when = 'falls'; forever = '0|'";
 

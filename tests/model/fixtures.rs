@@ -6,9 +6,8 @@ use std::path::Path;
 use crate::tests::support::*;
 use serde_json::Value;
 
-use crate::engine::Rules;
-use crate::formats::SourceFile;
-use crate::model::StateName;
+use crate::config::SourceFile;
+use crate::core::{Rules, StateName};
 
 fn texts(values: &Value) -> BTreeSet<String> {
     values.as_array().unwrap().iter().map(Value::to_string).collect()

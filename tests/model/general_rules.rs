@@ -1,8 +1,9 @@
 //! The rules that hold for every provider, each beside its harmless twins.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::tests::support::*;
+use crate::detect::read_signs;
 
 fn drifted(address: &str, [stored, live, wanted]: [&Value; 3], others: &[Value]) -> Value {
     let mut plan = plan(
@@ -377,7 +378,7 @@ fn a_charts_templates_show_what_its_manifest_hides() {
         let template = format!(
             "{before}\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {{annotations: {{{annotations}}}}}\nspec: {spec}"
         );
-        let signs = crate::formats::chart::read_signs(&[helpers.to_owned(), template]);
+        let signs = read_signs(&[helpers.to_owned(), template]);
         (
             signs.has_a_claim,
             signs.claim_depends_on_lookup,

@@ -9,7 +9,7 @@ use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
 use super::short_run::short_or_full;
-use crate::model::Change;
+use crate::core::Change;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Keys {

@@ -3,7 +3,7 @@
 use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::StatedMove;
+use crate::diagnosis::StatedMove;
 
 /// How many moves, and how many candidates.
 fn counts(plan: &Value) -> (usize, usize) {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use super::spellings::samples;
-use crate::formats::{Invocation, read};
+use crate::terraform::{Invocation, read};
 
 #[test]
 fn an_apply_is_never_forwarded_and_no_word_of_it_is_lost() {

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::policy::verdict_on;
 use super::support::{delete, parse, plan};
-use crate::engine::{Outcome, Overrides, Selector, file, merge};
+use crate::core::{Outcome, Overrides, Selector};
+use crate::policy::{file, merge};
 
 fn outcome(files: &[&str], allow: &str) -> Outcome {
     let parsed = files

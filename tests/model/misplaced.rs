@@ -5,8 +5,9 @@ use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use super::stage::Stage;
-use crate::engine::{Migration, copied_state, other_objects};
-use crate::model::{Address, StateName};
+use crate::core::StateName;
+use crate::detect::{Migration, copied_state, other_objects};
+use crate::model::Address;
 
 const APPLY: &str = "terraform apply -auto-approve -var-file=staging.tfvars";
 

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::support::{as_json, as_text, delete, parse, plan};
-use crate::engine::{Assessment, Rules, file, merge};
-use crate::formats::plan_text;
-use crate::model::StateName;
+use crate::core::{Rules, StateName};
+use crate::explain::Assessment;
+use crate::policy::{file, merge};
+use crate::terraform::plan_text;
 
 fn judged(text: &str, stored: Value) -> anyhow::Result<Assessment> {
     let objects = stored

@@ -3,9 +3,8 @@
 use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::Rules;
-use crate::formats::plan_json;
-use crate::model::StateName;
+use crate::core::{Rules, StateName};
+use crate::terraform::plan_json;
 
 #[test]
 fn each_list_of_actions_has_its_meaning_and_an_unknown_one_needs_consent() {

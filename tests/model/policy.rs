@@ -3,12 +3,11 @@
 use serde_json::json;
 
 use super::support::{delete, parse, plan};
-use crate::engine::{
-    Inventory, JudgedPlan, Outcome, Overrides, Policy, Selector, Verdict, file, idle_protections, merge, survey,
-    verdict,
-};
-use crate::formats::SourceFile;
-use crate::model::{Address, Plan, RunFacts, StateName, Tier, Way};
+use crate::config::SourceFile;
+use crate::core::{JudgedPlan, Outcome, Overrides, Plan, Policy, Selector, StateName, Tier, Verdict, Way, verdict};
+use crate::detect::{RunFacts, survey};
+use crate::model::Address;
+use crate::policy::{Inventory, file, idle_protections, merge};
 
 const VOLUME: &str = r#"module.eks[0].aws_ebs_volume.data["a,b"]"#;
 const ROLE: &str = "module.eks[0].aws_iam_role.nodes[1]";

@@ -1,9 +1,9 @@
 //! The `quiet` profile, and what a report says of routine objects.
 
+use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::{Answers, Decision, Request, decide};
-use crate::tests::support::*;
+use crate::core::{Answers, Decision, Request, decide};
 
 const QUIET: &str = "profile = 'quiet'\n";
 

@@ -2,7 +2,8 @@
 
 use prost::encoding::bytes;
 
-use crate::formats::{Schemas, SourceFile, TypesInUse, can_be_cached, lock_file};
+use crate::config::SourceFile;
+use crate::terraform::{Schemas, TypesInUse, can_be_cached, lock_file};
 
 fn source(path: &str, text: &str) -> [SourceFile; 1] {
     [SourceFile {

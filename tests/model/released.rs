@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use crate::tests::support::*;
 
-use crate::formats::Location;
-use crate::store::{Event, Place, Store};
-use crate::sys::{Clock, Context};
-use crate::ui::history;
+use crate::backups::{Place, listing};
+use crate::platform::{Clock, Context, Store};
+use crate::record::Event;
+use crate::terraform::Location;
 
 fn fixture_path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -37,7 +37,7 @@ fn the_store_opens_whole() {
     assert!(unreadable.is_empty(), "{unreadable:?}");
     let occasions: Vec<&str> = backups
         .iter()
-        .map(|backup| history::occasion(backup.occasion))
+        .map(|backup| listing::occasion(backup.occasion))
         .collect();
     assert_eq!(
         occasions,

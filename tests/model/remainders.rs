@@ -4,8 +4,7 @@ use crate::tests::support::*;
 use serde_json::{Value, json};
 
 use super::policy::verdict_on;
-use crate::engine::{ApprovedApply, Outcome, Overrides, Policy, Selector, Verdict};
-use crate::model::Plan;
+use crate::core::{ApprovedApply, Outcome, Overrides, Plan, Policy, Selector, Verdict};
 
 #[test]
 fn only_the_same_objects_going_for_the_same_reasons_are_a_remainder() {

@@ -3,7 +3,10 @@
 use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::ui::{Commands, Describing, Style, evidence_text, objects, text};
+use crate::describe::Describing;
+use crate::explain::objects;
+use crate::fix::evidence_text;
+use crate::report::{Commands, Style, text};
 
 fn every_format(plan: &Value) -> String {
     let assessment = judge(plan);

@@ -8,8 +8,8 @@ use serde_json::Value;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
-use crate::formats::{ChangeMessage, PlanMessage, ResourceChange, SavedPlan, plan_message};
 use crate::model::Purpose;
+use crate::terraform::{ChangeMessage, PlanMessage, ResourceChange, SavedPlan, plan_message};
 
 /// The member in which a stand-in for Terraform keeps what its `show -json` prints.
 const SHOWN: &str = "shown.json";

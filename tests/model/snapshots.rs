@@ -4,8 +4,8 @@ use crate::tests::support::*;
 use serde_json::json;
 
 use super::policy::verdict_on;
-use crate::engine::{Overrides, Snapshot, file, merge};
-use crate::model::Plan;
+use crate::core::{Overrides, Plan, Snapshot};
+use crate::policy::{file, merge};
 
 const SAVE: &str = "[[rule]]\nmatch = ['module.db.aws_db_instance.a', 'aws_db_instance.b']\nsnapshot = ['save']\n";
 

@@ -3,7 +3,7 @@
 use crate::tests::support::*;
 use serde_json::json;
 
-use crate::formats::{hcl, variable_file_values};
+use crate::config::{hcl, variable_file_values};
 use crate::model::{Key, Pick};
 
 const NEVER: &str = "[[rule]]\nmatch = ['x_y.db']\naccept = []\n";

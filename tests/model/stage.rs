@@ -12,14 +12,11 @@ use jiff::SignedDuration;
 use serde_json::{Value, json};
 
 use super::saved_plans::{self, Packing};
-use crate::engine::{Consent, Covers};
-use crate::formats::{FlagName, Graph, SavedPlan, plan_json};
-use crate::model::{Address, Plan, Release, State};
-use crate::store::{Entry, Store};
-use crate::sys::{Clock, Context, random_id};
-use crate::terraform::{Job, Planned, Runner, Workdir};
-use crate::ui::{Console, Person, Question, Screen};
-use crate::workflow::Host;
+use crate::core::{Consent, Covers, Plan};
+use crate::model::Address;
+use crate::platform::{Clock, Console, Context, Person, Question, Screen, Store, random_id};
+use crate::record::Entry;
+use crate::terraform::{FlagName, Graph, Host, Job, Planned, Release, Runner, SavedPlan, State, Workdir, plan_json};
 
 pub struct Stage {
     pub _directory: tempfile::TempDir,

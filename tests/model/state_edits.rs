@@ -3,8 +3,10 @@
 use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::{Evidence, Method, Move, edit};
-use crate::model::{Address, Release, State, StateDocument};
+use crate::diagnosis::{Evidence, Move};
+use crate::model::Address;
+use crate::repair::{Method, edit};
+use crate::terraform::{Release, State, StateDocument};
 
 fn step(from: &str, to: &str) -> Move {
     Move {

@@ -3,8 +3,10 @@
 use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::model::{Address, Plan};
-use crate::ui::{Detail, Screen, render};
+use crate::core::Plan;
+use crate::model::Address;
+use crate::platform::Screen;
+use crate::summary::{Detail, render};
 
 fn summary(plan: Plan, detail: Detail) -> String {
     render(&assess_under("", plan), detail)

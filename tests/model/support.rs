@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::engine::{Assessment, Rules, file, merge};
-use crate::formats::{Backend, Location, SourceFile, plan_json};
-use crate::model::{Plan, StateName};
-use crate::ui::{Commands, Describing, Detail, Style, json, markdown, text};
+use crate::config::SourceFile;
+use crate::core::{Plan, Rules, StateName};
+use crate::describe::Describing;
+use crate::explain::Assessment;
+use crate::policy::{file, merge};
+use crate::report::{Commands, Style, json, markdown, text};
+use crate::summary::Detail;
+use crate::terraform::{Backend, Location, plan_json};
 
 pub fn fixtures() -> Vec<PathBuf> {
     let top = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");

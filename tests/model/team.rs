@@ -6,9 +6,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::engine::{Other, OutputSource};
-use crate::formats::hcl;
-use crate::model::{ABSENT, AppliedCode, Dated, RecordedApply, StateRecord, Version};
+use crate::config::hcl;
+use crate::detect::{Other, OutputSource};
+use crate::record::{ABSENT, AppliedCode, Dated, RecordedApply, StateRecord, Version};
 
 fn at(second: i64) -> Timestamp {
     Timestamp::from_second(second).unwrap()

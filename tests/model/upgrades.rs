@@ -5,7 +5,8 @@ use std::env;
 use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::{Assessment, transfers};
+use crate::explain::Assessment;
+use crate::fix::finding;
 
 fn upgrade(name: &str, file: &str) -> Value {
     read_json(
@@ -303,7 +304,7 @@ fn the_triggers_of_two_blocks_are_two_causes() {
 fn roots_are_linked_by_a_name_and_never_by_likeness_or_to_two_receivers() {
     let links = |plans: &[Value]| {
         let roots: Vec<Assessment> = plans.iter().map(judge).collect();
-        let found = transfers::find(&roots.iter().map(Some).collect(), &[]);
+        let found = finding::find(&roots.iter().map(Some).collect(), &[]);
         found
             .iter()
             .map(|link| format!("{} {} {}", link.from, link.to, link.is_proven))
@@ -364,7 +365,7 @@ fn among_many_alike_roots_each_object_finds_its_own_receiver() {
     let giver = |n| judge(&plan([delete("x_y.table", table(n))]));
     let receiver = |n| judge(&plan([create("x_y.table", table(n))]));
     let roots: Vec<_> = (0..50).map(giver).chain((0..50).map(receiver)).collect();
-    let found = transfers::find(&roots.iter().map(Some).collect(), &[]);
+    let found = finding::find(&roots.iter().map(Some).collect(), &[]);
     let pairs: Vec<_> = found
         .iter()
         .map(|step| (step.giver.index(), step.receiver.index(), step.is_proven))

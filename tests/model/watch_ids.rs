@@ -9,8 +9,9 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::support::{as_json, as_text, delete, judge, judge_under, parse, plan, update};
-use crate::engine::{Rules, file, is_built_in_id, merge};
-use crate::model::{StateName, Watch};
+use crate::core::{Rules, StateName, Watch};
+use crate::detect::is_built_in_id;
+use crate::policy::{file, merge};
 
 const IGNORE: &str = "[[rule]]\nmatch = ['aws_cloudwatch_log_group.debug']\nignore = ['LOGS']\n";
 
@@ -25,8 +26,9 @@ fn built_in() -> Vec<(String, Watch)> {
         watch: Vec<Watch>,
     }
     let mut all = Vec::new();
-    for entry in std::fs::read_dir(checkout("src/model/knowledge/watches")).unwrap() {
-        let path = entry.unwrap().path();
+    for path in
+        crate::platform::entries(&checkout("src/detect/watches/built_in")).filter(|path| !path.ends_with("mod.rs"))
+    {
         let provider = path
             .file_stem()
             .unwrap()

@@ -3,7 +3,7 @@
 use crate::tests::support::*;
 use serde_json::{Value, json};
 
-use crate::engine::file;
+use crate::policy::file;
 
 pub fn watch(keys: &str) -> String {
     format!(

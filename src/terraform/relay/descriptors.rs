@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use anyhow::{Context as _, Result, ensure};
 use nix::sys::resource::{Resource, getrlimit};
 
-use crate::formats::SourceFile;
+use crate::config::SourceFile;
 
 /// Five for each of up to two processes, as in a destroy, and a connection for each pass over the graph.
 const FOR_EACH_CONFIGURATION: u64 = 14;

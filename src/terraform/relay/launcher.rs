@@ -13,12 +13,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, ensure};
 use fs_err as fs;
 
-use crate::model::Release;
-use crate::store::Store;
-use crate::sys::{Process, processes, version_of};
-use crate::terraform::command;
+use crate::platform::{Process, Store, processes, version_of};
 use crate::terraform::relay::second_try::UntriedBinary;
 use crate::terraform::relay::version_manager;
+use crate::terraform::release::Release;
+use crate::terraform::run::command;
 use crate::terraform::workdir::Workdir;
 
 pub type Environment = BTreeMap<OsString, OsString>;

@@ -13,10 +13,12 @@ mod launcher;
 mod package;
 mod pool;
 mod provider;
+mod provider_schema;
 mod reads;
 mod second_try;
 mod server;
 mod survey;
+mod types_in_use;
 mod version_manager;
 
 use std::io::{self, Write};
@@ -29,20 +31,23 @@ use serde_json::{Map, json};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
-use crate::formats::{Archive, TypesInUse};
 use crate::model::printable_lines;
-use crate::store::Store;
-use crate::sys::{Watchdog, interrupt};
-use crate::terraform::command::own_step;
+use crate::platform::{Store, Watchdog, interrupt};
+use crate::terraform::discover;
+use crate::terraform::plan::Archive;
+use crate::terraform::run::{own_step, process};
+use crate::terraform::state::state_file;
 use crate::terraform::workdir::Workdir;
-use crate::terraform::{discover, process, state_file};
 use descriptors::Reservation;
 use second_try::{REATTACH, UntriedBinary};
 use server::TypeFinder;
 use survey::Survey;
 
+#[cfg(test)]
+pub use provider_schema::{Schemas, can_be_cached};
 pub use reads::Reads;
 pub use survey::{RelayedStep, explain};
+pub use types_in_use::TypesInUse;
 
 /// Runs a read-only step out of sight, and returns what it printed.
 pub fn capture(store: &Store, root: &Workdir, mut command: Command, step: RelayedStep) -> Result<Vec<u8>> {

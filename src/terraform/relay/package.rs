@@ -7,9 +7,9 @@ use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
-use crate::formats::{LockedProvider, package_hash};
 use crate::model::hex;
-use crate::sys::{entries, interrupt, version_of};
+use crate::platform::{entries, interrupt, version_of};
+use crate::terraform::lock_file::{LockedProvider, package_hash};
 
 #[derive(Debug)]
 pub struct Package {

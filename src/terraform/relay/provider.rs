@@ -13,10 +13,10 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::formats::{Schemas, provider_schema};
-use crate::sys::{STACK_SIZE, Watchdog};
+use crate::platform::{STACK_SIZE, Watchdog};
 use crate::terraform::relay::launcher::Environment;
 use crate::terraform::relay::package::Package;
+use crate::terraform::relay::provider_schema::{self, Schemas};
 use crate::terraform::relay::{crash, grpc};
 
 /// It is no secret: it only keeps people from starting a provider by hand.

@@ -36,24 +36,24 @@ impl Reads {
         self.is_reuse_expected.store(true, SeqCst);
     }
 
-    pub(super) fn is_reuse_expected(&self) -> bool {
+    pub fn is_reuse_expected(&self) -> bool {
         self.is_reuse_expected.load(SeqCst)
     }
 
     /// Returns what identifies a call, if it only reads. `configuration` is what its provider was configured with.
-    pub(super) fn key(provider: &str, configuration: &[u8], path: &str, body: &[u8]) -> Option<CallKey> {
+    pub fn key(provider: &str, configuration: &[u8], path: &str, body: &[u8]) -> Option<CallKey> {
         let digest = |hash: Sha256, part: &[u8]| hash.chain_update(part.len().to_le_bytes()).chain_update(part);
         let parts = [provider.as_bytes(), configuration, path.as_bytes(), body];
         let only_reads = READING_CALLS.iter().any(|call| path.ends_with(call));
         only_reads.then(|| parts.into_iter().fold(Sha256::new(), digest).finalize().into())
     }
 
-    pub(super) fn get(&self, key: &CallKey) -> Option<GrpcReply> {
+    pub fn get(&self, key: &CallKey) -> Option<GrpcReply> {
         self.replies().by_call.get(key).cloned()
     }
 
     /// Called when a plan has ended. Within one plan, two blocks that ask the same may well want two answers.
-    pub(super) fn keep(&self, answered: Vec<(CallKey, GrpcReply)>) {
+    pub fn keep(&self, answered: Vec<(CallKey, GrpcReply)>) {
         let mut replies = self.replies();
         let mut new: HashMap<CallKey, Option<GrpcReply>> = HashMap::default();
         for (key, reply) in answered {
@@ -71,7 +71,7 @@ impl Reads {
         replies.last_used = Some(Instant::now());
     }
 
-    pub(super) fn forget_if_old(&self) {
+    pub fn forget_if_old(&self) {
         let mut replies = self.replies();
         if replies.last_used.is_some_and(|time| time.elapsed() > LONGEST_PAUSE) {
             *replies = Replies::default();

@@ -8,9 +8,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::store::Store;
-use crate::sys::{Clock, Context, delayed_output, interrupt};
-use crate::terraform::process::{self, Finished};
+use crate::platform::{Clock, Context, Store, delayed_output, interrupt};
+use crate::terraform::run::{Finished, process};
 
 pub const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 /// The relay has no part in this error, and a second try would wait for the lock again.

@@ -16,12 +16,13 @@ use tokio::runtime::Runtime;
 use tokio::sync::{OnceCell, oneshot};
 use tokio::task::{JoinSet, LocalSet, spawn_blocking, spawn_local};
 
-use crate::formats::{Schemas, TypesInUse};
 use crate::terraform::relay::grpc::{self, GrpcReply, Peer};
 use crate::terraform::relay::pool::Pool;
 use crate::terraform::relay::provider::{identities_call, schema_call};
+use crate::terraform::relay::provider_schema::Schemas;
 use crate::terraform::relay::reads::{CallKey, Reads};
 use crate::terraform::relay::survey::Served;
+use crate::terraform::relay::types_in_use::TypesInUse;
 
 /// Finds the types in use, at the moment that Terraform asks for a schema. `None` asks for the whole.
 pub type TypeFinder = Box<dyn FnOnce() -> Option<TypesInUse> + Send>;

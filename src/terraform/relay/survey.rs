@@ -11,16 +11,17 @@ use itertools::Itertools;
 use prost::Message;
 use tempfile::TempDir;
 
-use crate::formats::{Schemas, SourceFile, lock_file};
-use crate::store::Store;
-use crate::sys::{Context, TEMPORARY_PREFIX, entries, interrupt, text};
+use crate::config::SourceFile;
+use crate::platform::{Context, Store, TEMPORARY_PREFIX, entries, interrupt, text};
 use crate::terraform::relay::descriptors::Reservation;
 use crate::terraform::relay::launcher::{self, Environment, Launch};
 use crate::terraform::relay::package::Package;
 use crate::terraform::relay::provider::{self, ProviderRecipe};
+use crate::terraform::relay::provider_schema::Schemas;
 use crate::terraform::relay::second_try::{REATTACH, UntriedBinary};
+use crate::terraform::run::command;
 use crate::terraform::workdir::Workdir;
-use crate::terraform::{command, discover};
+use crate::terraform::{discover, lock_file};
 
 /// A socket's whole path has to fit into about 100 bytes.
 const LONGEST_TEMPORARY_DIRECTORY: usize = 60;

@@ -9,8 +9,7 @@ use fs_err as fs;
 use memchr::memmem;
 
 use crate::model::wildcard_match;
-use crate::store::Store;
-use crate::sys::{decode, version_of};
+use crate::platform::{Store, decode, version_of};
 
 /// Each is in the program of one manager: tenv's build information, and mise's own address.
 const SIGNS_IN_A_PROGRAM: [&str; 2] = ["path\tgithub.com/tofuutils/tenv", "github.com/jdx/mise"];

@@ -17,7 +17,7 @@ use sha1::{Digest, Sha1};
 use walkdir::WalkDir;
 
 use crate::model::Failure;
-use crate::sys::{Clock, Context, Process, processes};
+use crate::platform::{Clock, Context, Process, processes};
 use crate::terraform::discover;
 
 const DEFAULT_DOWNLOAD_DIRECTORY: &str = ".terragrunt-cache";

@@ -15,14 +15,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use crate::formats::{FlagName, Flags, PlanCommand, Role, flags};
 use crate::model::Failure;
-use crate::store::Store;
-use crate::sys::{Context, PrivateFile, text};
+use crate::platform::{Context, PrivateFile, Store, text};
 use crate::terraform::binary::Binary;
+use crate::terraform::command_line::{FlagName, Flags, PlanCommand, Role, flags};
+use crate::terraform::discover;
+use crate::terraform::run::process;
 use crate::terraform::terragrunt::is_unit;
 use crate::terraform::workdir::{Stated, Workdir};
-use crate::terraform::{discover, process};
 
 /// Names the file in which the shim is to describe its call.
 const DESCRIBE_TO: &str = "TFGUARD_DESCRIBE_TO";

@@ -1,0 +1,23 @@
+//! Everything about backups that has an order: taking one, listing and comparing them, writing a state and restoring one.
+
+mod choice;
+pub mod diff;
+pub mod encryption;
+pub mod list;
+pub mod listing;
+mod migration;
+pub mod prune;
+mod recovery;
+pub mod restore;
+mod saved_data;
+mod since_backup;
+mod stored;
+pub mod take;
+mod target;
+mod transaction;
+
+#[cfg(test)]
+pub use migration::Place;
+pub use saved_data::{CloudSnapshot, SavedData};
+pub use stored::{Backup, Occasion};
+pub use transaction::{StateTransaction, Written};

@@ -1,0 +1,97 @@
+//! A configuration as a flat list of values, so that two versions of it compare whatever their layout.
+
+use std::collections::BTreeMap;
+
+use crate::model::Reference;
+
+/// The directory or file that it stands in, and then its names: `[DIR, "local", "sizes", "api"]`.
+pub type Name = Vec<String>;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Definitions(pub BTreeMap<Name, Definition>);
+
+/// One argument, or one entry of an object. A block has an empty one under its own name.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Definition {
+    /// Without comments and layout.
+    pub text: String,
+    /// Of its strings, numbers and booleans.
+    pub words: Vec<String>,
+    /// The unquoted keys inside it.
+    pub keys: Vec<String>,
+    pub references: Vec<Reference>,
+    /// What it may pass to `file` and its like.
+    pub files: Vec<String>,
+    pub is_unpredictable: bool,
+}
+
+/// What a commit did to one definition.
+#[derive(Debug, Clone)]
+pub struct Edit {
+    /// Empty for what has not been committed.
+    pub commit: String,
+    pub name: Name,
+    pub from: Option<Definition>,
+    pub to: Option<Definition>,
+}
+
+impl Definitions {
+    /// Repeated blocks, and files that override each other, add up under one name.
+    pub fn add(&mut self, name: Name, more: Definition) {
+        let known = self.0.entry(name).or_default();
+        known.text += &more.text;
+        known.words.extend(more.words);
+        known.keys.extend(more.keys);
+        known.references.extend(more.references);
+        known.files.extend(more.files);
+        known.is_unpredictable |= more.is_unpredictable;
+    }
+
+    pub fn extend(&mut self, more: Self) {
+        more.0
+            .into_iter()
+            .for_each(|(name, definition)| self.add(name, definition));
+    }
+
+    /// Those inside `name`, and the one that it lies inside, if that is not split any further.
+    pub fn around<'a>(&'a self, name: &'a [String]) -> impl Iterator<Item = (&'a Name, &'a Definition)> {
+        let outer = (1..name.len()).filter_map(|length| self.0.get_key_value(&name[..length]));
+        let inner = self
+            .0
+            .range(name.to_vec()..)
+            .take_while(|(other, _)| other.starts_with(name));
+        outer.filter(|(_, definition)| !definition.text.is_empty()).chain(inner)
+    }
+
+    pub fn has(&self, name: &[String]) -> bool {
+        self.around(name).next().is_some()
+    }
+
+    pub fn edits_to(&self, later: &Self, commit: &str) -> Vec<Edit> {
+        let names = self
+            .0
+            .keys()
+            .chain(later.0.keys().filter(|name| !self.0.contains_key(*name)));
+        let edit = |name: &Name| {
+            let (from, to) = (self.0.get(name), later.0.get(name));
+            (from != to).then(|| Edit {
+                commit: commit.to_owned(),
+                name: name.clone(),
+                from: from.cloned(),
+                to: to.cloned(),
+            })
+        };
+        names.filter_map(edit).collect()
+    }
+}
+
+/// In lower case. A dot joins, so that `1.4.0` and `t3.micro` are one word each.
+pub fn words(text: &str) -> Vec<String> {
+    let pieces = text
+        .split(|c: char| !c.is_alphanumeric() && c != '.')
+        .map(|piece| piece.trim_matches('.'));
+    pieces
+        .filter(|piece| !piece.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}

@@ -1,0 +1,74 @@
+//! Reads each kind of file that a root's values come from into `Definitions`.
+
+use std::path::Path;
+
+use crate::config::definitions::{Definition, Definitions, words};
+use crate::config::hcl;
+use crate::config::sources::{is_source_file, parse_file};
+
+/// What a file is to a root.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum FileRole {
+    Source,
+    VarFile,
+    /// `terragrunt.hcl`, or a file that it may include. Its inputs count as a var-file's values.
+    Terragrunt,
+    /// One that an expression reads.
+    Data,
+}
+
+impl FileRole {
+    pub fn of(path: &Path) -> Self {
+        match &*path.file_name().unwrap_or_default().to_string_lossy() {
+            name if is_source_file(name) => Self::Source,
+            name if name.trim_end_matches(".json").ends_with(".tfvars") => Self::VarFile,
+            name if name.ends_with(".hcl") => Self::Terragrunt,
+            _ => Self::Data,
+        }
+    }
+}
+
+/// The first part of the names of a file's definitions. A module's files share theirs, since blocks move between them.
+pub fn place(path: &Path, role: FileRole) -> String {
+    let place = path.parent().filter(|_| role == FileRole::Source).unwrap_or(path);
+    place.to_string_lossy().into_owned()
+}
+
+/// `None` if it cannot be read.
+pub fn add_file(all: &mut Definitions, path: &Path, role: FileRole, text: &str) -> Option<()> {
+    let place = place(path, role);
+    if role == FileRole::Data {
+        // A checkout may have other line ends than the repository.
+        all.add(
+            vec![place],
+            Definition {
+                text: text.replace('\r', ""),
+                words: words(text),
+                ..Definition::default()
+            },
+        );
+        return Some(());
+    }
+    let text = text.replace("\r\n", "\n");
+    let mut body = parse_file(&path.to_string_lossy(), &text)?;
+    if role != FileRole::VarFile {
+        body.add_as_module(all, &place);
+    }
+    for argument in body
+        .arguments
+        .iter_mut()
+        .filter(|argument| role == FileRole::Terragrunt && argument.name == "inputs")
+    {
+        argument.name = "var".into();
+    }
+    match role {
+        FileRole::VarFile => body.add_under(all, &[place, "var".into()]),
+        FileRole::Terragrunt => hcl::Body {
+            blocks: Vec::new(),
+            ..body
+        }
+        .add_under(all, &[place]),
+        FileRole::Source | FileRole::Data => {}
+    }
+    Some(())
+}

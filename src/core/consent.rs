@@ -1,0 +1,205 @@
+//! The consent rule: whether a guarded command may run.
+//!
+//! `decide` is the only maker of a `Consent`, and `terraform::hand_over` runs no guarded command without one. It is pure,
+//! so it cannot ask anything: it names the question that it needs answered, and is called again with the answer.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use strum::IntoEnumIterator;
+
+use crate::core::effect::{Effect, Tier};
+use crate::core::policy::{Finding, Mode, Verdict, count_objects};
+use crate::core::way::Way;
+use crate::model::printable;
+
+/// What is about to run.
+pub enum Request<'a, P> {
+    /// A saved plan. The verdict already holds the overrides.
+    Plan {
+        verdict: &'a Verdict,
+        /// The ways that a grant has opened for it: `backup --for` or `approve`.
+        granted: &'a [Way],
+        /// The plan that the verdict is about. A state command has none.
+        saved: Option<&'a Arc<P>>,
+    },
+    /// An apply on a backend that cannot save a plan, and so cannot be judged.
+    Unjudged { mode: Mode, is_anything_forbidden: bool },
+    /// Anything at all, under `TFGUARD_OFF=1`.
+    SwitchedOff,
+}
+
+/// What the user has said so far; `None` for a question that has not been put.
+#[derive(Debug, Clone, Default)]
+pub struct Answers {
+    /// At the gate's own prompt. Empty if nobody is there.
+    pub typed: Option<String>,
+    /// The labels of the objects whose data is to be saved first.
+    pub saving: BTreeSet<String>,
+    /// To Terraform's usual question. It counts as given wherever Terraform would not ask.
+    pub yes: Option<bool>,
+}
+
+#[derive(Debug)]
+pub enum Decision<'a, P> {
+    Go(Consent<P>),
+    /// The phrase is absent where the policy accepts no confirmation; a repair can still be offered.
+    AskAtTheGate {
+        phrase: Option<String>,
+    },
+    AskTerraformsQuestion,
+    /// With what nothing covers.
+    Refuse(Vec<&'a Finding>),
+    Cancel,
+}
+
+/// What a consent lets run.
+#[derive(Debug)]
+pub enum Covers<P> {
+    /// The apply of these very bytes, which are those that were judged.
+    SavedPlan(Arc<P>),
+    StateCommand,
+    Unjudged,
+}
+
+/// Permission to run one command. `P` is a saved plan, whose format the core need not know.
+#[derive(Debug)]
+pub struct Consent<P> {
+    covers: Covers<P>,
+    ways: Vec<Way>,
+    /// It was given on condition that the data of these objects is saved first.
+    pub saving: BTreeSet<String>,
+}
+
+/// The ways through that are worth naming in a refusal.
+pub struct OpenWays {
+    pub ways: Vec<Way>,
+    /// No single one covers everything.
+    pub must_be_combined: bool,
+}
+
+pub fn decide<'a, P>(request: &Request<'a, P>, answers: &Answers) -> Decision<'a, P> {
+    let (verdict, granted, saved) = match *request {
+        Request::Plan {
+            verdict,
+            granted,
+            saved,
+        } => (verdict, granted, saved),
+        Request::SwitchedOff
+        | Request::Unjudged {
+            mode: Mode::Warn,
+            is_anything_forbidden: false,
+        } => {
+            return Decision::Go(Consent {
+                covers: Covers::Unjudged,
+                ways: Vec::new(),
+                saving: BTreeSet::new(),
+            });
+        }
+        Request::Unjudged { .. } => return Decision::Refuse(Vec::new()),
+    };
+    let uncovered: Vec<&Finding> = verdict
+        .pending()
+        .filter(|finding| !granted.iter().any(|way| finding.accept.contains(way)))
+        .collect();
+    let needs_the_phrase = !uncovered.is_empty();
+    if needs_the_phrase {
+        let phrase = phrase(verdict, &uncovered);
+        match &answers.typed {
+            None => return Decision::AskAtTheGate { phrase },
+            Some(typed) if Some(typed) != phrase.as_ref() => return Decision::Refuse(uncovered),
+            // The phrase also stands in for Terraform's own `yes`, which no other way does.
+            Some(_) => {}
+        }
+    } else {
+        match answers.yes {
+            None => return Decision::AskTerraformsQuestion,
+            Some(false) => return Decision::Cancel,
+            Some(true) => {}
+        }
+    }
+    let is_used = |way: &Way| match way {
+        Way::Confirm if needs_the_phrase => true,
+        Way::Env => verdict.gated().any(|finding| finding.overridden),
+        _ => granted.contains(way),
+    };
+    Decision::Go(Consent {
+        covers: saved.cloned().map_or(Covers::StateCommand, Covers::SavedPlan),
+        ways: Way::iter().filter(is_used).collect(),
+        saving: answers.saving.clone(),
+    })
+}
+
+/// For `tfguard approve`, which covers whatever accepts a confirmation. `None` if nothing does.
+pub fn phrase_for_approval(verdict: &Verdict) -> Option<String> {
+    let confirmable: Vec<&Finding> = verdict
+        .pending()
+        .filter(|finding| finding.accept.contains(&Way::Confirm))
+        .collect();
+    phrase(verdict, &confirmable).filter(|_| !confirmable.is_empty())
+}
+
+/// It names the state and the worst loss, so that it cannot be typed from habit.
+fn phrase(verdict: &Verdict, uncovered: &[&Finding]) -> Option<String> {
+    if !uncovered.iter().all(|finding| finding.accept.contains(&Way::Confirm)) {
+        return None;
+    }
+    let mut phrase = match count_objects(verdict.losses()) {
+        _ if verdict.gated().any(|finding| finding.hazard.stands_for.is_some()) => "apply unread".to_owned(),
+        0 => format!("change {}", verdict.gated_objects()),
+        count => format!("destroy {count}"),
+    };
+    if let Some(state) = verdict.state.in_short() {
+        phrase += &format!(" in {state}");
+    }
+    // Whoever removes a block expects its deletion. A replacement or a harmful update is what comes as a surprise.
+    let critical = uncovered
+        .iter()
+        .copied()
+        .filter(|finding| finding.tier == Tier::Critical);
+    let mildness = |finding: &&Finding| {
+        (
+            Reverse(finding.hazard.address.knowledge().gravity()),
+            finding.hazard.effect == Effect::Delete,
+        )
+    };
+    let worst = critical
+        .min_by_key(mildness)
+        .or(verdict.critical().min_by_key(mildness));
+    if let Some(worst) = worst.filter(|worst| worst.hazard.stands_for.is_none()) {
+        phrase += &format!(" including {}", worst.hazard.address_text);
+    }
+    Some(printable(&phrase))
+}
+
+/// `None` if the policy forbids one of them outright.
+pub fn open_ways(uncovered: &[&Finding]) -> Option<OpenWays> {
+    if uncovered.iter().any(|finding| finding.accept.is_empty()) {
+        return None;
+    }
+    let covers_all = |way: &Way| uncovered.iter().all(|finding| finding.accept.contains(way));
+    let covers_some = |way: &Way| uncovered.iter().any(|finding| finding.accept.contains(way));
+    let must_be_combined = !Way::iter().any(|way| covers_all(&way));
+    let ways = Way::iter().filter(|way| {
+        if must_be_combined {
+            covers_some(way)
+        } else {
+            covers_all(way)
+        }
+    });
+    Some(OpenWays {
+        ways: ways.collect(),
+        must_be_combined,
+    })
+}
+
+impl<P> Consent<P> {
+    pub fn covers(&self) -> &Covers<P> {
+        &self.covers
+    }
+
+    pub fn ways(&self) -> &[Way] {
+        &self.ways
+    }
+}

@@ -1,0 +1,95 @@
+//! One harm that an update, a create or an action does to an attribute.
+
+use serde_json::Value;
+
+use crate::core::effect::Tier;
+use crate::model::Address;
+
+#[derive(Debug, Clone)]
+pub struct Harm {
+    /// Dotted, without indexes.
+    pub attribute: String,
+    /// The name of the list element that it is in, such as a rule's id.
+    pub element: Option<String>,
+    pub difference: Difference,
+    /// What follows from the harm, in words.
+    pub message: Option<String>,
+    /// The id and the source of the watch that found it.
+    pub watch: Option<String>,
+    pub source: Option<String>,
+    /// Where that is not the usual one for its effect.
+    pub tier: Option<Tier>,
+    /// Whether the `quiet` profile lets it pass.
+    pub is_disposable: bool,
+    pub keep: Option<Keep>,
+    /// The resource of the same state that declares what goes, and so will bring it back.
+    pub owner: Option<Address>,
+    /// True if what is lost was made outside this configuration. The backup keeps such values.
+    pub undoes_others_work: bool,
+}
+
+/// What to put in the object's block to avoid a harm.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Keep {
+    Line(String),
+    /// `ignore_changes`, for a value or for one key of it.
+    Ignoring {
+        path: String,
+        key: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone)]
+pub enum Difference {
+    /// The new value is absent if it is unknown.
+    Value {
+        before: Value,
+        after: Option<Value>,
+    },
+    /// By their names.
+    ElementsLeave(Vec<String>),
+    ElementsCome(Vec<String>),
+    /// With the rule's terms in a few words.
+    NewExpiry(String),
+    /// It is not known until the apply, as a whole or in part.
+    Unknown,
+    /// It changes, and the plan's text does not show how.
+    Unread,
+    /// With the address of the object that holds the setting now.
+    Overwrites(String),
+    /// A create or an action does the harm by itself, whatever its values.
+    Itself,
+}
+
+impl Difference {
+    /// Makes one of two differences in the same collection, if they are of a kind.
+    pub fn take_in(&mut self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::ElementsLeave(names), Self::ElementsLeave(more))
+            | (Self::ElementsCome(names), Self::ElementsCome(more)) => {
+                names.extend(more.iter().cloned());
+                true
+            }
+            (own, other) => matches!((own, other), (Self::Unknown, Self::Unknown)),
+        }
+    }
+}
+
+impl Harm {
+    /// `id` is what a report cites, and what a rule's `ignore` names.
+    pub fn new(id: Option<&str>, attribute: &str, difference: Difference, message: Option<&str>) -> Self {
+        Self {
+            attribute: attribute.to_owned(),
+            element: None,
+            difference,
+            message: message.map(str::to_owned),
+            watch: id.map(str::to_owned),
+            source: None,
+            tier: None,
+            is_disposable: false,
+            keep: None,
+            owner: None,
+            undoes_others_work: false,
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Hazards: what a plan would do that cannot simply be undone. The policy judges these, and never the plan itself.
+
+use std::sync::Arc;
+
+use crate::core::change_id::ChangeId;
+use crate::core::effect::{Effect, Tier};
+use crate::core::harm::Harm;
+use crate::core::marks::Loss;
+use crate::core::plan::{Change, Plan};
+use crate::core::plan_id::OtherHazard;
+use crate::core::state_name::StateName;
+use crate::model::{Address, Whereabouts, value};
+
+/// An object of some state, and what would happen to it.
+#[derive(Debug, Clone)]
+pub struct Hazard {
+    pub state: Arc<StateName>,
+    pub address: Address,
+    /// The address as Terraform wrote it.
+    pub address_text: String,
+    pub deposed: Option<String>,
+    /// The addresses that `moved` blocks have taken it from, or are about to, and that of its survivor.
+    pub former_addresses: Vec<Address>,
+    /// A source file that could not be read, and so may hide a former address or a provisioner.
+    pub unread_file: Option<String>,
+    /// Another address of the same real object, which the plan means to keep.
+    pub survivor: Option<Address>,
+    /// The old object and the new one are one, so that deleting the first leaves none.
+    pub takes_its_replacement: bool,
+    /// The object is replaced, but the old one only leaves the state, and keeps its data.
+    pub forgets_the_old_object: bool,
+    pub effect: Effect,
+    pub origin: Origin,
+    /// What it is where no rule says otherwise.
+    pub default_tier: Tier,
+    pub holds_critical_data: bool,
+    /// Whether the `quiet` profile makes it routine.
+    pub is_disposable: bool,
+    /// Set for a plan that cannot be read, which is one hazard.
+    pub stands_for: Option<Reach>,
+    /// The detector's own words for the hazard. It is empty where the action or the harms say all.
+    pub description: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Origin {
+    /// Terraform's own action.
+    Action(ChangeId),
+    /// An update, a create or a provider's action does these harms.
+    Harms(ChangeId, Vec<Harm>),
+    /// The whole run is in the wrong place, comes from old code, or has lost its state.
+    Situation(ChangeId),
+    /// The refresh no longer finds the object.
+    Refresh {
+        /// The object's index in `Plan::vanished`.
+        index: usize,
+        displacement: Box<Displacement>,
+        /// True if only a few ordinary objects are missing. The hazard then counts only if the policy asks for it.
+        is_incidental: bool,
+    },
+}
+
+/// What a plan that cannot be read may do, as far as its outline tells.
+#[derive(Debug, Clone)]
+pub enum Reach {
+    Anything,
+    /// Each object is listed under its present address and under each former one.
+    Objects(Vec<(Address, Vec<Effect>)>),
+}
+
+/// Where a missing object was, and where the plan has looked for it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Displacement {
+    pub stored: Whereabouts,
+    pub planned: Whereabouts,
+    /// The refresh found most of the object's neighbours, so it looked in the right place, and somebody has deleted the object.
+    pub was_deleted: bool,
+    /// The object has left the configuration as well, so nobody expects it.
+    pub is_settled: bool,
+}
+
+impl Hazard {
+    /// The change, if the hazard is Terraform's own action. Only those have a cause in the diagnosis.
+    pub fn action(&self) -> Option<ChangeId> {
+        match self.origin {
+            Origin::Action(change) => Some(change),
+            _ => None,
+        }
+    }
+
+    /// An entry that was made elsewhere is kept with the backup, and one that has another owner comes back.
+    pub fn loses_data_for_good(&self) -> bool {
+        self.effect.loses_data() && !self.forgets_the_old_object && !self.only_undoes_others_work()
+    }
+
+    pub fn only_undoes_others_work(&self) -> bool {
+        !self.harms().is_empty() && self.harms().iter().all(|harm| harm.undoes_others_work)
+    }
+
+    pub fn harms(&self) -> &[Harm] {
+        match &self.origin {
+            Origin::Harms(_, harms) => harms,
+            _ => &[],
+        }
+    }
+
+    /// Returns what this hazard adds to the plan id. Terraform's own actions return `None`, since they are hashed separately.
+    pub fn plan_id_input<'a>(&'a self, plan: &'a Plan) -> Option<OtherHazard<'a>> {
+        self.action().is_none().then(|| OtherHazard {
+            change: self.change(plan),
+            effect: self.effect,
+            attributes: match self.origin {
+                Origin::Situation(_) => self.change(plan).changed_attributes().collect(),
+                _ => self
+                    .harms()
+                    .iter()
+                    .map(|harm| value::attribute(&harm.attribute))
+                    .collect(),
+            },
+        })
+    }
+
+    /// Returns what a later plan recognises this hazard by.
+    pub fn as_loss<'a>(&'a self, plan: &'a Plan) -> Loss<'a> {
+        let change = self.change(plan);
+        let attributes = match self.plan_id_input(plan) {
+            Some(other) => other.attributes,
+            None => change
+                .replace_paths
+                .iter()
+                .map(|path| value::attribute_of(path))
+                .collect(),
+        };
+        Loss {
+            plan,
+            change,
+            effect: self.effect,
+            attributes,
+        }
+    }
+
+    pub fn change<'a>(&self, plan: &'a Plan) -> &'a Change {
+        match self.origin {
+            Origin::Action(change) | Origin::Harms(change, _) | Origin::Situation(change) => &plan.changes[change],
+            Origin::Refresh { index, .. } => &plan.vanished[index],
+        }
+    }
+
+    pub fn in_short(&self) -> String {
+        format!("{} {}", self.effect, self.label())
+    }
+
+    /// The address, with the deposed key where there is one.
+    pub fn label(&self) -> String {
+        match &self.deposed {
+            Some(key) => format!("{} (deposed {key})", self.address_text),
+            None => self.address_text.clone(),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Approvals by plan id, from `approved` in the policy or `plan:ID` in `TFGUARD_ALLOW`.
+//!
+//! An id only says what is destroyed, so an object that is created again gives the same id again. An approval is
+//! therefore spent on a state once that shows the loss. Each way of writing an approval is a token
+//! of its own, which lets a person approve the same id once more: `ID.2`, or another date.
+//!
+//! An apply that fails halfway leaves a smaller plan, with another id. The tokens that it used cover that one too.
+
+use std::collections::BTreeSet;
+
+use jiff::civil::Date;
+
+use crate::core::marks::Marks;
+use crate::core::plan_id::PlanId;
+use crate::core::policy::scope::Scope;
+use crate::core::policy::selector::{is_bound_to, plan_id_in};
+use crate::core::state_name::StateName;
+
+#[derive(Debug, Clone)]
+pub struct Approval {
+    /// A plan id, perhaps with a repeat number and the binding to a state.
+    pub id: String,
+    /// The last day on which it counts, in UTC.
+    pub until: Option<Date>,
+    pub scope: Scope,
+    /// `file:line`, or the name of the variable.
+    pub place: String,
+    /// A locked file that it is no part of.
+    pub locked_out_by: Option<String>,
+}
+
+/// An apply that an approval let through, and that has left some of its losses undone.
+#[derive(Debug, Clone, Default)]
+pub struct ApprovedApply {
+    pub plan_id: PlanId,
+    pub token: String,
+    /// The losses that are left. Without them, the approval covers only the same plan again.
+    pub marks: Option<Marks>,
+}
+
+/// Why an approval with the right id does not count.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Lapse {
+    Spent,
+    /// The team's record could not say whether it is spent, or could not be told that it is.
+    Unrecorded,
+    Ended(Date),
+    OtherState,
+    /// With the locked file.
+    LockedOut(String),
+}
+
+impl Approval {
+    pub fn from_variable(id: &str) -> Self {
+        Self {
+            id: id.to_owned(),
+            until: None,
+            scope: Scope::default(),
+            place: "TFGUARD_ALLOW".into(),
+            locked_out_by: None,
+        }
+    }
+
+    pub fn is_for(&self, plan_id: &PlanId) -> bool {
+        plan_id_in(&self.id).as_ref() == Some(plan_id)
+    }
+
+    /// What the store remembers it by.
+    pub fn token(&self) -> String {
+        let id = self.id.split('@').next().unwrap_or_default();
+        self.until
+            .map_or_else(|| id.to_owned(), |until| format!("{id} until {until}"))
+    }
+
+    pub fn lapse(&self, today: Date, state: &StateName, spent: &BTreeSet<String>) -> Option<Lapse> {
+        if let Some(file) = &self.locked_out_by {
+            Some(Lapse::LockedOut(file.clone()))
+        } else if !self.scope.surely_holds(state) || !is_bound_to(&self.id, state) {
+            Some(Lapse::OtherState)
+        } else if let Some(until) = self.until.filter(|until| *until < today) {
+            Some(Lapse::Ended(until))
+        } else {
+            spent.contains(&self.token()).then_some(Lapse::Spent)
+        }
+    }
+}
+
+/// The first of `ID`, `ID.2`, `ID.3` and so on that is not spent.
+pub fn unspent_id(plan_id: &PlanId, spent: &BTreeSet<String>) -> String {
+    let mut id = plan_id.to_string();
+    let mut repeat = 1;
+    while spent.contains(&id) {
+        repeat += 1;
+        id = format!("{plan_id}.{repeat}");
+    }
+    id
+}

@@ -1,0 +1,234 @@
+//! What a policy holds: its rules, watches, approvals and settings.
+
+use anyhow::{Result, bail, ensure};
+use foldhash::HashSet;
+use serde::Deserialize;
+
+use crate::core::effect::{Effect, Tier};
+use crate::core::plan::Change;
+use crate::core::policy::approval::Approval;
+use crate::core::policy::scope::Scope;
+use crate::core::policy::selector::{Selector, Subject};
+use crate::core::policy::watch::Watch;
+use crate::core::state_name::StateName;
+use crate::core::way::Way;
+use crate::model::Address;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Warn,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Strictness {
+    Strict,
+    /// Disposable objects are routine.
+    Quiet,
+}
+
+/// All policy files that apply to a directory, merged.
+#[derive(Debug, Clone)]
+pub struct Policy {
+    /// Nearest first.
+    pub files: Vec<String>,
+    pub locked_files: Vec<String>,
+    pub mode: Mode,
+    /// `None` where no file states one, which is strict.
+    pub profile: Option<Strictness>,
+    pub watches: Vec<OwnWatch>,
+    pub approved: Vec<Approval>,
+    /// Nearest file first.
+    pub rules: Vec<Rule>,
+    /// The rules of each locked file, which have to be satisfied as well.
+    pub floors: Vec<Vec<Rule>>,
+    pub keep_backups: usize,
+    pub automatic_backups: bool,
+    /// Unset, it goes by whether there is a terminal.
+    pub reports_plans: Option<bool>,
+    pub plan_parallelism: Option<std::num::NonZeroU16>,
+    /// The name of the git remote that holds the team's record.
+    pub team_remote: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Rule {
+    pub selectors: Vec<Selector>,
+    pub actions: Option<Vec<Effect>>,
+    pub scope: Scope,
+    pub tier: Option<Tier>,
+    pub accept: Option<Vec<Way>>,
+    pub override_env: Option<Assignment>,
+    pub message: Option<String>,
+    pub snapshot: Option<Snapshot>,
+    /// The ids of the watches that it silences.
+    pub ignore: Vec<String>,
+    /// `file:line`.
+    pub place: String,
+}
+
+/// What saves an object's data before it goes.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Snapshot {
+    BuiltIn,
+    Program(Program),
+}
+
+/// A team's own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Program {
+    pub program: String,
+    pub arguments: Vec<String>,
+    /// The policy file that names it.
+    pub file: String,
+}
+
+/// A `[[watch]]` of the policy's.
+#[derive(Debug, Clone)]
+pub struct OwnWatch {
+    pub selectors: Vec<Selector>,
+    pub watch: Watch,
+    /// `file:line`.
+    pub place: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Assignment {
+    pub name: String,
+    pub value: String,
+}
+
+impl OwnWatch {
+    /// It protects, so it holds for every instance of what it names.
+    pub fn matches(&self, address: &Address) -> bool {
+        let subject = Subject::new(address, address.knowledge().default_tier(Effect::Delete));
+        self.selectors
+            .iter()
+            .any(|selector| selector.matches_any_instance(&subject))
+    }
+
+    pub fn may_have_matched(&self, address: &Address) -> bool {
+        let subject = Subject::new(address, Tier::Guarded);
+        self.selectors
+            .iter()
+            .any(|selector| selector.may_have_matched(&subject))
+    }
+}
+
+impl Policy {
+    pub fn is_quiet(&self) -> bool {
+        self.profile == Some(Strictness::Quiet)
+    }
+
+    /// Whether any rule is about objects that leave the state, without which a state command needs no judging.
+    pub fn has_a_rule_on_forgetting(&self) -> bool {
+        self.rules.iter().any(|rule| rule.covers(Effect::Forget))
+    }
+
+    /// Whether a rule silences the watch for this object. That loosens, so each locked file has to do it too.
+    pub fn ignores(&self, id: Option<&str>, effect: Effect, change: &Change, state: &StateName) -> bool {
+        let tier = change.knowledge().default_tier(Effect::Delete);
+        let silences = |rule: &Rule| {
+            id.is_some_and(|id| rule.ignore.iter().any(|ignored| ignored == id))
+                && rule.actions.as_ref().is_none_or(|actions| actions.contains(&effect))
+                && rule.scope.surely_holds(state)
+                && rule
+                    .selectors
+                    .iter()
+                    .any(|selector| selector.matches(&Subject::new(&change.address, tier)))
+        };
+        self.floors
+            .iter()
+            .chain([&self.rules])
+            .all(|rules| rules.iter().any(silences))
+    }
+
+    /// A misspelt id would leave a team wondering why it is still stopped.
+    pub fn check_ids(&self, is_built_in: fn(&str) -> bool) -> Result<()> {
+        let mut own = HashSet::default();
+        for OwnWatch { watch, place, .. } in &self.watches {
+            if let Some(id) = &watch.id {
+                ensure!(
+                    own.insert(id) && !is_built_in(id),
+                    "{place}: another watch has the id `{id}`"
+                );
+            }
+        }
+        for Rule { ignore, place, .. } in &self.rules {
+            if let Some(id) = ignore.iter().find(|id| !own.contains(id) && !is_built_in(id)) {
+                bail!("{place}: no watch has the id `{id}`. A report gives each id in square brackets");
+            }
+        }
+        Ok(())
+    }
+
+    /// A rule that forbids something outright on this state, whatever the mode.
+    pub fn prohibition(&self, state: &StateName) -> Option<&Rule> {
+        self.rules
+            .iter()
+            .find(|rule| rule.forbids() && rule.scope.may_hold(state))
+    }
+}
+
+impl Rule {
+    pub fn forbids(&self) -> bool {
+        self.accept.as_ref().is_some_and(Vec::is_empty)
+    }
+
+    /// Whether it asks for more than the object's default tier does.
+    pub fn protects(&self, default: Tier) -> bool {
+        self.limits_ways() || self.tier.is_some_and(|tier| tier > default || tier == Tier::Critical)
+    }
+
+    /// Such a rule stands beside the one that decides. In its place, it would lift whatever protection a later rule gives.
+    pub fn sets_no_terms(&self) -> bool {
+        (self.snapshot.is_some() || !self.ignore.is_empty())
+            && self.tier.is_none()
+            && !self.limits_ways()
+            && self.message.is_none()
+    }
+
+    /// A rule that limits the ways through means that there is a gate, whatever tier it states.
+    pub fn tier_over(&self, default: Tier) -> Tier {
+        let tier = self.tier.unwrap_or(default);
+        if self.limits_ways() {
+            tier.max(Tier::Guarded)
+        } else {
+            tier
+        }
+    }
+
+    pub fn limits_ways(&self) -> bool {
+        self.accept.is_some() || self.override_env.is_some()
+    }
+
+    /// A rule is about losses, and has to ask for any other effect.
+    pub fn covers(&self, effect: Effect) -> bool {
+        match &self.actions {
+            Some(actions) if effect == Effect::PossibleLoss => {
+                actions.contains(&Effect::UnknownAction) || actions.contains(&Effect::Lose)
+            }
+            Some(actions) => actions.contains(&effect),
+            None => effect.loses_data() || effect == Effect::Orphan,
+        }
+    }
+}
+
+impl TryFrom<String> for Assignment {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        match text.split_once('=') {
+            Some((name, value)) if is_name(name) && !value.is_empty() => Ok(Self {
+                name: name.into(),
+                value: value.into(),
+            }),
+            _ => Err("override_env must have the form NAME=value"),
+        }
+    }
+}

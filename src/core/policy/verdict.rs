@@ -1,0 +1,439 @@
+//! Judges the hazards of a plan: each one's tier, the ways open to it, and whether an override covers it.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use jiff::civil::Date;
+use serde::Serialize;
+
+use crate::core::effect::{Effect, Tier};
+use crate::core::hazard::{Hazard, Origin};
+use crate::core::marks::Marks;
+use crate::core::plan::{Change, Plan};
+use crate::core::plan_id::{PlanId, WholePlan};
+use crate::core::policy::approval::{Approval, ApprovedApply, Lapse, unspent_id};
+use crate::core::policy::contents::{Assignment, Mode, Policy, Snapshot};
+use crate::core::policy::rules::Rulebook;
+use crate::core::policy::selector::{Selector, Subject};
+use crate::core::state_name::StateName;
+use crate::core::way::Way;
+use crate::model::Address;
+
+/// All that a plan is judged by.
+#[derive(Debug, Default)]
+pub struct Rules {
+    pub policy: Policy,
+    pub overrides: Overrides,
+}
+
+#[derive(Debug, Default)]
+pub struct Overrides {
+    pub allow: Vec<Selector>,
+    pub skip: Vec<Selector>,
+    /// A coding agent has started the command.
+    pub is_an_agent: bool,
+    /// The rules' `override_env` assignments that the environment makes.
+    pub assigned: Vec<Assignment>,
+    /// The tokens of the approvals that are spent on this state.
+    pub spent: BTreeSet<String>,
+    pub unfinished: Vec<ApprovedApply>,
+    /// The team's record is out of reach, so no approval by id can be used.
+    pub cannot_spend: bool,
+    pub today: Date,
+}
+
+#[derive(Debug)]
+pub struct Verdict {
+    pub state: Arc<StateName>,
+    pub plan_id: PlanId,
+    /// The approved plan of which this one is what a failed apply has left.
+    pub remainder_of: Option<PlanId>,
+    /// Some of the findings are about where and when it runs.
+    pub has_a_situation: bool,
+    /// Critical first.
+    pub findings: Vec<Finding>,
+    pub mode: Mode,
+    pub is_for_an_agent: bool,
+    /// Selectors in `TFGUARD_ALLOW` that match nothing in this plan.
+    pub idle_selectors: Vec<String>,
+    /// Selectors that match a critical object which stays uncovered because they do not name it.
+    pub broad_selectors: BTreeSet<String>,
+    /// The tokens of the approvals of this plan that count.
+    pub approvals: BTreeSet<String>,
+    /// Where this plan is approved, but no longer or not here.
+    pub lapsed: Vec<(String, Lapse)>,
+    /// The id as a new approval would have to give it.
+    pub unspent_id: String,
+    pub cannot_spend: bool,
+    pub today: Date,
+}
+
+/// A hazard, and what the policy makes of it.
+#[derive(Debug)]
+pub struct Finding {
+    pub hazard: Hazard,
+    pub tier: Tier,
+    pub accept: Vec<Way>,
+    /// True if a rule has said which ways it accepts.
+    states_its_ways: bool,
+    /// True if an approval or a variable covers the finding, which is the `env` way.
+    pub overridden: bool,
+    /// What opens the `env` way; `None` stands for `TFGUARD_ALLOW`.
+    pub override_envs: BTreeSet<Option<Assignment>>,
+    pub message: Option<String>,
+    pub rule_place: Option<String>,
+    /// What saves its data before the apply.
+    pub snapshots: Vec<Snapshot>,
+    /// Whether the built-in snapshot could.
+    pub can_be_saved: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Clear,
+    Allowed,
+    Refused,
+}
+
+/// A plan, and what the policy needs to know about it besides its hazards.
+pub struct JudgedPlan<'a> {
+    pub plan: &'a Plan,
+    /// The state that the plan would be applied to.
+    pub state: &'a Arc<StateName>,
+    pub part_of: Option<&'a WholePlan>,
+    pub is_a_whole_destroy: bool,
+    /// Returns true if the built-in snapshot can save this object's data.
+    pub can_save: &'a dyn Fn(&Change) -> bool,
+}
+
+pub fn judge(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, overrides: &Overrides) -> Verdict {
+    let findings = weigh(judged, hazards, policy);
+    let gated = || {
+        findings
+            .iter()
+            .filter(|finding| finding.tier != Tier::Routine)
+            .map(|finding| &finding.hazard)
+    };
+    let plan_id = judged
+        .plan
+        .id(gated().filter_map(|hazard| hazard.plan_id_input(judged.plan)));
+    let losses = || gated().map(|hazard| hazard.as_loss(judged.plan));
+
+    // An approval also covers what a failed apply has left of its plan, and what a skip has left.
+    let left_by_a_failure = still_given(policy, overrides, &plan_id).find(|last| {
+        last.marks
+            .as_ref()
+            .is_some_and(|marks| losses().all(|loss| marks.cover(&loss)))
+    });
+    let is_approved = |id: &PlanId| given(policy, overrides).iter().any(|approval| approval.is_for(id));
+    let left_by_a_skip = judged.part_of.filter(|whole| {
+        is_approved(&whole.id)
+            && !is_approved(&plan_id)
+            && gated().all(|hazard| whole.losses.contains(&hazard.in_short()))
+    });
+    let remainder_of = left_by_a_failure
+        .map(|last| &last.plan_id)
+        .or(left_by_a_skip.map(|whole| &whole.id));
+
+    let mut spent = overrides.spent.clone();
+    for last in overrides.unfinished.iter().filter(|last| last.plan_id == plan_id) {
+        // A password that has been replaced gives the same id again.
+        if last
+            .marks
+            .as_ref()
+            .is_some_and(|marks| !losses().all(|loss| marks.may_be_for(&loss)))
+        {
+            spent.insert(last.token.clone());
+        }
+    }
+
+    let mut verdict = Verdict {
+        state: judged.state.clone(),
+        has_a_situation: findings
+            .iter()
+            .any(|finding| finding.hazard.effect.is_of_the_situation()),
+        unspent_id: unspent_id(&plan_id, &spent),
+        cannot_spend: overrides.cannot_spend,
+        remainder_of: remainder_of.cloned(),
+        plan_id,
+        findings,
+        mode: policy.mode,
+        is_for_an_agent: overrides.is_an_agent,
+        idle_selectors: Vec::new(),
+        broad_selectors: BTreeSet::new(),
+        approvals: BTreeSet::new(),
+        lapsed: Vec::new(),
+        today: overrides.today,
+    };
+    apply_overrides(&mut verdict, judged, policy, overrides, &spent);
+    verdict
+}
+
+/// Gives each hazard the terms that the policy sets for it, and drops those that only count where a rule asks for them.
+fn weigh(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy) -> Vec<Finding> {
+    let rulebook = Rulebook::new(policy);
+    let mut findings = Vec::new();
+    for hazard in hazards {
+        let mut terms = rulebook.terms(&hazard, policy.is_quiet());
+        let counts = match hazard.origin {
+            Origin::Refresh {
+                is_incidental: true, ..
+            } => terms.tier == Tier::Critical || rulebook.asks_for(&hazard),
+            Origin::Situation(_) => terms.tier != Tier::Routine,
+            _ => true,
+        };
+        if !counts {
+            continue;
+        }
+        // A lost state cannot be backed up.
+        terms
+            .accept
+            .retain(|way| *way != Way::Backup || hazard.effect != Effect::StateLost);
+        // A create that takes over a setting has nothing stored to hand to a snapshot program.
+        let object = hazard.change(judged.plan);
+        let has_data = hazard.effect.loses_data() && !hazard.forgets_the_old_object && object.before.is_object();
+        let can_be_saved = has_data && hazard.loses_data_for_good() && (judged.can_save)(object);
+        findings.push(Finding {
+            snapshots: if has_data {
+                rulebook.snapshots(&hazard, terms.tier, can_be_saved)
+            } else {
+                Vec::new()
+            },
+            can_be_saved,
+            hazard,
+            tier: terms.tier,
+            accept: terms.accept,
+            states_its_ways: terms.states_its_ways,
+            overridden: false,
+            override_envs: terms.override_envs,
+            message: terms.message,
+            rule_place: terms.rule_place,
+        });
+    }
+    findings.sort_by(|a, b| a.rank().cmp(&b.rank()));
+    findings
+}
+
+/// Marks the findings that an approval or a variable covers, and notes why the others do not count.
+fn apply_overrides(
+    verdict: &mut Verdict,
+    judged: &JudgedPlan,
+    policy: &Policy,
+    overrides: &Overrides,
+    spent: &BTreeSet<String>,
+) {
+    let approved_id = verdict.remainder_of.clone().unwrap_or_else(|| verdict.plan_id.clone());
+    let mut is_approved = false;
+    for approval in policy.approved.iter().filter(|approval| approval.is_for(&approved_id)) {
+        is_approved |= verdict.admit(approval, spent);
+    }
+    let mut allow: Vec<&Selector> = overrides.allow.iter().collect();
+    allow.retain(|selector| match selector.approved_id().map(Approval::from_variable) {
+        Some(approval) if approval.is_for(&approved_id) => verdict.admit(&approval, spent),
+        _ => true,
+    });
+
+    let mut used = BTreeSet::new();
+    for finding in &mut verdict.findings {
+        let is_of_the_situation = finding.hazard.effect.is_of_the_situation();
+        let (mut covering, too_broad) = matching_selectors(&allow, &finding.hazard.address, finding.tier, &approved_id);
+        used.extend(covering.iter().chain(&too_broad).map(|selector| &selector.text));
+        if is_of_the_situation {
+            // Whoever names an object has not thought of where the plan runs.
+            covering.retain(|selector| selector.approved_id().is_some());
+        }
+        // An agent pastes whatever lets it go on, so what is grave takes a person, or a policy that people have reviewed.
+        let is_grave = finding.tier == Tier::Critical || judged.is_a_whole_destroy || is_of_the_situation;
+        if overrides.is_an_agent && is_grave && !finding.states_its_ways && !is_approved {
+            finding.accept.retain(|way| *way == Way::Confirm);
+        }
+        let is_given = |needed: &Option<Assignment>| match needed {
+            Some(assignment) => overrides.assigned.contains(assignment),
+            None => !covering.is_empty(),
+        };
+        finding.overridden = finding.tier != Tier::Routine
+            && finding.accept.contains(&Way::Env)
+            && (is_approved || finding.override_envs.iter().all(is_given));
+        if !finding.overridden {
+            verdict
+                .broad_selectors
+                .extend(too_broad.iter().map(|selector| selector.text.clone()));
+        }
+    }
+    let idle = allow
+        .iter()
+        .map(|selector| &selector.text)
+        .filter(|text| !used.contains(text));
+    verdict.idle_selectors = idle.cloned().collect();
+}
+
+/// The unfinished applies whose approval is given again, unless this plan's own id is approved too.
+fn still_given<'a>(
+    policy: &Policy,
+    overrides: &'a Overrides,
+    plan_id: &PlanId,
+) -> impl Iterator<Item = &'a ApprovedApply> + use<'a> {
+    let given = given(policy, overrides);
+    let has_its_own = given.iter().any(|approval| approval.is_for(plan_id));
+    let unfinished = overrides.unfinished.iter();
+    unfinished.filter(move |last| !has_its_own && given.iter().any(|approval| approval.token() == last.token))
+}
+
+fn given(policy: &Policy, overrides: &Overrides) -> Vec<Approval> {
+    let by_variable = overrides
+        .allow
+        .iter()
+        .filter_map(Selector::approved_id)
+        .map(Approval::from_variable);
+    by_variable.chain(policy.approved.clone()).collect()
+}
+
+/// The selectors that cover the object, and those that match it but are too broad: a critical object has to be named.
+fn matching_selectors<'a>(
+    allow: &[&'a Selector],
+    address: &Address,
+    tier: Tier,
+    plan_id: &PlanId,
+) -> (Vec<&'a Selector>, Vec<&'a Selector>) {
+    if allow.is_empty() {
+        return Default::default();
+    }
+    let subject = Subject::new(address, tier);
+    allow
+        .iter()
+        .copied()
+        .filter(|selector| selector.is_for_plan(plan_id) || selector.matches(&subject))
+        .partition(|selector| selector.names(&subject) || tier != Tier::Critical)
+}
+
+pub fn count_objects<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> usize {
+    findings
+        .into_iter()
+        .map(|finding| (&finding.hazard.address_text, &finding.hazard.deposed))
+        .unique()
+        .count()
+}
+
+impl Finding {
+    pub fn will_be_saved(&self) -> bool {
+        self.snapshots
+            .iter()
+            .any(|snapshot| self.can_be_saved || *snapshot != Snapshot::BuiltIn)
+    }
+
+    fn rank(&self) -> impl Ord + '_ {
+        (
+            Reverse(self.tier),
+            &self.hazard.address,
+            &self.hazard.deposed,
+            self.hazard.effect,
+        )
+    }
+}
+
+impl Verdict {
+    pub fn outcome(&self) -> Outcome {
+        if self.gated().next().is_none() {
+            Outcome::Clear
+        } else if self.pending().next().is_none() {
+            Outcome::Allowed
+        } else {
+            Outcome::Refused
+        }
+    }
+
+    /// Everything that needs consent, given or not.
+    pub fn gated(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.tier != Tier::Routine)
+    }
+
+    /// What needs consent for what happens to the object itself.
+    pub fn losses(&self) -> impl Iterator<Item = &Finding> {
+        self.gated()
+            .filter(|finding| !finding.hazard.effect.is_of_the_situation())
+    }
+
+    /// An object can have several hazards, and counts once.
+    pub fn gated_objects(&self) -> usize {
+        count_objects(self.gated())
+    }
+
+    /// What still needs consent.
+    pub fn pending(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| !self.allows(finding))
+    }
+
+    /// The id for a new approval, which opens no other state.
+    pub fn bound_id(&self) -> String {
+        self.state.binding().map_or(self.unspent_id.clone(), |binding| {
+            format!("{}@{binding}", self.unspent_id)
+        })
+    }
+
+    pub fn allows(&self, finding: &Finding) -> bool {
+        finding.tier == Tier::Routine || finding.overridden || (self.mode == Mode::Warn && !finding.accept.is_empty())
+    }
+
+    /// Whether something only passes because of `mode = "warn"`.
+    pub fn is_only_warned(&self) -> bool {
+        self.mode == Mode::Warn && self.gated().any(|finding| !finding.overridden)
+    }
+
+    pub fn accepts_backup(&self) -> bool {
+        self.pending().any(|finding| finding.accept.contains(&Way::Backup))
+    }
+
+    /// The critical data that goes without a snapshot, and that no backup of the state can bring back.
+    pub fn unsaved(&self) -> impl Iterator<Item = &Finding> {
+        self.critical()
+            .filter(|finding| finding.hazard.loses_data_for_good() && !finding.will_be_saved())
+    }
+
+    /// One finding for each object that a snapshot saves.
+    pub fn saved(&self) -> impl Iterator<Item = &Finding> {
+        let saved = self.findings.iter().filter(|finding| finding.will_be_saved());
+        saved.unique_by(|finding| finding.hazard.label())
+    }
+
+    /// One finding for each object that the built-in snapshot could save, and that no rule saves already.
+    pub fn saveable(&self) -> impl Iterator<Item = &Finding> {
+        let saveable = self
+            .gated()
+            .filter(|finding| finding.can_be_saved && !finding.will_be_saved());
+        saveable.unique_by(|finding| finding.hazard.label())
+    }
+
+    /// Of all that needs consent.
+    pub fn marks(&self, plan: &Plan) -> Marks {
+        let mut marks = Marks::default();
+        self.gated()
+            .for_each(|finding| marks.add(&finding.hazard.as_loss(plan)));
+        marks
+    }
+
+    /// Notes an approval of this plan, and returns whether it counts.
+    fn admit(&mut self, approval: &Approval, spent: &BTreeSet<String>) -> bool {
+        let lapse = approval
+            .lapse(self.today, &self.state, spent)
+            .or(self.cannot_spend.then_some(Lapse::Unrecorded));
+        match &lapse {
+            Some(lapse) => self.lapsed.push((approval.place.clone(), lapse.clone())),
+            None => self.approvals.extend([approval.token()]),
+        }
+        lapse.is_none()
+    }
+
+    pub fn critical(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.tier == Tier::Critical)
+    }
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}

@@ -1,0 +1,83 @@
+//! Which state a plan is for.
+
+use crate::model::{environment, sha256_hex};
+
+pub const BINDING_DIGITS: usize = 6;
+const TEAM_KEY_DIGITS: usize = 16;
+
+/// As far as that is known. Plan JSON alone says none of it.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct StateName {
+    /// What a person would call it, on any machine: `s3 acme-tfstate/prod/network.tfstate`.
+    pub name: Option<String>,
+    /// A hash of the settings that tell it from another state of the same name, such as an endpoint. Mostly there are none.
+    pub particulars: String,
+    pub workspace: Option<String>,
+}
+
+impl StateName {
+    /// What follows the `@` of an override that is for this state alone.
+    pub fn binding(&self) -> Option<String> {
+        let name = self.name.as_ref()?;
+        Some(sha256_hex(format!("{name}\n{}", self.particulars))[..BINDING_DIGITS].to_owned())
+    }
+
+    /// What a team's record is filed under.
+    pub fn team_key(&self) -> String {
+        sha256_hex(format!(
+            "{}\n{}",
+            self.name.as_deref().unwrap_or_default(),
+            self.particulars
+        ))[..TEAM_KEY_DIGITS]
+            .to_owned()
+    }
+
+    /// Whether the name, taken as a pattern, could match another state.
+    pub fn needs_its_binding(&self) -> bool {
+        !self.particulars.is_empty() || self.name.as_ref().is_some_and(|name| name.contains('*'))
+    }
+
+    pub fn other_workspace(&self) -> Option<&str> {
+        self.workspace.as_deref().filter(|name| *name != "default")
+    }
+
+    /// The name without the backend's type and the workspace.
+    pub fn path(&self) -> &str {
+        let rest = self
+            .name
+            .as_deref()
+            .and_then(|name| name.split_once(' '))
+            .unwrap_or_default()
+            .1;
+        rest.split(", workspace ").next().unwrap_or_default()
+    }
+
+    /// The parts that may name its environment, the most telling first. A bucket often serves several.
+    pub fn levels<'a>(&'a self, directory: &'a str) -> Vec<&'a str> {
+        let is_local = self.name.as_ref().is_some_and(|name| name.starts_with("local "));
+        let (outer, inner) = self.path().split_once('/').unwrap_or(("", self.path()));
+        // A local state's file is more telling than the folders that it lies in.
+        let levels = if is_local {
+            [
+                self.path().rsplit('/').next().unwrap_or_default(),
+                directory,
+                if self.path().starts_with('/') { "" } else { self.path() },
+            ]
+        } else {
+            [inner, directory, outer]
+        };
+        self.other_workspace().into_iter().chain(levels).collect()
+    }
+
+    /// Short enough to type. `None` for the default workspace of a local state, which is just the directory at hand.
+    pub fn in_short(&self) -> Option<String> {
+        if let Some(workspace) = self.other_workspace() {
+            return Some(workspace.to_owned());
+        }
+        let name = self.name.as_deref().filter(|name| !name.starts_with("local "))?;
+        let parts = || self.path().rsplit('/').map(|part| part.trim_end_matches(".tfstate"));
+        let environment = parts().find(|part| environment::named_in(part).is_some());
+        let last = parts().find(|part| !["", "terraform", "default", "state"].contains(part));
+        Some(environment.or(last).unwrap_or(name).to_owned())
+    }
+}

@@ -1,0 +1,32 @@
+//! A saved plan that Terraform would apply, but cannot show.
+
+use crate::model::Address;
+
+/// The attribute of the one change, from which the plan gets its id.
+pub const CHANGES: &str = "changes";
+
+#[derive(Debug)]
+pub struct UnreadPlan {
+    pub why: String,
+    /// Absent where the file does not tell either: it is encrypted, lies on a server, or runs a provider's actions.
+    pub outline: Option<Vec<Outlined>>,
+}
+
+/// An object that the plan changes.
+#[derive(Debug)]
+pub struct Outlined {
+    pub name: String,
+    pub address: Address,
+    pub step: OutlinedAction,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum OutlinedAction {
+    Create,
+    Update,
+    Delete,
+    Replace,
+    /// The refresh no longer finds it.
+    Vanish,
+    Other,
+}

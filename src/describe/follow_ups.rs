@@ -1,0 +1,82 @@
+//! The `fix` commands that need something from the user: their word that two objects are the same, or an id.
+
+use crate::diagnosis::Retype;
+use crate::explain::Assessment;
+use crate::model::{counted, shell_word};
+use crate::report::{Commands, Page};
+
+pub fn add(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize) {
+    add_candidates(page, assessment, commands, most);
+    add_unproven_transfers(page, assessment, commands, most);
+    add_lookups(page, assessment, commands, most);
+}
+
+fn add_candidates(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize) {
+    let groups = &assessment.diagnosis.candidates;
+    if groups.is_empty() {
+        return;
+    }
+    page.prose("Only you can know whether this is a rename. Where it is the same object, run:");
+    for group in groups.iter().take(most) {
+        let flags: String = group
+            .iter()
+            .map(|(from, to)| format!(" --move {}", shell_word(format!("{from}={to}"))))
+            .collect();
+        page.verbatim("  ", &commands.fix_with(&flags));
+    }
+    if groups.len() > most {
+        page.indented(
+            "  ",
+            &format!("… and {} more, which `tfguard fix` lists", groups.len() - most),
+        );
+    }
+    page.gap();
+}
+
+fn add_unproven_transfers(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize) {
+    let links = assessment.links.given.iter().filter(|link| !link.is_proven).take(most);
+    let flags: String = links
+        .map(|link| format!(" --move {}", shell_word(format!("{}={}", link.from, link.to))))
+        .collect();
+    if !flags.is_empty() {
+        page.prose("Only you can know whether the other root means the same object. If it does, run:");
+        page.verbatim("  ", &commands.fix_with(&flags));
+        page.gap();
+    }
+}
+
+/// One command for all, since the parts of one old object can only be imported together.
+fn add_lookups(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize) {
+    let lacking: Vec<&Retype> = assessment
+        .diagnosis
+        .retypes
+        .iter()
+        .filter(|retype| retype.lacks_its_id())
+        .collect();
+    if lacking.is_empty() {
+        return;
+    }
+    let lead = format!(
+        "The plan does not hold the id to import {} by.",
+        counted(lacking.len(), "object")
+    );
+    if lacking.len() > most {
+        page.prose(&format!("{lead} `tfguard fix` prints how to look each up."));
+        return page.gap();
+    }
+    let flag = |retype: &&Retype| {
+        let id = match &retype.lookup[..] {
+            [] => "\"${ITS_IMPORT_ID:?}\"".to_owned(),
+            words => format!("\"$({})\"", words.iter().map(shell_word).collect::<Vec<_>>().join(" ")),
+        };
+        format!(" --import {}{id}", shell_word(format!("{}=", retype.to)))
+    };
+    let how = if lacking.iter().all(|retype| !retype.lookup.is_empty()) {
+        "This looks it up"
+    } else {
+        "Give it like this"
+    };
+    page.prose(&format!("{lead} {how}:"));
+    page.verbatim("  ", &commands.fix_with(&lacking.iter().map(flag).collect::<String>()));
+    page.gap();
+}

@@ -1,0 +1,148 @@
+//! The sentences that a refusal, a forecast and the prompt share.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use crate::core::{Finding, Lapse, QUIET_LINE, Verdict, count_objects};
+use crate::explain::{AdoptionOffer, Assessment, Offers};
+use crate::model::{counted, some_of};
+use crate::report::Page;
+
+const MOST_NAMES: usize = 5;
+
+/// Why the consent that was given is not enough.
+pub fn add_shortfalls(page: &mut Page, assessment: &Assessment, pending: &[&Finding]) {
+    let verdict = &assessment.verdict;
+    let (gated, uncovered) = (verdict.gated_objects(), count_objects(pending.iter().copied()));
+    if uncovered < gated {
+        page.prose(&format!(
+            "Consent covers {} of {}. Not covered: {}.",
+            gated - uncovered,
+            counted(gated, "object"),
+            names(pending)
+        ));
+    }
+    if verdict.has_a_situation && verdict.findings.iter().any(|finding| finding.overridden) {
+        page.prose("Of all selectors, only the plan's id covers where and when it runs.");
+    }
+    for selector in &verdict.idle_selectors {
+        let why = if selector.starts_with("plan:") {
+            format!(", whose id is {}", verdict.plan_id)
+        } else {
+            String::new()
+        };
+        page.prose(&format!("TFGUARD_ALLOW: {selector} matches nothing in this plan{why}."));
+    }
+    for (place, lapse) in &verdict.lapsed {
+        let why = match lapse {
+            Lapse::Spent => "is spent: an apply on this state has used it, or is using it now".to_owned(),
+            Lapse::Unrecorded => "does not count while the team's record cannot be read and written, since it could be used twice. Try again once the remote answers, or go another way".to_owned(),
+            Lapse::LockedOut(file) => format!("does not count, because {file} is locked"),
+            Lapse::Ended(until) => format!("ended on {until}"),
+            Lapse::OtherState if assessment.state.name.is_none() => {
+                "may be for another state or workspace, and plan JSON does not say".to_owned()
+            }
+            Lapse::OtherState => "is for another state or workspace".to_owned(),
+        };
+        page.prose(&format!("The approval of this plan in {place} {why}."));
+    }
+    for selector in &verdict.broad_selectors {
+        page.prose(&format!(
+            "TFGUARD_ALLOW: {selector} does not cover critical objects. Name them by type, address or plan id."
+        ));
+    }
+}
+
+pub fn add_messages(page: &mut Page, pending: &[&Finding]) {
+    let messages: BTreeSet<&str> = pending
+        .iter()
+        .filter_map(|finding| finding.message.as_deref())
+        .collect();
+    for line in messages.into_iter().flat_map(str::lines) {
+        page.hanging("Policy: ", "        ", line);
+    }
+}
+
+pub fn move_offer(assessment: &Assessment, offers: &Offers) -> Option<String> {
+    let amount = match (offers.kept_by_moves, assessment.verdict.gated_objects()) {
+        (0, _) => return None,
+        (_, 1) => "it".to_owned(),
+        (2, 2) => "both".to_owned(),
+        (kept, all) if kept == all => format!("all {all}"),
+        (kept, all) => format!("{kept} of the {all}"),
+    };
+    let only_moves = assessment.diagnosis.retypes.is_empty() && assessment.duplicates().next().is_none();
+    let means = if only_moves { "moves" } else { "a repair" };
+    Some(format!("This looks like an accident: {means} can keep {amount}."))
+}
+
+pub fn adoption_offer(adoption: &AdoptionOffer) -> String {
+    let offer = format!(
+        "Only if nothing needs replacing, the state can adopt the new {}.",
+        adoption.attribute
+    );
+    match &adoption.skipped_provisioners[..] {
+        [] => offer,
+        skipped => format!(
+            "{offer} These provisioners would then not run: {}.",
+            some_of(skipped, 3)
+        ),
+    }
+}
+
+/// `saving` are the objects that a person has asked to save, beyond those that the policy does.
+pub fn add_data_warning(page: &mut Page, verdict: &Verdict, saving: &BTreeSet<String>) {
+    let saved = verdict.saved().chain(
+        verdict
+            .saveable()
+            .filter(|finding| saving.contains(&finding.hazard.label())),
+    );
+    let saved: Vec<&Finding> = saved.collect();
+    if !saved.is_empty() {
+        page.prose(&format!("A snapshot will save {} before the apply.", names(&saved)));
+    }
+    if let Some(warning) = data_warning(verdict, saving) {
+        page.prose(&warning);
+    }
+}
+
+pub fn data_warning(verdict: &Verdict, saving: &BTreeSet<String>) -> Option<String> {
+    let unsaved: Vec<&Finding> = verdict
+        .unsaved()
+        .filter(|finding| !saving.contains(&finding.hazard.label()))
+        .collect();
+    if unsaved.is_empty() {
+        None
+    } else if verdict.saved().next().is_none() && saving.is_empty() {
+        Some("A backup saves the state, not the data: what is lost above stays lost.".to_owned())
+    } else {
+        Some(format!(
+            "Nothing saves the data of {}, which stays lost.",
+            names(&unsaved)
+        ))
+    }
+}
+
+pub fn add_quiet_profile(page: &mut Page, assessment: &Assessment) {
+    // What is created again under another type runs its provisioners again, or clashes with its old self.
+    if assessment.would_pass_quietly && assessment.diagnosis.retypes.is_empty() && !assessment.verdict.is_for_an_agent {
+        page.prose("All of this is disposable. `tfguard init` lets such plans pass, with:");
+        page.verbatim("  ", QUIET_LINE);
+    }
+}
+
+pub fn destroys<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> bool {
+    let mut losses = findings
+        .into_iter()
+        .filter(|finding| !finding.hazard.effect.is_of_the_situation())
+        .peekable();
+    losses.peek().is_some() && losses.all(|finding| finding.hazard.effect.destroys())
+}
+
+pub fn names(findings: &[&Finding]) -> String {
+    some_of(
+        findings.iter().map(|finding| finding.hazard.label()).unique(),
+        MOST_NAMES,
+    )
+}

@@ -1,0 +1,285 @@
+//! The commands that a report suggests: the user's own binary, directory and flags, and no variable's value.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use itertools::Itertools;
+
+use crate::core::Rules;
+use crate::detect::LeftOut;
+use crate::explain::{Assessment, Links};
+use crate::model::{shell_path, shell_word};
+use crate::policy::SKIP;
+use crate::report::Commands;
+use crate::terraform::{
+    Flag, FlagName, Flags, Host, Role, StateCommand, Workdir, binary_for, cannot_be_repeated, sealed_variables,
+    terragrunt,
+};
+
+/// What the user ran, beyond what the root holds.
+pub struct Call<'a> {
+    pub subcommand: &'a str,
+    pub plan_file: Option<&'a Path>,
+    /// Before Terraform 0.15, the configuration's directory could stand in the plan file's place.
+    pub directory: Option<&'a Path>,
+}
+
+/// More addresses than this make a line that nobody reads, so the user's own selectors are repeated.
+const MOST_SKIPPED: usize = 5;
+
+pub struct Suggestions<'a> {
+    root: &'a Workdir,
+    /// The root's flags, with the variables sealed where that is possible.
+    flags: Flags,
+    /// The value of `TFGUARD_SKIP` that gives this very plan, and the one that gives the rest of it.
+    skipped: Option<String>,
+    to_skip: Option<String>,
+}
+
+impl Call<'_> {
+    pub const PLAIN_APPLY: Self = Self {
+        subcommand: "apply",
+        plan_file: None,
+        directory: None,
+    };
+}
+
+impl<'a> Suggestions<'a> {
+    /// The variables are sealed where a refusal will print them. `automatic = false` keeps secrets off the disk in any form.
+    pub fn for_plan(host: Host, root: &'a Workdir, rules: &Rules, assessment: &Assessment) -> Self {
+        let sealed =
+            (assessment.is_refused && rules.policy.automatic_backups).then(|| sealed_variables::seal(host.store, root));
+        let narrowed = assessment.run.narrowed.as_ref();
+        let skipped = narrowed.map(|narrowed| {
+            let chosen = narrowed.left_out.iter().filter(|(_, why)| **why == LeftOut::Skipped);
+            let stated = rules.overrides.skip.iter().map(|selector| selector.text.clone());
+            if chosen.clone().count() > MOST_SKIPPED && stated.len() > 0 {
+                stated.collect_vec()
+            } else {
+                chosen.map(|(address, _)| address.to_string()).collect()
+            }
+            .join(",")
+        });
+        let whole_id = narrowed.map_or(&assessment.verdict.plan_id, |narrowed| &narrowed.whole.id);
+        Self {
+            root,
+            to_skip: assessment
+                .can_be_narrowed()
+                .then(|| skipped.iter().cloned().chain([format!("plan:{whole_id}")]).join(",")),
+            skipped,
+            flags: sealed.and_then(Result::ok).unwrap_or_else(|| root.flags.clone()),
+        }
+    }
+
+    pub fn commands(&self, call: &Call) -> Commands {
+        let saved = call
+            .plan_file
+            .map(|file| shell_path(&self.root.chdir.as_deref().unwrap_or(Path::new("")).join(file)));
+        // Beside a saved plan, planning flags were ignored.
+        let arguments = self.words(|flag| {
+            flag.role == Role::Variable || flag.name == FlagName::State || flag.role == Role::Plan && saved.is_none()
+        });
+        let vars_from = saved.iter().flat_map(|file| ["--vars-from".to_owned(), file.clone()]);
+        let fix = [vars_from.collect(), self.directory()].concat();
+        let target = saved.map_or_else(|| self.directory(), |file| vec![file]);
+        let ticket = self.words(|flag| sealed_variables::ticket_in(flag).is_some());
+        let untaint = [
+            vec![self.program(), "untaint".into()],
+            self.words(|flag| flag.name == FlagName::State),
+        ];
+        let skipping = |selectors: &Option<String>| {
+            selectors
+                .iter()
+                .map(|list| format!("{SKIP}={} ", shell_word(list)))
+                .collect::<String>()
+        };
+        Commands {
+            untaint: Some(untaint.concat().join(" ")),
+            apply: Some(skipping(&self.skipped) + &self.apply(call, &[])),
+            skip: (self.to_skip.is_some() && call.plan_file.is_none())
+                .then(|| skipping(&self.to_skip) + &self.apply(call, &[])),
+            fix: Some((self.own_command("fix"), self.own_arguments(fix, &arguments))),
+            full_list: Some(
+                skipping(&self.skipped)
+                    + &self.own_command("check")
+                    + " --full"
+                    + &self.own_arguments(target, &arguments),
+            ),
+            // The record of the refusal has all else that it takes to reach the state.
+            backup_arguments: ticket.iter().map(|word| format!(" -- {word}")).collect(),
+        }
+    }
+
+    /// The same for a root that gives objects to others, all of which `fix` has to be given.
+    pub fn commands_for(&self, links: &Links) -> Commands {
+        let mut commands = self.commands(&Call::PLAIN_APPLY);
+        let roots: Vec<String> = links
+            .roots()
+            .into_iter()
+            .map(|name| shell_path(Path::new(name)))
+            .collect();
+        // One unit's variables are not another's.
+        if !roots.is_empty() && self.root.terragrunt_unit.as_deref().is_some() {
+            commands.fix = Some(("tfguard fix".to_owned(), format!(" {}", roots.join(" "))));
+        } else if !roots.is_empty() {
+            let variables = self.words(|flag| flag.role == Role::Variable);
+            commands.fix = Some((self.own_command("fix"), self.own_arguments(roots, &variables)));
+        }
+        commands
+    }
+
+    pub fn apply(&self, call: &Call, more_flags: &[Flag]) -> String {
+        // `destroy` is planned with a flag that it does not itself take.
+        let flags = self.words(|flag| call.subcommand != "destroy" || flag.name != FlagName::Destroy);
+        let more = more_flags.iter().flat_map(|flag| flag_words(self.root, flag)).collect();
+        let positional = call.plan_file.or(call.directory).map(shell_path).into_iter().collect();
+        [
+            vec![self.program(), call.subcommand.to_owned()],
+            flags,
+            more,
+            positional,
+        ]
+        .concat()
+        .join(" ")
+    }
+
+    pub fn for_state_command(root: &'a Workdir, command: &StateCommand) -> Commands {
+        let own = Self {
+            root,
+            flags: command.flags.clone(),
+            skipped: None,
+            to_skip: None,
+        };
+        let words = [
+            vec![own.program(), command.verb.to_string()],
+            own.words(|_| true),
+            command.positionals.iter().map(shell_word).collect(),
+        ];
+        Commands {
+            apply: Some(words.concat().join(" ")),
+            ..Commands::default()
+        }
+    }
+
+    fn program(&self) -> String {
+        let binary = shell_word(self.root.binary.shim_command());
+        let program = match (self.terragrunt_options(), self.relative_directory()) {
+            (Some(options), _) => format!("terragrunt run {options} --"),
+            (None, Some(directory)) => format!("{binary} -chdir={directory}"),
+            (None, None) => binary,
+        };
+        self.environment() + &program
+    }
+
+    fn own_command(&self, subcommand: &str) -> String {
+        // Where Terragrunt has started us, it may have been given options that only it can repeat.
+        let runner = self
+            .terragrunt_options()
+            .filter(|_| !self.root.context().is_borrowed())
+            .map(|options| format!("terragrunt exec {options} --in-download-dir -- "));
+        format!(
+            "{}{}tfguard {subcommand}",
+            self.environment(),
+            runner.unwrap_or_default()
+        )
+    }
+
+    /// Each with a space before it.
+    fn own_arguments(&self, mut words: Vec<String>, for_terraform: &[String]) -> String {
+        let binary = &self.root.binary;
+        let is_default = binary_for(self.root.context(), &self.root.directory, None)
+            .is_ok_and(|default| default.path == binary.path);
+        if !is_default || binary.name != "terraform" {
+            words.splice(0..0, ["--binary".to_owned(), shell_word(binary.shim_command())]);
+        }
+        if !for_terraform.is_empty() {
+            words.push("--".into());
+        }
+        words
+            .iter()
+            .chain(for_terraform)
+            .map(|word| format!(" {word}"))
+            .collect()
+    }
+
+    fn directory(&self) -> Vec<String> {
+        let context = self.root.context();
+        if let Some(unit) = self.root.terragrunt_unit.as_deref().filter(|_| context.is_borrowed()) {
+            let shortest = unit
+                .strip_prefix(context.cwd().unwrap_or(Path::new("")))
+                .unwrap_or(unit);
+            return shortest
+                .iter()
+                .next()
+                .map(|_| shell_path(shortest))
+                .into_iter()
+                .collect();
+        }
+        match self.relative_directory() {
+            Some(_) if self.root.terragrunt_unit.as_deref().is_some() => Vec::new(),
+            Some(directory) if self.root.chdir.as_deref().is_some() => vec!["--chdir".to_owned(), directory],
+            directory => directory.into_iter().collect(),
+        }
+    }
+
+    fn relative_directory(&self) -> Option<String> {
+        let (here, there) = (self.root.context().cwd().unwrap_or(Path::new("")), &self.root.directory);
+        let shortest = self
+            .root
+            .chdir
+            .as_deref()
+            .unwrap_or_else(|| there.strip_prefix(here).unwrap_or(there));
+        (here != there).then(|| shell_path(shortest))
+    }
+
+    fn terragrunt_options(&self) -> Option<String> {
+        let (unit, directory) = (self.root.terragrunt_unit.as_deref()?, &self.root.directory);
+        let download = terragrunt::custom_download_directory(directory, unit)
+            .map(|path| format!(" --download-dir {}", shell_path(path)));
+        Some(format!(
+            "--working-dir {}{}",
+            shell_path(unit),
+            download.unwrap_or_default()
+        ))
+    }
+
+    /// These may have been set for the one command only, and they decide which state, binary and policy are meant.
+    fn environment(&self) -> String {
+        let value = |name: &str| match &self.root.stated.workspace {
+            Some(stated) if name == "TF_WORKSPACE" => Some(OsString::from(stated)),
+            _ => self.root.context().set_variable(name),
+        };
+        let names = ["TF_WORKSPACE", "TF_DATA_DIR", "TFGUARD_REAL", "TFGUARD_CONFIG"].into_iter();
+        names
+            .filter_map(|name| Some(format!("{name}={} ", shell_word(value(name)?))))
+            .collect()
+    }
+
+    fn words(&self, keep: impl Fn(&Flag) -> bool) -> Vec<String> {
+        self.flags
+            .iter()
+            .filter(|flag| keep(flag))
+            .flat_map(|flag| flag_words(self.root, flag))
+            .collect()
+    }
+}
+
+/// What could not be sealed becomes a shell variable that stops the command, by name, until the user sets it.
+fn flag_words(root: &Workdir, flag: &Flag) -> Vec<String> {
+    if !cannot_be_repeated(root.context(), &root.directory, flag) || sealed_variables::ticket_in(flag).is_some() {
+        return flag.words.iter().map(shell_word).collect();
+    }
+    if flag.name == FlagName::VarFile {
+        return vec!["-var-file=\"${VAR_FILE:?}\"".into()];
+    }
+    let assignment = flag.value.as_deref().unwrap_or_default().to_string_lossy();
+    let (name, _) = assignment.split_once('=').unwrap_or_default();
+    let variable: String = name
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+        .collect();
+    vec![
+        "-var".into(),
+        format!("{}\"${{TF_VAR_{variable}:?}}\"", shell_word(format!("{name}="))),
+    ]
+}

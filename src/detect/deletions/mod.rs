@@ -1,0 +1,68 @@
+//! Detects Terraform's own actions that lose an object: a delete, a replacement, a forget, or an action we do not know.
+//!
+//! For example, removing the block of `aws_ebs_volume.data` gives a `delete` hazard, which is critical by its type.
+
+mod duplicates;
+
+use crate::core::{Change, Operation, Origin, Plan, Reason, Tier};
+use crate::detect::found::{Found, Scene};
+use crate::model::Provisioner;
+
+/// More plain deletions than this at once are no everyday churn, whatever they are of.
+const MOST_QUIET_DELETIONS: usize = 10;
+
+pub fn look(scene: &Scene) -> Found {
+    let plan = scene.plan;
+    let is_everyday = is_everyday(plan);
+    let mut survivors = duplicates::survivors(plan);
+    let mut found = Found::default();
+    for (id, change) in plan.changes.iter_enumerated() {
+        let Some(effect) = change.effect() else { continue };
+        let mut hazard = scene.hazard(change, effect, Origin::Action(id));
+        hazard.survivor = survivors.remove(&id);
+        // A rule that protects the survivor has to hold here, since its object is what goes.
+        hazard.former_addresses.extend(hazard.survivor.clone());
+        hazard.takes_its_replacement = duplicates::takes_its_replacement(plan, change);
+        hazard.is_disposable = is_everyday
+            && !hazard.takes_its_replacement
+            && hazard.default_tier != Tier::Critical
+            && hazard.survivor.is_none()
+            && hazard.unread_file.is_none()
+            && is_disposable(plan, change);
+        found.hazards.push(hazard);
+    }
+    found
+}
+
+fn is_everyday(plan: &Plan) -> bool {
+    let deletions = || {
+        plan.changes
+            .iter()
+            .filter(|change| change.operation == Operation::Delete)
+    };
+    // A saved plan's JSON does not say that it is a destroy, but only then is a declared object deleted for no reason.
+    let is_unexplained = |change: &Change| {
+        change.reason == Reason::Unstated && change.deposed.is_none() && plan.config.block(&change.address).is_some()
+    };
+    !plan.is_destroy_requested && deletions().count() <= MOST_QUIET_DELETIONS && !deletions().any(is_unexplained)
+}
+
+/// A destroy-time provisioner can do anything. A `removed` block can hold one, and a printed plan shows none.
+fn is_disposable(plan: &Plan, change: &Change) -> bool {
+    let mut provisioners = plan
+        .config
+        .block(&change.address)
+        .into_iter()
+        .flat_map(|block| &block.provisioners);
+    let is_of_no_worth = match change.operation {
+        // A deposed object has been replaced already.
+        Operation::Delete if change.deposed.is_none() => change.knowledge().is_quietly_deleted(),
+        // Most often it is the retry of a create that failed.
+        _ => change.knowledge().is_disposable() || change.reason == Reason::Tainted,
+    };
+    change.is_destroyed()
+        && !plan.is_from_text()
+        && is_of_no_worth
+        && !provisioners.any(Provisioner::may_run_on_destroy)
+        && !plan.config.refactorings.order_destruction_of(&change.address)
+}

@@ -1,0 +1,80 @@
+//! A part of a plan never needs less than the whole.
+//!
+//! Many hazards only show in the whole: that most of the state has vanished, that there are too many deletions to be
+//! everyday churn, that another address holds the same object. So a part takes over whatever the whole found for its objects.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use crate::core::{ChangeId, Effect, Hazard, Origin, Plan};
+use crate::detect::orphans::has_most_of_the_state_vanished;
+use crate::detect::run_facts::RunFacts;
+use crate::detect::situation::Circumstance;
+
+/// Gives the part's run what is wrong with the whole run. `pending` are the hazards of the whole that have no consent.
+pub fn inherit_the_run<'a>(
+    (part, run): (&Plan, &mut RunFacts),
+    (whole, whole_run): (&Plan, &RunFacts),
+    mut pending: impl Iterator<Item = &'a Hazard>,
+) {
+    run.is_part_of_a_whole_destroy = whole_run.is_a_whole_destroy(whole);
+    let ids = ids_by_label(part);
+    let mut circumstances = whole_run.situation.clone();
+    if has_most_of_the_state_vanished(whole, whole_run) && pending.any(|hazard| hazard.effect == Effect::Orphan) {
+        circumstances.push(Circumstance::MostHasVanished {
+            count: whole.vanished.len(),
+        });
+    }
+    for mut circumstance in circumstances {
+        if let Circumstance::Behind(undone) = &mut circumstance {
+            let kept = undone
+                .iter()
+                .filter_map(|(id, work)| Some((*ids.get(&whole.changes[*id].label())?, work.clone())));
+            *undone = kept.collect::<BTreeMap<_, _>>();
+        }
+        match (
+            run.situation
+                .iter_mut()
+                .find(|own| own.effect() == circumstance.effect()),
+            circumstance,
+        ) {
+            (Some(Circumstance::Behind(own)), Circumstance::Behind(more)) => own.extend(more),
+            (Some(_), _) => {}
+            (None, circumstance) => run.situation.push(circumstance),
+        }
+    }
+}
+
+/// The part's own hazards, with those that the whole has for the same objects in their place or beside them.
+pub fn inherit_hazards<'a>(
+    part: &Plan,
+    own: Vec<Hazard>,
+    of_the_whole: impl Iterator<Item = &'a Hazard>,
+) -> Vec<Hazard> {
+    let ids = ids_by_label(part);
+    let vanished: HashMap<String, usize> = part.vanished.iter().map(|object| object.label()).zip(0..).collect();
+    let in_the_part = |hazard: &Hazard| {
+        let (mut hazard, label) = (hazard.clone(), hazard.label());
+        match &mut hazard.origin {
+            Origin::Action(id) | Origin::Harms(id, _) => *id = *ids.get(&label)?,
+            Origin::Refresh { index, .. } => *index = *vanished.get(&label)?,
+            Origin::Situation(_) => return None,
+        }
+        Some((hazard.in_short(), hazard))
+    };
+    let mut inherited: BTreeMap<String, Hazard> = of_the_whole.filter_map(in_the_part).collect();
+    let mut hazards = Vec::new();
+    for hazard in own {
+        // The applied plan may have found more than the whole did, if something has changed in between.
+        let is_graver =
+            |other: &Hazard| (other.default_tier, !other.is_disposable) >= (hazard.default_tier, !hazard.is_disposable);
+        hazards.push(inherited.remove(&hazard.in_short()).filter(is_graver).unwrap_or(hazard));
+    }
+    hazards.extend(inherited.into_values());
+    hazards
+}
+
+fn ids_by_label(plan: &Plan) -> HashMap<String, ChangeId> {
+    plan.changed().map(|(id, change)| (change.label(), id)).collect()
+}

@@ -1,0 +1,186 @@
+//! Detects the objects that the refresh no longer finds. Usually they are still there, and the plan looks in the wrong place.
+//!
+//! For example, after the provider's region is changed, the refresh finds no database, and the apply would stop tracking it.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use crate::core::{Change, Displacement, Effect, Origin, Plan, Tier};
+use crate::detect::found::{Found, Scene};
+use crate::detect::run_facts::RunFacts;
+use crate::model::{Address, Whereabouts, counted, value};
+
+/// Fewer ordinary objects than this may simply have been deleted by hand.
+const FEWEST_FOR_AN_ALARM: usize = 3;
+
+/// What the refresh made of the objects of one provider configuration.
+#[derive(Default)]
+struct Neighbours {
+    vanished: usize,
+    found: usize,
+    places: BTreeSet<Whereabouts>,
+}
+
+impl Displacement {
+    /// Some objects show a region, some only an account, and some nothing.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.was_deleted, self.is_settled) == (other.was_deleted, other.is_settled)
+            && self.stored.agrees_with(&other.stored)
+            && self.planned.agrees_with(&other.planned)
+    }
+
+    pub fn complete_from(&mut self, other: &Self) {
+        self.stored = self.stored.clone().or(other.stored.clone());
+        self.planned = self.planned.clone().or(other.planned.clone());
+    }
+}
+
+pub fn look(scene: &Scene) -> Found {
+    let is_most = has_most_of_the_state_vanished(scene.plan, scene.run);
+    let mut found = Found::default();
+    for (index, (object, displacement)) in scene.plan.vanished.iter().zip(displacements(scene.plan)).enumerate() {
+        let (description, is_settled) = (describe(&displacement), displacement.is_settled);
+        let origin = Origin::Refresh {
+            index,
+            displacement: Box::new(displacement),
+            is_incidental: !is_most || object.knowledge().is_disposable(),
+        };
+        let mut hazard = scene.hazard(object, Effect::Orphan, origin);
+        hazard.description.push(description);
+        if is_settled {
+            hazard.default_tier = Tier::Routine;
+        }
+        found.hazards.push(hazard);
+    }
+    found
+}
+
+fn describe(displacement: &Displacement) -> String {
+    let Displacement { stored, planned, .. } = displacement;
+    if displacement.was_deleted {
+        let next = if displacement.is_settled {
+            "has left the configuration too"
+        } else {
+            "would be created again, empty"
+        };
+        return format!("it was deleted outside Terraform, and {next}");
+    }
+    let lead = "the refresh no longer finds it, so the apply would stop tracking it";
+    match (stored.to_string(), planned.to_string()) {
+        (was, _) if was.is_empty() => lead.to_owned(),
+        (was, is) if is.is_empty() => format!("{lead}. It was in {was}"),
+        (was, is) => format!("{lead}. It was in {was}; this plan looks in {is}"),
+    }
+}
+
+/// Returns a heading for so many objects that were in one place, and the lines that explain it.
+pub fn describe_together(displacement: &Displacement, count: usize) -> (String, Vec<String>) {
+    let objects = counted(count, "object");
+    if displacement.was_deleted {
+        let next = (!displacement.is_settled)
+            .then(|| "The refresh found the rest. What is gone will be created again, empty.".to_owned());
+        let were = if count == 1 { "was" } else { "were" };
+        return (
+            format!("{objects} {were} deleted outside Terraform"),
+            Vec::from_iter(next),
+        );
+    }
+    let sides = [
+        ("In the state:", &displacement.stored),
+        ("In this plan:", &displacement.planned),
+    ];
+    let known = sides.into_iter().filter(|(_, side)| **side != Whereabouts::default());
+    let mut lines: Vec<String> = known.map(|(label, side)| format!("{label} {side}")).collect();
+    lines.push("Are the credentials, the region and the provider alias the right ones? Whatever still exists would be left behind, untracked.".to_owned());
+    (format!("The refresh no longer finds {objects}"), lines)
+}
+
+/// Disposable objects are not counted, since generated files are missing from every fresh checkout.
+pub fn has_most_of_the_state_vanished(plan: &Plan, run: &RunFacts) -> bool {
+    let vanished = plan
+        .vanished
+        .iter()
+        .filter(|object| !object.knowledge().is_disposable())
+        .count();
+    vanished >= FEWEST_FOR_AN_ALARM && vanished > run.found
+}
+
+/// Returns one displacement for each of the plan's vanished objects.
+fn displacements(plan: &Plan) -> Vec<Displacement> {
+    if plan.vanished.is_empty() {
+        return Vec::new();
+    }
+    let created: HashMap<&Address, &Change> = plan.created().map(|change| (&change.address, change)).collect();
+    let neighbours = neighbours(plan);
+    let displacement = |object: &Change| {
+        let successor = created
+            .get(&object.address)
+            .map(|new| plan.whereabouts(new, &new.after))
+            .unwrap_or_default();
+        let provider = plan.config.provider_key(&object.address);
+        let configured = provider
+            .and_then(|key| plan.config.providers.get(key))
+            .map(|block| plan.provider_whereabouts(block));
+        let shares_provider =
+            |caller: &&Change| provider.is_some() && plan.config.provider_key(&caller.address) == provider;
+        let caller = plan
+            .caller_identities
+            .iter()
+            .find(shares_provider)
+            .map(|caller| plan.whereabouts(caller, &caller.before));
+        let stored = plan.whereabouts(object, &object.before);
+        let planned = successor
+            .or(caller.unwrap_or_default())
+            .or(configured.unwrap_or_default());
+        // An object that has left the configuration no longer says which provider block is its own.
+        let mut near = neighbours.iter().filter(|((name, key), _)| {
+            *name == object.knowledge().provider() && (provider.is_none() || *key == provider)
+        });
+        let (vanished, found) = near.clone().fold((0, 0), |(vanished, found), (_, some)| {
+            (vanished + some.vanished, found + some.found)
+        });
+        let was_deleted = found > vanished
+            && stored.agrees_with(&planned)
+            && near.any(|(_, some)| some.places.iter().any(|place| place.confirms(&stored)));
+        Displacement {
+            stored,
+            planned,
+            was_deleted,
+            is_settled: was_deleted && !created.contains_key(&object.address),
+        }
+    };
+    plan.vanished.iter().map(displacement).collect()
+}
+
+/// By the provider's name and the key of its configuration.
+fn neighbours(plan: &Plan) -> HashMap<(&str, Option<&str>), Neighbours> {
+    let mut all: HashMap<_, Neighbours> = HashMap::default();
+    let key = |address| {
+        (
+            Address::knowledge(address).provider(),
+            plan.config.provider_key(address),
+        )
+    };
+    for gone in &plan.vanished {
+        all.entry(key(&gone.address)).or_default().vanished += 1;
+    }
+    let unchanged = plan
+        .unchanged
+        .iter()
+        .map(|object| (&object.address, value::parse(&object.json).unwrap_or_default()));
+    let changed = plan
+        .changes
+        .iter()
+        .filter(|change| change.before.is_object() && !change.importing);
+    for (address, values) in unchanged.chain(changed.map(|change| (&change.address, change.before.clone()))) {
+        if !address.is_data {
+            let near = all.entry(key(address)).or_default();
+            near.found += 1;
+            near.places.insert(Whereabouts::from_settings(|name| {
+                Some(values[name].as_str()?.to_owned())
+            }));
+        }
+    }
+    all
+}

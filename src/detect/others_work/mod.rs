@@ -1,0 +1,189 @@
+//! Detects that an update undoes work that was done outside this configuration.
+//!
+//! For example, somebody has added a rule to a security group by hand, and the plan drops it. Or an autoscaler has raised
+//! `desired_count`, and the plan sets it back.
+
+mod capacity;
+mod owners;
+
+use std::cell::LazyCell;
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::core::{Change, Difference, Effect, Harm, Keep, Tier};
+use crate::detect::found::{Found, Scene};
+use crate::diff::{Delta, DeltaKind, DeltaPlace, gist, holds_an_unknown};
+use crate::model::{Address, is_a_label, is_unset};
+use owners::Owners;
+
+pub const FOREIGN_ENTRY: &str = "foreign-entry";
+pub const SET_BACK: &str = "set-back";
+const SETS_BACK: &str = "sets back a change made elsewhere";
+const LABELLING_KEYS: [&str; 3] = ["annotations", "labels", "tags"];
+
+pub fn look(scene: &Scene) -> Found {
+    let stored_values = scene.plan.values_before_the_refresh();
+    let owners = LazyCell::new(|| Owners::new(scene.plan));
+    let mut found = Found::default();
+    for (id, change) in scene.updates() {
+        // All that an import finds was made elsewhere.
+        let Some(stored) = change
+            .importing
+            .then_some(&Value::Null)
+            .or(stored_values.get(&change.address).copied())
+        else {
+            continue;
+        };
+        let mut harms = Vec::new();
+        for Delta { place, kind } in change
+            .deltas_since(stored)
+            .into_iter()
+            .filter(|delta| !is_noise(change, delta))
+        {
+            match kind {
+                DeltaKind::Leaves { is_certain: false, .. }
+                    if !scene.unknowns.is_configured(change, &place.attribute.join(".")) => {}
+                DeltaKind::Leaves {
+                    name,
+                    entry,
+                    is_certain,
+                } => {
+                    let owner = owners.of(change, &place, &name, &entry);
+                    let (effect, harm) = dropped_entry(change, &place, Some(name).filter(|_| is_certain), owner);
+                    add(&mut harms, effect, harm);
+                }
+                DeltaKind::Comes { name } => add(
+                    &mut harms,
+                    Effect::Revert,
+                    harm_at(&place, SET_BACK, Difference::ElementsCome(vec![name]), SETS_BACK),
+                ),
+                DeltaKind::Changes { stored, live, wanted } => harms
+                    .extend(value_set_back(change, &place, &stored, live, wanted).map(|harm| (Effect::Revert, harm))),
+            }
+        }
+        found
+            .harms
+            .extend(harms.into_iter().map(|(effect, harm)| (id, effect, harm)));
+    }
+    found
+}
+
+/// `name` is absent if the entry may turn out to be among the unknown values. `owner` is the resource that declares it.
+fn dropped_entry(change: &Change, place: &DeltaPlace, name: Option<String>, owner: Option<Address>) -> (Effect, Harm) {
+    let knowledge = change.knowledge();
+    let is_critical = knowledge.is_critical() || knowledge.has_critical_entries(&place.attribute.join("."));
+    let tier = if is_critical && name.is_some() {
+        Tier::Critical
+    } else {
+        Tier::Guarded
+    };
+    let (effect, difference, message) = match name {
+        Some(name) => (
+            Effect::Lose,
+            Difference::ElementsLeave(vec![name]),
+            "added outside Terraform, or by another state",
+        ),
+        None => (
+            Effect::PossibleLoss,
+            Difference::Unknown,
+            "what was added outside Terraform stays",
+        ),
+    };
+    let message = owner.as_ref().map_or(message.to_owned(), |owner| {
+        format!("{owner} declares it, so the two resources undo each other")
+    });
+    let harm = Harm {
+        tier: Some(tier),
+        owner,
+        keep: Some(ignoring(place)),
+        ..harm_at(place, FOREIGN_ENTRY, difference, &message)
+    };
+    (effect, harm)
+}
+
+fn value_set_back(change: &Change, place: &DeltaPlace, stored: &Value, live: Value, wanted: Value) -> Option<Harm> {
+    let falls = capacity::falls(place.names(), &live, &wanted);
+    // A third value is an edit of the user's own.
+    let is_set_back = if change.importing {
+        !is_unset(&live)
+    } else {
+        gist(stored) == gist(&wanted)
+    };
+    let undoes_a_rise = falls && !capacity::falls(place.names(), stored, &live);
+    let message = if falls {
+        "lowers capacity that was raised elsewhere"
+    } else {
+        SETS_BACK
+    };
+    ((is_set_back || undoes_a_rise) && !holds_an_unknown(&wanted)).then(|| Harm {
+        tier: falls.then_some(Tier::Guarded),
+        keep: falls.then(|| ignoring(place)),
+        ..harm_at(
+            place,
+            SET_BACK,
+            Difference::Value {
+                before: live,
+                after: Some(wanted),
+            },
+            message,
+        )
+    })
+}
+
+fn harm_at(place: &DeltaPlace, id: &str, difference: Difference, message: &str) -> Harm {
+    Harm {
+        element: Some(place.inner.join(".")).filter(|element| !element.is_empty()),
+        undoes_others_work: true,
+        ..Harm::new(Some(id), &place.attribute.join("."), difference, Some(message))
+    }
+}
+
+fn ignoring(place: &DeltaPlace) -> Keep {
+    Keep::Ignoring {
+        path: place.ignorable.clone(),
+        key: place.ignorable_key.clone(),
+    }
+}
+
+fn is_noise(change: &Change, Delta { place, kind }: &Delta) -> bool {
+    let (entry, holds_several) = match kind {
+        DeltaKind::Leaves { name, entry, .. } => (Some(name.as_str()), entry.is_array() || entry.is_object()),
+        DeltaKind::Comes { name } => (Some(name.as_str()), false),
+        DeltaKind::Changes { .. } => (None, false),
+    };
+    let (knowledge, attribute) = (change.knowledge(), place.attribute.join("."));
+    // A key is the user's own word, so `allowed_tags` there is no label.
+    let mut keys = place
+        .keys
+        .iter()
+        .map(String::as_str)
+        .chain(entry.filter(|_| holds_several));
+    let is_labelling = place.attribute.iter().any(|name| is_a_label(name))
+        && !knowledge.has_critical_entries(&attribute)
+        || keys.any(|key| LABELLING_KEYS.contains(&key.to_lowercase().as_str()));
+    let is_an_assigned_id = place.is_in_a_text && entry == Some("id") && !holds_several;
+    let value = match kind {
+        DeltaKind::Changes { live, .. } => live.as_str(),
+        _ => entry,
+    };
+    is_labelling || is_an_assigned_id || knowledge.is_filled_in(&place.names().chain(entry).join("."), value)
+}
+
+/// The entries of one collection are one harm. They come one after another.
+fn add(found: &mut Vec<(Effect, Harm)>, effect: Effect, harm: Harm) {
+    let is_alike = |(last_effect, last): &&mut (Effect, Harm)| {
+        (*last_effect, &last.attribute, &last.element, &last.owner)
+            == (effect, &harm.attribute, &harm.element, &harm.owner)
+    };
+    let Some((_, last)) = found.last_mut().filter(is_alike) else {
+        return found.push((effect, harm));
+    };
+    if let Some(Keep::Ignoring { key, .. }) = &mut last.keep {
+        // Several keys of one map go, so it is the map that has to be left alone.
+        *key = None;
+    }
+    if !last.difference.take_in(&harm.difference) {
+        found.push((effect, harm));
+    }
+}

@@ -1,0 +1,62 @@
+//! What tfguard has found out about a run, beside what Terraform said in its plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::core::{ChangeId, Plan};
+use crate::detect::helm::Chart;
+use crate::detect::narrowed::Narrowed;
+use crate::detect::situation::Circumstance;
+use crate::record::PendingCode;
+
+#[derive(Debug, Default)]
+pub struct RunFacts {
+    /// What is wrong with where and when the plan runs. Plan JSON alone shows none of that.
+    pub situation: Vec<Circumstance>,
+    /// One sentence for each check that could not run, with the cause.
+    pub unchecked: Vec<String>,
+    /// Set if a skip has left some changes out of the plan.
+    pub narrowed: Option<Narrowed>,
+    /// What the user's own `-target` named. A skip plans with other targets.
+    pub targets: Vec<String>,
+    /// True if the plan is a part of a destroy that leaves nothing in the state.
+    pub is_part_of_a_whole_destroy: bool,
+    /// How many objects the refresh is known to have found, not counting disposable ones.
+    pub found: usize,
+    /// The other roots that read an output which the plan takes away.
+    pub readers: Vec<Reader>,
+    /// The chart of each Helm upgrade, by the release's address.
+    pub charts: BTreeMap<String, Chart>,
+    /// The deletions whose block no commit of this checkout has ever had.
+    pub never_declared: BTreeSet<ChangeId>,
+    /// What the plan adds to the code in the team's record, once it is applied.
+    pub pending_code: Option<PendingCode>,
+}
+
+/// Another root, and the outputs of this one that it reads.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Reader {
+    /// The directory of that root, from the repository's top.
+    pub root: String,
+    pub outputs: BTreeSet<String>,
+    /// False if a variable decides which state that root reads.
+    pub certain: bool,
+}
+
+impl RunFacts {
+    /// Returns the facts that the plan gives by itself.
+    pub fn of(plan: &Plan) -> Self {
+        Self {
+            targets: plan.targets.clone(),
+            found: plan.found,
+            ..Self::default()
+        }
+    }
+
+    /// Returns true for a destroy that leaves nothing in the state, with or without targets.
+    pub fn is_a_whole_destroy(&self, plan: &Plan) -> bool {
+        self.is_part_of_a_whole_destroy
+            || plan.is_destroy_requested && (self.targets.is_empty() || plan.losses().count() >= plan.held.len())
+    }
+}

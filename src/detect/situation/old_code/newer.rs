@@ -1,0 +1,161 @@
+//! The team's record shows that newer code was applied, and the plan undoes that work.
+//!
+//! It goes by definitions and not by commits, since a squash or a rebase brings the same work under another id.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use itertools::Itertools;
+
+use crate::config::{CheckedOutCode, Edit, Inputs, Name};
+use crate::core::{Change, Operation};
+use crate::detect::situation::circumstance::UndoneWork;
+use crate::model::attribute_of;
+use crate::record::{ABSENT, AppliedCode, Commit, RecordedApply, Version, digest, hashed_name};
+
+const SHORT_ID: usize = 7;
+
+/// This checkout, beside the code that was last applied.
+pub struct CodeComparison<'a> {
+    pub top: &'a Path,
+    pub applied: &'a AppliedCode,
+    /// What an apply from here would record.
+    pub here: &'a AppliedCode,
+    /// The plan's sources are not those of the commit that is checked out, as for an old saved plan.
+    pub is_other_code: bool,
+}
+
+/// What was applied, and has never been in this checkout.
+#[derive(Default)]
+pub struct NewerCode {
+    works: Vec<Work>,
+}
+
+struct Work {
+    name: Name,
+    apply: RecordedApply,
+    is_a_removal: bool,
+    /// Otherwise this checkout has a third version, which may be meant to follow it.
+    is_undone: bool,
+}
+
+impl CodeComparison<'_> {
+    /// `own_edits` are those since this checkout parted from the applied code. It is slow, and only called if it matters.
+    pub fn newer_code(&self, own_edits: impl FnOnce() -> Vec<Edit>) -> NewerCode {
+        let (applied, here) = (self.applied, self.here);
+        let (Some(last), Some(now)) = (applied.last(), here.last()) else {
+            return NewerCode::default();
+        };
+        let has_the_commit =
+            now.commit == *last.whole_commit() || here.earlier_commits.contains_key(last.whole_commit());
+        let is_older = !has_the_commit && applied.earlier_commits.contains_key(&now.commit);
+        if has_the_commit && last.is_just_its_commit() && !self.is_other_code {
+            return NewerCode::default();
+        }
+        let differing: Vec<(&String, &Version, &RecordedApply)> = (applied.versions.iter())
+            .filter(|(key, version)| version.digest != here.digest_of(key))
+            .filter_map(|(key, version)| Some((key, version, applied.apply_of(version)?)))
+            .filter(|(.., apply)| {
+                is_older
+                    || self.is_other_code
+                    || apply.checkout != now.checkout
+                    || here.commit_time < applied.commit_time
+            })
+            .collect();
+        if differing.is_empty() {
+            return NewerCode::default();
+        }
+        let left_behind = self.versions_before(&own_edits());
+        let works = differing
+            .into_iter()
+            .filter(|(key, version, _)| !left_behind.contains(&((*key).clone(), version.digest.clone())))
+            .map(|(key, version, apply)| {
+                let own = here.digest_of(key);
+                Work {
+                    name: key.split('.').map(str::to_owned).collect(),
+                    apply: apply.clone(),
+                    is_a_removal: version.digest == ABSENT,
+                    is_undone: is_older || own == ABSENT || version.earlier.iter().any(|earlier| earlier == own),
+                }
+            });
+        NewerCode { works: works.collect() }
+    }
+
+    /// The versions that this checkout has had, and has changed on purpose.
+    fn versions_before(&self, edits: &[Edit]) -> BTreeSet<(String, String)> {
+        let version = |edit: &Edit| {
+            let key = hashed_name(self.top, &edit.name).join(".");
+            let before = digest(&key, edit.from.as_ref());
+            (key, before)
+        };
+        edits.iter().map(version).collect()
+    }
+}
+
+impl NewerCode {
+    pub fn undoes_anything(&self) -> bool {
+        self.works.iter().any(|work| work.is_undone)
+    }
+
+    /// Whether this checkout has an older version of the definition with this hashed name.
+    pub fn undoes(&self, name: &Name) -> bool {
+        self.works.iter().any(|work| work.is_undone && work.name == *name)
+    }
+
+    pub fn undone_by(&self, change: &Change, checkout: &CheckedOutCode, top: &Path) -> Option<UndoneWork> {
+        if self.works.is_empty() || change.deposed.is_some() {
+            return None;
+        }
+        let (address, hashed) = (&change.address, |name: &Name| hashed_name(top, name));
+        let feeding = |inputs: Inputs, has_to_be_undone: bool| {
+            let inputs = inputs.renamed(hashed);
+            (self.works.iter()).find(|work| (work.is_undone || !has_to_be_undone) && inputs.include(&work.name))
+        };
+        let named = |names: Vec<Name>| {
+            let names = names.iter().map(hashed).collect_vec();
+            self.works
+                .iter()
+                .find(|work| work.is_undone && names.contains(&work.name))
+        };
+        let own = match (change.operation, checkout.missing_block(address)) {
+            (Operation::Delete, Some(block)) => named(vec![block]).map(|work| (work, None)),
+            (Operation::Delete, None) => feeding(checkout.inputs_of_keys(address), false).map(|work| (work, None)),
+            (Operation::Create, _) => named(checkout.blocks(address).map(|(_, name)| name).collect())
+                .filter(|work| work.is_a_removal)
+                .map(|work| (work, None)),
+            _ => {
+                let forcing = change.replace_paths.iter().map(|path| attribute_of(path));
+                change
+                    .changed_attributes()
+                    .chain(forcing)
+                    .unique()
+                    .find_map(|attribute| {
+                        let work = feeding(checkout.inputs_of(address, &[attribute.to_owned()]), true)?;
+                        Some((work, Some(attribute.to_owned())))
+                    })
+            }
+        };
+        let (work, attribute) =
+            own.or_else(|| Some((named(checkout.releases_of(address))?, Some("version".to_owned()))))?;
+        let RecordedApply {
+            time,
+            user,
+            commit,
+            uncommitted,
+            ..
+        } = &work.apply;
+        let how = if *uncommitted { " with uncommitted changes" } else { "" };
+        Some(UndoneWork {
+            is_a_removal: attribute.is_none() && change.operation == Operation::Create,
+            attribute,
+            commit: Commit {
+                short_id: commit.chars().take(SHORT_ID).collect(),
+                applied: Some(format!(
+                    "{user} applied{how} on {}",
+                    time.strftime("%Y-%m-%d at %H:%M UTC")
+                )),
+                ..Commit::default()
+            },
+        })
+    }
+}

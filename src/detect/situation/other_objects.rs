@@ -1,0 +1,73 @@
+//! The refresh finds objects under the state's names, but they are not the state's: another cluster's, or account's.
+
+use serde_json::Value;
+
+use crate::core::{Change, Operation, Plan};
+use crate::detect::situation::circumstance::Circumstance;
+use crate::model::{Whereabouts, values_at};
+
+/// A server makes these up, and never gives one twice.
+const UIDS: [&str; 4] = ["metadata.uid", "object.metadata.uid", "uid", "unique_id"];
+/// A Unix user's `uid`, or one that somebody has chosen, is shorter.
+const SHORTEST_UID: usize = 16;
+
+/// Whether the refresh has missed an object or found another in its place. For a few objects that is no alarm, so a
+/// targeted plan that shows it can only be judged beside a plan of everything.
+pub fn hints_at_the_wrong_place(plan: &Plan) -> bool {
+    plan.vanished.iter().any(|object| !object.knowledge().is_disposable()) || plan.drift.iter().any(has_another_uid)
+}
+
+pub fn other_objects(plan: &Plan) -> Option<Circumstance> {
+    let drift = || {
+        plan.drift
+            .iter()
+            .filter(|drift| drift.operation == Operation::Update && !drift.address.is_data)
+    };
+    let moved: Vec<&Change> = drift().filter(|drift| has_another_owner(drift) == Some(true)).collect();
+    let remade: Vec<&Change> = drift().filter(|drift| has_another_uid(drift)).collect();
+    let (found, difference) = match moved.first() {
+        Some(first) => {
+            let [was, is] = [&first.before, &first.after].map(|values| Whereabouts {
+                region: None,
+                ..plan.whereabouts(first, values)
+            });
+            let is_shown = was.owner.is_some() && is.owner.is_some();
+            (
+                moved,
+                if is_shown {
+                    format!("was in {was}, and is now found in {is}")
+                } else {
+                    "is in another account".into()
+                },
+            )
+        }
+        // A few objects may have been made again by hand, or by a controller.
+        None if 2 * remade.len() > plan.found_with_a_uid => (remade, "has another uid".into()),
+        None => return None,
+    };
+    Some(Circumstance::OtherObjects {
+        count: found.len(),
+        example: found.first()?.name.clone(),
+        difference,
+    })
+}
+
+fn has_another_uid(drift: &Change) -> bool {
+    UIDS.iter().any(
+        |path| match (&values_at(&drift.before, path)[..], &values_at(&drift.after, path)[..]) {
+            ([Value::String(was)], [Value::String(is)]) => was != is && was.len().min(is.len()) >= SHORTEST_UID,
+            _ => false,
+        },
+    )
+}
+
+/// Google gives a project now by its name and now by its number.
+fn has_another_owner(drift: &Change) -> Option<bool> {
+    let owner = |values: &Value| Whereabouts::from_settings(|name| values[name].as_str().map(str::to_lowercase)).owner;
+    let ((kind, was), (other_kind, is)) = (owner(&drift.before)?, owner(&drift.after)?);
+    let is_a_number = |id: &str| id.bytes().all(|byte| byte.is_ascii_digit());
+    // Outside Google, a `project` is just a setting.
+    let is_an_owner = kind != "project"
+        || drift.address.resource_type.starts_with("google_") && !(was.contains('/') || is.contains('/'));
+    Some(kind == other_kind && is_an_owner && was != is && is_a_number(&was) == is_a_number(&is))
+}

@@ -1,0 +1,137 @@
+//! The facts around one plan, and the circumstances that they show.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::thread;
+
+use anyhow::Result;
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::core::Plan;
+use crate::detect::run_facts::RunFacts;
+use crate::detect::situation::circumstance::Circumstance;
+use crate::detect::situation::copied::{Migration, copied_state};
+use crate::detect::situation::lost_state;
+use crate::detect::situation::old_code::Checkout;
+use crate::detect::situation::other_objects::other_objects;
+use crate::detect::situation::var_file_search::{var_files_under, with_those_beside};
+use crate::detect::situation::var_files::{VarFile, wrong_var_file};
+use crate::model::Purpose;
+use crate::platform::{STACK_SIZE, Store, git};
+use crate::record::{Memory, var_files_in_use};
+use crate::terraform::{Host, SavedPlan, Workdir};
+
+pub struct Surroundings {
+    /// Those in use, and those beside them.
+    var_files: Vec<VarFile>,
+    migration: Result<Option<Migration>>,
+    /// `None` outside a repository.
+    checkout: Option<Checkout>,
+}
+
+impl Surroundings {
+    /// Git can be slow, so it runs beside the plan.
+    pub fn while_planning<T>(host: Host, root: &Workdir, plan: impl FnOnce() -> T) -> (Self, T) {
+        let store = host.store;
+        thread::scope(|scope| {
+            let gathering = thread::Builder::new()
+                .stack_size(STACK_SIZE)
+                .spawn_scoped(scope, || Self::of_own_plan(store, root));
+            let gathering = gathering.expect("a thread starts");
+            let planned = plan();
+            (
+                gathering
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                planned,
+            )
+        })
+    }
+
+    /// For a plan that was made with this root's flags.
+    fn of_own_plan(store: &Store, root: &Workdir) -> Self {
+        Self::with(store, root, with_those_beside(root, &var_files_in_use(root)))
+    }
+
+    /// A plan file does not say which var-files made it, so they are told by its values.
+    pub fn of_plan_file(store: &Store, root: &Workdir, variables: &BTreeMap<String, Value>) -> Self {
+        // `with` says so if the notes cannot be read.
+        let elsewhere = store
+            .root_notes(&root.directory)
+            .unwrap_or_default()
+            .var_files
+            .into_iter()
+            .map(|path| path.path().to_owned());
+        let mut files = with_those_beside(
+            root,
+            &var_files_under(root.home()).into_iter().chain(elsewhere).collect_vec(),
+        );
+        let all: Vec<VarFile> = files.iter().map(|(_, file)| file.clone()).collect();
+        for (_, file) in &mut files {
+            file.is_used = file.has_made(variables, &all);
+        }
+        Self::with(store, root, files)
+    }
+
+    fn with(store: &Store, root: &Workdir, var_files: Vec<(PathBuf, VarFile)>) -> Self {
+        let used: Vec<PathBuf> = var_files
+            .iter()
+            .filter(|(_, file)| file.is_used)
+            .map(|(path, _)| path.clone())
+            .collect();
+        Self {
+            checkout: Checkout::read(store, root, used),
+            var_files: var_files.into_iter().map(|(_, file)| file).collect(),
+            migration: store.root_notes(&root.directory).map(|notes| notes.migration),
+        }
+    }
+
+    /// Fills in the run's situation, what could not be checked of it, and the code that the plan applies.
+    pub fn add_to(
+        &self,
+        host: Host,
+        root: &Workdir,
+        memory: &Memory,
+        saved: &SavedPlan,
+        plan: &Plan,
+        run: &mut RunFacts,
+    ) {
+        let recorded = self
+            .checkout
+            .as_ref()
+            .and_then(|checkout| checkout.beside_the_record(host, root, memory, saved));
+        let mut misplaced = None;
+        if plan.changed().next().is_some() {
+            let migration = self.migration.as_ref().unwrap_or_else(|why| {
+                run.unchecked.push(format!(
+                    "it was not checked whether init has copied this state: {why:#}"
+                ));
+                &None
+            });
+            misplaced = (migration.as_ref())
+                .and_then(|migration| copied_state(migration, plan, &root.state_name()))
+                .or_else(|| self.wrong_var_file(root))
+                .or_else(|| recorded.as_ref()?.others_var_file(host, &memory.team, root))
+                .or_else(|| other_objects(plan));
+        }
+        let lost = lost_state::check(host, root, memory, plan);
+        // A destroy undoes everybody's work on purpose, and neither it nor a refresh applies any code.
+        let is_a_refresh = saved.summary.as_ref().is_some_and(|summary| summary.is_refresh_only);
+        let applies_code = !plan.is_destroy_requested && !is_a_refresh && root.options.purpose == Purpose::Apply;
+        let checkout = self.checkout.as_ref().filter(|_| applies_code);
+        let stale = checkout.and_then(|checkout| checkout.check(host, memory, recorded.as_ref(), plan, run));
+        // In the wrong place the objects are another's.
+        let stale = stale.filter(|_| misplaced.is_none());
+        run.situation = [misplaced, lost, stale].into_iter().flatten().collect();
+    }
+
+    fn wrong_var_file(&self, root: &Workdir) -> Option<Circumstance> {
+        // Outside a repository, the folders further up say nothing about the root.
+        let top = git::superproject(root.home())
+            .or(root.home().parent())
+            .unwrap_or(Path::new(""));
+        let directory = root.home().strip_prefix(top).ok()?.to_string_lossy();
+        wrong_var_file(&self.var_files, &root.state_name().levels(&directory))
+    }
+}

@@ -1,0 +1,69 @@
+//! Finds the var-files that a run could have used.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use crate::config::{Definitions, FileRole, add_file};
+use crate::detect::situation::var_files::VarFile;
+use crate::platform::{entries, text};
+use crate::terraform::{Workdir, discover};
+
+/// How far below a root its var-files are looked for, as in `envs/prod/eu.tfvars`.
+pub const DEEPEST_VAR_FILE: usize = 3;
+
+/// Those in and below a root, but not in the roots below it.
+pub fn var_files_under(directory: &Path) -> Vec<PathBuf> {
+    let is_entered = |entry: &walkdir::DirEntry| {
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        entry.depth() == 0 || !(is_hidden || entry.file_type().is_dir() && discover::has_configuration(entry.path()))
+    };
+    let found = walkdir::WalkDir::new(directory)
+        .max_depth(DEEPEST_VAR_FILE)
+        .into_iter()
+        .filter_entry(is_entered)
+        .flatten();
+    found
+        .filter(|entry| FileRole::of(entry.path()) == FileRole::VarFile)
+        .filter_map(|entry| entry.path().canonicalize().ok())
+        .collect()
+}
+
+/// These files, as in use, and the others beside them.
+pub fn with_those_beside(root: &Workdir, used: &[PathBuf]) -> Vec<(PathBuf, VarFile)> {
+    let mut paths: BTreeSet<PathBuf> = used.iter().cloned().collect();
+    for (file, folder) in used.iter().filter_map(|file| Some((file, file.parent()?))) {
+        paths.extend(
+            entries(folder)
+                .filter(|other| FileRole::of(other) == FileRole::VarFile || other.extension() == file.extension())
+                .filter_map(|other| other.canonicalize().ok()),
+        );
+        let cousins = folder
+            .parent()
+            .into_iter()
+            .flat_map(entries)
+            .filter_map(|other| Some(other.join(file.file_name()?)));
+        // What lies in another root's own directory is that root's.
+        paths.extend(
+            cousins.filter(|cousin| cousin.is_file() && (cousin.starts_with(root.home()) || folder != root.home())),
+        );
+    }
+    let read = |path: PathBuf| {
+        let (mut all, mut values) = (Definitions::default(), BTreeMap::<String, BTreeSet<String>>::new());
+        text::read_file(&path)
+            .ok()
+            .and_then(|text| add_file(&mut all, &path, FileRole::VarFile, &text));
+        for (name, definition) in all.0 {
+            values.entry(name[2].clone()).or_default().extend(definition.words);
+        }
+        let shown = pathdiff::diff_paths(&path, root.home()).unwrap_or(path.clone());
+        (
+            path.clone(),
+            VarFile {
+                path: shown,
+                values,
+                is_used: used.contains(&path),
+            },
+        )
+    };
+    paths.into_iter().map(read).collect()
+}

@@ -1,0 +1,129 @@
+//! A var-file for another environment is in use, while the one for this state lies beside it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use crate::config::words;
+use crate::detect::situation::circumstance::Circumstance;
+use crate::model::{environment, is_an_environment, is_short_lived, scalars};
+
+/// These say what kind of file it is, or that all environments share it.
+const NOT_A_NAME: &str = "tfvars json auto terraform tofu tf var vars variables values env envs environment environments config \
+    common shared global base default defaults all secret secrets local override overrides example sample template";
+
+type Words = BTreeSet<String>;
+
+#[derive(Debug, Clone)]
+pub struct VarFile {
+    /// As the user would write it.
+    pub path: PathBuf,
+    /// The words of each variable's value.
+    pub values: BTreeMap<String, Words>,
+    pub is_used: bool,
+}
+
+impl VarFile {
+    /// A saved plan does not say which files made it, but it holds their values. `others` include this one.
+    pub fn has_made(&self, variables: &BTreeMap<String, Value>, others: &[Self]) -> bool {
+        let agrees = |name: &str, own: &Words| {
+            variables
+                .get(name)
+                .is_some_and(|value| scalars(value).into_iter().flat_map(words).collect::<Words>() == *own)
+        };
+        let agreeing = |file: &Self| file.values.iter().filter(|(name, own)| agrees(name, own)).count();
+        // A `-var` can override some of it, so it is enough that it fits best.
+        let own = agreeing(self);
+        let is_whole = self.values.keys().filter(|name| variables.contains_key(*name)).count() == own;
+        let mut rivals = others
+            .iter()
+            .filter(|other| self.is_beside(other) && other.values.keys().any(|name| self.values.contains_key(name)));
+        own > 0 && (is_whole || rivals.all(|other| agreeing(other) <= own))
+    }
+
+    /// In one folder, or under one name in folders side by side.
+    fn is_beside(&self, other: &Self) -> bool {
+        let up = |path: &Path| path.parent().and_then(Path::parent).map(Path::to_owned);
+        self.path != other.path
+            && (self.path.parent() == other.path.parent()
+                || self.path.file_name() == other.path.file_name() && up(&self.path) == up(&other.path))
+    }
+
+    fn words(&self) -> Words {
+        let mut words = environment::words(
+            &self
+                .path
+                .iter()
+                .rev()
+                .take(2)
+                .map(|part| part.to_string_lossy())
+                .join("/"),
+        );
+        words.retain(|word| !NOT_A_NAME.split(' ').contains(&word.as_str()));
+        words
+    }
+}
+
+/// `levels` are the parts of the state's name, the most telling first.
+pub fn wrong_var_file(files: &[VarFile], levels: &[&str]) -> Option<Circumstance> {
+    let levels: Vec<Words> = levels.iter().map(|level| environment::words(level)).collect();
+    let (used, unused): (Vec<&VarFile>, Vec<&VarFile>) = files.iter().partition(|file| file.is_used);
+    let mistakes = used
+        .iter()
+        .cartesian_product(&unused)
+        .filter(|(wrong, meant)| wrong.is_beside(meant) && is_mistaken(wrong, meant, &levels));
+    // With `prod-eu.tfvars` in use on that state, `prod.tfvars` is not missed, whatever else is layered with it.
+    let is_covered = |meant: &VarFile| {
+        used.iter().any(|file| {
+            file.is_beside(meant)
+                && file.words().is_superset(&meant.words())
+                && file
+                    .words()
+                    .iter()
+                    .all(|word| meant.words().contains(word) || levels.iter().any(|level| level.contains(word)))
+        })
+    };
+    let (wrong, meant) = mistakes
+        .filter(|(_, meant)| !is_covered(meant))
+        .max_by_key(|(_, meant)| meant.words().len())?;
+    Some(Circumstance::WrongVarFile {
+        used: wrong.path.display().to_string(),
+        meant: meant.path.display().to_string(),
+    })
+}
+
+fn is_mistaken(used: &VarFile, unused: &VarFile, levels: &[Words]) -> bool {
+    let (of_used, of_unused) = (used.words(), unused.words());
+    let (only_used, only_unused) = (&of_used - &of_unused, &of_unused - &of_used);
+
+    // Files for `acme` and `globex` are alternatives too, if they set the same variables.
+    let names_an_environment = |words: &Words| words.iter().any(|word| is_an_environment(word));
+    let are_alternatives = names_an_environment(&of_used) && names_an_environment(&of_unused)
+        || !used.values.is_empty() && used.values.keys().eq(unused.values.keys());
+    if only_used.is_empty() || only_unused.is_empty() || !are_alternatives {
+        return false;
+    }
+    let is_in_the_name = |word: &String| levels.iter().any(|level| level.contains(word));
+    for level in levels {
+        if level
+            .iter()
+            .any(|word| is_short_lived(word) && !only_unused.contains(word))
+            || only_used.is_subset(level)
+        {
+            return false;
+        }
+        if !level.is_disjoint(&only_unused) {
+            return only_unused.iter().all(is_in_the_name);
+        }
+        // It is a third environment, which has no file of its own.
+        if level
+            .iter()
+            .any(|word| is_an_environment(word) && !of_unused.contains(word))
+        {
+            return false;
+        }
+    }
+    false
+}

@@ -1,0 +1,63 @@
+//! Why a value is unknown until the apply: because of the configuration, or because the provider fills it in itself.
+//!
+//! `retention = aws_ssm_parameter.new.value` may turn out to be anything. An argument that is left out, or set to a
+//! variable that is null, can be unknown too, and then nobody has asked for a change.
+
+use std::cell::OnceCell;
+
+use foldhash::HashSet;
+
+use crate::core::{Change, Plan};
+use crate::model::{ConfigExpression, ResourceBlock, Trail, attribute};
+
+pub struct Unknowns<'a> {
+    plan: &'a Plan,
+    /// The resources that the plan changes or has yet to read. Only their values can be unknown.
+    changing: OnceCell<HashSet<String>>,
+}
+
+impl<'a> Unknowns<'a> {
+    pub fn new(plan: &'a Plan) -> Self {
+        Self {
+            plan,
+            changing: OnceCell::new(),
+        }
+    }
+
+    /// `path` is dotted, without indexes. Where the configuration cannot be seen, it may be the reason.
+    pub fn is_configured(&self, change: &Change, path: &str) -> bool {
+        let Some(block) = self.plan.config.block(&change.address) else {
+            return true;
+        };
+        let mut arguments = block
+            .arguments_along(path)
+            .filter(|argument| argument.constant.is_none());
+        if block.place.is_some() {
+            return arguments.any(|argument| self.can_be_unknown(change, block, argument));
+        }
+        // Plan JSON shows no functions, locals or dynamic blocks, so there any expression counts.
+        let name = attribute(path);
+        let may_be_in_a_dynamic_block = !block.arguments.contains_key(name) && change.after[name].is_array();
+        may_be_in_a_dynamic_block || arguments.next().is_some()
+    }
+
+    fn can_be_unknown(&self, change: &Change, block: &ResourceBlock, argument: &ConfigExpression) -> bool {
+        let trail = Trail::of(
+            &self.plan.config,
+            &change.address.module_block(),
+            block,
+            &argument.references,
+        );
+        let changing = self.changing.get_or_init(|| {
+            self.plan
+                .changes
+                .iter()
+                .map(|change| change.address.resource())
+                .collect()
+        });
+        argument.is_unpredictable
+            || trail.is_unpredictable
+            || trail.is_opaque
+            || trail.links.iter().any(|link| changing.contains(&link.resource))
+    }
+}

@@ -1,0 +1,125 @@
+//! The matching so far: which pairs are accepted, and what the references say of the others.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use index_vec::IndexVec;
+
+use crate::core::Operation;
+use crate::diagnosis::matching::pairs::{PairId, Pairs};
+use crate::diagnosis::matching::references::{self, MatchState, Pair, RefEvidence};
+use crate::diagnosis::matching::sides::Sides;
+use crate::diagnosis::moves::Evidence;
+use crate::diagnosis::objects::{ObjectId, Objects};
+use crate::model::Address;
+
+pub struct Board<'a> {
+    pub objects: &'a Objects<'a>,
+    pub sides: &'a Sides<'a>,
+    pub pairs: Pairs<'a>,
+    pub evidence: IndexVec<PairId, RefEvidence>,
+    pub states: IndexVec<ObjectId, MatchState>,
+    /// By the stored object.
+    pub matches: BTreeMap<ObjectId, Match>,
+    /// The stored object that each matched planned one is.
+    pub taken: HashMap<ObjectId, ObjectId>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Match {
+    pub old: ObjectId,
+    pub new: ObjectId,
+    pub evidence: Evidence,
+    /// It follows from another move, so it holds even if nothing of its own is destroyed.
+    pub is_companion: bool,
+}
+
+impl<'a> Board<'a> {
+    pub fn new(sides: &'a Sides<'a>) -> Self {
+        Self {
+            objects: sides.objects,
+            sides,
+            pairs: Pairs::new(sides),
+            evidence: IndexVec::new(),
+            states: sides.objects.all.iter().map(|_| MatchState::Open).collect(),
+            matches: BTreeMap::new(),
+            taken: HashMap::default(),
+        }
+    }
+
+    pub fn accept(&mut self, found: Match) {
+        self.pairs.add_dependents(found.old, found.new);
+        self.states[found.old] = MatchState::Moved(found.new);
+        self.taken.insert(found.new, found.old);
+        self.matches.insert(found.old, found);
+    }
+
+    pub fn take_back(&mut self, old: ObjectId) {
+        if let Some(found) = self.matches.remove(&old) {
+            self.taken.remove(&found.new);
+            self.states[old] = MatchState::Open;
+        }
+    }
+
+    /// Whether neither is matched yet, and moving would change anything.
+    pub fn is_free(&self, old: ObjectId, new: ObjectId) -> bool {
+        old != new && !self.matches.contains_key(&old) && !self.taken.contains_key(&new)
+    }
+
+    /// The objects with this operation that are no part of a match, and that a move may take.
+    pub fn unmatched(&self, operation: Operation) -> impl Iterator<Item = ObjectId> {
+        self.objects.changing().filter(move |&object| {
+            self.objects.all[object].operation == operation
+                && (self.sides.stored[object].is_some() || self.sides.planned[object].is_some())
+                && !self.matches.contains_key(&object)
+                && !self.taken.contains_key(&object)
+        })
+    }
+
+    /// The old and the new address.
+    pub fn ends(&self, id: PairId) -> (&'a Address, &'a Address) {
+        let pair = &self.pairs.all[id];
+        (self.objects.address(pair.old), self.objects.address(pair.new))
+    }
+
+    pub fn pair_of(&self, found: &Match) -> Option<&Pair> {
+        Some(&self.pairs.all[self.pairs.between(found.old, found.new)?])
+    }
+
+    /// Weighs two objects that may have no pair yet; `None` if they cannot be the same object.
+    pub fn weigh(&mut self, old: ObjectId, new: ObjectId) -> Option<PairId> {
+        let id = self.pairs.add(old, new)?;
+        self.weigh_new_pairs();
+        (!self.evidence[id].is_ruled_out).then_some(id)
+    }
+
+    pub fn weigh_new_pairs(&mut self) {
+        for pair in self.pairs.all.iter().skip(self.evidence.len()) {
+            self.evidence.push(references::weigh(self.sides, &self.states, pair));
+        }
+    }
+
+    /// After the states have changed.
+    pub fn weigh_references_again(&mut self) {
+        for (id, pair) in self
+            .pairs
+            .all
+            .iter_enumerated()
+            .filter(|(_, pair)| !pair.references.is_empty())
+        {
+            self.evidence[id] = references::weigh(self.sides, &self.states, pair);
+        }
+    }
+
+    /// Whether an object's own address fits it in every known value.
+    pub fn fits_in_place(&self, object: ObjectId) -> bool {
+        let Some(id) = self.pairs.between(object, object) else {
+            return false;
+        };
+        let evidence = &self.evidence[id];
+        !self.taken.contains_key(&object)
+            && !evidence.is_ruled_out
+            && !evidence.is_pending
+            && evidence.differences.is_empty()
+    }
+}

@@ -1,0 +1,120 @@
+//! Turns matches into a permutation of the state: every destination is vacant once all moves are made.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::diagnosis::matching::board::Board;
+use crate::diagnosis::matching::states::prospects;
+use crate::diagnosis::matching::twins::{shift_of, shifts_of_destroyed};
+use crate::diagnosis::objects::{ObjectId, Objects, ResourceId};
+use crate::model::{Address, Key};
+
+/// Moves that depend on each other: each source goes where the next one was.
+#[derive(Debug)]
+pub struct Chain {
+    pub sources: Vec<ObjectId>,
+    /// The object at the last destination, which has no new address, and where it goes to be deleted.
+    pub displaced: Option<(ObjectId, Address)>,
+}
+
+/// Takes back the matches that should not be acted on, and returns the rest.
+pub fn arrange(board: &mut Board) -> Vec<Chain> {
+    let objects = board.objects;
+    let shifts = shifts_of_destroyed(board);
+    let mut unused_indexes: HashMap<ResourceId, u64> = HashMap::default();
+    let (mut kept, mut dropped) = (Vec::new(), Vec::new());
+    for sources in chains(board) {
+        let (first, last) = (sources[0], sources[sources.len() - 1]);
+        let end = board.matches[&last].new;
+        let occupant = Some(end).filter(|end| board.sides.stored[*end].is_some() && !board.matches.contains_key(end));
+        // Objects that only trade values in place may be meant to: they move only along with something that is destroyed.
+        let is_needed = sources.iter().map(|old| &board.matches[old]).any(|found| {
+            objects.all[found.old].is_destroyed() || found.is_companion || shifts.contains(&shift_of(objects, found))
+        });
+        let may_live_on =
+            |occupant: ObjectId| !objects.all[occupant].is_destroyed() && prospects(board, occupant).next().is_some();
+        if !is_needed || occupant.is_some_and(may_live_on) {
+            dropped.extend(sources);
+            continue;
+        }
+        let displaced = occupant.map(|occupant| {
+            let resource = objects.resource_id(occupant);
+            if board.sides.planned[first].is_none() && objects.resource_id(first) == resource {
+                return (occupant, objects.address(first).clone());
+            }
+            let unused = *unused_indexes
+                .entry(resource)
+                .or_insert_with(|| first_unused_index(objects, occupant));
+            (
+                occupant,
+                undeclared(objects.address(occupant), objects.address(last), unused),
+            )
+        });
+        kept.push(Chain { sources, displaced });
+    }
+    if !kept
+        .iter()
+        .flat_map(|chain| &chain.sources)
+        .any(|&old| objects.all[old].is_destroyed())
+    {
+        dropped.extend(kept.drain(..).flat_map(|chain| chain.sources));
+    }
+    for old in dropped {
+        board.take_back(old);
+    }
+    kept
+}
+
+/// From each object whose address nobody takes; what is left after those are cycles.
+fn chains(board: &Board) -> Vec<Vec<ObjectId>> {
+    let (heads, others): (Vec<ObjectId>, Vec<ObjectId>) =
+        board.matches.keys().partition(|old| !board.taken.contains_key(old));
+    let mut seen = HashSet::default();
+    let mut found = Vec::new();
+    for mut old in heads.into_iter().chain(others) {
+        let mut chain = Vec::new();
+        while board.matches.contains_key(&old) && seen.insert(old) {
+            chain.push(old);
+            old = board.matches[&old].new;
+        }
+        if !chain.is_empty() {
+            found.push(chain);
+        }
+    }
+    found
+}
+
+fn first_unused_index(objects: &Objects, object: ObjectId) -> u64 {
+    let resource = objects.resource(object);
+    let keys = resource
+        .stored
+        .members
+        .iter()
+        .chain(&resource.planned.members)
+        .flat_map(|&member| objects.address(member).keys());
+    keys.filter_map(|key| {
+        if let Some(Key::Index(index)) = key {
+            Some(index + 1)
+        } else {
+            None
+        }
+    })
+    .max()
+    .unwrap_or(0)
+}
+
+/// An address that nothing declares, so that Terraform deletes the object instead of turning it into another.
+fn undeclared(occupant: &Address, newcomer: &Address, first_unused: u64) -> Address {
+    let mut address = occupant.clone();
+    let shifted = occupant
+        .keys()
+        .zip(newcomer.keys())
+        .position(|(ours, theirs)| ours.is_some() && ours != theirs);
+    if let Some(key) = address.keys_mut().nth(shifted.unwrap_or(occupant.modules.len())) {
+        *key = Some(match key.take() {
+            Some(Key::Index(index)) => Key::Index(first_unused + index),
+            Some(Key::Name(name)) => Key::Name(name + "-removed"),
+            None => Key::Name("removed".into()),
+        });
+    }
+    address
+}

@@ -1,0 +1,206 @@
+//! What a planned object's unknown values say about a stored one, given where the objects behind them went.
+//!
+//! A stored subnet has a `vpc_id`; a planned one has only a reference to a VPC. If the VPC with that id is matched to the
+//! VPC that is referred to, the two subnets agree.
+
+use foldhash::{HashMap, HashSet};
+use index_vec::IndexVec;
+
+use crate::core::Operation;
+use crate::diagnosis::matching::profile::Comparison;
+use crate::diagnosis::matching::sides::{Sides, UnknownRef};
+use crate::diagnosis::objects::{Fit, ObjectId, Objects, ResourceId};
+use crate::model::{Meaning, Pick, Trail};
+
+/// Where a stored object stands in the matching.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MatchState {
+    /// It could still be one of several planned objects.
+    Open,
+    Stays,
+    Gone,
+    Moved(ObjectId),
+}
+
+/// One stored value at the path of an unknown reference, and the objects that it can have come from.
+pub struct RefCandidate {
+    pub reference: UnknownRef,
+    pub sources: Vec<ObjectId>,
+    /// The only value at its path from that resource; one of a list says nothing about keys.
+    pub is_single: bool,
+}
+
+/// A stored and a planned object whose known values allow them to be the same.
+pub struct Pair {
+    pub old: ObjectId,
+    pub new: ObjectId,
+    pub comparison: Comparison,
+    pub references: Vec<RefCandidate>,
+}
+
+/// What all the references of a pair add up to, for now.
+#[derive(Debug, Clone, Default)]
+pub struct RefEvidence {
+    pub is_ruled_out: bool,
+    /// Something that it refers to is not settled yet.
+    pub is_pending: bool,
+    /// An object that both the stored and the planned one refer to.
+    pub through: Option<ObjectId>,
+    /// That object is one of several instances.
+    pub is_keyed: bool,
+    /// It is picked by the instance's own key, so no sibling refers to it.
+    pub follows_own_key: bool,
+    /// It is replaced by an object with another name, so its key now means something else.
+    pub follows_another_object: bool,
+    /// Sorted paths; those of the known values included.
+    pub differences: Vec<String>,
+}
+
+/// What one reference says, from worst to best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum RefVerdict {
+    OtherInstance,
+    OtherObject,
+    Nothing,
+    Wait,
+    Same,
+    SameByKey,
+}
+
+impl Pair {
+    /// What kind of name the two share, if any.
+    pub fn anchor(&self) -> Option<Meaning> {
+        self.comparison.anchor.as_ref().map(|(_, meaning)| *meaning)
+    }
+}
+
+pub fn candidates(sides: &Sides, old: ObjectId, references: &[UnknownRef]) -> Vec<RefCandidate> {
+    let Some(stored) = &sides.stored[old] else {
+        return Vec::new();
+    };
+    let resource = |sources: &[ObjectId]| sources.first().map(|&source| sides.objects.resource_id(source));
+    let mut candidates = Vec::new();
+    for reference in references {
+        let found: Vec<Vec<ObjectId>> = stored
+            .values_within(&reference.path)
+            .map(|value| sides.values.sources(old, value, &reference.trail))
+            .collect();
+        let mut by_resource: HashMap<Option<ResourceId>, HashSet<&Vec<ObjectId>>> = HashMap::default();
+        for sources in &found {
+            by_resource.entry(resource(sources)).or_default().insert(sources);
+        }
+        // Beside values that are explained, the others are the literal parts of a list or map.
+        let is_unexplained = found.iter().all(Vec::is_empty);
+        for sources in found.iter().filter(|sources| !sources.is_empty() || is_unexplained) {
+            let is_single = by_resource[&resource(sources)].len() == 1;
+            candidates.push(RefCandidate {
+                reference: reference.clone(),
+                sources: sources.clone(),
+                is_single,
+            });
+        }
+    }
+    candidates
+}
+
+pub fn weigh(sides: &Sides, states: &IndexVec<ObjectId, MatchState>, pair: &Pair) -> RefEvidence {
+    let objects = sides.objects;
+    let mut evidence = RefEvidence {
+        differences: pair.comparison.differences.clone(),
+        ..RefEvidence::default()
+    };
+    for candidate in &pair.references {
+        let UnknownRef { path, trail, kept_ids } = &candidate.reference;
+        let identifies = || matches!(sides.meaning(pair.old, path), Meaning::Name | Meaning::Identity);
+        let verdicts = candidate
+            .sources
+            .iter()
+            .map(|&source| (verdict(objects, pair, candidate, source, states[source]), source));
+        match verdicts.max() {
+            Some((RefVerdict::SameByKey, source)) => {
+                evidence.is_keyed = true;
+                evidence.follows_own_key |= is_picked_by_own_key(objects, pair, trail, states[source]);
+                evidence.follows_another_object |= states[source] == MatchState::Stays
+                    && matches!(sides.compare(source, source), Some(Err(attribute)) if sides.meaning(source, &attribute) == Meaning::Name);
+                evidence.through = Some(source);
+            }
+            Some((RefVerdict::Same, source)) => evidence.through = evidence.through.or(Some(source)),
+            Some((RefVerdict::Wait, _)) => evidence.is_pending = true,
+            Some((RefVerdict::Nothing, _)) => {}
+            Some((other @ (RefVerdict::OtherInstance | RefVerdict::OtherObject), _)) => {
+                let is_a_siblings = other == RefVerdict::OtherInstance && pair.anchor() != Some(Meaning::Name);
+                evidence.is_ruled_out |= identifies() || is_a_siblings;
+                evidence.differences.push(path.clone());
+            }
+            None if !kept_ids.is_empty() => {
+                evidence.is_ruled_out |= identifies();
+                evidence.differences.push(path.clone());
+            }
+            None => {
+                // A trail belongs to a whole nested block, in which the provider computes some values by itself.
+                let may_be_computed =
+                    path.contains('.') && !identifies() && !objects.knowledge(pair.old).may_point_at_an_object(path);
+                let may_come_from_elsewhere = trail.is_opaque || trail.links.iter().any(|link| link.is_data);
+                if !may_be_computed && !may_come_from_elsewhere {
+                    evidence.differences.push(path.clone());
+                }
+            }
+        }
+    }
+    evidence.differences.sort_unstable();
+    evidence.differences.dedup();
+    evidence
+}
+
+fn is_picked_by_own_key(objects: &Objects, pair: &Pair, trail: &Trail, source: MatchState) -> bool {
+    let address = objects.address(pair.new);
+    let is_in_one_of_many_modules = address.modules.iter().any(|module| module.key.is_some());
+    let shares_module = matches!(source, MatchState::Moved(now) if objects.address(now).modules == address.modules);
+    trail.is_opaque
+        || !trail.own_key_levels.is_empty()
+        || is_in_one_of_many_modules && shares_module && address.key.is_none()
+}
+
+fn verdict(
+    objects: &Objects,
+    pair: &Pair,
+    candidate: &RefCandidate,
+    source: ObjectId,
+    state: MatchState,
+) -> RefVerdict {
+    let UnknownRef { trail, kept_ids, .. } = &candidate.reference;
+    let now = match state {
+        MatchState::Open => return RefVerdict::Wait,
+        MatchState::Gone => return RefVerdict::OtherObject,
+        MatchState::Stays => source,
+        MatchState::Moved(new) => new,
+    };
+    if !kept_ids.is_empty() {
+        // Every object in a module can share an unchanged one, such as its key, so that tells none from the others.
+        let is_unchanged = now == source && objects.all[source].operation == Operation::NoOp;
+        return match (kept_ids.contains(&now), is_unchanged) {
+            (false, _) => RefVerdict::OtherInstance,
+            (true, true) => RefVerdict::Nothing,
+            (true, false) => RefVerdict::SameByKey,
+        };
+    }
+    let by_pick = |pick: &Pick| {
+        // An own key is only a guide if it was one in the state too.
+        let is_guide = *pick != Pick::Own || candidate.is_single && objects.stored_keys_correspond(pair.old, source);
+        match objects.planned_fit(pair.new, now, if is_guide { pick } else { &Pick::Computed }) {
+            Fit::No if candidate.is_single => RefVerdict::OtherInstance,
+            Fit::No | Fit::Possibly => RefVerdict::Nothing,
+            Fit::Only => RefVerdict::Same,
+            Fit::ByKey => RefVerdict::SameByKey,
+        }
+    };
+    let links = trail
+        .links
+        .iter()
+        .filter(|link| link.resource == objects.resource(now).name);
+    match links.map(|link| by_pick(&link.pick)).max() {
+        Some(best) => best,
+        None if trail.is_opaque => by_pick(&Pick::Own),
+        None => RefVerdict::OtherObject,
+    }
+}

@@ -1,0 +1,87 @@
+//! Opens the texts that hold a document, such as a policy in JSON or a chart's values in YAML.
+
+use serde_json::{Value, json};
+
+use crate::diff::meaning::{is_unknown, with_unknowns};
+
+/// An opened text is an object with only this key, which no configuration can hold.
+const TEXT: &str = "\0text";
+/// These attributes hold what a person wrote for people, even if that happens to be valid YAML.
+const PROSE: [&str; 4] = ["description", "comment", "message", "notes"];
+
+/// Returns the value with each document in it read, for `inside_text` to find. `name` is the attribute's name.
+pub fn opened(name: &str, value: &Value) -> Value {
+    replace_texts(name, value, &|name, text| {
+        Some(json!({TEXT: opened("", &document(name, text)?)}))
+    })
+}
+
+/// Returns the values as a watch's path goes through them: with unknown values marked, and documents in the place of their texts.
+///
+/// YAML stays text. An instance restarts for any edit of its `user_data`, even one that only changes a comment.
+pub fn comparable(value: &Value, unknown: &Value) -> Value {
+    replace_texts("", &with_unknowns(value, unknown), &line_or_json_document)
+}
+
+pub fn inside_text(value: &Value) -> Option<&Value> {
+    value.get(TEXT)
+}
+
+/// Returns a value that can be shown, in which each opened text stands as what it holds.
+pub fn plain(value: &Value) -> Value {
+    match inside_text(value).unwrap_or(value) {
+        Value::Array(items) => items.iter().map(plain).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| (name.clone(), plain(field)))
+            .collect(),
+        scalar => scalar.clone(),
+    }
+}
+
+pub fn json_document(text: &str) -> Option<Value> {
+    serde_json::from_str(Some(text).filter(|text| text.trim_start().starts_with(['{', '[']))?).ok()
+}
+
+fn replace_texts(name: &str, value: &Value, read: &dyn Fn(&str, &str) -> Option<Value>) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(|item| replace_texts(name, item, read)).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| (name.clone(), replace_texts(name, field, read)))
+            .collect(),
+        Value::String(text) if !is_unknown(value) && !PROSE.contains(&name) => {
+            read(name, text).unwrap_or_else(|| value.clone())
+        }
+        _ => value.clone(),
+    }
+}
+
+fn line_or_json_document(name: &str, text: &str) -> Option<Value> {
+    match name {
+        // Google keeps everybody's keys in one text.
+        "ssh-keys" => Some(text.lines().collect()),
+        // Kafka's settings come as lines of `key = value`.
+        "server_properties" => {
+            let pairs = text.lines().filter_map(|line| line.split_once('='));
+            Some(pairs.map(|(key, value)| (key.trim(), value.trim())).collect())
+        }
+        _ => json_document(text),
+    }
+}
+
+fn document(name: &str, text: &str) -> Option<Value> {
+    line_or_json_document(name, text).or_else(|| yaml_document(text))
+}
+
+/// Any single line with a colon is valid YAML, so a text has to end a line to count as a document.
+fn yaml_document(text: &str) -> Option<Value> {
+    let text = Some(text).filter(|text| text.contains('\n') && !text.starts_with("#!"))?;
+    let mut documents: Vec<Value> = serde_saphyr::from_multiple(text).ok()?;
+    let read = if documents.len() > 1 && documents.iter().all(Value::is_object) {
+        documents.into()
+    } else {
+        documents.pop()?
+    };
+    (read.is_object() || read.is_array()).then_some(read)
+}

@@ -1,0 +1,319 @@
+//! A plan together with its verdict and its diagnosis: what the gate, the reports and the repairs work from.
+
+use std::cmp::Reverse;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use index_vec::IndexVec;
+
+use crate::core::{
+    Change, ChangeId, Effect, Finding, Hazard, JudgedPlan, LostProtection, Origin, Outcome, Plan, Rulebook, Rules,
+    StateName, Tier, Verdict, verdict,
+};
+use crate::detect::{Circumstance, RunFacts, has_most_of_the_state_vanished, inherit_hazards, inherit_the_run, survey};
+use crate::diagnosis::{self, Cause, CauseId, CauseKind, Diagnosis, Doubt, Note};
+use crate::explain::links::Links;
+use crate::model::Address;
+use crate::snapshots::Prospects;
+
+/// A plan with all that has been found out about it.
+pub struct ReadPlan {
+    pub plan: Plan,
+    pub run: RunFacts,
+    /// The larger plan that this one is a part of, if a skip or a `-target` has narrowed it.
+    pub whole: Option<Box<Assessment>>,
+}
+
+#[derive(Debug)]
+pub struct Assessment {
+    pub plan: Plan,
+    pub run: RunFacts,
+    /// The larger plan that this one is a part of.
+    pub whole: Option<Box<Assessment>>,
+    /// One sentence for each check that could not run, with the cause.
+    pub unchecked: Vec<String>,
+    pub state: Arc<StateName>,
+    pub verdict: Verdict,
+    pub diagnosis: Diagnosis,
+    /// Only known where several roots are judged together.
+    pub links: Links,
+    /// Kept, because a report asks it for each of its rows.
+    pub is_refused: bool,
+    /// It is refused, but `profile = "quiet"` would let it through.
+    pub would_pass_quietly: bool,
+
+    /// For each change, the index of its finding in the verdict.
+    findings: IndexVec<ChangeId, Option<usize>>,
+}
+
+/// How much a finding matters to a reader. The fields weigh in their order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Danger {
+    pub tier: Tier,
+    is_pending: bool,
+    gravity: usize,
+    holds_data_or_a_secret: bool,
+    is_lasting: bool,
+}
+
+impl From<Plan> for ReadPlan {
+    fn from(plan: Plan) -> Self {
+        Self {
+            run: RunFacts::of(&plan),
+            plan,
+            whole: None,
+        }
+    }
+}
+
+impl Rules {
+    pub fn assess(&self, read: impl Into<ReadPlan>, state: StateName) -> Assessment {
+        self.assess_with(read.into(), state, diagnosis::diagnose)
+    }
+
+    /// Finds the plan's hazards, judges them, and has `explain` find their causes.
+    pub fn assess_with(
+        &self,
+        ReadPlan { plan, mut run, whole }: ReadPlan,
+        state: StateName,
+        explain: fn(&Plan) -> Diagnosis,
+    ) -> Assessment {
+        let state = Arc::new(state);
+        if let Some(whole) = &whole {
+            inherit_the_run(
+                (&plan, &mut run),
+                (&whole.plan, &whole.run),
+                whole.verdict.pending().map(|finding| &finding.hazard),
+            );
+        }
+        let (mut hazards, unchecked) = survey(&plan, &run, &state, &self.policy);
+        if let Some(whole) = &whole {
+            hazards = inherit_hazards(
+                &plan,
+                hazards,
+                whole.verdict.findings.iter().map(|finding| &finding.hazard),
+            );
+        }
+        let prospects = Prospects::of(&plan);
+        let judged = JudgedPlan {
+            plan: &plan,
+            state: &state,
+            part_of: run.narrowed.as_ref().map(|narrowed| &narrowed.whole),
+            is_a_whole_destroy: run.is_a_whole_destroy(&plan),
+            can_save: &|object| prospects.can_save(object),
+        };
+        let verdict = verdict::judge(&judged, hazards, &self.policy, &self.overrides);
+        // In the wrong place or from old code, the causes are not in the plan, and a repair would make the mistake last.
+        let explain = if verdict.has_a_situation {
+            |_: &Plan| Diagnosis::default()
+        } else {
+            explain
+        };
+        // A fault in the diagnosis costs the explanation, but leaves the verdict and the ways through.
+        let diagnosis = catch_unwind(AssertUnwindSafe(|| explain(&plan))).unwrap_or_default();
+        let mut findings = IndexVec::from_vec(vec![None; plan.changes.len()]);
+        for (index, finding) in verdict.findings.iter().enumerate() {
+            if let Some(change) = finding.hazard.action() {
+                findings[change] = Some(index);
+            }
+        }
+        Assessment {
+            is_refused: verdict.outcome() == Outcome::Refused,
+            would_pass_quietly: self.would_pass_quietly(&verdict),
+            unchecked: [run.unchecked.clone(), unchecked].concat(),
+            plan,
+            run,
+            whole,
+            state,
+            verdict,
+            diagnosis,
+            links: Links::default(),
+            findings,
+        }
+    }
+
+    fn would_pass_quietly(&self, verdict: &Verdict) -> bool {
+        let rulebook = Rulebook::new(&self.policy);
+        let is_routine_if_quiet = |finding: &Finding| rulebook.terms(&finding.hazard, true).tier == Tier::Routine;
+        // Under a lock, the line would have no effect in whichever file the user put it.
+        verdict.outcome() == Outcome::Refused
+            && self.policy.floors.is_empty()
+            && verdict.pending().all(is_routine_if_quiet)
+    }
+
+    pub fn protections_lost<'a>(
+        &self,
+        assessment: &Assessment,
+        moves: impl IntoIterator<Item = (&'a Address, &'a Address)>,
+    ) -> Vec<LostProtection> {
+        let rulebook = Rulebook::new(&self.policy);
+        let mut lost = Vec::new();
+        for (from, to) in moves {
+            let former = [
+                vec![from.clone()],
+                assessment.plan.config.refactorings.former_addresses(from),
+            ]
+            .concat();
+            if let Some(rule_place) = rulebook.protection_lost(&assessment.state, &former, to) {
+                lost.push(LostProtection {
+                    rule_place,
+                    from: from.clone(),
+                    to: to.clone(),
+                });
+            }
+        }
+        lost
+    }
+
+    /// The `file:line` of the rule for a deletion in another root, if these rules ask for less at its new address here.
+    pub fn would_weaken(&self, deletion: &Finding, state: &Arc<StateName>, to: &Address) -> Option<LostProtection> {
+        let hazard = Hazard {
+            state: state.clone(),
+            address: to.clone(),
+            former_addresses: Vec::new(),
+            unread_file: None,
+            ..deletion.hazard.clone()
+        };
+        let terms = Rulebook::new(&self.policy).terms(&hazard, false);
+        let is_weaker = terms.tier < deletion.tier || terms.accept.iter().any(|way| !deletion.accept.contains(way));
+        Some(LostProtection {
+            rule_place: deletion.rule_place.clone().filter(|_| is_weaker)?,
+            from: deletion.hazard.address.clone(),
+            to: to.clone(),
+        })
+    }
+}
+
+impl Assessment {
+    pub fn change(&self, finding: &Finding) -> &Change {
+        finding.hazard.change(&self.plan)
+    }
+
+    pub fn finding(&self, change: ChangeId) -> Option<&Finding> {
+        self.findings[change].map(|index| &self.verdict.findings[index])
+    }
+
+    /// Each circumstance that needs consent, with one finding for each object: that of its loss, if it has one.
+    pub fn situation(&self) -> Vec<(&Circumstance, Vec<&Finding>)> {
+        let findings = |circumstance: &Circumstance| {
+            let effect = circumstance.effect();
+            self.verdict
+                .findings
+                .iter()
+                .filter_map(move |finding| match finding.hazard.origin {
+                    Origin::Situation(id) if finding.hazard.effect == effect => Some(
+                        self.finding(id)
+                            .filter(|loss| loss.tier != Tier::Routine)
+                            .unwrap_or(finding),
+                    ),
+                    _ => None,
+                })
+        };
+        let all = self
+            .run
+            .situation
+            .iter()
+            .map(|circumstance| (circumstance, findings(circumstance).collect::<Vec<_>>()));
+        all.filter(|(_, findings)| !findings.is_empty()).collect()
+    }
+
+    pub fn has_something_to_report(&self) -> bool {
+        !self.verdict.findings.is_empty()
+            || !self.links.received.is_empty()
+            || self.run.narrowed.is_some()
+            || !self.run.readers.is_empty()
+            || !self.unchecked.is_empty()
+    }
+
+    /// Terraform makes a pending move only together with its object's change, and in the wrong place nothing should go.
+    pub fn can_be_narrowed(&self) -> bool {
+        let moved = self.plan.stored_addresses();
+        let is_bound = |finding: &Finding| {
+            moved.contains_key(&finding.hazard.address)
+                || matches!(finding.hazard.effect, Effect::Misplaced | Effect::StateLost)
+                || finding.hazard.effect == Effect::Orphan && has_most_of_the_state_vanished(&self.plan, &self.run)
+        };
+        !self.plan.is_from_text() && self.plan.unread.is_none() && !self.verdict.pending().any(is_bound)
+    }
+
+    /// Whether all that stops it is disposable, and no accident.
+    pub fn is_only_churn(&self) -> bool {
+        let is_tainted = |cause: &Cause| cause.kind == CauseKind::Tainted;
+        self.would_pass_quietly
+            && !self.diagnosis.causes.iter().any(is_tainted)
+            && self.diagnosis.moves.is_empty()
+            && self.diagnosis.retypes.is_empty()
+            && self.diagnosis.candidates.is_empty()
+    }
+
+    /// Each deleted address whose object another address manages too, with that one.
+    pub fn duplicates(&self) -> impl Iterator<Item = (&Address, &Address)> {
+        self.destroyed()
+            .filter_map(|finding| Some((&finding.hazard.address, self.also_managed_by(finding)?)))
+    }
+
+    pub fn also_managed_by<'a>(&'a self, finding: &'a Finding) -> Option<&'a Address> {
+        let hazard = Some(&finding.hazard).filter(|hazard| hazard.effect == Effect::Delete)?;
+        hazard
+            .survivor
+            .as_ref()
+            .or_else(|| self.diagnosis.inlined.get(&hazard.action()?))
+    }
+
+    /// Everything deleted or replaced, routine revisions included.
+    pub fn destroyed(&self) -> impl Iterator<Item = &Finding> {
+        self.verdict
+            .findings
+            .iter()
+            .filter(|finding| finding.hazard.effect.destroys())
+    }
+
+    pub fn findings_of<'a>(&'a self, cause: &'a Cause) -> impl Iterator<Item = &'a Finding> {
+        cause.objects().filter_map(|object| self.finding(object))
+    }
+
+    pub fn danger(&self, finding: &Finding) -> Danger {
+        let change = self.change(finding);
+        Danger {
+            tier: finding.tier,
+            gravity: if finding.tier == Tier::Critical {
+                change.knowledge().gravity()
+            } else {
+                0
+            },
+            is_pending: !self.verdict.allows(finding),
+            holds_data_or_a_secret: !change.knowledge().is_disposable()
+                && change.knowledge().holds_data_or_a_secret(&change.before_sensitive),
+            is_lasting: !change.knowledge().is_disposable(),
+        }
+    }
+
+    /// The causes that matter most first: by their most dangerous object, then by size.
+    pub fn ranked_causes(&self) -> Vec<(CauseId, &Cause)> {
+        let mut causes: Vec<(CauseId, &Cause)> = self.diagnosis.causes.iter_enumerated().collect();
+        let worst = |cause| self.findings_of(cause).map(|finding| self.danger(finding)).max();
+        causes.sort_by_cached_key(|(_, cause)| Reverse((worst(cause), cause.size())));
+        causes
+    }
+
+    /// What the diagnosis says of a finding's object, if it explains it.
+    pub fn note(&self, finding: &Finding) -> Option<&Note> {
+        self.diagnosis.notes.get(&finding.hazard.action()?)
+    }
+
+    /// The first object at which a cause starts, which stands for the others.
+    pub fn first_of(&self, cause: &Cause) -> &Change {
+        &self.plan.changes[cause.primaries[0]]
+    }
+
+    pub fn successor(&self, object: ChangeId) -> Option<&Address> {
+        self.diagnosis.notes.get(&object)?.successor.as_ref()
+    }
+
+    pub fn is_ambiguous(&self, object: ChangeId) -> bool {
+        self.diagnosis
+            .notes
+            .get(&object)
+            .is_some_and(|note| matches!(note.doubt, Some(Doubt::Ambiguous(_))))
+    }
+}

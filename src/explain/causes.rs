@@ -1,0 +1,300 @@
+//! One cause in words: its headline and its explanation.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use crate::core::{ChangeId, Hazard};
+use crate::diagnosis::{Cause, CauseId, CauseKind, Evidence, Slight};
+use crate::explain::assessment::Assessment;
+use crate::model::{Input, Key, Setting, counted, module_path, some_of};
+
+pub fn headline(assessment: &Assessment, cause: &Cause) -> String {
+    let subject = subject(assessment, cause);
+    let (is, was) = if is_plural(assessment, cause) {
+        ("are", "were")
+    } else {
+        ("is", "was")
+    };
+    let attribute = cause.attribute.as_deref().unwrap_or("an attribute");
+    match (cause.kind, cause.origin.first()) {
+        (CauseKind::Renamed, _) => rename_headline(assessment, cause),
+        (CauseKind::IndexShift, _) => format!("The indexes of {} shifted", shifted(assessment, cause)),
+        (CauseKind::AttributeChange, _) => format!("A change of {attribute} replaces {subject}"),
+        (CauseKind::Drift, None) => format!("{attribute} of {subject} was changed outside Terraform"),
+        (CauseKind::Drift, Some(origin)) => format!("{origin} was changed or deleted outside Terraform"),
+        (CauseKind::DeferredRead, origin) => {
+            format!(
+                "{} is not read until the apply",
+                origin.map_or("A data source", String::as_str)
+            )
+        }
+        (CauseKind::Triggered, Some(origin)) => format!("A change to {origin} fires replace_triggered_by"),
+        (CauseKind::Triggered, None) => format!("replace_triggered_by fires on {subject}"),
+        (CauseKind::Tainted, _) => format!("{subject} {is} tainted"),
+        (CauseKind::Deposed, _) => {
+            format!(
+                "An unfinished replacement left {} behind",
+                counted(cause.primaries.len(), "old object")
+            )
+        }
+        (CauseKind::Requested, _) if assessment.first_of(cause).is_replaced() => {
+            format!("Replacing {subject} was asked for, with -replace")
+        }
+        (CauseKind::Requested, _) => "A destroy was asked for".to_owned(),
+        (CauseKind::Removed, _) if all_are(assessment, cause, |hazard| hazard.survivor.is_some()) => {
+            format!("{subject} {is} in the state under another address too")
+        }
+        (CauseKind::Removed, _)
+            if all_are(assessment, cause, |hazard| {
+                assessment.links.of(&hazard.address).is_some_and(|link| link.is_proven)
+            }) =>
+        {
+            let roots = assessment
+                .links
+                .given
+                .iter()
+                .filter(|link| link.is_proven)
+                .map(|link| &link.other_root);
+            format!("{subject} {is} now declared in {}", some_of(roots.unique(), 3))
+        }
+        (CauseKind::Removed, _) if assessment.is_ambiguous(cause.primaries[0]) => {
+            format!("Ambiguous: {subject} {was} removed, or renamed")
+        }
+        (CauseKind::Removed, _) if assessment.is_from_other_code(cause) => {
+            format!("{subject} {was} applied from other code")
+        }
+        (CauseKind::Removed, _) => format!("{subject} {is} no longer in the configuration"),
+    }
+}
+
+pub fn explanation(assessment: &Assessment, cause: &Cause) -> Option<String> {
+    let objects = if cause.primaries.len() == 1 {
+        "object".to_owned()
+    } else {
+        counted(cause.primaries.len(), "object")
+    };
+    let attribute = cause.attribute.as_deref().unwrap_or("a value");
+    match cause.kind {
+        CauseKind::Renamed | CauseKind::IndexShift => {
+            let caveat = needs_its_old_name(assessment, cause).map(|attribute| {
+                format!(" A change of {attribute} comes with it, so a move alone does not keep it; `tfguard fix` looks for what else it takes.")
+            });
+            Some(format!(
+                "The same {objects} would be deleted and created again.{}",
+                caveat.unwrap_or_default()
+            ))
+        }
+        CauseKind::AttributeChange => attribute_explanation(assessment, cause),
+        CauseKind::DeferredRead => {
+            let awaited = if cause.origin.len() > 1 {
+                format!("a change to {}", some_of(&cause.origin[1..], 2))
+            } else {
+                "another change".into()
+            };
+            Some(format!(
+                "It waits for {awaited}, so {attribute} is unknown for now, and may not change at all."
+            ))
+        }
+        CauseKind::Drift if cause.origin.is_empty() => {
+            Some("The configuration is as it was; the replacement would undo that change.".into())
+        }
+        CauseKind::Removed
+            if cause.primaries.iter().all(|&primary| {
+                assessment
+                    .plan
+                    .config
+                    .refactorings
+                    .order_destruction_of(&assessment.plan.changes[primary].address)
+            }) =>
+        {
+            Some("A removed block asks for this destruction.".into())
+        }
+        CauseKind::Removed if assessment.is_from_other_code(cause) => {
+            Some("Its block was never in this checkout's history.".into())
+        }
+        CauseKind::Tainted => Some("A create failed part of the way, or someone ran taint.".into()),
+        CauseKind::Deposed => Some("create_before_destroy stopped before its last step, which this plan takes.".into()),
+        _ => None,
+    }
+}
+
+fn all_are(assessment: &Assessment, cause: &Cause, test: impl Fn(&Hazard) -> bool) -> bool {
+    let mut findings = cause.primaries.iter().map(|&primary| assessment.finding(primary));
+    findings.all(|finding| finding.is_some_and(|finding| test(&finding.hazard)))
+}
+
+fn needs_its_old_name<'a>(assessment: &'a Assessment, cause: &Cause) -> Option<&'a str> {
+    let is_ours = |id: CauseId| std::ptr::eq(&assessment.diagnosis.causes[id], cause);
+    let mut moves = assessment
+        .diagnosis
+        .moves
+        .iter()
+        .filter(|step| step.cause.is_some_and(is_ours));
+    moves.find_map(|step| match &step.evidence {
+        Evidence::ChangedName {
+            attribute,
+            may_be_updated: false,
+            ..
+        } => Some(attribute.as_str()),
+        _ => None,
+    })
+}
+
+/// Whether the headline already says where each object went.
+pub fn is_whole_rename(assessment: &Assessment, cause: &Cause) -> bool {
+    renamed_whole(assessment, cause).is_some()
+}
+
+pub fn input_name(input: &Input) -> String {
+    match &input.setting {
+        Setting::RootVariable => format!("var.{}", input.name),
+        _ => format!("the input {} of {}", input.name, input.module.trim_end_matches('.')),
+    }
+}
+
+fn attribute_explanation(assessment: &Assessment, cause: &Cause) -> Option<String> {
+    let slight = assessment.slight_change(cause).map(|slight| match slight {
+        Slight::Separator => "Only a separator differs.",
+        Slight::LetterCase => "Only the letter case differs.",
+        Slight::Order => "Only the order differs.",
+        Slight::EmptyKeysAdded => "No key changes its value, and the new keys are empty.",
+    });
+    let source = cause.source.as_ref();
+    let from: Vec<String> = match source {
+        _ if !cause.origin.is_empty() => cause
+            .origin
+            .iter()
+            .map(|origin| format!("{origin} (known after apply)"))
+            .collect(),
+        Some(source) => match &source.restoring {
+            Some((input, _)) => vec![input_name(input)],
+            None => source
+                .input
+                .iter()
+                .map(input_name)
+                .chain(source.data_source.clone())
+                .collect(),
+        },
+        None => Vec::new(),
+    };
+    let set = match (source.and_then(|source| source.place.as_ref()), from.is_empty()) {
+        (Some(place), true) => Some(format!("It is set at {place}.")),
+        (Some(place), false) => Some(format!("It is set at {place}, from {}.", some_of(&from, 2))),
+        (None, false) => Some(format!("It comes from {}.", some_of(&from, 2))),
+        (None, true) => None,
+    };
+    Some(
+        slight
+            .map(str::to_owned)
+            .into_iter()
+            .chain(set)
+            .collect::<Vec<_>>()
+            .join(" "),
+    )
+    .filter(|text| !text.is_empty())
+}
+
+fn rename_headline(assessment: &Assessment, cause: &Cause) -> String {
+    let from = &assessment.first_of(cause).address;
+    let to = assessment.successor(cause.primaries[0]).unwrap_or(from);
+    let is_same_block = |&primary: &ChangeId| {
+        assessment
+            .successor(primary)
+            .is_some_and(|to| to.resource() == assessment.plan.changes[primary].address.resource())
+    };
+    if from.resource_type != to.resource_type {
+        format!(
+            "{} changed {} type to {}",
+            subject(assessment, cause),
+            if cause.primaries.len() > 1 { "their" } else { "its" },
+            to.resource_type
+        )
+    } else if let Some((from, to)) = renamed_whole(assessment, cause) {
+        format!("{from} was renamed to {to}")
+    } else if !cause.primaries.iter().all(is_same_block) {
+        format!(
+            "{} {} renamed",
+            subject(assessment, cause),
+            if is_plural(assessment, cause) { "were" } else { "was" }
+        )
+    } else if from
+        .keys()
+        .zip(to.keys())
+        .any(|keys| matches!(keys, (Some(Key::Index(_)), Some(Key::Name(_)))))
+    {
+        format!("{} went from count to for_each", shifted(assessment, cause))
+    } else {
+        format!("The keys of {} changed", shifted(assessment, cause))
+    }
+}
+
+/// The one module or resource, old and new, whose renaming accounts for every root.
+fn renamed_whole(assessment: &Assessment, cause: &Cause) -> Option<(String, String)> {
+    let mut wholes = cause.primaries.iter().map(|&primary| {
+        let from = &assessment.plan.changes[primary].address;
+        let to = assessment.successor(primary)?;
+        let (old, new) = from.differing_modules(to);
+        match (
+            from.local_name() == to.local_name() && !old.is_empty() && !new.is_empty(),
+            from.key == to.key,
+        ) {
+            (true, true) => Some((module_path(old), module_path(new))),
+            (false, true) => Some((from.without_key().to_string(), to.without_key().to_string())),
+            (_, false) => (cause.primaries.len() == 1).then(|| (from.to_string(), to.to_string())),
+        }
+    });
+    let whole = wholes.next()??;
+    (cause.kind == CauseKind::Renamed && wholes.all(|other| other.as_ref() == Some(&whole))).then_some(whole)
+}
+
+/// The modules or resources whose keys change.
+fn shifted(assessment: &Assessment, cause: &Cause) -> String {
+    let names = cause.primaries.iter().filter_map(|&primary| {
+        let from = &assessment.plan.changes[primary].address;
+        let to = assessment.successor(primary)?;
+        Some(
+            match from.modules.iter().zip(&to.modules).position(|(old, new)| old != new) {
+                Some(depth) => from.modules[..=depth]
+                    .iter()
+                    .map(|module| format!("module.{}", module.name))
+                    .collect::<Vec<_>>()
+                    .join("."),
+                None => from.resource(),
+            },
+        )
+    });
+    let names: Vec<String> = names.collect::<BTreeSet<_>>().into_iter().collect();
+    if let [one, other] = &names[..] {
+        format!("{one} and {other}")
+    } else {
+        some_of(names, 1)
+    }
+}
+
+fn resources(assessment: &Assessment, cause: &Cause) -> BTreeSet<String> {
+    cause
+        .primaries
+        .iter()
+        .map(|&primary| assessment.plan.changes[primary].address.resource())
+        .collect()
+}
+
+fn is_plural(assessment: &Assessment, cause: &Cause) -> bool {
+    cause.primaries.len() > 1 && (resources(assessment, cause).len() > 1 || cause.kind != CauseKind::AttributeChange)
+}
+
+fn subject(assessment: &Assessment, cause: &Cause) -> String {
+    let (first, count) = (assessment.first_of(cause), cause.primaries.len());
+    let has_one_type = cause
+        .primaries
+        .iter()
+        .all(|&primary| assessment.plan.changes[primary].address.resource_type == first.address.resource_type);
+    match resources(assessment, cause).len() {
+        _ if count == 1 => first.name.clone(),
+        1 if cause.kind == CauseKind::AttributeChange => first.address.resource(),
+        1 => format!("{count} instances of {}", first.address.resource()),
+        _ if has_one_type => format!("{count} {} objects", first.address.resource_type),
+        _ => format!("{count} objects"),
+    }
+}

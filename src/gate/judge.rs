@@ -1,0 +1,84 @@
+//! Step two: what the facts mean. It is given nothing to read from or write to.
+
+use anyhow::Result;
+
+use crate::core::{Outcome, Rules, Way};
+use crate::diagnosis::Diagnosis;
+use crate::explain::Assessment;
+use crate::gate::facts::{Facts, Guarded};
+use crate::gate::grants::{Grant, StoredGrant};
+use crate::gate::ways::{self, GrantCheck, GrantStanding};
+use crate::record::Memory;
+use crate::terraform::{Workdir, variables};
+
+pub struct Case<'a> {
+    pub root: &'a Workdir,
+    pub rules: Rules,
+    pub guarded: Guarded<'a>,
+    pub assessment: Assessment,
+    pub memory: Memory,
+    /// The grants that open this plan.
+    pub granted: Vec<(Way, Grant)>,
+    /// One sentence for each grant that no longer opens it.
+    pub lapsed: Vec<&'static str>,
+    /// All that name this plan. Its apply uses them up, whichever way it goes through.
+    pub own_grants: Vec<StoredGrant>,
+}
+
+pub fn judge(facts: Facts) -> Case {
+    let Facts {
+        root,
+        rules,
+        guarded,
+        read,
+        memory,
+        now,
+        ..
+    } = facts;
+    let assessment = match guarded {
+        Guarded::Apply(..) => rules.assess(read, root.state_name()),
+        Guarded::Command(..) => rules.assess_with(read, root.state_name(), |_| Diagnosis::default()),
+    };
+    let mut own_grants = facts.grants;
+    own_grants.retain(|stored| stored.plan_id == assessment.verdict.plan_id);
+    let check = GrantCheck {
+        assessment: &assessment,
+        state_digest: facts.state_digest.as_ref(),
+        now,
+    };
+    let (mut granted, mut lapsed) = (Vec::new(), Vec::new());
+    for StoredGrant { way, grant, .. } in &own_grants {
+        match (ways::of(*way).check_grant)(grant.as_ref(), &check) {
+            GrantStanding::Opens => granted.extend(grant.clone().map(|grant| (*way, grant))),
+            GrantStanding::Lapsed(why) => lapsed.push(why),
+            GrantStanding::Irrelevant => {}
+        }
+    }
+    Case {
+        root,
+        rules,
+        guarded,
+        assessment,
+        memory,
+        granted,
+        lapsed,
+        own_grants,
+    }
+}
+
+impl Case<'_> {
+    pub fn is_clear(&self) -> bool {
+        self.assessment.verdict.outcome() == Outcome::Clear
+    }
+
+    /// A variable that was typed at the plan's prompt cannot be asked for again out of sight.
+    pub fn with_typed_variables(&self) -> Result<Workdir> {
+        Ok(self
+            .root
+            .with_flags(self.root.flags.after([variables::as_in(&self.assessment.plan)?])))
+    }
+
+    pub fn granted_ways(&self) -> Vec<Way> {
+        self.granted.iter().map(|(way, _)| *way).collect()
+    }
+}

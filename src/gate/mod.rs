@@ -1,0 +1,196 @@
+//! The gate: gather the facts, judge them, ask for consent, record it, and hand over to Terraform.
+
+mod ask;
+mod facts;
+mod finding_refusals;
+mod grants;
+mod judge;
+mod record;
+mod refusals;
+mod saving;
+mod unjudged;
+mod ways;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::describe::Call;
+use crate::detect::state_effects;
+use crate::explain::ReadPlan;
+use crate::fix::{self, AssessedRoot};
+use crate::judging::Judging;
+use crate::model::{Address, Failure};
+use crate::platform::{EXIT_ERROR, EXIT_REFUSED};
+use crate::policy::policy_files;
+use crate::record::{Memory, settle_own_attempt};
+use crate::repair::Status;
+use crate::skip::Rest;
+use crate::terraform::{
+    Apply, ApplyOptions, Binary, Flag, FlagName, Host, Job, StateCommand, Workdir, hand_over, sealed_variables,
+    variables,
+};
+use ask::{Answer, Earlier};
+use facts::{Carried, Gathered, Guarded};
+use judge::Case;
+
+pub use unjudged::switched_off;
+pub use ways::{backup, confirm};
+
+pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8> {
+    let run = || {
+        let root = Workdir::read(binary, cwd, apply.chdir.clone(), apply.flags.clone())?;
+        if apply.depends_on_release()
+            && let Some(words) = apply.rejected_by(host.runner.release(&root)?)
+        {
+            return hand_over::replay(&root.binary, &root.cwd, words);
+        }
+        let (root, call) = prepare(host, &root, apply)?;
+        guard(host, &root, |carried| facts::of_an_apply(host, &root, &call, carried))
+    };
+    run().inspect_err(|error| {
+        ask::report_in_stream(
+            host,
+            &ApplyOptions::of(&apply.flags),
+            "tfguard stopped this apply",
+            error,
+        )
+    })
+}
+
+/// `state rm` and its like, which change a state without a plan.
+pub fn state_command(host: Host, binary: Binary, cwd: &Path, command: &StateCommand) -> Result<u8> {
+    let root = state_effects::root_of(binary, cwd, command)?;
+    guard(host, &root, |_| facts::of_a_command(host, &root, command))
+}
+
+/// `import` and `taint` need no consent, but would make the state look like the work of the last apply.
+pub fn before_an_unguarded_edit(host: Host, binary: Binary, cwd: &Path, command: &StateCommand) {
+    if let Ok(root) = Workdir::read(binary, cwd, command.chdir.clone(), command.flags.clone()) {
+        let policy = policy_files::of(&root).unwrap_or_default().policy;
+        settle_own_attempt(host, &root, &policy);
+        Memory::of_this_machine(&root, &policy).before_an_edit(host, &root, |_| {});
+    }
+}
+
+/// What follows one pass through the gate.
+enum Next<'a> {
+    Exit(u8),
+    /// A repair or a skip leads to another plan, which meets the gate afresh.
+    PlanAgain(Box<Carried>),
+    /// The same plan is judged once more, under stricter terms.
+    JudgeAgain(Gathered<'a>),
+}
+
+fn guard<'a>(host: Host, root: &'a Workdir, gather: impl Fn(Carried) -> Result<Gathered<'a>>) -> Result<u8> {
+    let mut earlier = Earlier::default();
+    let mut gathered = gather(Carried::default())?;
+    loop {
+        gathered = match pass_the_gate(host, root, gathered, &mut earlier)? {
+            Next::Exit(code) => return Ok(code),
+            Next::PlanAgain(carried) => gather(*carried)?,
+            Next::JudgeAgain(gathered) => gathered,
+        };
+    }
+}
+
+/// The gate itself. Its last line is the only way from a judged plan to Terraform.
+fn pass_the_gate<'a>(host: Host, root: &'a Workdir, gathered: Gathered<'a>, earlier: &mut Earlier) -> Result<Next<'a>> {
+    let facts = match gathered {
+        Gathered::Facts(facts) => *facts,
+        Gathered::NoPlan(code) => return Ok(Next::Exit(code)),
+        Gathered::CannotSave(unsaved) => return unjudged::apply(host, root, *unsaved).map(Next::Exit),
+    };
+    let case = judge::judge(facts);
+    let consent = match ask::ask(host, &case, earlier)? {
+        Answer::Go(consent) => consent,
+        Answer::Cancelled => return Ok(Next::Exit(EXIT_ERROR)),
+        Answer::Refused => return Ok(refuse(host, &case)),
+        Answer::Skip(objects) => return skip(host, case, &objects),
+        Answer::RepairFirst => return repair(host, case),
+    };
+    if !record::record_consent(host, &case, &consent)? {
+        return judge_without_approvals(host, case);
+    }
+    case.memory.send(host, root);
+    let job = match &case.guarded {
+        Guarded::Apply(..) => Job::Apply,
+        Guarded::Command(command, pushed) => Job::State(command, pushed.as_ref()),
+    };
+    host.runner.hand_over(root, job, consent).map(Next::Exit)
+}
+
+fn refuse<'a>(host: Host, case: &Case) -> Next<'a> {
+    record::refusal(host, case);
+    // A runner has no next apply to send the refusal with.
+    case.memory.send(host, case.root);
+    Next::Exit(EXIT_REFUSED)
+}
+
+fn skip<'a>(host: Host, case: Case, objects: &BTreeSet<Address>) -> Result<Next<'a>> {
+    let root = case.with_typed_variables()?;
+    let chosen = Some(Rest::without(host, &root, case.assessment, objects)?);
+    Ok(Next::PlanAgain(Box::new(Carried {
+        chosen,
+        memory: Some(case.memory),
+    })))
+}
+
+/// The plan's approval cannot be marked as spent in the team's record, and so must not count.
+fn judge_without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Next<'a>> {
+    case.rules.overrides.cannot_spend = true;
+    let judging = Judging {
+        rules: case.rules,
+        memory: case.memory,
+    };
+    let read = ReadPlan {
+        plan: case.assessment.plan,
+        run: case.assessment.run,
+        whole: case.assessment.whole,
+    };
+    facts::load_grants(host, case.root, judging, case.guarded, read).map(Next::JudgeAgain)
+}
+
+/// Settles what the command line means, and makes its variables readable by every step.
+fn prepare<'a>(host: Host, root: &Workdir, apply: &'a Apply) -> Result<(Workdir, Call<'a>)> {
+    let positional = apply.positional.as_ref().filter(|word| !word.is_empty()).map(Path::new);
+    let plan_file = positional.filter(|path| !root.directory.join(path).is_dir());
+    let root =
+        variables::with_spooled_pipes(&root.with_flags(sealed_variables::unseal(host.store, root.flags.clone())?))?;
+    let mut flags = root.flags.clone();
+    if apply.subcommand == "destroy" {
+        ensure!(
+            plan_file.is_none(),
+            Failure::new("destroy takes no plan file").hint(format!("use `{} apply PLAN`", root.binary.name))
+        );
+        flags = flags.then([Flag::new(FlagName::Destroy, "true")]);
+    }
+    Ok((
+        root.with_flags(flags),
+        Call {
+            subcommand: apply.subcommand,
+            plan_file,
+            directory: positional,
+        },
+    ))
+}
+
+fn repair<'a>(host: Host, case: Case) -> Result<Next<'a>> {
+    let root = case.with_typed_variables()?;
+    let planned_on = case.guarded.saved().and_then(|saved| saved.state_stamp());
+    let assessed = AssessedRoot {
+        root,
+        rules: case.rules,
+        assessment: case.assessment,
+        planned_on,
+        targeted: None,
+    };
+    if fix::at_the_gate(host, assessed)? == Status::Failed {
+        return Ok(Next::Exit(EXIT_ERROR));
+    }
+    Ok(Next::PlanAgain(Box::new(Carried {
+        chosen: None,
+        memory: Some(case.memory.reloaded()),
+    })))
+}

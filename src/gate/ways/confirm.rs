@@ -1,0 +1,173 @@
+//! The `confirm` way: a person types the phrase. `tfguard approve` takes it after an apply that could not ask.
+
+use anyhow::{Context as _, Result};
+use itertools::Itertools;
+use jiff::SignedDuration;
+
+use crate::core::{Way, phrase_for_approval};
+use crate::explain::Assessment;
+use crate::gate::finding_refusals::refusal_of;
+use crate::gate::grants::Grant;
+use crate::gate::refusals::{ApprovalQuestion, Refusal};
+use crate::gate::ways::contract::{GrantCheck, GrantStanding, WayThrough};
+use crate::model::{Failure, counted, printable, printable_lines};
+use crate::platform::{EXIT_REFUSED, Person, agent};
+use crate::policy::policy_files;
+use crate::record::{Entry, Event, entry, joined};
+use crate::terraform::{Flags, Host, Terraform, Workdir};
+
+pub const WAY: WayThrough = WayThrough {
+    command: |verdict, _| format!("tfguard approve {}", verdict.plan_id),
+    check_grant,
+};
+
+/// A refusal that nobody has dealt with for so long has been given up.
+const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(24);
+
+/// The typed confirmation, for an apply that ran where nobody could be asked. Without an id, for each open refusal in turn.
+pub fn approve(host: Host, plan_id: Option<&str>, terraform: &Terraform) -> Result<u8> {
+    if let Some(id) = plan_id {
+        return approve_one(host, &refusal_of(host, id, terraform)?);
+    }
+    let open = find_open_refusals(host);
+    host.console.print(&open_refusals(&open))?;
+    if !open.is_empty() && person_to_approve(host).is_none() {
+        host.note(
+            "nothing was approved. This takes a person at a terminal, who reads the refusal and types its phrase.",
+        );
+        return Ok(EXIT_REFUSED);
+    }
+    let codes: Vec<u8> = open
+        .iter()
+        .map(|refusal| approve_one(host, refusal))
+        .collect::<Result<_>>()?;
+    Ok(codes.into_iter().max().unwrap_or(0))
+}
+
+/// The newest of each state, oldest first, unless something has opened it already.
+fn find_open_refusals(host: Host) -> Vec<Refusal> {
+    let now = host.now();
+    let is_granted = |refusal: &Refusal| {
+        let mut grants = host
+            .store
+            .grants(&refusal.root.location)
+            .into_iter()
+            .filter(|stored| stored.plan_id == refusal.plan_id);
+        grants.any(|stored| {
+            stored
+                .grant
+                .is_some_and(|grant| grant.used_by.is_none() && grant.time >= refusal.time && !grant.has_expired(now))
+        })
+    };
+    let newest = host
+        .store
+        .refusals()
+        .into_iter()
+        .unique_by(|refusal| refusal.root.location.key.clone());
+    let is_open = |refusal: &Refusal| {
+        refusal.question.is_some()
+            && !refusal.is_overtaken
+            && now.duration_since(refusal.time) < LONGEST_OPEN
+            && !is_granted(refusal)
+    };
+    newest.filter(is_open).sorted_by_key(|refusal| refusal.time).collect()
+}
+
+/// A coding agent may well have a terminal.
+fn person_to_approve(host: Host<'_>) -> Option<Box<dyn Person + '_>> {
+    host.console.person().filter(|_| !agent::is_calling(host.context))
+}
+
+fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
+    let (plan_id, question) = (&refusal.plan_id, refusal.question.as_ref());
+    let question = question.with_context(|| {
+        Failure::new(format!(
+            "plan {plan_id} was refused without a confirmation being open to it"
+        ))
+        .hint("if the policy accepts one now, run the apply again first")
+    })?;
+    let typed = person_to_approve(host)
+        .map(|person| ask_for_the_phrase(&*person, refusal, question))
+        .transpose()?;
+    if typed.as_ref() != Some(&question.phrase) {
+        host.note(if typed.is_some() {
+            "that is not the confirmation, so nothing was approved."
+        } else {
+            "nothing was approved. This takes a person at a terminal, who reads the refusal and types its phrase."
+        });
+        return Ok(EXIT_REFUSED);
+    }
+    let root = Workdir::recorded(host.context, &refusal.root, Flags::default())?;
+    let policy = policy_files::of(&root).unwrap_or_default().policy;
+    host.store.log(&Entry {
+        plan_id: Some(plan_id.clone()),
+        ways: vec![Way::Confirm],
+        ..entry(&root, &policy, Event::Approved)
+    })?;
+    let grant = Grant {
+        time: host.now(),
+        given_for: question.phrase.clone(),
+        losses: question.losses.clone(),
+        backup: None,
+        used_by: None,
+    };
+    host.store
+        .grant(Way::Confirm, plan_id, &refusal.root.location, &grant)?;
+    host.tell(format!("Plan {plan_id} may now be applied: once, within an hour."))?;
+    Ok(0)
+}
+
+fn check_grant(grant: Option<&Grant>, check: &GrantCheck) -> GrantStanding {
+    let Assessment { plan, verdict, .. } = check.assessment;
+    // Another phrase, or other losses, mean that more needs consent now than the person has read.
+    let is_what_was_read = |grant: &&Grant| {
+        phrase_for_approval(verdict).as_ref() == Some(&grant.given_for)
+            && grant
+                .losses
+                .as_ref()
+                .is_none_or(|losses| *losses == verdict.marks(plan).digest())
+    };
+    match grant.filter(is_what_was_read) {
+        None => GrantStanding::Irrelevant,
+        Some(grant) if grant.has_expired(check.now) => {
+            GrantStanding::Lapsed("The approval of this plan is more than an hour old, so it opens nothing.")
+        }
+        Some(_) => GrantStanding::Opens,
+    }
+}
+
+fn open_refusals(open: &[Refusal]) -> String {
+    if open.is_empty() {
+        return "No refusal on this machine is waiting for a confirmation.".to_owned();
+    }
+    let line = |refusal: &Refusal| {
+        let phrase = refusal.question.as_ref().map_or("", |question| &question.phrase);
+        format!("  {}  {}: {phrase}", refusal.plan_id, refusal.root.location)
+    };
+    joined(
+        [format!(
+            "{} waiting for a confirmation:",
+            counted(open.len(), "refusal")
+        )]
+        .into_iter()
+        .chain(open.iter().map(line)),
+    )
+}
+
+/// For `tfguard approve`. Returns what was typed.
+fn ask_for_the_phrase(person: &dyn Person, refusal: &Refusal, question: &ApprovalQuestion) -> Result<String> {
+    let root = &refusal.root;
+    let place = root
+        .terragrunt_unit
+        .as_ref()
+        .map_or_else(|| root.directory(), |unit| unit.path().to_owned());
+    person.tell(&printable_lines(&format!(
+        "Refused at {} in {}, on {}:\n\n{}\n\nTo let this plan through, type:\n  {}",
+        refusal.time.strftime("%Y-%m-%d %H:%M:%SZ"),
+        printable(&place.display().to_string()),
+        printable(&root.location.to_string()),
+        question.report,
+        question.phrase
+    )));
+    person.ask("Your answer")
+}

@@ -1,0 +1,31 @@
+//! What each way through has to provide.
+
+use jiff::Timestamp;
+
+use crate::core::Verdict;
+use crate::explain::Assessment;
+use crate::gate::grants::Grant;
+use crate::report::Commands;
+
+pub struct WayThrough {
+    /// Returns the command that opens this way for a refused plan.
+    pub command: fn(&Verdict, &Commands) -> String,
+    /// Says whether a grant that this way has stored opens the plan. The grant is `None` if it is damaged.
+    pub check_grant: fn(Option<&Grant>, &GrantCheck) -> GrantStanding,
+}
+
+/// What a grant is held against.
+pub struct GrantCheck<'a> {
+    pub assessment: &'a Assessment,
+    /// The digest of the state as it is now. It is only read where a backup's grant depends on it.
+    pub state_digest: Option<&'a String>,
+    pub now: Timestamp,
+}
+
+pub enum GrantStanding {
+    Opens,
+    /// The grant no longer counts, and the refusal gives this reason.
+    Lapsed(&'static str),
+    /// The grant is not about what needs consent now.
+    Irrelevant,
+}

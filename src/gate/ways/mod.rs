@@ -1,0 +1,21 @@
+//! The ways through the gate. Each has one file, with the command that a refusal prints and the code behind that command.
+//!
+//! To add one, add it to `Way`, write its file, list it in `of`, and give its command a line in `cli/`.
+
+pub mod backup;
+pub mod confirm;
+mod contract;
+mod variable;
+
+use crate::core::Way;
+use contract::WayThrough;
+
+pub use contract::{GrantCheck, GrantStanding};
+
+pub fn of(way: Way) -> WayThrough {
+    match way {
+        Way::Confirm => confirm::WAY,
+        Way::Env => variable::WAY,
+        Way::Backup => backup::WAY,
+    }
+}

@@ -1,0 +1,147 @@
+//! Types that have taken over from others, and how an object gets from the old type to the new. The data is in
+//! `successions.toml`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::model::types::TypeKnowledge;
+use crate::model::types::condition::{Condition, all_hold, values_at};
+use crate::model::value::scalar_text;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Succession {
+    /// Pairs of an old and a new type.
+    pub types: Vec<(String, String)>,
+    /// What has to hold of the old object.
+    #[serde(default)]
+    pub when: Vec<Condition>,
+    /// The attributes that say which object it is: `name`, or `old_name=new_name`.
+    same: Vec<String>,
+    /// Those that the new type may leave out.
+    #[serde(default)]
+    pub optional: Vec<String>,
+    /// Other spellings of a value, which the old type does not store.
+    #[serde(default)]
+    synonyms: BTreeMap<String, String>,
+    /// Where one old object becomes several: one for each value of these attributes.
+    #[serde(default)]
+    pub parts: Vec<SuccessionPart>,
+    /// The import id. `{name}` stands for an attribute of the old object, and `{part}` for one of its parts.
+    pub id: Option<String>,
+    /// The words of a command that prints the id where the state lacks it. A word whose value is missing is left out.
+    #[serde(default)]
+    pub lookup: Vec<String>,
+    #[serde(default)]
+    pub carry: Carry,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SuccessionPart {
+    /// The old type's attribute.
+    pub each: String,
+    #[serde(default)]
+    pub when: Vec<Condition>,
+    /// The new type's attribute.
+    pub is: String,
+    /// What the cloud's API calls it, which `{field}` stands for in a lookup.
+    pub field: Option<String>,
+}
+
+/// How an object gets to its new type.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Carry {
+    #[default]
+    Import,
+    /// The provider takes a `moved` block. An import would lose what only the state knows.
+    Moved,
+    /// Both names stand for one implementation, so the state's entry fits either.
+    Alias,
+}
+
+/// An association that its owner can take over.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Inlining {
+    #[serde(rename = "type")]
+    pub resource_type: String,
+    /// The association's attribute that holds the owner's id.
+    pub owner: String,
+    pub owner_type: String,
+    /// Its attribute that holds what it adds to the owner.
+    pub element: String,
+    pub element_type: String,
+    /// The owner's own attribute for those.
+    pub list: String,
+}
+
+#[derive(Deserialize)]
+struct SuccessionsFile {
+    succession: Vec<Succession>,
+    inlining: Vec<Inlining>,
+}
+
+static FILE: LazyLock<SuccessionsFile> =
+    LazyLock::new(|| toml::from_str(include_str!("successions.toml")).expect("a test has read this file"));
+
+pub fn all() -> &'static [Succession] {
+    &FILE.succession
+}
+
+impl TypeKnowledge<'_> {
+    pub fn inlining(self) -> Option<&'static Inlining> {
+        FILE.inlining
+            .iter()
+            .find(|inlining| inlining.resource_type == self.resource_type)
+    }
+
+    pub fn successors(self) -> impl Iterator<Item = &'static str> {
+        let pairs = all().iter().flat_map(|succession| &succession.types);
+        pairs
+            .filter(move |(old, _)| old == self.resource_type)
+            .map(|(_, new)| new.as_str())
+    }
+}
+
+impl Succession {
+    /// Each as the old type calls it, and as the new one does.
+    pub fn identifying(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.same
+            .iter()
+            .map(|name| name.split_once('=').unwrap_or((name, name)))
+    }
+
+    /// The value at a path, in a form that compares across the two types. Empty if it is not set.
+    pub fn comparable(&self, object: &Value, path: &str) -> String {
+        let text = |value: &Value| scalar_text(value).map_or_else(|| value.to_string(), str::to_owned);
+        let found = values_at(object, path).first().copied().map(text).unwrap_or_default();
+        self.synonyms.get(&found).cloned().unwrap_or(found)
+    }
+
+    /// Each part of an old object, with its value.
+    pub fn parts_of<'a>(&'a self, old: &'a Value) -> Vec<(&'a SuccessionPart, &'a str)> {
+        let mut found = Vec::new();
+        for part in self.parts.iter().filter(|part| all_hold(&part.when, old)) {
+            let values = values_at(old, &part.each).into_iter().filter_map(Value::as_str);
+            found.extend(values.filter(|value| !value.is_empty()).map(|value| (part, value)));
+        }
+        found
+    }
+}
+
+/// Fills in each `{name}`. `None` if one has no value.
+pub fn fill<'a>(template: &str, value_of: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
+    let mut pieces = template.split('{');
+    let mut filled = pieces.next()?.to_owned();
+    for piece in pieces {
+        let (name, rest) = piece.split_once('}')?;
+        filled += value_of(name).filter(|value| !value.is_empty())?;
+        filled += rest;
+    }
+    Some(filled)
+}

@@ -1,0 +1,53 @@
+//! Whether a coding agent has started this command.
+//!
+//! Only variables that mark an agent's own commands count. `CURSOR_TRACE_ID` and `REPL_ID` are in a person's terminal too.
+
+use crate::model::wildcard_match;
+use crate::platform::context::Context;
+
+const MARKERS: [&str; 23] = [
+    "AI_AGENT",
+    "AGENT_CONTEXT_OUT",
+    "AMP_CURRENT_THREAD_ID",
+    "ANTIGRAVITY_AGENT",
+    "AUGMENT_AGENT",
+    "CLAUDECODE",
+    "CLAUDE_CODE_CHILD_SESSION",
+    "CLINE_ACTIVE",
+    "CODEX_CI",
+    "CODEX_SANDBOX",
+    "CODEX_SANDBOX_NETWORK_DISABLED",
+    "CODEX_THREAD_ID",
+    "COPILOT_AGENT",
+    "COPILOT_CLI",
+    "CURSOR_AGENT",
+    "GEMINI_CLI",
+    "GOOSE_TERMINAL",
+    "JUNIE_SHIM_PATH",
+    "KILO_PID",
+    "OPENCODE",
+    "QWEN_CODE",
+    "ROO_ACTIVE",
+    "ROO_CLI_RUNTIME",
+];
+/// Build servers and AWS's own runtimes set these variables too, so only the values that match these patterns count.
+const SHARED: [(&str, &str); 4] = [
+    ("AGENT", "amp"),
+    ("AGENT", "crush"),
+    ("AGENT", "goose"),
+    ("AWS_EXECUTION_ENV", "*AmazonQ*"),
+];
+
+pub fn is_calling(context: &Context) -> bool {
+    let is_on = |name: &&str| {
+        context
+            .set_variable(name)
+            .is_some_and(|value| value != "0" && value != "false")
+    };
+    let has_the_value = |(name, pattern): (&str, &str)| {
+        context
+            .text_variable(name)
+            .is_some_and(|value| wildcard_match(pattern, &value))
+    };
+    MARKERS.iter().any(is_on) || SHARED.into_iter().any(has_the_value)
+}

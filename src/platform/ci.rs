@@ -1,0 +1,47 @@
+//! Who has started a CI job, and where its run is shown.
+
+use crate::platform::context::Context;
+
+/// For each system, the variables that may name the person, and the run's address with `$NAME` for a variable.
+const SYSTEMS: [(&str, &str); 10] = [
+    (
+        "GITHUB_TRIGGERING_ACTOR GITHUB_ACTOR",
+        "$GITHUB_SERVER_URL / $GITHUB_REPOSITORY /actions/runs/ $GITHUB_RUN_ID",
+    ),
+    ("GITHUB_TRIGGERING_ACTOR GITHUB_ACTOR", "$GITHUB_RUN_ID"),
+    ("GITLAB_USER_LOGIN", "$CI_JOB_URL"),
+    ("GITLAB_USER_LOGIN", "$CI_PIPELINE_URL"),
+    ("BUILDKITE_BUILD_CREATOR", "$BUILDKITE_BUILD_URL"),
+    ("CIRCLE_USERNAME", "$CIRCLE_BUILD_URL"),
+    (
+        "BUILD_REQUESTEDFOR",
+        "$SYSTEM_COLLECTIONURI $SYSTEM_TEAMPROJECT /_build/results?buildId= $BUILD_BUILDID",
+    ),
+    (
+        "BITBUCKET_STEP_TRIGGERER_UUID",
+        "$BITBUCKET_GIT_HTTP_ORIGIN /pipelines/results/ $BITBUCKET_BUILD_NUMBER",
+    ),
+    // Jenkins, and then Atlantis.
+    ("BUILD_USER_ID CHANGE_AUTHOR", "$BUILD_URL"),
+    ("USER_NAME", "$PULL_URL"),
+];
+
+#[derive(Default)]
+pub struct CiJob {
+    pub actor: Option<String>,
+    pub run: Option<String>,
+}
+
+pub fn job(context: &Context) -> CiJob {
+    let variable = |name: &str| context.text_variable(name).filter(|value| !value.is_empty());
+    let job = |(actors, run): (&str, &str)| {
+        let parts = run
+            .split(' ')
+            .map(|part| part.strip_prefix('$').map_or(Some(part.to_owned()), variable));
+        Some(CiJob {
+            run: Some(parts.collect::<Option<String>>()?),
+            actor: actors.split(' ').find_map(variable),
+        })
+    };
+    SYSTEMS.into_iter().find_map(job).unwrap_or_default()
+}

@@ -1,0 +1,127 @@
+//! What the process was started with: its variables, its directory and its own program.
+//!
+//! `main` reads it once and passes it down. Clippy forbids the calls behind it everywhere else, so that a signature shows
+//! whether a function depends on the environment.
+#![allow(clippy::disallowed_methods)]
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use directories::BaseDirs;
+
+use crate::platform::clock::Clock;
+use crate::platform::user;
+
+#[derive(Debug, Clone)]
+pub struct Context {
+    variables: Arc<[(OsString, OsString)]>,
+    /// Absent if it has been deleted, which need not stop a forwarded command.
+    cwd: Option<PathBuf>,
+    program: Option<PathBuf>,
+    is_borrowed: bool,
+    pub clock: Clock,
+}
+
+impl Context {
+    pub fn read() -> Self {
+        Self {
+            variables: env::vars_os().collect(),
+            cwd: env::current_dir().ok(),
+            program: env::current_exe().ok(),
+            is_borrowed: false,
+            clock: Clock::default(),
+        }
+    }
+
+    /// With the variables that another program would have given us, as Terragrunt does for each unit.
+    pub fn with_variables(&self, variables: Vec<(OsString, OsString)>) -> Self {
+        Self {
+            variables: variables.into(),
+            is_borrowed: true,
+            ..self.clone()
+        }
+    }
+
+    /// If so, a child does not get these variables by inheriting ours.
+    pub fn is_borrowed(&self) -> bool {
+        self.is_borrowed
+    }
+
+    #[cfg(test)]
+    pub fn in_directory(self, cwd: &Path) -> Self {
+        Self {
+            cwd: Some(cwd.to_owned()),
+            ..self
+        }
+    }
+
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        self.variables
+            .iter()
+            .find(|(found, _)| found == name)
+            .map(|(_, value)| value.clone())
+    }
+
+    /// For the many variables where an empty value means the same as none.
+    pub fn set_variable(&self, name: &str) -> Option<OsString> {
+        self.variable(name).filter(|value| !value.is_empty())
+    }
+
+    /// A CI file sets a variable without a shell, which would have expanded a `~` at its start.
+    pub fn path_variable(&self, name: &str) -> Option<PathBuf> {
+        let path = PathBuf::from(self.set_variable(name)?);
+        match (path.strip_prefix("~"), self.user_directories()) {
+            (Ok(rest), Some(user)) => Some(user.home_dir().join(rest)),
+            _ => Some(path),
+        }
+    }
+
+    pub fn text_variable(&self, name: &str) -> Option<String> {
+        self.variable(name)?.into_string().ok()
+    }
+
+    pub fn variable_names(&self) -> impl Iterator<Item = &OsStr> {
+        self.variables.iter().map(|(name, _)| name.as_os_str())
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        self.variables.iter().cloned()
+    }
+
+    pub fn is_switched_off(&self) -> bool {
+        self.variable("TFGUARD_OFF").is_some_and(|value| value == "1")
+    }
+
+    /// A static build cannot ask a directory service for the name, so the variables come first.
+    pub fn user_name(&self) -> String {
+        let mut stated = ["USER", "LOGNAME"]
+            .into_iter()
+            .filter_map(|variable| self.text_variable(variable));
+        stated.find(|name| !name.is_empty()).unwrap_or_else(user::name)
+    }
+
+    pub fn cwd(&self) -> Result<&Path> {
+        self.cwd.as_deref().context("the current directory no longer exists")
+    }
+
+    /// The file of tfguard itself.
+    pub fn program(&self) -> Result<&Path> {
+        self.program.as_deref().context("cannot find tfguard's own file")
+    }
+
+    /// The home directory, and those for data and configuration.
+    pub fn user_directories(&self) -> Option<BaseDirs> {
+        // Without HOME, this looks the user up.
+        if env::var_os("HOME").is_none_or(|home| home.is_empty()) {
+            user::keep_to_files();
+        }
+        BaseDirs::new()
+    }
+
+    pub fn temporary_directory(&self) -> PathBuf {
+        env::temp_dir()
+    }
+}

@@ -1,0 +1,36 @@
+//! Runs a program that may hang or ask a question, where it can do neither to us.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{Pid, setsid};
+
+use crate::platform::watchdog::Watchdog;
+
+const PAUSE: Duration = Duration::from_millis(2);
+
+/// `None` if it was killed, with all that it had started, because `is_time_up` said so.
+pub fn run(mut command: Command, is_time_up: &dyn Fn() -> bool) -> Result<Option<ExitStatus>> {
+    // SAFETY: setsid may be called between fork and exec. Without a terminal, nothing can prompt on ours.
+    unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
+    let mut watchdog = Watchdog::start_for_a_group();
+    let mut child = command.spawn()?;
+    if let Some(watchdog) = &mut watchdog {
+        watchdog.watch(child.id());
+    }
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(Some(status));
+        }
+        if is_time_up() {
+            killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL)?;
+            child.wait()?;
+            return Ok(None);
+        }
+        thread::sleep(PAUSE);
+    }
+}

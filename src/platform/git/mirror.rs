@@ -1,0 +1,179 @@
+//! A bare repository of our own, through which refs are fetched from a remote and pushed to it.
+//!
+//! The user's repository takes no part, so it does not become shallow, gains no ref and runs no hook.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use itertools::Itertools;
+
+use crate::platform::git::batch;
+use crate::platform::git::remote::Remote;
+use crate::platform::git::repository::REMOTE;
+use crate::platform::git::running::{self, Ran, is_an_error, one_line};
+use crate::platform::text::decode;
+
+pub struct Mirror {
+    pub remote: Remote,
+    directory: PathBuf,
+}
+
+pub struct NewCommit<'a> {
+    pub parents: &'a [String],
+    pub files: Vec<(&'a str, Vec<u8>)>,
+}
+
+/// What a push does to one ref.
+pub enum Update {
+    /// It is turned down unless the commit builds on what is there.
+    Advance {
+        name: String,
+        commit: String,
+    },
+    Replace {
+        name: String,
+        commit: String,
+    },
+    Delete(String),
+}
+
+impl Mirror {
+    /// The caller has the directory to itself.
+    pub fn open(remote: Remote, directory: &Path) -> Result<Self> {
+        let mirror = Self {
+            remote,
+            directory: directory.to_owned(),
+        };
+        // A git that was killed leaves these behind, and the next one would stop at them.
+        for entry in walkdir::WalkDir::new(directory).into_iter().flatten() {
+            if entry.path().extension().is_some_and(|ending| ending == "lock") {
+                fs_err::remove_file(entry.path())?;
+            }
+        }
+        let format = format!(
+            "--object-format={}",
+            mirror.remote.object_format.as_deref().unwrap_or("sha1")
+        );
+        mirror.local(&["init", "--quiet", "--bare", "--template=", &format], &[])?;
+        Ok(mirror)
+    }
+
+    /// All refs under the prefixes, with or without their history.
+    pub fn fetch(&self, prefixes: &[String], has_history: bool, is_time_up: &dyn Fn() -> bool) -> Result<()> {
+        let mut words = vec![
+            "fetch",
+            "--quiet",
+            "--prune",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+        ];
+        let refspecs = prefixes
+            .iter()
+            .map(|prefix| format!("+{prefix}*:{prefix}*"))
+            .collect_vec();
+        words.extend(
+            (!has_history)
+                .then_some("--depth=1")
+                .into_iter()
+                .chain([REMOTE])
+                .chain(refspecs.iter().map(String::as_str)),
+        );
+        let ran = self.run(&words, &[], is_time_up)?;
+        // With a depth and nothing to fetch, git ends with 1 and no error of its own. What ssh says in passing is none.
+        let has_found_nothing =
+            !has_history && ran.status.code() == Some(1) && !decode(&ran.stderr).lines().any(is_an_error);
+        ensure!(ran.status.success() || has_found_nothing, ran.complaint());
+        Ok(())
+    }
+
+    /// The name and the commit of each.
+    pub fn refs(&self, prefix: &str) -> Result<Vec<(String, String)>> {
+        let listed = self.local(&["for-each-ref", "--format=%(refname) %(objectname)", prefix], &[])?;
+        Ok(decode(&listed)
+            .lines()
+            .filter_map(|line| line.split(' ').map(str::to_owned).collect_tuple())
+            .collect())
+    }
+
+    pub fn all_commits(&self, prefix: &str) -> Result<Vec<String>> {
+        let listed = self.local(&["rev-list", "--reverse", &format!("--glob={prefix}*")], &[])?;
+        Ok(decode(&listed).lines().map(str::to_owned).collect())
+    }
+
+    /// The file as each of the commits has it, if it does.
+    pub fn files(&self, commits: &[String], name: &str) -> Result<Vec<Option<Vec<u8>>>> {
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
+        let wanted: String = commits.iter().map(|commit| format!("{commit}:{name}\n")).collect();
+        let printed = self.local(&["cat-file", "--batch", "--buffer"], wanted.as_bytes())?;
+        let objects = batch::objects(&printed).context("git's answer is cut short")?;
+        Ok(objects.into_iter().map(|object| Some(object?.1.to_vec())).collect())
+    }
+
+    /// Returns their ids. Each holds its own files alone.
+    pub fn commit(&self, commits: &[NewCommit], seconds: i64) -> Result<Vec<String>> {
+        let (mut script, committer) = (Vec::new(), self.remote.committer());
+        for (commit, mark) in commits.iter().zip(1..) {
+            write!(
+                script,
+                "reset refs/new\ncommit refs/new\nmark :{mark}\ncommitter {committer} {seconds} +0000\ndata 8\ntfguard\n"
+            )?;
+            for (index, parent) in commit.parents.iter().enumerate() {
+                writeln!(script, "{} {parent}", if index == 0 { "from" } else { "merge" })?;
+            }
+            writeln!(script, "deleteall")?;
+            for (name, content) in &commit.files {
+                write!(script, "M 100644 inline {name}\ndata {}\n", content.len())?;
+                script.extend(content.iter().chain(b"\n"));
+            }
+            writeln!(script, "\nget-mark :{mark}")?;
+        }
+        let ids = self.local(&["fast-import", "--quiet", "--force"], &script)?;
+        Ok(decode(&ids).lines().map(str::to_owned).collect())
+    }
+
+    /// The outer error is for a remote that was not reached, and the inner for one that has turned an update down.
+    pub fn push(&self, updates: &[Update], is_time_up: &dyn Fn() -> bool) -> Result<Result<()>> {
+        let refspec = |update: &Update| match update {
+            Update::Advance { name, commit } => format!("{commit}:{name}"),
+            Update::Replace { name, commit } => format!("+{commit}:{name}"),
+            Update::Delete(name) => format!(":{name}"),
+        };
+        let refspecs = updates.iter().map(refspec).collect_vec();
+        let mut words = vec![
+            "push",
+            "--porcelain",
+            "--no-verify",
+            "--no-signed",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+            REMOTE,
+        ];
+        words.extend(refspecs.iter().map(String::as_str));
+        let ran = self.run(&words, &[], is_time_up)?;
+        let stdout = decode(&ran.stdout);
+        match stdout.lines().find(|line| line.starts_with('!')) {
+            _ if ran.status.success() => Ok(Ok(())),
+            Some(line) => {
+                let stderr = decode(&ran.stderr);
+                let said = stderr.lines().filter_map(|line| line.strip_prefix("remote:")).join(" ");
+                let verdict = line.rsplit('\t').next().unwrap_or_default();
+                Ok(Err(anyhow::anyhow!(one_line(&format!("{said} {verdict}")))))
+            }
+            None => bail!(ran.complaint()),
+        }
+    }
+
+    fn local(&self, words: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        self.run(words, input, &|| false)?.answer()
+    }
+
+    fn run(&self, words: &[&str], input: &[u8], is_time_up: &dyn Fn() -> bool) -> Result<Ran> {
+        let mut git = self.remote.git(&self.directory);
+        git.args(words);
+        running::run_until(git, input, is_time_up)
+    }
+}

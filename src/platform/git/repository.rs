@@ -1,0 +1,459 @@
+//! Questions to the installed git about a checkout. They go through a `View`, so its owner and its settings do not matter.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use anyhow::{Context as _, Error, Result, ensure};
+use itertools::Itertools;
+
+use crate::platform::context::Context;
+use crate::platform::git::batch;
+use crate::platform::git::changes::{self, FileChange, LoggedCommit};
+use crate::platform::git::checkout::{GitDirectory, top};
+use crate::platform::git::running::{self, GitSetting, NO_PROMPTS, Ran};
+use crate::platform::git::view::View;
+use crate::platform::interrupt;
+use crate::platform::text::decode;
+
+/// Far enough back to find the amend or rebase that a pushed branch has yet to follow.
+const REFLOG_ENTRIES: &str = "--max-count=50";
+/// The checkout's settings that say whether a file on the disk counts as changed or as ignored.
+const WORK_TREE_SETTINGS: [&str; 8] = [
+    "core.autocrlf",
+    "core.eol",
+    "core.filemode",
+    "core.symlinks",
+    "core.ignorecase",
+    "core.precomposeunicode",
+    "core.excludesfile",
+    "core.attributesfile",
+];
+/// What the remote is called in a repository of our own, whatever its real name.
+pub const REMOTE: &str = "tfguard-team";
+
+#[derive(Clone)]
+pub struct Repository {
+    pub top: PathBuf,
+    pub context: Context,
+    settings: Arc<OnceLock<Result<Vec<GitSetting>, String>>>,
+    view: Arc<OnceLock<Result<View, String>>>,
+    /// Set where the view may fetch what the clone lacks: the settings that reach the remote, and when to give up.
+    source: Option<(Vec<GitSetting>, Instant)>,
+}
+
+pub struct Branches {
+    /// The id of `HEAD`, and of each branch.
+    pub tips: Vec<String>,
+    /// The refs that git cannot follow.
+    pub broken: Vec<String>,
+}
+
+impl Repository {
+    /// `None` if the directory lies in no repository.
+    pub fn around(context: &Context, directory: &Path) -> Option<Self> {
+        let top = top(directory)?;
+        // Git does not take an empty directory of that name for a repository either.
+        let is_empty = top
+            .join(".git")
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none());
+        (!is_empty).then(|| Self {
+            top: top.to_owned(),
+            context: context.clone(),
+            settings: Arc::default(),
+            view: Arc::default(),
+            source: None,
+        })
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Result<Option<String>> {
+        let ran = self.ask(&["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], &[], &[])?;
+        if ran.status.success() {
+            return Ok(Some(decode(&ran.stdout).trim().to_owned()));
+        }
+        ensure!(ran.status.code() == Some(1), ran.complaint());
+        let is_unborn =
+            self.text(&["symbolic-ref", "HEAD"]).is_ok() && self.text(&["rev-parse", "--verify", "HEAD"]).is_err();
+        ensure!(is_unborn, "git cannot read the commit that is checked out");
+        let has_branches = !self
+            .text(&["for-each-ref", "--count=1", "refs/heads", "refs/remotes"])?
+            .is_empty();
+        ensure!(
+            !has_branches,
+            "the branch that is checked out has no commit, though others have"
+        );
+        Ok(None)
+    }
+
+    pub fn branches(&self, head: &str) -> Result<Branches> {
+        let mut branches = Branches {
+            tips: vec![head.to_owned()],
+            broken: Vec::new(),
+        };
+        // Git names a ref that holds no id only when it is paranoid, and one that leads nowhere only when it is not.
+        for paranoia in ["1", "0"] {
+            let mut git = self.git()?;
+            git.env("GIT_REF_PARANOIA", paranoia);
+            git.args(["for-each-ref", "--format=%(objectname)", "refs/heads", "refs/remotes"]);
+            let ran = running::run_here(git, &[])?;
+            let named = decode(&ran.stderr)
+                .split_whitespace()
+                .filter(|word| word.starts_with("refs/"))
+                .map(str::to_owned)
+                .collect_vec();
+            branches.broken.extend(named);
+            branches.tips.truncate(1);
+            branches.tips.extend(decode(&ran.answer()?).lines().map(str::to_owned));
+        }
+        Ok(branches)
+    }
+
+    /// The commits at which a shallow clone's history is cut off. A full clone has none.
+    pub fn cuts(&self) -> Vec<String> {
+        self.view().map(View::cuts).unwrap_or_default()
+    }
+
+    /// Whether it is a shallow or a partial clone.
+    pub fn is_incomplete(&self) -> bool {
+        let is_partial = |(key, _): &GitSetting| key.ends_with(".promisor") || key == "extensions.partialclone";
+        !self.cuts().is_empty() || self.settings().is_ok_and(|settings| settings.iter().any(is_partial))
+    }
+
+    /// The same repository, with so many more commits of its history, and able to fetch any file of those.
+    pub fn completed(&self, mut access: Vec<GitSetting>, commits: usize, deadline: Instant) -> Result<Self> {
+        access.push((format!("remote.{REMOTE}.promisor"), "true".into()));
+        access.push((format!("remote.{REMOTE}.partialclonefilter"), "blob:none".into()));
+        let completed = Self {
+            source: Some((access, deadline)),
+            ..self.clone()
+        };
+        completed.fetch(&["fetch", &format!("--deepen={commits}")], &self.cuts())?;
+        Ok(completed)
+    }
+
+    /// What this branch was before each amend and rebase. That is the user's own work, changed on purpose.
+    /// Without a reflog there are none, and such work looks like somebody else's.
+    pub fn rewritten_tips(&self) -> Vec<String> {
+        let reflog = self
+            .text(&["log", "--walk-reflogs", REFLOG_ENTRIES, "--format=%H %gs", "@{0}", "--"])
+            .unwrap_or_default();
+        let entries = reflog.lines().filter_map(|line| line.split_once(' '));
+        let is_a_rewrite = |action: &str| action.starts_with("commit (amend)") || action.starts_with("rebase");
+        entries
+            .tuple_windows()
+            .filter(|((_, action), _)| is_a_rewrite(action))
+            .map(|(_, (before, _))| before.to_owned())
+            .collect()
+    }
+
+    /// The commits of `range` that change one of the files, children first, for `parse_log`.
+    pub fn log(&self, range: &[&str], most: usize, files: &[PathBuf]) -> Result<Vec<u8>> {
+        let options = "log --format=%H%x20%P --raw -z --root --no-abbrev --no-renames --ignore-submodules=none";
+        // Without a limit to the range, this order would have git read the whole history before it prints.
+        let order = if range.contains(&"--not") {
+            "--topo-order"
+        } else {
+            "--no-merges"
+        };
+        let most = format!("--max-count={most}");
+        let words = options.split(' ').chain([order, &most]).chain(range.iter().copied());
+        self.ask_about(&words.collect_vec(), files)
+    }
+
+    pub fn parse_log(&self, log: &[u8]) -> Vec<LoggedCommit> {
+        changes::in_log(&self.top, log)
+    }
+
+    /// How the files differ between two commits.
+    pub fn difference(&self, from: &str, to: &str, files: &[PathBuf]) -> Result<Vec<FileChange>> {
+        let printed = self.ask_about(&["diff-tree", "-r", "-z", "--no-renames", from, to], files)?;
+        let log = [to.as_bytes(), b"\0", &printed].concat();
+        Ok(self
+            .parse_log(&log)
+            .into_iter()
+            .flat_map(|commit| commit.changes)
+            .collect())
+    }
+
+    /// How the files differ from `HEAD`, each with the id of its content there. New ones count, unless they are ignored.
+    pub fn uncommitted(&self, files: &[PathBuf]) -> Result<Vec<(PathBuf, Option<String>)>> {
+        let words = "status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules=all";
+        Ok(changes::in_status(
+            &self.top,
+            &self.ask_about(&words.split(' ').collect_vec(), files)?,
+        ))
+    }
+
+    /// Those of the files that git tracks.
+    pub fn tracked(&self, files: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
+        Ok(self.paths_in(&self.ask_about(&["ls-files", "-z"], files)?))
+    }
+
+    /// Those of the files that git ignores. They have to lie in this repository, but need not exist.
+    pub fn ignored<'a>(&self, files: impl Iterator<Item = &'a PathBuf>) -> Result<BTreeSet<PathBuf>> {
+        let inside = files.filter_map(|file| file.strip_prefix(&self.top).ok());
+        let names = inside
+            .flat_map(|file| [b"./", file.as_os_str().as_bytes(), b"\0"].concat())
+            .collect_vec();
+        let ran = self.ask(&["check-ignore", "-z", "--stdin"], &[], &names)?;
+        if ran.status.code() == Some(1) {
+            return Ok(BTreeSet::new());
+        }
+        Ok(self.paths_in(&ran.answer()?))
+    }
+
+    /// The commit that `HEAD` names for a directory, if that is a submodule.
+    pub fn pinned_commit(&self, directory: &Path) -> Result<Option<String>> {
+        let inside = directory.strip_prefix(&self.top)?.to_string_lossy();
+        let listed = self.text(&["--literal-pathspecs", "ls-tree", "HEAD", "--", &inside])?;
+        let id = listed
+            .strip_prefix("160000 commit ")
+            .and_then(|rest| rest.split('\t').next());
+        Ok(id.map(str::to_owned))
+    }
+
+    /// A partial clone may lack some.
+    pub fn blobs<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Result<BTreeMap<String, Vec<u8>>> {
+        let ids = ids.unique().cloned().collect_vec();
+        if ids.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        // Left to itself, git would fetch the missing ones one at a time.
+        let local = Self {
+            source: None,
+            ..self.clone()
+        };
+        let read = || {
+            let printed = local
+                .ask(&["cat-file", "--batch"], &[], lines(&ids).as_bytes())?
+                .answer()?;
+            let found = batch::objects(&printed)
+                .context("git's answer is cut short")?
+                .into_iter()
+                .flatten();
+            anyhow::Ok(
+                found
+                    .map(|(id, content)| (id, content.to_vec()))
+                    .collect::<BTreeMap<_, _>>(),
+            )
+        };
+        let found = read()?;
+        let missing = ids.iter().filter(|id| !found.contains_key(*id)).cloned().collect_vec();
+        if missing.is_empty() || self.source.is_none() {
+            return Ok(found);
+        }
+        // A server that is told which commits we have takes us to have their files too.
+        self.fetch(&["-c", "fetch.negotiationAlgorithm=noop", "fetch"], &missing)?;
+        read()
+    }
+
+    /// The newest commits that lead to `HEAD`, each with its time.
+    pub fn ancestry(&self, most: usize) -> Result<Vec<(String, i64)>> {
+        let listed = self.text(&["log", "--format=%H %ct", &format!("--max-count={most}"), "HEAD", "--"])?;
+        let commit = |line: &str| {
+            line.split_once(' ')
+                .and_then(|(id, time)| Some((id.to_owned(), time.parse().ok()?)))
+        };
+        listed
+            .lines()
+            .map(commit)
+            .collect::<Option<_>>()
+            .context("git's log cannot be read")
+    }
+
+    /// As the commit names them, even where a shallow clone does not have them.
+    pub fn parents_of(&self, commit: &str) -> Result<Vec<String>> {
+        let text = self.text(&["cat-file", "commit", commit])?;
+        let header = text.lines().take_while(|line| !line.is_empty());
+        Ok(header
+            .filter_map(|line| line.strip_prefix("parent "))
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// Whether git can show that `later` builds on `commit`, which may be anybody's text.
+    pub fn is_ancestor(&self, commit: &str, later: &str) -> bool {
+        commit.chars().all(|digit| digit.is_ascii_hexdigit())
+            && self.text(&["merge-base", "--is-ancestor", commit, later]).is_ok()
+    }
+
+    /// A branch that does not exist has no commit to lack.
+    pub fn is_behind(&self, branch: &str) -> bool {
+        let listed = self.text(&["rev-list", "--max-count=1", "^HEAD", "--end-of-options", branch, "--"]);
+        listed.is_ok_and(|commit| !commit.is_empty())
+    }
+
+    pub fn shares_history_with(&self, commit: &str) -> Result<bool> {
+        let ran = self.ask(&["merge-base", "HEAD", commit], &[], &[])?;
+        Ok(ran.status.code() != Some(1) && ran.answer().map(|_| true)?)
+    }
+
+    /// Its short id, its age, its subject, and its time in seconds.
+    pub fn describe(&self, commit: &str) -> Result<[String; 4]> {
+        let text = self.text(&["log", "-1", "--format=%h%n%cr%n%s%n%ct", commit, "--"])?;
+        text.lines()
+            .map(str::to_owned)
+            .next_array()
+            .context("git's log cannot be read")
+    }
+
+    pub fn branches_with(&self, commit: &str) -> Result<Vec<String>> {
+        let format = "--format=%(if)%(symref)%(then)%(else)%(refname:short)%(end)";
+        let listed = self.text(&[
+            "for-each-ref",
+            format,
+            "--contains",
+            commit,
+            "refs/remotes",
+            "refs/heads",
+        ])?;
+        Ok(listed.split_whitespace().map(str::to_owned).collect())
+    }
+
+    /// The branch that this one follows.
+    pub fn upstream(&self) -> Option<String> {
+        let own = self.text(&["symbolic-ref", "--short", "HEAD"]).ok()?;
+        let branch = self
+            .setting(&format!("branch.{own}.merge"))?
+            .trim_start_matches("refs/heads/");
+        Some(match self.setting(&format!("branch.{own}.remote"))? {
+            "." => branch.to_owned(),
+            remote => format!("{remote}/{branch}"),
+        })
+    }
+
+    pub fn remotes(&self) -> Result<Vec<&str>> {
+        let keys = self.settings()?.iter().map(|(key, _)| key);
+        Ok(keys
+            .filter_map(|key| key.strip_prefix("remote.")?.strip_suffix(".url"))
+            .unique()
+            .collect())
+    }
+
+    /// All that hold in the checkout, from every file, in their order.
+    pub fn settings(&self) -> Result<&[GitSetting]> {
+        let read = || {
+            // Git checks the owner only of a repository that it has to search for.
+            let mut git = running::git(&self.context);
+            git.env("GIT_DIR", GitDirectory::of(&self.top)?.own)
+                .current_dir(&self.top)
+                .args(["config", "--list", "-z"]);
+            let listed = running::run_here(git, &[])?.answer()?;
+            let setting = |entry: &str| {
+                let (key, value) = entry.split_once('\n').unwrap_or((entry, "true"));
+                (key.to_owned(), value.to_owned())
+            };
+            Ok(decode(&listed).split_terminator('\0').map(setting).collect())
+        };
+        once(&self.settings, read).map(Vec::as_slice)
+    }
+
+    pub fn setting(&self, wanted: &str) -> Option<&str> {
+        let found = self.settings().ok()?.iter().rfind(|(key, _)| key == wanted)?;
+        Some(&found.1)
+    }
+
+    fn view(&self) -> Result<&View> {
+        once(&self.view, || View::of(&self.context, &GitDirectory::of(&self.top)?))
+    }
+
+    /// Fetches objects by their ids, and writes no ref.
+    fn fetch(&self, command: &[&str], ids: &[String]) -> Result<()> {
+        if !ids.is_empty() {
+            let options = "--quiet --no-tags --no-write-fetch-head --no-recurse-submodules --filter=blob:none --stdin";
+            let words = command
+                .iter()
+                .copied()
+                .chain(options.split(' '))
+                .chain([REMOTE])
+                .collect_vec();
+            self.ask(&words, &[], lines(ids).as_bytes())?.answer()?;
+        }
+        Ok(())
+    }
+
+    fn text(&self, words: &[&str]) -> Result<String> {
+        Ok(decode(&self.ask(words, &[], &[])?.answer()?).trim().to_owned())
+    }
+
+    /// `files` are absolute, and their names may have `*` in them.
+    fn ask_about(&self, words: &[&str], files: &[PathBuf]) -> Result<Vec<u8>> {
+        let patterns = files.iter().filter_map(|file| self.pathspec(file)).collect_vec();
+        if patterns.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.ask(words, &patterns, &[])?.answer()
+    }
+
+    fn ask(&self, words: &[&str], patterns: &[String], input: &[u8]) -> Result<Ran> {
+        let mut git = self.git()?;
+        git.args(words)
+            .args((!patterns.is_empty()).then_some("--"))
+            .args(patterns);
+        let Some((access, deadline)) = &self.source else {
+            return running::run_here(git, input);
+        };
+        running::configure(&mut git, self.work_tree_settings().chain(access));
+        git.envs(NO_PROMPTS).env_remove("GIT_NO_LAZY_FETCH");
+        running::run_until(git, input, &|| {
+            Instant::now() > *deadline || interrupt::check().is_err()
+        })
+    }
+
+    fn git(&self) -> Result<std::process::Command> {
+        let mut git = running::git(&self.context);
+        git.current_dir(&self.top)
+            .env("GIT_DIR", self.view()?.path())
+            .env("GIT_WORK_TREE", &self.top)
+            .env("GIT_INDEX_FILE", GitDirectory::of(&self.top)?.own.join("index"));
+        git.envs([
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_NO_REPLACE_OBJECTS", "1"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            // Git then passes over a broken ref, where it would give up.
+            ("GIT_REF_PARANOIA", "0"),
+        ]);
+        running::configure(&mut git, self.work_tree_settings());
+        Ok(git)
+    }
+
+    /// If the settings cannot be read, git's defaults only make more files look changed.
+    fn work_tree_settings(&self) -> impl Iterator<Item = &GitSetting> {
+        let all = self.settings().unwrap_or_default().iter();
+        all.filter(|(key, _)| WORK_TREE_SETTINGS.contains(&key.as_str()))
+    }
+
+    fn pathspec(&self, file: &Path) -> Option<String> {
+        let inside = file
+            .strip_prefix(&self.top)
+            .ok()?
+            .to_str()
+            .filter(|inside| !inside.is_empty())?;
+        Some(format!(
+            ":(glob){}",
+            inside.replace('\\', "\\\\").replace('[', "\\[").replace('?', "\\?")
+        ))
+    }
+
+    fn paths_in(&self, listed: &[u8]) -> BTreeSet<PathBuf> {
+        let paths = listed.split(|&byte| byte == 0).filter(|path| !path.is_empty());
+        paths.map(|path| self.top.join(OsStr::from_bytes(path))).collect()
+    }
+}
+
+/// Makes a value at its first use, and keeps a failure too.
+fn once<T>(cell: &OnceLock<Result<T, String>>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    let made = cell.get_or_init(|| make().map_err(|error| format!("{error:#}")));
+    made.as_ref().map_err(|why| Error::msg(why.clone()))
+}
+
+fn lines(ids: &[String]) -> String {
+    ids.iter().map(|id| format!("{id}\n")).collect()
+}

@@ -1,0 +1,162 @@
+//! Where our words go, and who answers. `Terminal` is the real one, and the gate's tests stand in for it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+
+use anyhow::{Context as _, Result};
+use console::Term;
+use dialoguer::FuzzySelect;
+use nix::unistd::{getpgrp, tcgetpgrp};
+
+use crate::model::printable;
+use crate::platform::context::Context;
+use crate::platform::interrupt;
+use crate::platform::terminal::question::Question;
+
+pub trait Console: Sync {
+    /// On stderr, which is where our words go while we stand in for Terraform.
+    fn say(&self, text: &str);
+
+    /// A command's result, on stdout.
+    fn print(&self, text: &str) -> Result<()>;
+
+    fn person(&self) -> Option<Box<dyn Person + '_>>;
+
+    /// The terminal that our words go to, if they go to one.
+    fn screen(&self) -> Option<Screen>;
+
+    /// Whether Terraform's own question is answered with `yes`.
+    fn confirms(&self, question: &Question) -> Result<bool>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Screen {
+    pub lines: usize,
+    pub columns: usize,
+}
+
+pub trait Person {
+    fn tell(&self, text: &str);
+
+    /// One line, trimmed; empty if the user only pressed Enter, or ended the input.
+    fn ask(&self, prompt: &str) -> Result<String>;
+
+    /// The index of the line that is chosen from a list that can be searched, or `None` after Escape.
+    fn choose(&self, prompt: &str, lines: &[String], start: usize) -> Result<Option<usize>>;
+
+    /// False where stderr goes to a file or a pipe.
+    fn sees_stderr(&self) -> bool;
+
+    fn agrees(&self, question: &str) -> Result<bool> {
+        Ok(matches!(
+            self.ask(&format!("{question} [y/N]"))?.to_lowercase().as_str(),
+            "y" | "yes"
+        ))
+    }
+}
+
+pub struct Terminal;
+
+impl Console for Terminal {
+    /// A closed stderr is no reason to stop or to go on.
+    fn say(&self, text: &str) {
+        writeln!(io::stderr(), "{}", text.trim_end_matches('\n')).ok();
+    }
+
+    /// A reader that has had enough, such as `head`, is no error.
+    fn print(&self, text: &str) -> Result<()> {
+        match writeln!(io::stdout(), "{}", text.trim_end_matches('\n')) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
+    }
+
+    /// Someone is there if stdin is a terminal with us in its foreground; in the background, a read would stop us.
+    fn person(&self) -> Option<Box<dyn Person + '_>> {
+        tcgetpgrp(io::stdin())
+            .ok()
+            .filter(|&foreground| foreground == getpgrp())?;
+        Some(Box::new(Tty(File::options()
+            .read(true)
+            .write(true)
+            .open("/dev/tty")
+            .ok()?)))
+    }
+
+    fn screen(&self) -> Option<Screen> {
+        let (lines, columns) = io::stderr().is_terminal().then(|| Term::stderr().size())?;
+        Some(Screen {
+            lines: lines.into(),
+            columns: columns.into(),
+        })
+    }
+
+    fn confirms(&self, question: &Question) -> Result<bool> {
+        question.ask()
+    }
+}
+
+/// Questions go to the terminal itself, so they show even when the output is piped. It stays in its line mode, so
+/// Ctrl-D, Ctrl-U, Ctrl-W and Ctrl-Z do what they do at Terraform's own prompt.
+struct Tty(File);
+
+impl Person for Tty {
+    fn tell(&self, text: &str) {
+        writeln!(&self.0, "{}", text.trim_end_matches('\n')).ok();
+    }
+
+    fn ask(&self, prompt: &str) -> Result<String> {
+        let mut line = Vec::new();
+        let ask = || {
+            write!(&self.0, "{prompt}: ")?;
+            // In line mode a read gives one line, so the buffer takes nothing that was typed ahead.
+            BufReader::new(&self.0).read_until(b'\n', &mut line)
+        };
+        interrupt::prompting(ask)?.context("cannot read the answer")?;
+        if !line.ends_with(b"\n") {
+            self.tell("");
+            return Ok(String::new());
+        }
+        Ok(String::from_utf8_lossy(&line).trim().to_owned())
+    }
+
+    fn choose(&self, prompt: &str, lines: &[String], start: usize) -> Result<Option<usize>> {
+        let term = Term::read_write_pair(self.0.try_clone()?, self.0.try_clone()?);
+        let (height, width) = term.size();
+        // A line that wraps would throw the paging off. The end of an address tells more than its middle.
+        let room = usize::from(width).saturating_sub(4);
+        let fitted = lines.iter().map(|line| without_its_middle(&printable(line), room));
+        let list = FuzzySelect::new()
+            .with_prompt(prompt)
+            .items(fitted)
+            .default(start)
+            .max_length(usize::from(height).saturating_sub(4).max(1))
+            .report(false);
+        // Ctrl-C comes as an error here, once the terminal has its line mode back.
+        let chosen = interrupt::reading_keys(|| list.interact_on_opt(&term));
+        term.show_cursor()?;
+        interrupt::check()?;
+        Ok(chosen?)
+    }
+
+    fn sees_stderr(&self) -> bool {
+        io::stderr().is_terminal()
+    }
+}
+
+fn without_its_middle(line: &str, room: usize) -> String {
+    let length = line.chars().count();
+    if length <= room {
+        return line.to_owned();
+    }
+    let (start, end) = (
+        line.chars().take(room / 3),
+        line.chars().skip(length + 1 + room / 3 - room),
+    );
+    start.chain(['…']).chain(end).collect()
+}
+
+pub fn wants_colour(context: &Context, stream: &impl IsTerminal) -> bool {
+    let is_dumb = context.variable("TERM").is_some_and(|term| term == "dumb");
+    stream.is_terminal() && context.set_variable("NO_COLOR").is_none() && !is_dumb
+}

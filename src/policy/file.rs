@@ -1,0 +1,341 @@
+//! The syntax of `.tfguard.toml`.
+
+use std::num::NonZeroUsize;
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::core::{
+    Approval, Assignment, Effect, Mode, OwnWatch, Program, Rule, Scope, Selector, Snapshot, Strictness, Tier, Watch,
+    Way, plan_id_in,
+};
+use crate::model::Failure;
+
+/// Reports suggest such lines, and at the end of a file TOML takes them for a part of its last table.
+const TOP_KEYS: [&str; 5] = ["approved", "profile", "mode", "include", "locked"];
+
+#[derive(Debug)]
+pub struct PolicyFile {
+    pub name: String,
+    pub is_locked: bool,
+    /// As written, each with its `file:line`.
+    pub includes: Vec<(String, String)>,
+    pub mode: Option<Mode>,
+    pub profile: Option<Strictness>,
+    pub watches: Vec<OwnWatch>,
+    pub approved: Vec<Approval>,
+    pub rules: Vec<Rule>,
+    pub backup: BackupTable,
+    pub plan: PlanTable,
+    pub team: Option<TeamTable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Document {
+    locked: bool,
+    include: Vec<Spanned<String>>,
+    mode: Option<Mode>,
+    approved: Vec<Spanned<toml::Value>>,
+    profile: Option<Strictness>,
+    rule: Vec<Spanned<RuleTable>>,
+    watch: Vec<Spanned<Watch>>,
+    backup: BackupTable,
+    plan: PlanTable,
+    team: Option<TeamTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RuleTable {
+    /// A rule about the situation may leave it out.
+    #[serde(rename = "match")]
+    selectors: Option<Vec<Spanned<String>>>,
+    actions: Option<Vec<Effect>>,
+    workspace: Option<Spanned<Names>>,
+    state: Option<Names>,
+    tier: Option<Tier>,
+    accept: Option<Vec<Way>>,
+    override_env: Option<Assignment>,
+    message: Option<String>,
+    snapshot: Option<SnapshotValue>,
+    #[serde(default)]
+    ignore: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = "a plan id, or a table with `id`, `until`, `state` and `workspace`"
+)]
+struct ApprovalTable {
+    id: String,
+    until: Option<toml::Value>,
+    workspace: Option<Names>,
+    state: Option<Names>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected true, or a list of a program and its arguments")]
+enum SnapshotValue {
+    Switch(bool),
+    Words(Vec<String>),
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a name, or a list of them")]
+enum Names {
+    One(String),
+    Several(Vec<String>),
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BackupTable {
+    pub keep: Option<NonZeroUsize>,
+    pub automatic: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlanTable {
+    pub report: Option<bool>,
+    pub parallelism: Option<std::num::NonZeroU16>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TeamTable {
+    pub remote: String,
+}
+
+/// Turns an offset into `file:line`.
+struct Lines<'a> {
+    file: &'a str,
+    ends: Vec<usize>,
+}
+
+impl Lines<'_> {
+    fn at(&self, offset: usize) -> String {
+        format!("{}:{}", self.file, self.ends.partition_point(|&end| end < offset) + 1)
+    }
+}
+
+pub fn parse(name: &str, text: &str) -> Result<PolicyFile> {
+    let lines = Lines {
+        file: name,
+        ends: text.match_indices('\n').map(|(offset, _)| offset).collect(),
+    };
+    let document: Document = toml::from_str(text).map_err(|error| {
+        let is_misplaced = |key: &&str| error.message().starts_with(&format!("unknown field `{key}`"));
+        let fault = TOP_KEYS
+            .into_iter()
+            .find(is_misplaced)
+            .map_or(error.message().to_owned(), |key| {
+                format!("`{key}` has to stand above the file's first table, such as `[[rule]]`")
+            });
+        anyhow!("{}: {fault}", lines.at(error.span().map_or(0, |span| span.start)))
+    })?;
+    let rules = document
+        .rule
+        .into_iter()
+        .map(|table| rule(table, &lines))
+        .collect::<Result<_>>()?;
+    let approved = document
+        .approved
+        .into_iter()
+        .map(|entry| approval(entry, &lines))
+        .collect::<Result<_>>()?;
+    let watches = document
+        .watch
+        .into_iter()
+        .map(|table| own_watch(table, &lines))
+        .collect::<Result<_>>()?;
+    let includes = document
+        .include
+        .into_iter()
+        .map(|path| (path.get_ref().clone(), lines.at(path.span().start)));
+    Ok(PolicyFile {
+        name: name.to_owned(),
+        is_locked: document.locked,
+        includes: includes.collect(),
+        mode: document.mode,
+        profile: document.profile,
+        watches,
+        approved,
+        rules,
+        backup: document.backup,
+        plan: document.plan,
+        team: document.team,
+    })
+}
+
+fn rule(table: Spanned<RuleTable>, lines: &Lines) -> Result<Rule> {
+    let place = lines.at(table.span().start);
+    let table = table.into_inner();
+    let mut selectors = Vec::new();
+    let is_for_the_run = table
+        .actions
+        .as_ref()
+        .is_some_and(|actions| actions.iter().all(|effect| effect.is_of_the_situation()));
+    let everything = is_for_the_run.then(|| vec![Spanned::new(0..0, "*".to_owned())]);
+    for list in table
+        .selectors
+        .or(everything)
+        .with_context(|| format!("{place}: missing field `match`"))?
+    {
+        let parsed = Selector::parse_list(list.get_ref());
+        selectors.extend(parsed.map_err(|error| anyhow!("{}: {error}", lines.at(list.span().start)))?);
+    }
+    let is_void = selectors.is_empty() || table.actions.as_ref().is_some_and(Vec::is_empty);
+    ensure!(
+        !is_void,
+        "{place}: this rule can match nothing, because `match` or `actions` is empty"
+    );
+    ensure!(
+        selectors.iter().all(|selector| selector.approved_id().is_none()),
+        Failure::new(format!(
+            "{place}: a rule cannot match a plan id, because that would approve the plan for ever"
+        ))
+        .hint("Put the id in `approved = [\"ID\"]`, above the file's first table")
+    );
+    let workspaces = match table.workspace {
+        Some(stated) => workspace_patterns(stated.get_ref(), &lines.at(stated.span().start))?,
+        None => Vec::new(),
+    };
+    let snapshot = match &table.snapshot {
+        None => None,
+        Some(SnapshotValue::Switch(true)) => Some(Snapshot::BuiltIn),
+        Some(SnapshotValue::Words(words)) if words.first().is_some_and(|program| !program.is_empty()) => {
+            Some(Snapshot::Program(Program {
+                program: words[0].clone(),
+                arguments: words[1..].to_vec(),
+                file: lines.file.to_owned(),
+            }))
+        }
+        Some(_) => bail!("{place}: `snapshot` takes true, or a program and then its arguments"),
+    };
+    Ok(Rule {
+        selectors,
+        actions: table.actions,
+        scope: Scope {
+            workspaces,
+            states: state_patterns(table.state, &place)?,
+        },
+        tier: table.tier,
+        accept: table.accept,
+        override_env: table.override_env,
+        message: table.message,
+        snapshot,
+        ignore: table.ignore,
+        place,
+    })
+}
+
+fn own_watch(table: Spanned<Watch>, lines: &Lines) -> Result<OwnWatch> {
+    let (place, watch) = (lines.at(table.span().start), table.into_inner());
+    let selectors = watch
+        .validate()
+        .and_then(|()| Selector::parse_list(&watch.selectors.join(",")));
+    let selectors = selectors.map_err(|error| anyhow!("{place}: {error}"))?;
+    let can_match = !selectors.is_empty() && selectors.iter().all(|selector| selector.approved_id().is_none());
+    ensure!(can_match, "{place}: `match` has to name the objects to watch");
+    Ok(OwnWatch {
+        selectors,
+        watch,
+        place,
+    })
+}
+
+fn approval(entry: Spanned<toml::Value>, lines: &Lines) -> Result<Approval> {
+    let place = lines.at(entry.span().start);
+    let table = match entry.into_inner() {
+        toml::Value::String(id) => ApprovalTable {
+            id,
+            until: None,
+            workspace: None,
+            state: None,
+        },
+        table => table
+            .try_into()
+            .map_err(|error: toml::de::Error| anyhow!("{place}: {}", error.message()))?,
+    };
+    let ApprovalTable {
+        id,
+        until,
+        workspace,
+        state,
+    } = table;
+    ensure!(
+        plan_id_in(&id).is_some(),
+        "{place}: `{id}` is not a plan id: 12 hexadecimal digits, without `plan:`"
+    );
+    let date = |until: toml::Value| {
+        let text = until.as_str().map_or_else(|| until.to_string(), str::to_owned);
+        text.parse()
+            .ok()
+            .filter(|_| !text.contains(':'))
+            .ok_or_else(|| anyhow!("{place}: `until` takes a date, such as 2027-01-31"))
+    };
+    let until = until.map(date).transpose()?;
+    let workspaces = workspace.map_or(Ok(Vec::new()), |stated| workspace_patterns(&stated, &place))?;
+    Ok(Approval {
+        id,
+        until,
+        scope: Scope {
+            workspaces,
+            states: state_patterns(state, &place)?,
+        },
+        place,
+        locked_out_by: None,
+    })
+}
+
+/// No workspace's name has a comma or a space in it, so those can only be meant to separate names.
+fn workspace_patterns(stated: &Names, at: &str) -> Result<Vec<String>> {
+    let list = match stated {
+        Names::One(list) => list.clone(),
+        Names::Several(lists) => lists.join(","),
+    };
+    let names = list
+        .split(|c: char| c == ',' || c.is_whitespace())
+        .filter(|name| !name.is_empty());
+    let patterns: Vec<String> = names.map(str::to_owned).collect();
+    ensure!(
+        !patterns.is_empty(),
+        "{at}: `workspace` is empty, so it can match nothing"
+    );
+    for pattern in &patterns {
+        let is_possible = pattern
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "*-_.~$&+=:@".contains(c));
+        ensure!(
+            is_possible,
+            Failure::new(format!("{at}: no workspace can be called `{pattern}`"))
+                .hint("Give names, with * as the only wildcard")
+        );
+    }
+    Ok(patterns)
+}
+
+/// A state's name has spaces and commas in it, so each text is one pattern.
+fn state_patterns(stated: Option<Names>, at: &str) -> Result<Vec<String>> {
+    let patterns = match stated {
+        None => return Ok(Vec::new()),
+        Some(Names::One(pattern)) => vec![pattern],
+        Some(Names::Several(patterns)) => patterns,
+    };
+    ensure!(!patterns.is_empty(), "{at}: `state` is empty, so it can match nothing");
+    let checked = |pattern: &String| {
+        let pattern = pattern.trim();
+        ensure!(
+            pattern.contains([' ', '*']),
+            Failure::new(format!("{at}: no state can be called `{pattern}`")).hint(format!(
+                "A name starts with its backend, as in `s3 bucket/key`. To match a part of it, write \"*{pattern}*\""
+            ))
+        );
+        Ok(pattern.to_owned())
+    };
+    patterns.iter().map(checked).collect()
+}

@@ -1,0 +1,111 @@
+//! How several policy files combine.
+//!
+//! The nearest file decides. A locked file, together with what it includes, is also judged on its own as a *floor*: an
+//! object has to satisfy both, so that no other file can ask for less.
+
+use std::num::NonZeroUsize;
+use std::rc::Rc;
+
+use crate::core::{Mode, Policy, Strictness};
+use crate::policy::file::PolicyFile;
+
+const DEFAULT_KEEP: usize = 20;
+
+/// A file, and those that it includes. Several files may include the same one.
+#[derive(Debug)]
+pub struct Included {
+    pub file: PolicyFile,
+    pub includes: Vec<Rc<Included>>,
+}
+
+impl From<PolicyFile> for Rc<Included> {
+    fn from(file: PolicyFile) -> Self {
+        Rc::new(Included {
+            file,
+            includes: Vec::new(),
+        })
+    }
+}
+
+impl Included {
+    pub fn locked_files(self: &Rc<Self>) -> Vec<Rc<Self>> {
+        in_order(std::slice::from_ref(self))
+            .into_iter()
+            .filter(|entry| entry.file.is_locked)
+            .cloned()
+            .collect()
+    }
+}
+
+/// Each file once, before those that it includes.
+fn in_order(files: &[Rc<Included>]) -> Vec<&Rc<Included>> {
+    let (mut found, mut waiting) = (Vec::new(), Vec::from_iter(files.iter().rev()));
+    while let Some(next) = waiting.pop() {
+        if !found.iter().any(|earlier: &&Rc<Included>| Rc::ptr_eq(earlier, next)) {
+            found.push(next);
+            waiting.extend(next.includes.iter().rev());
+        }
+    }
+    found
+}
+
+/// `files` come nearest first.
+pub fn merge(files: Vec<impl Into<Rc<Included>>>) -> Policy {
+    let files: Vec<Rc<Included>> = files.into_iter().map(Into::into).collect();
+    let all = in_order(&files);
+    let (mut policy, mut automatic) = (nearest_wins(&all), Vec::new());
+    for locked in all.iter().filter(|entry| entry.file.is_locked) {
+        let its_files = in_order(std::slice::from_ref(locked));
+        let floor = nearest_wins(&its_files);
+        if floor.mode == Mode::Enforce {
+            policy.mode = Mode::Enforce;
+        }
+        if !floor.is_quiet() {
+            policy.profile = Some(Strictness::Strict);
+        }
+        policy.keep_backups = policy.keep_backups.max(floor.keep_backups);
+        for approval in &mut policy.approved {
+            if !floor.approved.iter().any(|own| own.place == approval.place) {
+                approval.locked_out_by = Some(locked.file.name.clone());
+            }
+        }
+        policy.team_remote = floor.team_remote.or(policy.team_remote);
+        policy.floors.push(floor.rules);
+        automatic.push(its_files.iter().find_map(|entry| entry.file.backup.automatic));
+    }
+    // Switching them on is no tightening where a team has said that no state may touch the disk, so only a lock decides.
+    if !automatic.is_empty() {
+        policy.automatic_backups = automatic.contains(&Some(true)) || !automatic.contains(&Some(false));
+    }
+    policy
+}
+
+fn nearest_wins(entries: &[&Rc<Included>]) -> Policy {
+    let files = || entries.iter().map(|entry| &entry.file);
+    Policy {
+        files: files().map(|file| file.name.clone()).collect(),
+        locked_files: files()
+            .filter(|file| file.is_locked)
+            .map(|file| file.name.clone())
+            .collect(),
+        mode: files().find_map(|file| file.mode).unwrap_or_default(),
+        profile: files().find_map(|file| file.profile),
+        watches: files().flat_map(|file| file.watches.clone()).collect(),
+        keep_backups: files()
+            .find_map(|file| file.backup.keep)
+            .map_or(DEFAULT_KEEP, NonZeroUsize::get),
+        reports_plans: files().find_map(|file| file.plan.report),
+        plan_parallelism: files().find_map(|file| file.plan.parallelism),
+        team_remote: files().find_map(|file| Some(file.team.as_ref()?.remote.clone())),
+        automatic_backups: files().find_map(|file| file.backup.automatic).unwrap_or(true),
+        approved: files().flat_map(|file| file.approved.clone()).collect(),
+        rules: files().flat_map(|file| file.rules.clone()).collect(),
+        floors: Vec::new(),
+    }
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        merge(Vec::<PolicyFile>::new())
+    }
+}

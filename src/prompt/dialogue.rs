@@ -1,0 +1,87 @@
+//! The conversation at a terminal. It ends with the phrase, an offer that is taken up, or an abort.
+
+use std::collections::BTreeSet;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::explain::{Assessment, objects};
+use crate::model::{Address, printable};
+use crate::platform::Person;
+use crate::prompt::menu::{self, Menu};
+use crate::prompt::review::{self, ReviewChoices};
+use crate::summary::headline;
+
+/// Lets `tee` or Terragrunt pass the report on before the prompt lands in the middle of it.
+const PIPE_DELAY: Duration = Duration::from_millis(200);
+
+/// Tools that drive a terminal answer with one of these and then wait, so another question would hang them.
+const FINAL_ANSWERS: [&str; 6] = ["yes", "y", "no", "n", "abort", "q"];
+const MOST_TRIES: usize = 3;
+
+pub enum Reply {
+    /// For `consent::decide` to compare with the phrase.
+    Typed(String),
+    Repair,
+    Save,
+    /// All the rest is to be destroyed, which still takes the phrase.
+    Chosen {
+        skip: BTreeSet<Address>,
+        save: BTreeSet<String>,
+    },
+}
+
+pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: bool) -> Result<Reply> {
+    if !person.sees_stderr() {
+        thread::sleep(PIPE_DELAY);
+        // The report may have gone to a file.
+        headline::place(assessment)
+            .into_iter()
+            .for_each(|place| person.tell(&printable(&format!("tfguard: {place}"))));
+        person.tell(&printable(&format!("tfguard: {}", headline::summary(assessment))));
+    }
+    person.tell(&format!("\n{}", menu::text(assessment, menu)));
+    let findings = &assessment.verdict.findings;
+    let mut tries = 0;
+    loop {
+        let answer = person.ask("Your answer")?;
+        if answer.is_empty() || Some(&answer) == menu.phrase.as_ref() {
+            return Ok(Reply::Typed(answer));
+        } else if answer == "fix" && menu.offers.has_repair() {
+            return Ok(Reply::Repair);
+        } else if answer == "save" && menu.may_save {
+            return Ok(Reply::Save);
+        } else if answer == "skip" && menu.may_skip {
+            let skip = assessment
+                .verdict
+                .pending()
+                .map(|finding| finding.hazard.address.clone());
+            return Ok(Reply::Chosen {
+                skip: skip.collect(),
+                save: BTreeSet::new(),
+            });
+        } else if answer == "review" {
+            match review::hold(person, assessment, menu, colour)? {
+                Some(ReviewChoices { skip, save }) => return Ok(Reply::Chosen { skip, save }),
+                None => person.tell(&menu::text(assessment, menu)),
+            }
+        } else if answer == "list" {
+            person.tell(&objects::list(assessment, colour));
+        } else if let Ok(number) = answer.parse::<usize>() {
+            match number.checked_sub(1).and_then(|index| findings.get(index)) {
+                Some(finding) => person.tell(&objects::details(assessment, finding, colour)),
+                None => person.tell(&format!("There is no object {answer}.")),
+            }
+        } else if let Some(finding) = findings.iter().find(|finding| finding.hazard.address_text == answer) {
+            person.tell(&objects::details(assessment, finding, colour));
+        } else {
+            tries += 1;
+            if tries == MOST_TRIES || FINAL_ANSWERS.contains(&answer.to_lowercase().as_str()) {
+                person.tell("That is not the confirmation.");
+                return Ok(Reply::Typed(answer));
+            }
+            person.tell("That is not the confirmation. Try again, or press Enter to abort.");
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The id by which the log and the user name a backup.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::sha256_hex;
+use crate::terraform::Location;
+
+/// The time in UTC, and six hexadecimal digits that set it apart from others of that second.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct BackupId(String);
+
+impl BackupId {
+    pub fn new(time: Timestamp, location: &Location) -> Self {
+        Self(format!(
+            "{}-{}",
+            time.strftime("%Y%m%d-%H%M%S"),
+            &sha256_hex(format!("{time}{}", location.key))[..6]
+        ))
+    }
+}
+
+/// A user's word is only ever compared with the ids that there are, so it needs no checking.
+impl From<String> for BackupId {
+    fn from(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl fmt::Display for BackupId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

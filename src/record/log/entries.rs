@@ -1,0 +1,244 @@
+//! Who was refused or let through, when, where and how: one JSON object a line, and no attribute values.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use itertools::Itertools;
+use jiff::Timestamp;
+use nix::unistd::gethostname;
+use serde::{Deserialize, Serialize};
+
+use crate::core::{Effect, PlanId, Way};
+use crate::platform::{Context, FileKind, Store, ci, parse_record, record_line, write_atomically};
+use crate::record::log::backup_id::BackupId;
+use crate::record::memory::ApplyOutcome;
+use crate::terraform::Location;
+
+const FILE_NAME: &str = "log.jsonl";
+pub const OUTCOMES: &str = "outcomes.jsonl";
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Entry {
+    pub time: Timestamp,
+    pub user: String,
+    pub host: String,
+    pub directory: String,
+    pub workspace: String,
+    /// The state's name, and the account, project or cluster that the plan showed.
+    pub state: Option<String>,
+    pub account: Option<String>,
+    pub event: Event,
+    pub plan_id: Option<PlanId>,
+    pub ways: Vec<Way>,
+    pub objects: Vec<String>,
+    pub backup: Option<BackupId>,
+    /// Such as `state rm`, where the event is not about an apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    /// What git had checked out.
+    #[serde(default)]
+    pub commit: Option<String>,
+    /// Whether the root's files differed from that commit.
+    pub uncommitted: Option<bool>,
+    /// In CI, who started the job, and its address.
+    pub actor: Option<String>,
+    pub run: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub situation: Vec<Effect>,
+    /// Nearest first.
+    #[serde(default)]
+    pub policy_files: Vec<String>,
+    /// From `TFGUARD_REASON`.
+    #[serde(default)]
+    pub reason: Option<String>,
+    /// What was destroyed too, and needed no consent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub routine: Vec<String>,
+    /// How an apply ended. The stored event only has what was known before it, and `log` looks the rest up by the `id`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<ApplyOutcome>,
+    /// An apply has one, and so has each event under a team's record, where it can come by several ways.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    #[serde(skip)]
+    pub destination: Option<Destination>,
+}
+
+/// Where in a team's record something belongs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Destination {
+    /// A hash of the remote's address.
+    pub remote: String,
+    /// A hash that tells this clone from others. What it could not send still goes once the remote's address is mended.
+    #[serde(default)]
+    pub clone: String,
+    pub state_key: String,
+    /// Of the checkout. The record's paths start there.
+    #[serde(skip)]
+    pub top: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Event {
+    #[default]
+    Refused,
+    Allowed,
+    /// Let through by `mode = "warn"`.
+    Warned,
+    /// Forwarded unjudged under `TFGUARD_OFF`.
+    Off,
+    /// It had consent, but a snapshot failed, so nothing was applied.
+    Unsaved,
+    /// Under a team's record: an apply that destroyed only what needs no consent.
+    Applied,
+    /// A state command that needed no consent.
+    Command,
+    /// A person has typed a refused plan's phrase.
+    Approved,
+    Backup,
+    Restore,
+    Repair,
+    /// The repair or restore that was logged just before did not go through.
+    Unwritten,
+    /// It broke off, and may have left the state empty or damaged. The entry names the backup that mends that.
+    Interrupted,
+}
+
+impl Entry {
+    pub fn new(context: &Context, event: Event, directory: &Path, location: &Location) -> Self {
+        let ci::CiJob { actor, run } = ci::job(context);
+        Self {
+            time: context.clock.now(),
+            user: context.user_name(),
+            host: gethostname().unwrap_or_default().to_string_lossy().into_owned(),
+            directory: directory.display().to_string(),
+            workspace: location.workspace.clone(),
+            state: Some(location.to_string()),
+            actor,
+            run,
+            event,
+            reason: context
+                .set_variable("TFGUARD_REASON")
+                .map(|reason| reason.to_string_lossy().into_owned()),
+            ..Self::default()
+        }
+    }
+
+    pub fn from_json(line: &[u8]) -> Result<Self> {
+        parse_record(line)
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        record_line(self)
+    }
+}
+
+impl Store {
+    pub fn log_here(&self, entry: &Entry) -> Result<()> {
+        self.append_line(FILE_NAME, &entry.to_json()?)
+    }
+
+    pub fn append_line(&self, name: &str, line: &str) -> Result<()> {
+        let path = self.directory("")?.join(name);
+        let append = || -> Result<()> {
+            let mut file = locked(&path)?;
+            // A line that a crash cut short must not take this one with it.
+            let mut last = [b'\n'];
+            file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+            file.write_all(format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes())?;
+            Ok(file.sync_data()?)
+        };
+        append().with_context(|| format!("cannot write the log {}", path.display()))
+    }
+
+    /// Oldest first, all or only the last ones; a line that cannot be read is an error of its own.
+    pub fn log_entries(&self, last: Option<usize>) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
+        let path = self.home.join(FILE_NAME);
+        let numbered_lines = || -> Result<_> {
+            let file = match File::open(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => None,
+                opened => Some(opened.with_context(|| format!("cannot read {}", path.display()))?),
+            };
+            let lines = file
+                .into_iter()
+                .flat_map(|file| BufReader::new(file).split(b'\n'))
+                .zip(1..);
+            Ok(lines
+                .filter(|(line, _)| !line.as_ref().is_ok_and(Vec::is_empty))
+                .take_while_inclusive(|(line, _)| line.is_ok()))
+        };
+        // Counting first keeps only one line in memory, however long the log is.
+        let older = match last {
+            Some(last) => numbered_lines()?.count().saturating_sub(last),
+            None => 0,
+        };
+        let lines = numbered_lines()?.skip(older);
+        Ok(lines
+            .map(move |(line, number)| parse_record(&line?).with_context(|| format!("{}:{number}", path.display()))))
+    }
+
+    pub fn log_size(&self) -> u64 {
+        self.home.join(FILE_NAME).metadata().map_or(0, |file| file.len())
+    }
+
+    /// Removes the events from before a time, or all. A file that was there before us keeps the lines that are not ours.
+    pub fn prune_log(&self, before: Option<Timestamp>) -> Result<()> {
+        [FILE_NAME, OUTCOMES]
+            .into_iter()
+            .try_for_each(|name| self.prune_lines(name, before))
+    }
+
+    fn prune_lines(&self, name: &str, before: Option<Timestamp>) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Line {
+            time: Timestamp,
+        }
+        let path = self.home.join(name);
+        if !path.metadata().is_ok_and(|file| file.len() > 0) {
+            return Ok(());
+        }
+        let (file, mut kept) = (locked(&path)?, Vec::new());
+        let is_due =
+            |line: &[u8]| before.is_none_or(|before| parse_record::<Line>(line).is_ok_and(|line| line.time < before));
+        for line in BufReader::new(&file).split(b'\n') {
+            let line = line?;
+            if !is_our_line(&line) || !is_due(&line) {
+                kept.extend(line);
+                kept.push(b'\n');
+            }
+        }
+        match kept.len() as u64 {
+            0 => Ok(fs_err::remove_file(&path)?),
+            size if size >= file.metadata()?.len() => Ok(()),
+            _ => write_atomically(&path, &kept, FileKind::Private),
+        }
+    }
+}
+
+/// A rewrite puts a new file in the place of the one that others are waiting to lock.
+fn locked(path: &Path) -> Result<File> {
+    loop {
+        let file = File::options()
+            .create(true)
+            .read(true)
+            .append(true)
+            .mode(0o600)
+            .open(path)?;
+        file.lock()?;
+        if path
+            .metadata()
+            .is_ok_and(|now| file.metadata().is_ok_and(|ours| ours.ino() == now.ino()))
+        {
+            return Ok(file);
+        }
+    }
+}
+
+/// Goes by the start alone, so that a line which a crash cut short also counts.
+fn is_our_line(line: &[u8]) -> bool {
+    line.starts_with(br#"{"format_version":1,"time":""#)
+}

@@ -1,0 +1,13 @@
+//! The log of who was refused or let through.
+
+mod backup_id;
+mod entries;
+mod events;
+pub mod history;
+mod outcomes;
+
+pub use backup_id::BackupId;
+pub use entries::{Destination, Entry, Event, OUTCOMES};
+pub use events::joined;
+pub use history::entry;
+pub use outcomes::Settlement;

@@ -1,0 +1,38 @@
+//! How each apply of the log ended: `outcomes.jsonl`. That is only known later, and the log itself is never rewritten.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::platform::{Store, parse_record, record_line};
+use crate::record::log::entries::OUTCOMES;
+use crate::record::memory::ApplyOutcome;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Settlement {
+    pub time: Timestamp,
+    /// That of the apply's event.
+    pub id: String,
+    pub outcome: ApplyOutcome,
+}
+
+impl Settlement {
+    /// The apply of a line that cannot be read stays unconfirmed.
+    pub fn all_in(lines: &[u8]) -> impl Iterator<Item = Self> {
+        lines
+            .split(|&byte| byte == b'\n')
+            .filter_map(|line| parse_record(line).ok())
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        record_line(self)
+    }
+}
+
+impl Store {
+    pub fn settlements(&self) -> Result<Vec<Settlement>> {
+        let file = self.home.join(OUTCOMES);
+        let lines = if file.exists() { fs_err::read(file)? } else { Vec::new() };
+        Ok(Settlement::all_in(&lines).collect())
+    }
+}

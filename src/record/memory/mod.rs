@@ -1,0 +1,28 @@
+//! What is remembered of one state, on this machine and in a team's record.
+//!
+//! tfguard replaces itself with Terraform, so it never sees an apply end. Before the hand-over it notes an `Attempt`. The
+//! next run that reads the state settles that, and only then does anything count as applied, spent or gone.
+
+mod applied_code;
+mod attempt;
+mod contents;
+mod holdings;
+mod noting;
+mod recall;
+mod record;
+mod settling;
+mod sighting;
+mod stored;
+pub mod witness;
+
+pub use applied_code::{
+    ABSENT, AppliedCode, COMMIT_DIGITS, CodeChange, PendingCode, RecordedApply, Version, digest, hashed_name,
+};
+pub use attempt::ApplyOutcome;
+pub use contents::{object_mark, resource_mark};
+pub use holdings::{Holdings, Mishap};
+pub use noting::Applying;
+pub use recall::{Memory, settle_own_attempt};
+#[cfg(test)]
+pub use record::Dated;
+pub use record::StateRecord;

@@ -1,0 +1,177 @@
+//! Describes what a plan is about to do as an attempt.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use crate::core::{Change, Marks, Operation, Plan, Verdict};
+use crate::model::Address;
+use crate::record::memory::applied_code::PendingCode;
+use crate::record::memory::attempt::{ApplyOutcome, Attempt, Goal, Intent, Start, UsedApproval};
+use crate::record::memory::contents::{Contents, hash_lineage, object_mark, resource_mark};
+use crate::record::memory::record::StateRecord;
+
+/// The state that a plan was made from.
+pub struct PlannedState<'a> {
+    pub stored: &'a Contents<'a>,
+    /// As the plan's refresh left it, where the saved plan shows that. A failed apply writes this much.
+    pub refreshed: Option<&'a Contents<'a>>,
+    /// Terraform's local backend counts the serial up for each object. Other backends mostly do it once.
+    pub writes_each_change: bool,
+}
+
+/// What is about to be applied.
+pub struct Applying<'a> {
+    pub plan: &'a Plan,
+    pub verdict: &'a Verdict,
+    pub code: Option<&'a PendingCode>,
+    /// True if the whole plan is applied to a lost state, which accepts that loss.
+    pub rebuilds: bool,
+}
+
+/// `state` is `None` if it could not be read. The caller fills in who runs the attempt, and when.
+pub fn describe_attempt(applying: &Applying, state: Option<&PlannedState>) -> Attempt {
+    let Applying {
+        plan,
+        verdict,
+        code,
+        rebuilds,
+    } = *applying;
+    let mut intents = intents(plan, state);
+    let lineage = state
+        .map(|state| &state.stored.stamp.lineage)
+        .filter(|lineage| !lineage.is_empty());
+    for finding in verdict.gated() {
+        let loss = finding.hazard.as_loss(plan);
+        if let Some(intent) = intents.get_mut(&object_mark(&loss.change.address, loss.change.deposed.as_deref())) {
+            let losses = intent.losses.get_or_insert_default();
+            if let Some(lineage) = lineage.filter(|_| !verdict.approvals.is_empty()) {
+                let mut marks = Marks::default();
+                marks.add(&loss);
+                losses.extend(marks.keyed_with(lineage));
+            }
+        }
+    }
+    let uses_an_approval = !verdict.approvals.is_empty() && verdict.gated().next().is_some();
+    Attempt {
+        start: state.map(|PlannedState { stored, .. }| Start {
+            lineage_hash: hash_lineage(&stored.stamp.lineage),
+            serial: stored.stamp.serial,
+            is_new: stored.is_missing(),
+        }),
+        full_serials: state
+            .filter(|_| plan.unread.is_none())
+            .and_then(|state| full_serials(plan, state, intents.len())),
+        intents,
+        approval: uses_an_approval.then(|| UsedApproval {
+            plan_id: verdict.remainder_of.clone().unwrap_or_else(|| verdict.plan_id.clone()),
+            tokens: verdict.approvals.clone(),
+        }),
+        code: code.cloned(),
+        rebuilds,
+        ..Attempt::default()
+    }
+}
+
+/// A new attempt closes the earlier ones, except those that may still be running.
+pub fn add_attempt(
+    record: &mut StateRecord,
+    attempt: Option<Attempt>,
+    may_be_running: impl Fn(&Attempt) -> bool,
+    now: Timestamp,
+) {
+    let time = record.next_time(now);
+    let is_open = |earlier: &Attempt| earlier.outcome == ApplyOutcome::Unconfirmed && may_be_running(earlier);
+    let closed = record
+        .attempts
+        .iter()
+        .position(is_open)
+        .unwrap_or(record.attempts.len());
+    if let Some(last) = record.attempts.drain(..closed).next_back() {
+        record.closed_until = last.time;
+    }
+    record.attempts.extend(attempt.map(|attempt| Attempt {
+        time,
+        noted: now,
+        ..attempt
+    }));
+}
+
+fn intents(plan: &Plan, state: Option<&PlannedState>) -> BTreeMap<String, Intent> {
+    let moved = plan.stored_addresses();
+    let intent = |address: &Address, deposed: Option<&str>, goal, may_not_show| {
+        let mark = object_mark(address, deposed);
+        let stored_mark = object_mark(moved.get(address).copied().unwrap_or(address), deposed);
+        let before = state.into_iter().flat_map(|state| {
+            [
+                state.stored.fingerprint(&stored_mark),
+                state.refreshed.and_then(|refreshed| refreshed.fingerprint(&mark)),
+            ]
+        });
+        let intent = Intent {
+            goal,
+            resource: resource_mark(address),
+            before: before.flatten().collect(),
+            may_not_show,
+            losses: None,
+        };
+        (mark, intent)
+    };
+    let dropped = plan
+        .vanished
+        .iter()
+        .map(|object| intent(&object.address, object.deposed.as_deref(), Goal::Remove, false));
+    let imported = plan.imports.iter().map(|address| {
+        let (mark, intent) = intent(address, None, Goal::Write, false);
+        (
+            mark,
+            Intent {
+                before: BTreeSet::new(),
+                ..intent
+            },
+        )
+    });
+    let changed = plan.changed().map(|(_, change)| {
+        intent(
+            &change.address,
+            change.deposed.as_deref(),
+            if plan.unread.is_some() { Goal::Run } else { goal(change) },
+            plan.unread.is_none() && may_not_show(change),
+        )
+    });
+    dropped.chain(imported).chain(changed).collect()
+}
+
+fn goal(change: &Change) -> Goal {
+    match change.operation {
+        Operation::Invoke => Goal::Run,
+        Operation::Delete | Operation::Forget => Goal::Remove,
+        _ if change.is_replaced() => Goal::Replace,
+        _ => Goal::Write,
+    }
+}
+
+/// An object that has vanished may come back just as it was stored, so a create may not show either.
+fn may_not_show(change: &Change) -> bool {
+    match goal(change) {
+        Goal::Remove => false,
+        Goal::Replace if change.differs_from_its_successor() => false,
+        _ => change.changed_attributes().next().is_none(),
+    }
+}
+
+/// An apply that keeps no object may fail with an empty state. A first one then leaves serial 1.
+fn full_serials(plan: &Plan, state: &PlannedState, changes: usize) -> Option<std::ops::RangeInclusive<u64>> {
+    let keeps_an_object = state.stored.count() > plan.losses().count() + plan.vanished.len();
+    let first = if keeps_an_object {
+        0
+    } else {
+        state.stored.is_missing().then_some(2)?
+    };
+    let writes = if state.writes_each_change {
+        changes as u64 + 1
+    } else {
+        1
+    };
+    Some(first..=state.stored.stamp.serial + writes)
+}

@@ -1,0 +1,182 @@
+//! All that is known of one state. Two copies can always be merged, so no writer has to wait for another.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::core::{Marks, PlanId};
+use crate::record::memory::applied_code::AppliedCode;
+use crate::record::memory::attempt::{ApplyOutcome, Attempt};
+use crate::record::memory::holdings::Holdings;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct StateRecord {
+    pub state: String,
+    pub objects: Option<Dated<Holdings>>,
+    pub code: AppliedCode,
+    /// Release 0.3.0 named the approvals of the last apply here. They are spent, except on the machine that used them.
+    pub last_approvals: Option<Dated<BTreeSet<String>>>,
+    /// Each as its token.
+    pub spent_approvals: BTreeSet<String>,
+    /// The approvals whose apply has left some of what they cover, by their tokens.
+    #[serde(default)]
+    pub unfinished: BTreeMap<String, Unfinished>,
+    /// The attempts that no later one has closed, oldest first.
+    #[serde(default)]
+    pub attempts: Vec<Attempt>,
+    /// The time of the last closed attempt. It keeps an old copy from bringing that one back.
+    #[serde(default)]
+    pub closed_until: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dated<T> {
+    pub time: Timestamp,
+    pub value: T,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Unfinished {
+    pub time: Timestamp,
+    pub plan_id: PlanId,
+    /// The losses that have yet to happen. Without them, only the same plan is covered again.
+    pub marks: Option<Marks>,
+    /// The state could not show how far that apply got, so the next apply that writes spends the approval.
+    pub is_unconfirmed: bool,
+}
+
+impl StateRecord {
+    pub fn merged(self, other: Self) -> Self {
+        let mut spent_approvals = &self.spent_approvals | &other.spent_approvals;
+        let last_approvals = later(self.last_approvals.clone(), other.last_approvals.clone());
+        let overtaken = self
+            .last_approvals
+            .iter()
+            .chain(&other.last_approvals)
+            .flat_map(|earlier| &earlier.value);
+        spent_approvals.extend(
+            overtaken
+                .filter(|token| last_approvals.iter().all(|last| !last.value.contains(*token)))
+                .cloned(),
+        );
+        let unfinished = self
+            .unfinished
+            .into_iter()
+            .chain(other.unfinished)
+            .sorted_by_key(|(_, left)| left.time);
+        let closed_until = self.closed_until.max(other.closed_until);
+        let attempts = self
+            .attempts
+            .into_iter()
+            .chain(other.attempts)
+            .filter(|attempt| attempt.time > closed_until);
+        let furthest = attempts
+            .into_grouping_map_by(|attempt| attempt.id.clone())
+            .max_by_key(|_, attempt| (attempt.outcome, attempt.done));
+        Self {
+            state: self.state.max(other.state),
+            objects: later(self.objects, other.objects),
+            code: self.code.merged(other.code),
+            last_approvals,
+            unfinished: unfinished
+                .filter(|(token, _)| !spent_approvals.contains(token))
+                .collect(),
+            spent_approvals,
+            attempts: furthest
+                .into_values()
+                .sorted_by_key(|attempt| (attempt.time, attempt.id.clone()))
+                .collect(),
+            closed_until,
+        }
+    }
+
+    /// The tokens that open nothing now: those that are spent, and those of an apply that may still be running.
+    pub fn unusable_approvals(&self) -> BTreeSet<String> {
+        let running = self
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.outcome == ApplyOutcome::Unconfirmed);
+        let in_use = running.flat_map(|attempt| {
+            let tokens = attempt.approval.iter().flat_map(|approval| &approval.tokens);
+            tokens.filter(|token| self.unfinished.get(*token).is_none_or(|left| left.time < attempt.time))
+        });
+        let earlier = self
+            .last_approvals
+            .iter()
+            .flat_map(|last| &last.value)
+            .filter(|token| !self.unfinished.contains_key(*token));
+        in_use.chain(earlier).chain(&self.spent_approvals).cloned().collect()
+    }
+
+    /// All that it says of these approvals, which changes whenever a run uses one of them.
+    pub fn uses_of(&self, tokens: &BTreeSet<String>) -> (Vec<&String>, Vec<&Unfinished>, BTreeSet<String>) {
+        let is_a_use = |attempt: &&Attempt| {
+            attempt
+                .approval
+                .as_ref()
+                .is_some_and(|used| !used.tokens.is_disjoint(tokens))
+        };
+        (
+            self.attempts
+                .iter()
+                .filter(is_a_use)
+                .map(|attempt| &attempt.id)
+                .collect(),
+            tokens.iter().filter_map(|token| self.unfinished.get(token)).collect(),
+            &self.unusable_approvals() & tokens,
+        )
+    }
+
+    /// The var-files that it was applied with, and those that an attempt is applying it with.
+    pub fn var_files(&self) -> BTreeSet<&String> {
+        let pending = self.attempts.iter().flat_map(|attempt| &attempt.code);
+        pending
+            .flat_map(|code| &code.checkout.var_files)
+            .chain(&self.code.var_files)
+            .collect()
+    }
+
+    /// Whether a reading of the state could tell it anything.
+    pub fn knows_the_state(&self) -> bool {
+        self.objects.is_some() || !self.attempts.is_empty()
+    }
+
+    /// Whether it holds something that only means anything beside the state.
+    pub fn awaits_a_reading(&self) -> bool {
+        !self.unfinished.is_empty() || self.attempts.iter().any(|attempt| !attempt.intents.is_empty())
+    }
+
+    /// For what is added to it, which has to count as later even if this machine's clock is behind.
+    pub fn next_time(&self, now: Timestamp) -> Timestamp {
+        let times = [
+            self.objects.as_ref().map(|objects| objects.time),
+            self.code.last().map(|apply| apply.time),
+            self.attempts.last().map(|attempt| attempt.time),
+            Some(self.closed_until),
+        ];
+        let after = |time: Timestamp| time.checked_add(SignedDuration::from_micros(1)).unwrap_or(time);
+        times.into_iter().flatten().map(after).fold(now, Timestamp::max)
+    }
+
+    pub fn set_holdings(&mut self, value: Holdings, now: Timestamp) {
+        if self.objects.as_ref().is_none_or(|known| known.value != value) {
+            self.objects = Some(Dated {
+                time: self.next_time(now),
+                value,
+            });
+        }
+    }
+
+    pub fn holdings(&self) -> Holdings {
+        self.objects
+            .as_ref()
+            .map(|known| known.value.clone())
+            .unwrap_or_default()
+    }
+}
+
+fn later<T>(one: Option<Dated<T>>, other: Option<Dated<T>>) -> Option<Dated<T>> {
+    one.into_iter().chain(other).max_by_key(|dated| dated.time)
+}

@@ -1,0 +1,82 @@
+//! One reading of a state. A saved plan holds the state that it was made from, so mostly that costs no further step.
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+
+use crate::core::Plan;
+use crate::record::memory::contents::{Contents, hash_lineage};
+use crate::record::memory::record::StateRecord;
+use crate::record::memory::witness;
+use crate::terraform::{Host, SavedPlan, State, StateDocument, StateStamp, Workdir};
+
+pub struct StateSighting {
+    /// The lineage is empty where there is no state.
+    pub stamp: StateStamp,
+    document: StateDocument,
+    was_never_written: bool,
+    last_changed: Option<Timestamp>,
+}
+
+impl StateSighting {
+    /// `None` where the user may not read the state. A remote backend then says that there is none, though the plan found one.
+    pub fn with_a_plan(
+        host: Host,
+        root: &Workdir,
+        saved: &SavedPlan,
+        plan: &Plan,
+        record: &StateRecord,
+    ) -> Result<Option<Self>> {
+        // The plan's copy has its moves and imports made already, and the user's own file may be older than what is known.
+        let is_as_stored = plan.pending_moves.is_empty() && plan.counts().import == 0;
+        let is_usable = |stamp: &StateStamp| {
+            is_as_stored && (!saved.is_users || root.local_state.is_none() && follows(stamp, record))
+        };
+        if let Some(stamp) = saved.state_stamp().filter(is_usable)
+            && let Some(document) = saved.state_document("tfstate-prev")
+        {
+            return Ok(Some(Self::new(root, stamp, document)));
+        }
+        let found = Self::now(host, root)?;
+        Ok(found.filter(|found| !found.stamp.lineage.is_empty() || plan.stored == 0 || saved.state_stamp().is_some()))
+    }
+
+    pub fn now(host: Host, root: &Workdir) -> Result<Option<Self>> {
+        Self::of(root, host.runner.read_state(root)?.as_ref())
+    }
+
+    pub fn of(root: &Workdir, state: Option<&State>) -> Result<Option<Self>> {
+        let Some(state) = state else {
+            return Ok(Some(Self::new(root, StateStamp::default(), StateDocument::empty(""))));
+        };
+        let document = state.document()?;
+        ensure!(!document.is_encrypted(), "the state is encrypted");
+        Ok(Some(Self::new(root, state.stamp.clone(), document)))
+    }
+
+    pub fn contents(&self) -> Result<Contents<'_>> {
+        let mut contents = Contents::of(self.stamp.clone(), &self.document)?;
+        (contents.was_never_written, contents.last_changed) = (self.was_never_written, self.last_changed);
+        Ok(contents)
+    }
+
+    fn new(root: &Workdir, stamp: StateStamp, document: StateDocument) -> Self {
+        let was_never_written =
+            stamp.is_of_no_state() && root.local_state.as_deref().is_some_and(witness::was_never_written);
+        Self {
+            stamp,
+            document,
+            was_never_written,
+            last_changed: root.local_state.as_deref().and_then(witness::last_changed),
+        }
+    }
+}
+
+/// Whether a state with this stamp is newer than all that the record knows.
+fn follows(stamp: &StateStamp, record: &StateRecord) -> bool {
+    let (holdings, lineage) = (record.holdings(), hash_lineage(&stamp.lineage));
+    let open = record.attempts.iter().filter(|attempt| !attempt.intents.is_empty());
+    let mut starts = open.flat_map(|attempt| &attempt.start);
+    holdings.may_have_lineage(&stamp.lineage)
+        && stamp.serial >= holdings.serial
+        && starts.all(|start| start.lineage_hash == lineage && start.serial < stamp.serial)
+}

@@ -1,0 +1,61 @@
+//! Evidence of what an apply did to a local state that has been deleted or put back since.
+//!
+//! A missing file looks the same after a first apply that failed and one whose state was lost, and after a destroy that
+//! worked and one that failed. Terraform writes a local state in place, so the file itself can be made to tell.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use fs_err as fs;
+use jiff::Timestamp;
+
+use crate::platform::{Store, WITNESSES};
+use crate::terraform::Location;
+
+/// Before a first apply: makes the empty file that Terraform would make, with a date that its first write replaces.
+/// Where that fails, a missing state afterwards counts as lost.
+pub fn mark_as_never_written(state_file: &Path) {
+    File::create_new(state_file)
+        .and_then(|file| file.set_modified(UNIX_EPOCH))
+        .ok();
+}
+
+pub fn was_never_written(state_file: &Path) -> bool {
+    state_file
+        .metadata()
+        .is_ok_and(|file| file.len() == 0 && file.modified().is_ok_and(|time| time == UNIX_EPOCH))
+}
+
+/// Terraform keeps the earlier state beside the file whenever it changes it. That copy stays if the state is put back.
+pub fn last_changed(state_file: &Path) -> Option<Timestamp> {
+    terraforms_copy(state_file)
+        .metadata()
+        .ok()?
+        .modified()
+        .ok()?
+        .try_into()
+        .ok()
+}
+
+pub fn terraforms_copy(state_file: &Path) -> PathBuf {
+    [state_file.as_os_str(), ".backup".as_ref()].join("".as_ref()).into()
+}
+
+impl Store {
+    /// Before an apply that is to empty the state: gives its file a second name, `witnesses/STATE_KEY.json`.
+    /// Where that fails, as on another file system, a missing state afterwards counts as lost.
+    pub fn keep_witness(&self, location: &Location, state_file: &Path) {
+        if let (Ok(real), Ok(witness)) = (state_file.canonicalize(), self.rows(WITNESSES).prepare(&location.key)) {
+            fs::hard_link(real, witness).ok();
+        }
+    }
+
+    pub fn drop_witness(&self, location: &Location) {
+        self.rows(WITNESSES).remove(&location.key).ok();
+    }
+
+    pub fn witness(&self, location: &Location) -> PathBuf {
+        self.rows(WITNESSES).path(&location.key)
+    }
+}

@@ -1,0 +1,230 @@
+//! The team's record during one command: fetched beside the plan, and added to before the hand-over.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result};
+use itertools::Itertools;
+
+use crate::core::Policy;
+use crate::platform::{Remote, Repository, Store};
+use crate::record::log::Destination;
+use crate::record::memory::StateRecord;
+use crate::record::team::connection::{self, Connection, PATIENCE, destination, remote_for, within};
+use crate::terraform::{Host, Workdir};
+
+const PAUSE: Duration = Duration::from_millis(2);
+
+/// Without `[team]` in the policy, all of it does nothing.
+#[derive(Default)]
+pub struct Team {
+    remote_name: String,
+    state: String,
+    destination: Option<Destination>,
+    link: RefCell<RemoteLink>,
+}
+
+#[derive(Default)]
+enum RemoteLink {
+    #[default]
+    Off,
+    Fetching(Fetch),
+    Open(Box<Connection>),
+    /// With the cause, until that has been said, and what had been read before.
+    Failed(Option<Error>, Box<StateRecord>),
+}
+
+/// Dropping it stops git, and removes what was fetched.
+struct Fetch {
+    thread: Option<JoinHandle<Result<Connection>>>,
+    is_given_up: Arc<AtomicBool>,
+}
+
+impl Team {
+    /// Returns at once.
+    pub fn fetch(store: &Store, root: &Workdir, policy: &Policy) -> Self {
+        let mut team = Self {
+            remote_name: policy.team_remote.clone().unwrap_or_default(),
+            state: root.location.to_string(),
+            ..Self::default()
+        };
+        let Some(remote) = remote_for(root.context(), root.home(), policy) else {
+            return team;
+        };
+        team.destination = destination(root, policy, remote.as_ref().ok());
+        let former_key = root
+            .place()
+            .released_location()
+            .map(|location| location.state_name().team_key());
+        let former_key = former_key.filter(|key| *key != root.state_name().team_key());
+        team.link = RefCell::new(match remote {
+            Ok(remote) => RemoteLink::Fetching(Fetch::start(
+                store.clone(),
+                team.destination.clone().unwrap_or_default(),
+                former_key,
+                remote,
+            )),
+            Err(why) => RemoteLink::Failed(Some(why), Box::default()),
+        });
+        team
+    }
+
+    /// It reaches no remote. What it is given is sent by the next command that does.
+    pub fn offline(root: &Workdir, policy: &Policy) -> Self {
+        Self {
+            destination: destination(root, policy, None),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_on(&self) -> bool {
+        !matches!(*self.link.borrow(), RemoteLink::Off)
+    }
+
+    /// As far as it can be had, with what this machine has yet to send.
+    pub fn record(&self, host: Host) -> StateRecord {
+        let fetched = self.with_connection(host, |connection| Ok(connection.record.clone()));
+        let fetched = match &*self.link.borrow() {
+            RemoteLink::Failed(_, read_before) => (**read_before).clone(),
+            _ => fetched.unwrap_or_default(),
+        };
+        let unsent = self.destination.iter().flat_map(|own| {
+            let all = host.store.unsent(own).into_iter();
+            all.filter(|unsent| unsent.destination.state_key == own.state_key)
+        });
+        connection::merged(fetched, &unsent.collect_vec().iter().collect_vec())
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(*self.link.borrow(), RemoteLink::Failed(..))
+    }
+
+    /// Without the record, this checkout may lack newer code, and must not pass for the newest.
+    pub fn was_read(&self) -> bool {
+        matches!(*self.link.borrow(), RemoteLink::Open(_))
+    }
+
+    pub fn destination(&self) -> Option<&Destination> {
+        self.destination.as_ref()
+    }
+
+    /// Another state that is applied with this var-file, unless this one has been too.
+    pub fn other_user_of(&self, host: Host, var_file: &str) -> Option<String> {
+        let users = self.with_connection(host, |connection| connection.users_of(var_file))?;
+        let (own, others): (Vec<_>, Vec<_>) = users.into_iter().partition(|record| record.state == self.state);
+        let is_our_own = own.iter().any(|record| record.code.var_files.contains(var_file));
+        others
+            .into_iter()
+            .next()
+            .filter(|_| !is_our_own)
+            .map(|record| record.state)
+    }
+
+    /// A shallow or partial clone that can read more of its history from the remote. `None` if that is out of reach.
+    pub fn complete(&self, host: Host, clone: &Repository, commits: usize) -> Option<Result<Repository>> {
+        self.with_connection(host, |connection| {
+            Ok(connection.remote().complete(clone, commits, Instant::now() + PATIENCE))
+        })
+    }
+
+    /// Tells the others that these approvals are in use. They may only be used if that has worked.
+    pub fn claim(&self, host: Host, record: &mut StateRecord, tokens: &BTreeSet<String>) -> bool {
+        !self.is_on()
+            || self
+                .with_connection(host, |connection| connection.claim(record, tokens))
+                .is_some()
+    }
+
+    /// Pushes the record if it has changed, and whatever else this machine has yet to send. That ends the connection.
+    pub fn send(&self, host: Host, record: &StateRecord) {
+        self.with_connection(host, |connection| self.push(host.store, connection, record));
+        // Nothing is dropped once Terraform has taken our place.
+        self.link.take();
+    }
+
+    pub fn send_quietly(&self, store: &Store, record: &StateRecord) {
+        if let RemoteLink::Open(connection) = self.link.take() {
+            self.push(store, &connection, record).ok();
+        }
+    }
+
+    fn push(&self, store: &Store, connection: &Connection, record: &StateRecord) -> Result<()> {
+        let unsent = self
+            .destination
+            .as_ref()
+            .map(|own| store.unsent(own))
+            .unwrap_or_default();
+        let is_known = *record == connection.record || !record.knows_the_state();
+        if is_known && unsent.is_empty() {
+            Ok(())
+        } else {
+            connection.send(record, &unsent)
+        }
+    }
+
+    /// After one failure, which gets one line, the remote is left alone.
+    fn with_connection<T>(&self, host: Host, work: impl FnOnce(&mut Connection) -> Result<T>) -> Option<T> {
+        let (mut link, mut result) = (self.link.borrow_mut(), None);
+
+        if let RemoteLink::Fetching(fetch) = &mut *link {
+            *link = match fetch.wait() {
+                Ok(connection) => RemoteLink::Open(Box::new(connection)),
+                Err(why) => RemoteLink::Failed(Some(why), Box::default()),
+            };
+        }
+        if let RemoteLink::Open(connection) = &mut *link {
+            match work(connection) {
+                Ok(done) => result = Some(done),
+                Err(why) => *link = RemoteLink::Failed(Some(why), Box::new(connection.record.clone())),
+            }
+        }
+        if let RemoteLink::Failed(why, _) = &mut *link
+            && let Some(why) = why.take()
+        {
+            host.note(format!(
+                "going on without the team's record on {} ({why:#}). What is to be added is sent next time.",
+                self.remote_name
+            ));
+        }
+        result
+    }
+}
+
+impl Fetch {
+    fn start(store: Store, destination: Destination, former_key: Option<String>, remote: Remote) -> Self {
+        let is_given_up = Arc::<AtomicBool>::default();
+        let flag = is_given_up.clone();
+        let open = move || {
+            Connection::open(&store, remote, destination, former_key, &|| {
+                flag.load(Ordering::Relaxed)
+            })
+        };
+        Self {
+            thread: Some(thread::spawn(open)),
+            is_given_up,
+        }
+    }
+
+    fn wait(&mut self) -> Result<Connection> {
+        let is_time_up = within(PATIENCE);
+        while self.thread.as_ref().is_some_and(|thread| !thread.is_finished()) && !is_time_up() {
+            thread::sleep(PAUSE);
+        }
+        self.stop().unwrap_or_else(|| Err(Error::msg("the fetch broke off")))
+    }
+
+    fn stop(&mut self) -> Option<Result<Connection>> {
+        self.is_given_up.store(true, Ordering::Relaxed);
+        self.thread.take()?.join().ok()
+    }
+}
+
+impl Drop for Fetch {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

@@ -1,0 +1,181 @@
+//! Repairs as values: the edit of a state, the `moved` blocks that say the same, and the review of a rehearsal.
+//!
+//! `fix` runs the rehearsals and makes the repair.
+
+pub mod blocks;
+pub mod edit;
+pub mod inputs;
+pub mod review;
+mod rework;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+
+use crate::core::Change;
+use crate::diagnosis::{CauseId, Evidence, Move};
+use crate::explain::{Adoption, Assessment};
+use crate::model::Address;
+use crate::terraform::State;
+
+pub use blocks::Method;
+pub use inputs::{InputChange, InputTrial};
+pub use rework::{By, Duplicate, Retyping, Rework, import_blocks, moved_block};
+
+pub struct Proposal {
+    pub before: Assessment,
+    /// The state that everything was rehearsed on; `None` if there was nothing to rehearse.
+    pub base: Option<State>,
+    pub moved: Option<Repair>,
+    /// The same moves, and adoptions on top. They need a consent of their own.
+    pub adopted: Option<Repair>,
+    pub dropped: Vec<Objection>,
+}
+
+/// A rehearsed repair. Its moves and adoptions name objects by where the real state keeps them.
+pub struct Repair {
+    pub moves: Vec<Move>,
+    pub adoptions: Vec<Adoption>,
+    pub rework: Rework,
+    pub after: Assessment,
+    /// Set where the moves save nothing until the user changes these inputs too.
+    pub with_inputs: Option<InputTrial>,
+}
+
+/// Why a repair is dropped. The objects are named by their addresses.
+#[derive(Debug)]
+pub enum Objection {
+    Destroys(Vec<String>),
+    /// A provider for another account or region does not find the objects, and Terraform would forget them.
+    LosesTrackOf(Vec<String>),
+    SavesNothing(Vec<String>),
+    ReplacedAllTheSame(Vec<String>),
+    /// With the old type, and why the last way to try failed.
+    RetypeFailed(String, String),
+    /// Equal ids in two accounts or on two servers are two objects.
+    HasAnotherProvider(String),
+    AdoptionSavesNothing,
+    AdoptionFailed(String),
+}
+
+impl Repair {
+    /// Whether it does more than adopt values.
+    pub fn relocates(&self) -> bool {
+        !self.moves.is_empty() || !self.rework.is_empty()
+    }
+
+    /// The moves, and the changes of type as if they were moves.
+    pub fn relocations(&self) -> Vec<Move> {
+        let retyped = self.rework.relocations().map(|(from, to)| Move {
+            from: from.clone(),
+            to: to.clone(),
+            evidence: Evidence::Vouched,
+            cause: None,
+        });
+        self.moves.iter().cloned().chain(retyped).collect()
+    }
+
+    /// The plan once the user has done their part too.
+    pub fn at_best(&self) -> &Assessment {
+        self.with_inputs.as_ref().map_or(&self.after, |trial| &trial.after)
+    }
+
+    /// Even then, by their addresses in the real state, with their deposed keys.
+    pub fn still_destroyed(&self) -> BTreeSet<(Address, Option<String>)> {
+        destroyed_objects(self.at_best(), &self.relocations())
+    }
+}
+
+/// Whether a real plan does what its rehearsal did. Objects are told by id, as a block can carry one to a new address.
+pub fn agrees(rehearsed: &Assessment, real: &Assessment) -> bool {
+    let effect = |assessment: &Assessment| {
+        let identity = |change: &Change| {
+            (
+                change.address.resource_type.clone(),
+                change.address.knowledge().id_of(&change.before).to_owned(),
+                change.deposed.clone(),
+            )
+        };
+        let mut destroyed: Vec<_> = assessment.plan.destroyed().map(identity).collect();
+        destroyed.sort();
+        (
+            destroyed,
+            assessment
+                .plan
+                .created()
+                .map(|change| change.name.clone())
+                .collect::<BTreeSet<_>>(),
+        )
+    };
+    effect(rehearsed) == effect(real)
+}
+
+/// Leads from an address in the plan of a state edited by `moves` back to the address in the real state.
+pub fn origin<'a>(assessment: &'a Assessment, moves: &'a [Move]) -> impl Fn(&Address) -> Address + 'a {
+    let stored = assessment.plan.stored_addresses();
+    let sources: HashMap<&Address, &Address> = moves.iter().map(|step| (&step.to, &step.from)).collect();
+    move |planned| {
+        let edited = stored.get(planned).copied().unwrap_or(planned);
+        sources.get(edited).copied().unwrap_or(edited).clone()
+    }
+}
+
+pub fn destroyed_objects(assessment: &Assessment, moves: &[Move]) -> BTreeSet<(Address, Option<String>)> {
+    let origin = origin(assessment, moves);
+    assessment
+        .plan
+        .destroyed()
+        .map(|change| (origin(&change.address), change.deposed.clone()))
+        .collect()
+}
+
+/// `earlier`, and then the moves found in the plan that followed them, as one permutation of the real state.
+pub fn followed_by(earlier: &[Move], assessment: &Assessment, later: &[Move]) -> Vec<Move> {
+    let origin = origin(assessment, earlier);
+    let later = later.iter().map(|step| Move {
+        from: origin(&step.from),
+        ..step.clone()
+    });
+    let by_source: BTreeMap<Address, Move> = earlier
+        .iter()
+        .cloned()
+        .chain(later)
+        .map(|step| (step.from.clone(), step))
+        .collect();
+    by_source.into_values().filter(|step| step.from != step.to).collect()
+}
+
+/// What came of rehearsing the advice for one cause.
+pub struct Trial {
+    pub cause: CauseId,
+    /// The inputs that were changed for this cause, if that was the advice.
+    pub inputs: Vec<InputChange>,
+    /// The result is that of the advice for several causes together.
+    pub is_joint: bool,
+    /// Once it is followed, `fix` has more to repair.
+    pub opens_a_repair: bool,
+    pub saved: usize,
+    pub still_destroyed: Vec<String>,
+}
+
+/// How `fix` leaves a root, from best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Repaired,
+    /// Needed no repair, or would pass after one in a dry run.
+    Passes,
+    RepairedInPart,
+    StillRefused,
+    Failed,
+}
+
+impl Status {
+    pub fn of(is_refused: bool, is_repaired: bool) -> Self {
+        match (is_refused, is_repaired) {
+            (true, true) => Self::RepairedInPart,
+            (true, false) => Self::StillRefused,
+            (false, true) => Self::Repaired,
+            (false, false) => Self::Passes,
+        }
+    }
+}

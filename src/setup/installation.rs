@@ -1,0 +1,79 @@
+//! What `install` has done, so that `uninstall` can undo exactly that and `doctor` can check it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use fs_err as fs;
+use serde::{Deserialize, Serialize};
+
+use crate::model::sha256_hex;
+use crate::platform::{Context, FileKind, Store, read_record, write_atomically, write_record};
+use crate::terraform::{is_tfguard, wrapped_path};
+
+pub const SHIM_NAMES: [&str; 2] = ["terraform", "tofu"];
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Installation {
+    /// Each holds our copy of `tfguard`, and the links to it.
+    pub directories: BTreeSet<PathBuf>,
+    /// The copies that we made; one that `cargo install` made is not ours to remove.
+    pub copies: BTreeSet<PathBuf>,
+    pub profiles: BTreeSet<PathBuf>,
+    /// Those of them that were not there before us.
+    #[serde(default)]
+    pub new_profiles: BTreeSet<PathBuf>,
+    /// Each wrapped path, with the checksum of the copy of ourselves that we put there.
+    pub wrapped: BTreeMap<PathBuf, String>,
+}
+
+impl Installation {
+    pub fn load(store: &Store) -> Result<Self> {
+        let path = Self::path(store);
+        if path.exists() {
+            read_record(&path)
+        } else {
+            Ok(Self::default())
+        }
+    }
+
+    pub fn save(&self, store: &Store) -> Result<()> {
+        store.directory("")?;
+        write_record(&Self::path(store), self)
+    }
+
+    pub fn path(store: &Store) -> PathBuf {
+        store.home.join("installation.json")
+    }
+
+    /// Whether starting this path starts tfguard. Another user, such as root, may have wrapped it.
+    pub fn guards(&self, path: &Path, own: &Path) -> bool {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        is_tfguard(path, own) || wrapped_path(&real).exists() && (self.still_wraps(path) || is_a_build_of_ours(path))
+    }
+
+    /// False once an upgrade has put another binary at the path.
+    pub fn still_wraps(&self, path: &Path) -> bool {
+        fs::read(path).is_ok_and(|bytes| self.wrapped.get(path) == Some(&sha256_hex(bytes)))
+    }
+}
+
+/// Returns the copy's checksum.
+pub fn copy_self_to(context: &Context, path: &Path) -> Result<String> {
+    let bytes = fs::read(context.program()?)?;
+    let is_there = !path.is_symlink() && fs::read(path).is_ok_and(|there| there == bytes);
+    if !is_there {
+        write_atomically(path, &bytes, FileKind::Program)?;
+    }
+    Ok(sha256_hex(bytes))
+}
+
+pub fn is_our_link(path: &Path) -> bool {
+    fs::read_link(path).is_ok_and(|target| target.ends_with("tfguard"))
+}
+
+/// Whether a file is some release of this program, and so ours to replace or remove.
+pub fn is_a_build_of_ours(path: &Path) -> bool {
+    const IN_EVERY_RELEASE: &[u8] = b"TFGUARD_HANDOFF";
+    fs::read(path).is_ok_and(|bytes| memchr::memmem::find(&bytes, IN_EVERY_RELEASE).is_some())
+}

@@ -1,0 +1,14 @@
+//! Summarises a plan: its first line, what passes without consent, and what changes in each object.
+
+pub mod digest;
+mod edit;
+mod edits;
+pub mod headline;
+mod lookups;
+mod spelling;
+mod table;
+
+pub use digest::Detail;
+#[cfg(test)]
+pub use digest::render;
+pub use headline::summary;

@@ -1,0 +1,335 @@
+//! The flags of the guarded commands, read by Go's rules, and which step of the split gets which.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use crate::platform::PrivateFile;
+
+#[derive(Debug, Clone, Default)]
+pub struct Flags(Vec<Flag>);
+
+#[derive(Debug, Clone)]
+pub struct Flag {
+    pub name: FlagName,
+    pub value: Option<OsString>,
+    /// As the user wrote it.
+    pub words: Vec<OsString>,
+    pub role: Role,
+    /// The private file that the value names, kept open for as long as the flag is around.
+    pub file: Option<Arc<PrivateFile>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, strum::EnumString, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum FlagName {
+    Target,
+    Replace,
+    Exclude,
+    TargetFile,
+    ExcludeFile,
+    Invoke,
+    Refresh,
+    RefreshOnly,
+    Destroy,
+    MinimalRefresh,
+    AllowDeferral,
+    Var,
+    VarFile,
+    AutoApprove,
+    Force,
+    StateOut,
+    Backup,
+    JsonInto,
+    SuppressForgetErrors,
+    Chdir,
+    State,
+    LockTimeout,
+    Parallelism,
+    Policies,
+    Lock,
+    Input,
+    Json,
+    ShowSensitive,
+    Out,
+    GenerateConfigOut,
+    DetailedExitcode,
+    NoColor,
+    CompactWarnings,
+    Concise,
+    ConsolidateWarnings,
+    ConsolidateErrors,
+    Deprecation,
+    DryRun,
+    IgnoreRemoteVersion,
+    BackupOut,
+    MigrateState,
+    ForceCopy,
+    Reconfigure,
+    #[strum(default)]
+    Other(String),
+}
+
+/// Which step of the split gets a flag.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Plan,
+    Apply,
+    Both,
+    Variable,
+    Approval,
+    /// `plan` would take it, but `apply` does not.
+    PlanOnly,
+}
+
+#[derive(Debug, Default)]
+pub struct Parsed {
+    pub flags: Flags,
+    pub positionals: Vec<OsString>,
+    /// The first flag that Terraform would turn down.
+    pub fault: Option<Flag>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Switch,
+    Value,
+    Unknown,
+}
+
+fn lookup(name: &FlagName) -> (Role, Shape) {
+    use FlagName::*;
+    match name {
+        Target | Replace | Exclude | TargetFile | ExcludeFile | Invoke => (Role::Plan, Shape::Value),
+        Refresh | RefreshOnly | Destroy | MinimalRefresh | AllowDeferral => (Role::Plan, Shape::Switch),
+        Var | VarFile => (Role::Variable, Shape::Value),
+        AutoApprove | Force => (Role::Approval, Shape::Switch),
+        // The apply would truncate whatever the plan had written to `-json-into`.
+        StateOut | Backup | JsonInto => (Role::Apply, Shape::Value),
+        SuppressForgetErrors => (Role::Apply, Shape::Switch),
+        Chdir | State | LockTimeout | Parallelism | Policies => (Role::Both, Shape::Value),
+        Lock | Input | Json | ShowSensitive => (Role::Both, Shape::Switch),
+        Out | GenerateConfigOut => (Role::PlanOnly, Shape::Value),
+        DetailedExitcode => (Role::PlanOnly, Shape::Switch),
+        // These belong to the state commands.
+        DryRun | IgnoreRemoteVersion | MigrateState | ForceCopy | Reconfigure => (Role::Both, Shape::Switch),
+        BackupOut => (Role::Both, Shape::Value),
+        // In their usual spellings, these never get here.
+        NoColor | CompactWarnings | Concise | ConsolidateWarnings | ConsolidateErrors | Deprecation => {
+            (Role::Both, Shape::Unknown)
+        }
+        // `apply` accepts every planning option beside a saved plan, so a new flag is safest given to both.
+        Other(_) => (Role::Both, Shape::Unknown),
+    }
+}
+
+/// Display flags are taken out from anywhere before the rest is parsed, and only in these spellings.
+fn is_display_flag(word: &OsStr) -> bool {
+    let word = word.to_string_lossy();
+    let switch = word.trim_end_matches("=true").trim_end_matches("=false");
+    matches!(&*word, "-no-color" | "-compact-warnings" | "-concise")
+        || matches!(switch, "-consolidate-warnings" | "-consolidate-errors")
+        || word.starts_with("-deprecation=")
+}
+
+/// `exists` settles whether the last word is a plan file, or the value of a flag that we have never seen.
+pub fn parse(words: &[OsString], exists: impl Fn(&OsStr) -> bool) -> Parsed {
+    parse_rejecting(words, exists, Role::PlanOnly)
+}
+
+pub fn parse_for_plan(words: &[OsString]) -> Parsed {
+    parse_rejecting(words, |_| false, Role::Approval)
+}
+
+fn parse_rejecting(words: &[OsString], exists: impl Fn(&OsStr) -> bool, rejected: Role) -> Parsed {
+    let (display, words): (Vec<&OsString>, Vec<&OsString>) = words.iter().partition(|word| is_display_flag(word));
+    let display = display.into_iter().map(|word| Flag::read(word, Role::Both));
+    let mut parsed = Parsed {
+        flags: Flags(display.collect()),
+        ..Parsed::default()
+    };
+    let mut rest = &words[..];
+    while let [word, following @ ..] = rest {
+        if !is_flag(word) {
+            break;
+        }
+        rest = following;
+        if *word == "--" {
+            break;
+        }
+        let mut flag = Flag::read(word, Role::Both);
+        let shape;
+        (flag.role, shape) = lookup(&flag.name);
+        let takes_next = |next: &OsStr| match shape {
+            Shape::Value => true,
+            Shape::Switch => false,
+            Shape::Unknown => !is_flag(next) && (rest.len() > 1 || !next.is_empty() && !exists(next)),
+        };
+        if let Some(next) = rest.first().filter(|next| flag.value.is_none() && takes_next(next)) {
+            flag.value = Some((*next).clone());
+            flag.words.push((*next).clone());
+            rest = &rest[1..];
+        }
+        let is_malformed = match shape {
+            Shape::Value => flag.value.is_none(),
+            Shape::Switch => flag.switch().is_none(),
+            Shape::Unknown => matches!(&flag.name, FlagName::Other(name) if name.is_empty() || name.starts_with('-')),
+        };
+        if is_malformed || flag.role == rejected {
+            parsed.fault.get_or_insert(flag);
+        } else {
+            parsed.flags.0.push(flag);
+        }
+    }
+    parsed.positionals = rest.iter().map(|&word| word.clone()).collect();
+    parsed
+}
+
+pub fn is_flag(word: &OsStr) -> bool {
+    word.len() > 1 && word.as_bytes()[0] == b'-'
+}
+
+pub fn version_or_help(words: &[OsString]) -> Option<&OsString> {
+    let is_any = |word: &OsString, spellings: [&str; 3]| spellings.iter().any(|spelling| word == spelling);
+    let help = || {
+        words
+            .iter()
+            .take_while(|word| *word != "--")
+            .find(|word| is_any(word, ["-h", "-help", "--help"]))
+    };
+    words
+        .iter()
+        .find(|word| is_any(word, ["-v", "-version", "--version"]))
+        .or_else(help)
+}
+
+pub fn go_bool(text: &OsStr) -> Option<bool> {
+    match text.to_str()? {
+        "1" | "t" | "T" | "true" | "TRUE" | "True" => Some(true),
+        "0" | "f" | "F" | "false" | "FALSE" | "False" => Some(false),
+        _ => None,
+    }
+}
+
+impl Flag {
+    pub fn new(name: FlagName, value: impl AsRef<OsStr>) -> Self {
+        let mut word = OsString::from(format!("-{name}="));
+        word.push(value);
+        Self::read(&word, lookup(&name).0)
+    }
+
+    pub fn read(word: &OsStr, role: Role) -> Self {
+        let body = &word.as_bytes()[1..];
+        let mut halves = body.strip_prefix(b"-").unwrap_or(body).splitn(2, |&byte| byte == b'=');
+        let name = FlagName::from(&*String::from_utf8_lossy(halves.next().unwrap_or_default()));
+        Self {
+            name,
+            value: halves.next().map(|value| OsStr::from_bytes(value).to_owned()),
+            words: vec![word.to_owned()],
+            role,
+            file: None,
+        }
+    }
+
+    fn is_targeting(&self) -> bool {
+        matches!(
+            self.name,
+            FlagName::Target | FlagName::Exclude | FlagName::TargetFile | FlagName::ExcludeFile
+        )
+    }
+
+    fn switch(&self) -> Option<bool> {
+        self.value.as_deref().map_or(Some(true), go_bool)
+    }
+}
+
+impl Flags {
+    pub fn iter(&self) -> std::slice::Iter<'_, Flag> {
+        self.0.iter()
+    }
+
+    pub fn named(&self, name: FlagName) -> impl DoubleEndedIterator<Item = &Flag> {
+        self.0.iter().filter(move |flag| flag.name == name)
+    }
+
+    /// The last one wins.
+    pub fn switch(&self, name: FlagName) -> Option<bool> {
+        self.named(name).next_back()?.switch()
+    }
+
+    pub fn is_on(&self, name: FlagName) -> bool {
+        self.switch(name) == Some(true)
+    }
+
+    pub fn value(&self, name: FlagName) -> Option<&OsStr> {
+        self.named(name)
+            .next_back()?
+            .value
+            .as_deref()
+            .filter(|value| !value.is_empty())
+    }
+
+    /// Whether the plan leaves out some resources.
+    pub fn has_targets(&self) -> bool {
+        self.0.iter().any(Flag::is_targeting)
+    }
+
+    pub fn with_only_these_targets(&self, targets: &[String]) -> Self {
+        let targets = targets.iter().map(|target| Flag::new(FlagName::Target, target));
+        self.only(|flag| !flag.is_targeting()).then(targets)
+    }
+
+    /// What it takes to plan something else on the same state.
+    pub fn for_a_side_run(&self) -> Self {
+        self.only(|flag| flag.role == Role::Variable || flag.name == FlagName::State)
+    }
+
+    /// Without the flags that keep a plan from seeing everything; `None` if there are none.
+    pub fn widened(&self) -> Option<Self> {
+        let is_narrow =
+            self.has_targets() || self.switch(FlagName::Refresh) == Some(false) || self.is_on(FlagName::MinimalRefresh);
+        is_narrow.then(|| {
+            self.only(|flag| !flag.is_targeting() && !matches!(flag.name, FlagName::Refresh | FlagName::MinimalRefresh))
+        })
+    }
+
+    pub fn is_approved(&self) -> bool {
+        self.is_on(FlagName::AutoApprove) || self.is_on(FlagName::Force)
+    }
+
+    pub fn words(&self, roles: &[Role]) -> Vec<OsString> {
+        self.0
+            .iter()
+            .filter(|flag| roles.contains(&flag.role))
+            .flat_map(|flag| flag.words.clone())
+            .collect()
+    }
+
+    pub fn all_words(&self) -> Vec<OsString> {
+        self.0.iter().flat_map(|flag| flag.words.clone()).collect()
+    }
+
+    /// These flags with others before them, which they override.
+    pub fn after(&self, earlier: impl IntoIterator<Item = Flag>) -> Self {
+        Self(earlier.into_iter().chain(self.0.iter().cloned()).collect())
+    }
+
+    /// These flags with others behind them, which override them.
+    pub fn then(&self, later: impl IntoIterator<Item = Flag>) -> Self {
+        Self(self.0.iter().cloned().chain(later).collect())
+    }
+
+    pub fn without(&self, name: FlagName) -> Self {
+        self.only(|flag| flag.name != name)
+    }
+
+    pub fn only(&self, keep: impl Fn(&Flag) -> bool) -> Self {
+        Self(self.0.iter().filter(|flag| keep(flag)).cloned().collect())
+    }
+}
+
+impl FromIterator<Flag> for Flags {
+    fn from_iter<I: IntoIterator<Item = Flag>>(flags: I) -> Self {
+        Self(flags.into_iter().collect())
+    }
+}

@@ -1,0 +1,101 @@
+//! The command line and the environment of one step in a root.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use anyhow::{Context as _, Result};
+
+use crate::platform::PrivateFile;
+use crate::terraform::binary::Binary;
+use crate::terraform::command_line::{FlagName, NotGuarded, Role, env_args};
+use crate::terraform::release::Release;
+use crate::terraform::run::process;
+use crate::terraform::workdir::Workdir;
+
+pub const CLI_CONFIGURATION: &str = "TF_CLI_CONFIG_FILE";
+const PLAN_ARGUMENTS: &str = "TF_CLI_ARGS_plan";
+
+/// `TF_CLI_ARGS*` have been expanded into the flags, and would mean something else to each step.
+pub fn without_cli_args(binary: &Binary, mut command: Command) -> Command {
+    for name in binary
+        .context
+        .variable_names()
+        .filter(|name| name.to_string_lossy().starts_with(env_args::PREFIX))
+    {
+        command.env_remove(name);
+    }
+    command
+}
+
+pub fn step(root: &Workdir, binary: &Binary, words: impl IntoIterator<Item = OsString>) -> Command {
+    let chdir = root
+        .chdir
+        .iter()
+        .map(|directory| ["-chdir=".as_ref(), directory.as_os_str()].join("".as_ref()));
+    let mut command = without_cli_args(
+        binary,
+        binary.command(&root.cwd, &chdir.chain(words).collect::<Vec<_>>()),
+    );
+    if root.context().cwd().is_ok_and(|ours| ours != root.cwd) {
+        command.current_dir(&root.cwd);
+    }
+    command.envs(root.stated.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
+    command.envs(root.stated.data_directory.iter().map(|path| ("TF_DATA_DIR", path)));
+    if let Some(file) = &root.stated.cli_configuration
+        && file.leave_to(&mut command).is_ok()
+    {
+        command.env(CLI_CONFIGURATION, file.path());
+    }
+    for file in private_var_files(root) {
+        // Terraform itself reports a var-file that it cannot open.
+        file.lend_to(&mut command).ok();
+    }
+    with_parallelism(root, command, None)
+}
+
+/// The user's own command, with `TF_CLI_ARGS*` as they are.
+pub fn as_typed(root: &Workdir, words: &NotGuarded) -> Command {
+    let command = root.binary.command(&root.cwd, words.as_slice());
+    with_parallelism(root, command, root.context().variable(PLAN_ARGUMENTS))
+}
+
+/// The variable reaches only a `plan`. A remote run takes no parallelism.
+fn with_parallelism(root: &Workdir, mut command: Command, arguments: Option<OsString>) -> Command {
+    let is_open = root.flags.named(FlagName::Parallelism).next().is_none() && !root.may_run_remotely();
+    if let Some(parallelism) = root.plans.parallelism.get().filter(|_| is_open) {
+        let flag = OsString::from(format!("-parallelism={parallelism}"));
+        command.env(PLAN_ARGUMENTS, [flag, arguments.unwrap_or_default()].join(" ".as_ref()));
+    }
+    command
+}
+
+/// A step of our own, with the variables that state encryption and module sources can need.
+pub fn own_step(root: &Workdir, subcommand: &[&str], rest: impl IntoIterator<Item = OsString>) -> Result<Command> {
+    let mut variables = root.flags.words(&[Role::Variable]);
+    if !variables.is_empty() && !release(root)?.takes_variables_everywhere() {
+        variables.clear();
+    }
+    Ok(step(
+        root,
+        &root.binary.unwrapped(),
+        subcommand.iter().map(OsString::from).chain(variables).chain(rest),
+    ))
+}
+
+pub fn private_var_files(root: &Workdir) -> impl Iterator<Item = &PrivateFile> {
+    root.flags.iter().filter_map(|flag| flag.file.as_deref())
+}
+
+/// Asks the binary, unless a plan has already told.
+pub fn release(root: &Workdir) -> Result<Release> {
+    if let Some(release) = root.release.get() {
+        return Ok(*release);
+    }
+    let mut command = step(root, &root.binary.unwrapped(), ["version".into()]);
+    command.env("CHECKPOINT_DISABLE", "1");
+    let banner = process::capture(root.context(), command).context("`version` failed")?;
+    let release = Release::from_banner(&String::from_utf8_lossy(&banner));
+    let release =
+        release.with_context(|| format!("{} is neither Terraform nor OpenTofu", root.binary.path.display()))?;
+    Ok(*root.release.get_or_init(|| release))
+}

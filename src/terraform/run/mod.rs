@@ -1,0 +1,15 @@
+//! Starts the real binary. `hand_over.rs` has the only way to let it apply.
+
+pub mod as_typed;
+pub mod command;
+pub mod hand_over;
+pub mod own_plan;
+mod planning;
+pub mod process;
+mod real;
+mod showing;
+pub mod snapshot_program;
+
+pub use command::{CLI_CONFIGURATION, own_step};
+pub use process::Finished;
+pub use real::Real;

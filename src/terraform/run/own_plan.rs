@@ -1,0 +1,64 @@
+//! Runs the user's own `plan` so that there is a saved plan to judge afterwards, whether or not they asked for one.
+
+use anyhow::Result;
+
+use crate::platform::{PrivateFile, Store};
+use crate::terraform::command_line::{Flag, FlagName, PlanCommand};
+use crate::terraform::relay;
+use crate::terraform::run::command;
+use crate::terraform::run::planning::HAS_CHANGES;
+use crate::terraform::workdir::Workdir;
+
+pub struct OwnPlan {
+    /// As Terraform would have ended without our flags.
+    pub code: u8,
+    /// Absent if the plan failed, or went where it cannot be read back.
+    pub saved: Option<Vec<u8>>,
+    /// Terraform's closing note, that the plan was not saved, has been kept back and is ours to print.
+    pub owes_the_closing_note: bool,
+}
+
+/// Whether the output can be kept as it is. A remote backend may refuse `-out`, and the wrapper of setup-terraform copies
+/// the output and the exit code before we can mend them.
+pub fn is_possible(root: &Workdir, plan: &PlanCommand) -> Result<bool> {
+    let is_wrapped = root.binary.unwrapped().path != root.binary.path;
+    Ok(plan.out().is_some()
+        || !root.may_run_remotely()
+            && (!has_a_closing_note(root) || !is_wrapped && !command::release(root)?.has_early_command_line()))
+}
+
+pub fn run(store: &Store, root: &Workdir, plan: &PlanCommand) -> Result<OwnPlan> {
+    let private = PrivateFile::empty()?;
+    let keeps_back_the_note = plan.out().is_none() && has_a_closing_note(root);
+    let added = [
+        plan.out().is_none().then(|| Flag::new(FlagName::Out, private.path())),
+        keeps_back_the_note.then(|| Flag::new(FlagName::DetailedExitcode, "true")),
+    ];
+    let words = root.flags.then(added.into_iter().flatten()).all_words();
+    let mut command = command::step(root, &root.binary, ["plan".into()].into_iter().chain(words));
+    private.lend_to(&mut command)?;
+    if keeps_back_the_note {
+        // Otherwise it would name our private file.
+        command.env("TF_IN_AUTOMATION", "1");
+    }
+    let code = relay::in_sight(store, root, command)?.code;
+    let saved = match plan.out().map(|file| root.directory.join(file)) {
+        Some(file) if file.is_file() => fs_err::read(file)?,
+        _ => private.read()?,
+    };
+    // Go also exits with 2 when it crashes, and then no plan is written.
+    let has_changes = code == HAS_CHANGES && !saved.is_empty();
+    Ok(OwnPlan {
+        code: if has_changes && !plan.has_detailed_exit_code() {
+            0
+        } else {
+            code
+        },
+        saved: ((code == 0 || has_changes) && !saved.is_empty()).then_some(saved),
+        owes_the_closing_note: keeps_back_the_note && has_changes,
+    })
+}
+
+fn has_a_closing_note(root: &Workdir) -> bool {
+    root.context().set_variable("TF_IN_AUTOMATION").is_none() && !root.options.prints_json
+}

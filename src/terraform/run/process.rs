@@ -1,0 +1,99 @@
+//! Runs one step of the real binary to its end.
+
+use std::borrow::BorrowMut;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+
+use anyhow::{Context as _, Result, bail};
+
+use crate::platform::{Context, PrivateFile, Watchdog, interrupt, limit};
+
+pub struct Finished {
+    pub code: u8,
+    /// Empty unless it was piped.
+    pub stdout: Vec<u8>,
+}
+
+pub struct Captured {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+pub fn run(command: &mut Command) -> Result<Finished> {
+    let finished = run_to_its_end(command)?;
+    interrupt::check()?;
+    Ok(finished)
+}
+
+/// An interrupt while it runs is the caller's to notice.
+pub fn run_to_its_end(command: &mut Command) -> Result<Finished> {
+    interrupt::listen();
+    interrupt::check()?;
+    if interrupt::is_shielded() {
+        // A signal to our group does not reach another one.
+        command.process_group(0);
+    }
+    let mut watchdog = if interrupt::is_shielded() {
+        None
+    } else {
+        Watchdog::start()
+    };
+    let mut child = command
+        .spawn()
+        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    if let Some(watchdog) = &mut watchdog {
+        watchdog.watch(child.id());
+    }
+    let (stdout, status) = interrupt::supervising(child.id(), || {
+        // Closing the pipe at the limit stops a child that would print without end.
+        let stdout = child.stdout.take().map(|pipe| limit::DOCUMENT.read("its output", pipe));
+        (stdout, child.wait())
+    });
+    drop(watchdog);
+    Ok(Finished {
+        code: exit_code(status?),
+        stdout: stdout.transpose()?.unwrap_or_default(),
+    })
+}
+
+/// For steps that the user did not ask for: the output is ours, and a failure carries Terraform's words.
+pub fn capture(context: &Context, command: impl BorrowMut<Command>) -> Result<Vec<u8>> {
+    Ok(capture_reading(context, command, Stdio::null())?.stdout)
+}
+
+pub fn capture_reading(context: &Context, mut command: impl BorrowMut<Command>, input: Stdio) -> Result<Captured> {
+    let command = command.borrow_mut();
+    let stderr = PrivateFile::empty()?;
+    // tenv copies what it runs into this file, and a plan or a state holds secrets.
+    if context.variable("GITHUB_OUTPUT").is_some() {
+        command.env("GITHUB_OUTPUT", "/dev/null");
+    }
+    command.stdin(input).stdout(Stdio::piped()).stderr(stderr.rewound()?);
+    let finished = run(command)?;
+    if finished.code != 0 {
+        bail!("exit code {}\n{}", finished.code, plain(&stderr.read()?));
+    }
+    Ok(Captured {
+        stdout: finished.stdout,
+        stderr: stderr.read()?,
+    })
+}
+
+/// For a write to the state, which no signal to us or to our group may cut short.
+pub fn run_shielded(context: &Context, command: Command, input: &[u8]) -> Result<()> {
+    let input = PrivateFile::holding(input)?.rewound()?;
+    interrupt::shielded(|| capture_reading(context, command, input.into()).map(drop))?
+}
+
+pub fn plain(output: &[u8]) -> String {
+    console::strip_ansi_codes(&String::from_utf8_lossy(output))
+        .trim()
+        .to_owned()
+}
+
+fn exit_code(status: ExitStatus) -> u8 {
+    status
+        .code()
+        .or(status.signal().map(|signal| 128 + signal))
+        .unwrap_or(1) as u8
+}

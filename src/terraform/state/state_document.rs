@@ -1,0 +1,234 @@
+//! A state's JSON, opened for reading its objects and for editing.
+//!
+//! It stays a tree of values underneath, because whatever an edit does not touch has to come out as it went in: fields
+//! that we do not know, and numbers of any length.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context as _, Result, ensure};
+use foldhash::HashSet;
+use serde_json::{Value, json};
+
+use crate::core::{Change, Operation};
+use crate::model::{Address, Key, address, sha256_hex, value};
+
+#[derive(Debug, Clone)]
+pub struct StateDocument(Value);
+
+/// One object, or one instance of a data source.
+pub struct Instance<'a> {
+    pub address: Address,
+    pub deposed: Option<&'a str>,
+    pub attributes: &'a Value,
+    /// As in `module.a.provider["registry.terraform.io/hashicorp/aws"].west`.
+    pub provider: &'a str,
+    pub is_tainted: bool,
+    /// Paths, each a list of steps.
+    sensitive_attributes: &'a Value,
+}
+
+impl Instance<'_> {
+    /// What tells it from any other object that could come to be at its address, without giving a value away.
+    pub fn fingerprint(&self) -> String {
+        let id = self.address.knowledge().telling_id(self.attributes);
+        sha256_hex(id.map_or_else(|| self.attributes.to_string(), str::to_owned))
+    }
+
+    /// As a plan would show its deletion. An attribute with anything sensitive in it is marked as a whole.
+    pub fn into_deletion(self) -> Change {
+        let sensitive = self.sensitive_attributes.as_array().into_iter().flatten();
+        let marks = sensitive.filter_map(|path| Some((path[0]["value"].as_str()?, true)));
+        Change {
+            name: self.address.to_string(),
+            address: self.address,
+            deposed: self.deposed.map(str::to_owned),
+            operation: Operation::Delete,
+            before: self.attributes.clone(),
+            before_sensitive: marks.collect(),
+            ..Change::default()
+        }
+    }
+}
+
+impl StateDocument {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        value::parse(str::from_utf8(bytes)?).map(Self)
+    }
+
+    /// For a root that has never been applied. The oldest release that writes format 4 is named, so that all accept it.
+    pub fn empty(lineage: &str) -> Self {
+        Self(
+            json!({"version": 4, "terraform_version": "0.12.0", "serial": 1, "lineage": lineage, "outputs": {}, "resources": []}),
+        )
+    }
+
+    /// Of each current object.
+    pub fn fingerprints(&self) -> Result<BTreeMap<Address, String>> {
+        Ok(self
+            .instances()?
+            .into_iter()
+            .filter(|instance| instance.deposed.is_none())
+            .map(|instance| (instance.address.clone(), instance.fingerprint()))
+            .collect())
+    }
+
+    pub fn as_json(&self) -> &Value {
+        &self.0
+    }
+
+    pub fn lineage(&self) -> Option<String> {
+        self.0["lineage"].as_str().map(str::to_owned)
+    }
+
+    /// Addresses are parsed, because Terraform may escape a key differently than we did.
+    pub fn instances(&self) -> Result<Vec<Instance<'_>>> {
+        let mut found = Vec::new();
+        for resource in self.0["resources"].as_array().into_iter().flatten() {
+            let name = resource_name(resource);
+            address::check_depth(&name)?;
+            let address = Address::parse(&name).with_context(|| format!("cannot read the address {name}"))?;
+            for instance in resource["instances"].as_array().into_iter().flatten() {
+                found.push(Instance {
+                    address: Address {
+                        key: instance_key(instance),
+                        ..address.clone()
+                    },
+                    deposed: instance["deposed"].as_str(),
+                    attributes: &instance["attributes"],
+                    provider: instance["provider"]
+                        .as_str()
+                        .or(resource["provider"].as_str())
+                        .unwrap_or_default(),
+                    is_tainted: instance["status"] == "tainted",
+                    sensitive_attributes: &instance["sensitive_attributes"],
+                });
+            }
+        }
+        Ok(found)
+    }
+
+    /// Those of data sources count, since they too can stand in the way of a `moved` block.
+    pub fn addresses(&self) -> Result<BTreeSet<Address>> {
+        Ok(self.instances()?.into_iter().map(|instance| instance.address).collect())
+    }
+
+    /// The managed objects that are not among `others`, by their address or, since they may have moved, by their id.
+    pub fn objects_beyond(&self, others: &[(Address, String)]) -> Result<Vec<Change>> {
+        let addresses: BTreeSet<&Address> = others.iter().map(|(address, _)| address).collect();
+        let stored = self.addresses()?;
+        let moved: BTreeSet<&str> = others
+            .iter()
+            .filter(|(address, _)| !stored.contains(address))
+            .map(|(_, id)| id.as_str())
+            .collect();
+        let is_missing = |object: &Instance| {
+            let Instance {
+                address,
+                deposed,
+                attributes,
+                ..
+            } = object;
+            !address.is_data
+                && deposed.is_none()
+                && !addresses.contains(address)
+                && !moved.contains(address.knowledge().id_of(attributes))
+        };
+        Ok(self
+            .instances()?
+            .into_iter()
+            .filter(is_missing)
+            .map(Instance::into_deletion)
+            .collect())
+    }
+
+    /// Only a `-state=FILE` is ever read without being decrypted.
+    pub fn is_encrypted(&self) -> bool {
+        self.0["encrypted_data"].is_string()
+    }
+
+    /// Some commands and backends write such a state, with a new lineage, where they find none.
+    pub fn holds_nothing(&self) -> bool {
+        self.0["resources"].as_array().is_some_and(Vec::is_empty) && value::is_unset(&self.0["outputs"])
+    }
+
+    pub fn set_serial(&mut self, serial: u64) {
+        self.0["serial"] = serial.into();
+    }
+
+    pub fn set_lineage(&mut self, lineage: &str) {
+        self.0["lineage"] = lineage.into();
+    }
+
+    pub fn set_output(&mut self, name: &str, text: &str) {
+        self.0["outputs"][name] = json!({"value": text, "type": "string"});
+    }
+
+    pub fn resources_mut(&mut self) -> Result<&mut Vec<Value>> {
+        ensure!(
+            self.0["version"] == 4,
+            "only state format 4 can be edited, and this state has another, or is encrypted"
+        );
+        self.0["resources"].as_array_mut().context("the state has no resources")
+    }
+
+    /// Drops every instance that has none of these addresses.
+    pub fn keep_only(&mut self, addresses: &HashSet<Address>) -> Result<()> {
+        self.resources_mut()?.retain_mut(|resource| {
+            let address = Address::parse(&resource_name(resource)).unwrap_or_default();
+            resource["instances"].as_array_mut().is_some_and(|instances| {
+                instances.retain(|instance| {
+                    addresses.contains(&Address {
+                        key: instance_key(instance),
+                        ..address.clone()
+                    })
+                });
+                !instances.is_empty()
+            })
+        });
+        Ok(())
+    }
+
+    /// Without the deposed ones.
+    pub fn current_instances_mut(&mut self) -> impl Iterator<Item = (Address, &mut Value)> {
+        self.0["resources"]
+            .as_array_mut()
+            .into_iter()
+            .flatten()
+            .flat_map(|resource| {
+                let address = Address::parse(&resource_name(resource));
+                let current = resource["instances"]
+                    .as_array_mut()
+                    .into_iter()
+                    .flatten()
+                    .filter(|instance| instance["deposed"].is_null());
+                current.filter_map(move |instance| {
+                    Some((
+                        Address {
+                            key: instance_key(instance),
+                            ..address.clone()?
+                        },
+                        instance,
+                    ))
+                })
+            })
+    }
+}
+
+/// The address of an entry in a state's `resources`.
+pub fn resource_name(resource: &Value) -> String {
+    let mode = (resource["mode"] == "data").then_some("data");
+    let parts = [
+        resource["module"].as_str(),
+        mode,
+        resource["type"].as_str(),
+        resource["name"].as_str(),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(".")
+}
+
+pub fn instance_key(instance: &Value) -> Option<Key> {
+    match &instance["index_key"] {
+        Value::String(name) => Some(Key::Name(name.clone())),
+        other => other.as_u64().map(Key::Index),
+    }
+}
