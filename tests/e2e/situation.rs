@@ -60,7 +60,7 @@ fn an_update_from_an_old_clone_is_refused_until_that_is_up_to_date() {
             .says("behind origin/main")
             .says("input: 25 → 10");
         sandbox
-            .run(refusal.suggestion("git merge").split_once(':').unwrap().1)
+            .run(&refusal.suggestion("git merge"))
             .ok();
         sandbox.write("terraform.tfvars", "size = 10");
         assert_eq!(sandbox.run(APPLY).ok().stderr, "");
@@ -134,7 +134,7 @@ fn a_lost_state_is_not_built_anew() {
         sandbox
             .run(&format!(
                 "{} --yes",
-                refusal.suggestion("tfguard restore").split_once(':').unwrap().1
+                refusal.suggestion("tfguard restore")
             ))
             .ok();
         sandbox.run(APPLY).ok().says("No changes");
