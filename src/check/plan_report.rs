@@ -15,8 +15,7 @@ use crate::record::settle_own_attempt;
 use crate::report::{Style, text};
 use crate::skip::Rest;
 use crate::terraform::{
-    Binary, FlagName, Host, NotGuarded, PlanCommand, Role, Workdir, as_typed, closing_note, hand_over, own_plan,
-    with_spooled_pipes,
+    Binary, FlagName, Host, NotGuarded, PlanCommand, Role, Workdir, closing_note, own_plan, with_spooled_pipes,
 };
 
 /// A plan that there is to judge.
@@ -37,7 +36,7 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
         return plan_the_rest(host, &with_spooled_pipes(&root?)?, plan);
     }
     let Ok(root) = root else {
-        return hand_over::forward(&binary, cwd, words);
+        return host.runner.forward(&binary, cwd, words);
     };
     // A plan changes nothing, so a policy that cannot be read does not stop it. The apply will name the fault.
     let wants_a_report = |rules: &Rules| {
@@ -47,7 +46,7 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
         Ok(rules) if wants_a_report(&rules) => rules,
         rules => {
             settle_own_attempt(host, &root, &rules.unwrap_or_default().policy);
-            return as_typed::plan(host.store, &root, words);
+            return host.runner.plan_as_typed(&root, plan, words);
         }
     };
     let judging = Judging::under(host, &root, rules);
@@ -92,8 +91,7 @@ fn as_for_an_apply(root: &Workdir) -> Workdir {
 
 /// Returns Terraform's exit code, and the plan if there is one to judge.
 fn in_sight(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<(u8, Option<Made>)> {
-    let store = host.store;
-    let (surroundings, planned) = Surroundings::while_planning(host, root, || own_plan::run(store, root, plan));
+    let (surroundings, planned) = Surroundings::while_planning(host, root, || host.runner.plan_and_keep(root, plan));
     let planned = planned?;
     if planned.owes_the_closing_note {
         host.console

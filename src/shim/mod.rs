@@ -41,14 +41,14 @@ pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
         root.is_ok_and(|root| root.backend.is_none() && discover::has_gained_a_backend(&root.directory))
     };
     match invocation? {
-        Invocation::Forward(words) => hand_over::forward(&binary, cwd, words),
+        Invocation::Forward(words) => host.runner.forward(&binary, cwd, words),
         Invocation::Apply(apply) => gate::apply(host, binary, cwd, &apply),
         Invocation::State(init, Some(words)) if init.verb == Verb::Init && !may_migrate_unasked(init.chdir.clone()) => {
-            hand_over::forward(&binary, cwd, words)
+            host.runner.forward(&binary, cwd, words)
         }
         Invocation::State(command, Some(words)) if command.verb != Verb::Init => {
             gate::before_an_unguarded_edit(host, binary.clone(), cwd, &command);
-            hand_over::forward(&binary, cwd, words)
+            host.runner.forward(&binary, cwd, words)
         }
         Invocation::State(command, _) => gate::state_command(host, binary, cwd, &command),
         Invocation::Plan(plan, _) if units::describe(&binary, cwd, &plan)? => Ok(0),

@@ -43,6 +43,8 @@ pub use relay::{Schemas, TypesInUse, can_be_cached};
 pub use release::Release;
 pub use root_record::{RootRecord, StoredPath};
 pub use roots::{Planning, Terraform, is_run_from, policy_directory_here};
+#[cfg(test)]
+pub use run::OwnPlan;
 pub use run::{Real, as_typed, hand_over, own_plan, snapshot_program};
 #[cfg(test)]
 pub use runner::Runner;

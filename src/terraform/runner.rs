@@ -8,9 +8,11 @@ use anyhow::{Context as _, Result};
 use crate::core::Consent;
 use crate::model::Address;
 use crate::platform::{PrivateFile, limit};
-use crate::terraform::command_line::StateCommand;
+use crate::terraform::binary::Binary;
+use crate::terraform::command_line::{NotGuarded, PlanCommand, StateCommand};
 use crate::terraform::plan::{Graph, SavedPlan};
 use crate::terraform::release::Release;
+use crate::terraform::run::OwnPlan;
 use crate::terraform::state::{State, state_file};
 use crate::terraform::workdir::Workdir;
 
@@ -22,6 +24,15 @@ pub trait Runner: Sync {
 
     /// Plans out of sight, and never asks for input.
     fn plan_quietly(&self, root: &Workdir) -> Result<SavedPlan>;
+
+    /// Runs the user's own `plan` so that there is a saved plan to judge afterwards.
+    fn plan_and_keep(&self, root: &Workdir, plan: &PlanCommand) -> Result<OwnPlan>;
+
+    /// Runs the user's own `plan` word for word.
+    fn plan_as_typed(&self, root: &Workdir, plan: &PlanCommand, words: NotGuarded) -> Result<u8>;
+
+    /// Lets Terraform take our place for a command that needs no consent.
+    fn forward(&self, binary: &Binary, cwd: &Path, words: NotGuarded) -> Result<u8>;
 
     /// Returns what `show -json` prints.
     fn show_json(&self, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>>;

@@ -16,7 +16,10 @@ use crate::core::{Consent, Covers, Plan};
 use crate::model::Address;
 use crate::platform::{Clock, Console, Context, Person, Question, Screen, Store, random_id};
 use crate::record::Entry;
-use crate::terraform::{FlagName, Graph, Host, Job, Planned, Release, Runner, SavedPlan, State, Workdir, plan_json};
+use crate::terraform::{
+    Binary, FlagName, Graph, Host, Job, NotGuarded, OwnPlan, PlanCommand, Planned, Release, Runner, SavedPlan, State,
+    Workdir, plan_json,
+};
 
 pub struct Stage {
     pub _directory: tempfile::TempDir,
@@ -396,6 +399,22 @@ impl Runner for Scene<'_> {
             ..self.stage.packing(targets)
         };
         self.open(root, packing.pack())
+    }
+
+    fn plan_and_keep(&self, root: &Workdir, _: &PlanCommand) -> Result<OwnPlan> {
+        Ok(OwnPlan {
+            code: 0,
+            saved: Some(self.plan_quietly(root)?.bytes),
+            owes_the_closing_note: false,
+        })
+    }
+
+    fn plan_as_typed(&self, _: &Workdir, _: &PlanCommand, _: NotGuarded) -> Result<u8> {
+        self.step("plan as typed").map(|()| 0)
+    }
+
+    fn forward(&self, _: &Binary, _: &Path, _: NotGuarded) -> Result<u8> {
+        self.step("forward").map(|()| 0)
     }
 
     fn show_json(&self, _: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>> {

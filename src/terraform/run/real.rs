@@ -8,12 +8,14 @@ use anyhow::{Context as _, Result};
 use crate::core::Consent;
 use crate::model::Address;
 use crate::platform::{Store, entries};
-use crate::terraform::command_line::{Flag, FlagName};
+use crate::terraform::binary::Binary;
+use crate::terraform::command_line::{Flag, FlagName, NotGuarded, PlanCommand};
 use crate::terraform::plan::{Graph, SavedPlan, graph};
 use crate::terraform::relay::{self, RelayedStep};
 use crate::terraform::release::Release;
 use crate::terraform::run::command::{self, own_step};
-use crate::terraform::run::{hand_over, planning, process, showing};
+use crate::terraform::run::own_plan::{self, OwnPlan};
+use crate::terraform::run::{as_typed, hand_over, planning, process, showing};
 use crate::terraform::runner::{Job, Planned, Runner};
 use crate::terraform::state::{State, backend, state_file};
 use crate::terraform::workdir::Workdir;
@@ -32,6 +34,18 @@ impl Runner for Real<'_> {
 
     fn plan_quietly(&self, root: &Workdir) -> Result<SavedPlan> {
         self.open(root, planning::quietly(self.0, root).context("`plan` failed")?)
+    }
+
+    fn plan_and_keep(&self, root: &Workdir, plan: &PlanCommand) -> Result<OwnPlan> {
+        own_plan::run(self.0, root, plan)
+    }
+
+    fn plan_as_typed(&self, root: &Workdir, _: &PlanCommand, words: NotGuarded) -> Result<u8> {
+        as_typed::plan(self.0, root, words)
+    }
+
+    fn forward(&self, binary: &Binary, cwd: &Path, words: NotGuarded) -> Result<u8> {
+        hand_over::forward(binary, cwd, words)
     }
 
     fn show_json(&self, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>> {
