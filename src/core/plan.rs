@@ -18,6 +18,8 @@ pub struct Plan {
     pub changes: IndexVec<ChangeId, Change>,
     /// The no-ops that could take part in a shift: siblings and module mates of what changes.
     pub neighbours: Vec<Change>,
+    /// True if the plan was made before there was any state.
+    pub has_no_state: bool,
     /// How many managed objects the state holds.
     pub stored: usize,
     /// The address of each managed object that is in the state after the refresh, also if the plan's targets leave it out.

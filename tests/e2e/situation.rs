@@ -59,9 +59,7 @@ fn an_update_from_an_old_clone_is_refused_until_that_is_up_to_date() {
             .exits(3)
             .says("behind origin/main")
             .says("input: 25 → 10");
-        sandbox
-            .run(&refusal.suggestion("git merge"))
-            .ok();
+        sandbox.run(&refusal.suggestion("git merge")).ok();
         sandbox.write("terraform.tfvars", "size = 10");
         assert_eq!(sandbox.run(APPLY).ok().stderr, "");
     }
@@ -132,10 +130,7 @@ fn a_lost_state_is_not_built_anew() {
             .ok();
         let refusal = sandbox.refused(APPLY).says("is empty");
         sandbox
-            .run(&format!(
-                "{} --yes",
-                refusal.suggestion("tfguard restore")
-            ))
+            .run(&format!("{} --yes", refusal.suggestion("tfguard restore")))
             .ok();
         sandbox.run(APPLY).ok().says("No changes");
 

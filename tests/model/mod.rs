@@ -32,6 +32,7 @@ mod remainders;
 mod reports;
 mod saved_plans;
 mod short_run;
+mod simulation;
 mod snapshots;
 mod sources;
 mod spellings;

@@ -189,10 +189,9 @@ fn weigh(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy) -> Vec<Find
         if !counts {
             continue;
         }
-        // A lost state cannot be backed up.
-        terms
-            .accept
-            .retain(|way| *way != Way::Backup || hazard.effect != Effect::StateLost);
+        // A state that is lost, or that does not exist yet, cannot be backed up.
+        let has_a_state = hazard.effect != Effect::StateLost && !judged.plan.has_no_state;
+        terms.accept.retain(|way| *way != Way::Backup || has_a_state);
         // A create that takes over a setting has nothing stored to hand to a snapshot program.
         let object = hazard.change(judged.plan);
         let has_data = hazard.effect.loses_data() && !hazard.forgets_the_old_object && object.before.is_object();
@@ -239,15 +238,15 @@ fn apply_overrides(
 
     let mut used = BTreeSet::new();
     for finding in &mut verdict.findings {
-        let is_of_the_situation = finding.hazard.effect.is_of_the_situation();
+        let is_of_the_whole_plan = finding.hazard.effect.is_of_the_situation() || finding.hazard.stands_for.is_some();
         let (mut covering, too_broad) = matching_selectors(&allow, &finding.hazard.address, finding.tier, &approved_id);
         used.extend(covering.iter().chain(&too_broad).map(|selector| &selector.text));
-        if is_of_the_situation {
-            // Whoever names an object has not thought of where the plan runs.
+        if is_of_the_whole_plan {
+            // Whoever names objects has not thought of where the plan runs, or of what it may hide.
             covering.retain(|selector| selector.approved_id().is_some());
         }
         // An agent pastes whatever lets it go on, so what is grave takes a person, or a policy that people have reviewed.
-        let is_grave = finding.tier == Tier::Critical || judged.is_a_whole_destroy || is_of_the_situation;
+        let is_grave = finding.tier == Tier::Critical || judged.is_a_whole_destroy || is_of_the_whole_plan;
         if overrides.is_an_agent && is_grave && !finding.states_its_ways && !is_approved {
             finding.accept.retain(|way| *way == Way::Confirm);
         }

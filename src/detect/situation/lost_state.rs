@@ -38,7 +38,11 @@ pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option
         .0
         .into_iter()
         .filter(|backup| root.place().is_that_of(&backup.root));
-    let backup = backups.find(|backup| host.store.read_backup(backup).is_ok_and(|state| may_help(&state)));
+    // `restore` leaves a state of another lineage alone.
+    let backup = backups.find(|backup| {
+        (holdings.objects == 0 || holdings.may_have_lineage(&backup.lineage))
+            && host.store.read_backup(backup).is_ok_and(|state| may_help(&state))
+    });
     Some(Circumstance::LostState(LostState {
         mishap,
         objects,

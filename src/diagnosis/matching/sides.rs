@@ -73,7 +73,12 @@ impl<'a> Sides<'a> {
             by_module: OnceCell::new(),
         };
         for (object, &change) in objects.all.iter_enumerated() {
-            let mut profile = is_planned(change).then(|| Profile::new(&change.after, &change.after_unknown));
+            // The state still holds an object that has vanished, so nothing can be moved to its address.
+            let is_taken = objects
+                .drift_at(&change.name)
+                .is_some_and(|drift| drift.operation == Operation::Delete);
+            let mut profile =
+                (is_planned(change) && !is_taken).then(|| Profile::new(&change.after, &change.after_unknown));
             let unknown_refs = profile
                 .as_mut()
                 .map(|profile| sides.take_out_references(object, profile));

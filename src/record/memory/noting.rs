@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 
 use crate::core::{Change, Marks, Operation, Plan, Verdict};
@@ -99,13 +100,33 @@ pub fn add_attempt(
 
 fn intents(plan: &Plan, state: Option<&PlannedState>) -> BTreeMap<String, Intent> {
     let moved = plan.stored_addresses();
+    let stored_values = plan.values_before_the_refresh();
+    // An update that only undoes a change made by hand leaves the object just as the state had it.
+    let returns_to_the_stored = |change: &Change| {
+        change.operation == Operation::Update
+            && stored_values.get(&change.address).is_some_and(|stored| {
+                change
+                    .changed_attributes()
+                    .all(|name| stored[name] == change.after[name])
+            })
+    };
+    let returning: HashSet<&Address> = plan
+        .changed()
+        .map(|(_, change)| change)
+        .filter(|change| returns_to_the_stored(change) && !may_not_show(change))
+        .map(|change| &change.address)
+        .collect();
     let intent = |address: &Address, deposed: Option<&str>, goal, may_not_show| {
         let mark = object_mark(address, deposed);
         let stored_mark = object_mark(moved.get(address).copied().unwrap_or(address), deposed);
         let before = state.into_iter().flat_map(|state| {
+            let refreshed = state.refreshed.and_then(|refreshed| refreshed.fingerprint(&mark));
             [
-                state.stored.fingerprint(&stored_mark),
-                state.refreshed.and_then(|refreshed| refreshed.fingerprint(&mark)),
+                state
+                    .stored
+                    .fingerprint(&stored_mark)
+                    .filter(|_| !returning.contains(address)),
+                refreshed,
             ]
         });
         let intent = Intent {

@@ -126,8 +126,12 @@ fn settle_on_the_same_serial(
     reader: &ReadingRun,
     now: Timestamp,
 ) {
-    let may_have_harmed = |intent: &Intent| {
-        intent.may_not_show && intent.losses.is_some() && (intent.goal == Goal::Run || !intent.before.is_empty())
+    let deposed = BTreeSet::new();
+    let looks_done = |(mark, intent): (&String, &Intent)| {
+        matches!(
+            progress(mark, intent, state, &deposed),
+            Progress::Done | Progress::Unsure
+        )
     };
     if attempt.outcome != ApplyOutcome::Unconfirmed || reader.may_overlap(attempt) {
         return;
@@ -140,7 +144,7 @@ fn settle_on_the_same_serial(
         holdings.serial = state.stamp.serial + 1;
         record.set_holdings(holdings, now);
         attempt.intents.clear();
-    } else if attempt.intents.values().all(may_have_harmed) {
+    } else if attempt.intents.iter().all(looks_done) && attempt.intents.values().any(|intent| intent.losses.is_some()) {
         // Terraform keeps the serial of a state that comes out the same.
         assume_the_worst(record, attempt, now);
     } else {

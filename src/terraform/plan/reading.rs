@@ -34,6 +34,7 @@ fn read(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan) -> Result<Plan> 
     };
     plan.is_destroy_requested =
         root.options.purpose == Purpose::Destroy || saved.summary.as_ref().is_some_and(|summary| summary.is_destroy);
+    plan.has_no_state = plan.stored == 0 && saved.state_stamp().is_some_and(|stamp| stamp.is_of_no_state());
     plan.has_actions = saved.release.has_actions();
     // Without them, a snapshot that needs a recent provider is not offered.
     let locked = text::read_file(&root.directory.join(".terraform.lock.hcl")).and_then(|text| lock_file::parse(&text));
