@@ -163,7 +163,7 @@ pub fn in_its_situation(assessment: &Assessment, finding: &Finding) -> Vec<Strin
     what.into_iter().chain(work.map(words::origin)).collect()
 }
 
-pub fn survivor_warning(survivor: &Address) -> String {
+fn survivor_warning(survivor: &Address) -> String {
     format!("{survivor} is the same object, so deleting this takes that one too.")
 }
 

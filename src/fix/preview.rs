@@ -143,7 +143,7 @@ pub fn add_pair(page: &mut Page, from: &Address, to: &Address) {
     }
 }
 
-pub fn objection_text(objection: &Objection) -> String {
+fn objection_text(objection: &Objection) -> String {
     let few = |objects: &[String]| some_of(objects, 3);
     match objection {
         Objection::Destroys(objects) => {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::model::strings::hcl_string;
 
-pub const MAX_DEPTH: usize = 1000;
+const MAX_DEPTH: usize = 1000;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Step {

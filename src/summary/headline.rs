@@ -217,7 +217,7 @@ fn unread_files(assessment: &Assessment) -> Option<String> {
 }
 
 /// One line for each other root that still holds what this plan creates.
-pub fn arrivals(assessment: &Assessment) -> Vec<String> {
+fn arrivals(assessment: &Assessment) -> Vec<String> {
     let by_root = assessment
         .links
         .received

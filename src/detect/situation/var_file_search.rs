@@ -9,7 +9,7 @@ use crate::platform::{entries, text};
 use crate::terraform::{Workdir, discover};
 
 /// How far below a root its var-files are looked for, as in `envs/prod/eu.tfvars`.
-pub const DEEPEST_VAR_FILE: usize = 3;
+const DEEPEST_VAR_FILE: usize = 3;
 
 /// Those in and below a root, but not in the roots below it.
 pub fn var_files_under(directory: &Path) -> Vec<PathBuf> {
