@@ -96,7 +96,7 @@ fn is_an_expression(json: &Value) -> bool {
     })
 }
 
-/// `json` is a nested block, or a list of them.
+/// Returns the arguments inside `json`, which is a nested block or a list of them, by their dotted paths.
 fn arguments_inside(path: &str, json: &Value) -> Vec<(String, ConfigExpression)> {
     let arguments = elements_of(json).iter().flat_map(fields);
     arguments

@@ -4,23 +4,23 @@ use std::collections::BTreeMap;
 
 use crate::model::Reference;
 
-/// The directory or file that it stands in, and then its names: `[DIR, "local", "sizes", "api"]`.
+/// A definition's name: its directory or file, and then its path, as in `[DIR, "local", "sizes", "api"]`.
 pub type Name = Vec<String>;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Definitions(pub BTreeMap<Name, Definition>);
 
-/// One argument, or one entry of an object. A block has an empty one under its own name.
+/// One argument, or one entry of an object. A block has an empty definition under its own name.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Definition {
-    /// Without comments and layout.
+    /// The expression's text, without comments and layout.
     pub text: String,
-    /// Of its strings, numbers and booleans.
+    /// The words in the expression's strings, numbers and booleans.
     pub words: Vec<String>,
-    /// The unquoted keys inside it.
+    /// The unquoted keys inside the expression.
     pub keys: Vec<String>,
     pub references: Vec<Reference>,
-    /// What it may pass to `file` and its like.
+    /// The strings that the expression may pass to `file` and similar functions.
     pub files: Vec<String>,
     pub is_unpredictable: bool,
 }
@@ -28,7 +28,7 @@ pub struct Definition {
 /// What a commit did to one definition.
 #[derive(Debug, Clone)]
 pub struct Edit {
-    /// Empty for what has not been committed.
+    /// The commit's id, which is empty for an edit that has not been committed.
     pub commit: String,
     pub name: Name,
     pub from: Option<Definition>,
@@ -36,7 +36,7 @@ pub struct Edit {
 }
 
 impl Definitions {
-    /// Repeated blocks, and files that override each other, add up under one name.
+    /// Adds a definition. Repeated blocks, and files that override each other, add up under one name.
     pub fn add(&mut self, name: Name, more: Definition) {
         let known = self.0.entry(name).or_default();
         known.text += &more.text;
@@ -53,7 +53,7 @@ impl Definitions {
             .for_each(|(name, definition)| self.add(name, definition));
     }
 
-    /// Those inside `name`, and the one that it lies inside, if that is not split any further.
+    /// Returns the definitions at or inside `name`, and the one that contains it if that is not split any further.
     pub fn around<'a>(&'a self, name: &'a [String]) -> impl Iterator<Item = (&'a Name, &'a Definition)> {
         let outer = (1..name.len()).filter_map(|length| self.0.get_key_value(&name[..length]));
         let inner = self
@@ -85,7 +85,7 @@ impl Definitions {
     }
 }
 
-/// In lower case. A dot joins, so that `1.4.0` and `t3.micro` are one word each.
+/// Splits a text into lower-case words. A dot does not split, so `1.4.0` and `t3.micro` are one word each.
 pub fn words(text: &str) -> Vec<String> {
     let pieces = text
         .split(|c: char| !c.is_alphanumeric() && c != '.')

@@ -13,7 +13,7 @@ pub enum FileRole {
     VarFile,
     /// `terragrunt.hcl`, or a file that it may include. Its inputs count as a var-file's values.
     Terragrunt,
-    /// One that an expression reads.
+    /// A file that an expression reads, as with `file` or `templatefile`.
     Data,
 }
 
@@ -28,13 +28,14 @@ impl FileRole {
     }
 }
 
-/// The first part of the names of a file's definitions. A module's files share theirs, since blocks move between them.
+/// Returns the first part of each `Name` in a file.
+/// A module's files share their directory, since blocks move between them.
 pub fn place(path: &Path, role: FileRole) -> String {
     let place = path.parent().filter(|_| role == FileRole::Source).unwrap_or(path);
     place.to_string_lossy().into_owned()
 }
 
-/// `None` if it cannot be read.
+/// Adds a file's definitions to `all`. Returns `None` if the file cannot be parsed.
 pub fn add_file(all: &mut Definitions, path: &Path, role: FileRole, text: &str) -> Option<()> {
     let place = place(path, role);
     if role == FileRole::Data {

@@ -17,18 +17,18 @@ pub struct CheckedOutCode {
     pub var_files: Vec<String>,
     /// The variables that `-var` or the environment sets.
     pub given: BTreeSet<String>,
-    /// Where each text that is passed to `file` and its like leads, from the place that it stands in.
+    /// Maps a definition's place, and a string that it passes to `file` or the like, to the file that is meant.
     pub files: BTreeMap<(String, String), String>,
     pub workspace: String,
 }
 
-/// Names, of which not all need be defined here: another branch may have added one.
+/// The names of the definitions that a value is made from. Not all need exist here: another branch may have added one.
 #[derive(Debug, Default)]
 pub struct Inputs {
     names: BTreeSet<Name>,
     /// The entries of maps that are this object's own, such as `local.sizes.api` for the instance `["api"]`.
     own_entries: BTreeSet<Name>,
-    /// It also depends on what no file holds, such as a data source, and so can change without an edit.
+    /// True if the value also depends on what no file holds, such as a data source, and so can change without an edit.
     pub has_outside_source: bool,
 }
 
@@ -41,7 +41,8 @@ impl Inputs {
         }
     }
 
-    /// Those of the names that it includes. It looks each of its own up, so a long list costs no more than a short one.
+    /// Returns those of `names` that are inputs.
+    /// Each input is looked up, so a long list costs no more than a short one.
     pub fn among<'a>(&self, names: &'a BTreeSet<Name>) -> impl Iterator<Item = &'a Name> {
         self.names.iter().flat_map(|own| {
             let outer = (1..own.len()).filter_map(|length| names.get(&own[..length]));
@@ -98,7 +99,7 @@ impl CheckedOutCode {
             })
     }
 
-    /// `path` starts with an attribute.
+    /// Returns the inputs of the object's value at `path`, which starts with an attribute.
     pub fn inputs_of(&self, address: &Address, path: &[String]) -> Inputs {
         let mut walk = InputWalk::new(self, address);
         if let Some((module, block)) = self.blocks(address).nth(address.modules.len()) {
@@ -111,7 +112,7 @@ impl CheckedOutCode {
         walk.inputs
     }
 
-    /// All that goes into any instance of the object's resource, also if its block or its module is no longer there.
+    /// Returns the inputs of every instance of the object's resource, even if its block or its module is gone.
     pub fn inputs_of_the_resource(&self, address: &Address) -> Inputs {
         let mut walk = InputWalk::new(self, address);
         if let Some((module, block)) = self.blocks(address).last() {
@@ -123,7 +124,7 @@ impl CheckedOutCode {
         walk.inputs
     }
 
-    /// What decides which instances there are.
+    /// Returns the inputs of each `count` and `for_each` that decides which instances there are.
     pub fn inputs_of_keys(&self, address: &Address) -> Inputs {
         let mut walk = InputWalk::new(self, address);
         for (module, block) in self.blocks(address) {
@@ -187,7 +188,7 @@ impl<'a> InputWalk<'a> {
         }
     }
 
-    /// Returns whether anything is defined there.
+    /// Follows the definitions at these names in a module. Returns true if there are any.
     fn read_in(&mut self, module: &[String], names: &[&str]) -> bool {
         self.checkout
             .name_in(module, names)
@@ -220,7 +221,7 @@ impl<'a> InputWalk<'a> {
         checkout.definitions.has(&name)
     }
 
-    /// `from` is the definition that holds the reference.
+    /// Follows one reference. `from` is the definition that holds it.
     fn follow(&mut self, module: &[String], from: &Name, reference: &Reference) {
         let beside = |names: &[String]| [&from[..1], names].concat();
         let is_in_a_file = match reference.referent() {
@@ -264,7 +265,7 @@ impl<'a> InputWalk<'a> {
         self.inputs.has_outside_source |= !is_in_a_file;
     }
 
-    /// `path` starts with the variable's name.
+    /// Follows a variable, and returns true if a file sets its value. `path` starts with the variable's name.
     fn follow_variable(&mut self, module: &[String], variable: &str, path: &[&str]) -> bool {
         let mut is_set = false;
         if let Some((call, parent)) = module.split_last() {

@@ -12,7 +12,7 @@ pub struct SourceFile {
     /// The module's key in `modules.json`: `a.b`, or empty for the root.
     pub module_key: String,
     pub path: String,
-    /// Absent if it could not be read, in which case it may hold anything.
+    /// The file's text, or `None` if it could not be read, in which case it may hold anything.
     pub text: Option<String>,
 }
 
@@ -28,7 +28,7 @@ pub fn is_source_file(name: &str) -> bool {
     !name.starts_with('.') && without_extension(name).is_some()
 }
 
-/// In the syntax that the file's name stands for.
+/// Parses a file as JSON if its name ends in `.json`, and as HCL otherwise.
 pub fn parse_file(name: &str, text: &str) -> Option<Body> {
     if name.ends_with(".json") {
         hcl::json::parse(text)
@@ -44,7 +44,7 @@ fn without_extension(name: &str) -> Option<&str> {
 }
 
 impl SourceFile {
-    /// As `module.a.module.b.`.
+    /// Returns the path of the file's module, as `module.a.module.b.`.
     pub fn module_path(&self) -> String {
         self.module_key
             .split_terminator('.')
@@ -64,7 +64,7 @@ impl SourceFile {
         })
     }
 
-    /// `None` if one of the blocks cannot be made out.
+    /// Adds the file's `moved` and `removed` blocks. Returns `None` if one of them cannot be understood.
     fn add_refactorings(&self, refactorings: &mut Refactorings, body: &Body) -> Option<()> {
         for block in body.blocks_of("moved") {
             refactorings.add_moved(self.endpoint(block, "from")?, self.endpoint(block, "to")?);

@@ -1,6 +1,6 @@
 //! The place of a change in its plan.
 
 index_vec::define_index_type! {
-    /// An entry of `Plan::changes`.
+    /// An index into `Plan::changes`.
     pub struct ChangeId = usize;
 }

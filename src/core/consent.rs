@@ -19,37 +19,37 @@ pub enum Request<'a, P> {
     /// A saved plan. The verdict already holds the overrides.
     Plan {
         verdict: &'a Verdict,
-        /// The ways that a grant has opened for it: `backup --for` or `approve`.
+        /// The ways that `backup --for` or `approve` has opened for this plan.
         granted: &'a [Way],
         /// The plan that the verdict is about. A state command has none.
         saved: Option<&'a Arc<P>>,
     },
     /// An apply on a backend that cannot save a plan, and so cannot be judged.
     Unjudged { mode: Mode, is_anything_forbidden: bool },
-    /// Anything at all, under `TFGUARD_OFF=1`.
+    /// Any command that runs under `TFGUARD_OFF=1`.
     SwitchedOff,
 }
 
 /// What the user has said so far; `None` for a question that has not been put.
 #[derive(Debug, Clone, Default)]
 pub struct Answers {
-    /// At the gate's own prompt. Empty if nobody is there.
+    /// What the user typed at the gate's own prompt. It is empty if nobody is there.
     pub typed: Option<String>,
     /// The labels of the objects whose data is to be saved first.
     pub saving: BTreeSet<String>,
-    /// To Terraform's usual question. It counts as given wherever Terraform would not ask.
+    /// The answer to Terraform's usual question. It counts as given wherever Terraform would not ask.
     pub yes: Option<bool>,
 }
 
 #[derive(Debug)]
 pub enum Decision<'a, P> {
     Go(Consent<P>),
-    /// The phrase is absent where the policy accepts no confirmation; a repair can still be offered.
+    /// Ask for the phrase. It is `None` if the policy accepts no confirmation; a repair can still be offered.
     AskAtTheGate {
         phrase: Option<String>,
     },
     AskTerraformsQuestion,
-    /// With what nothing covers.
+    /// Refuse the command because of these findings, which no consent covers.
     Refuse(Vec<&'a Finding>),
     Cancel,
 }
@@ -68,14 +68,14 @@ pub enum Covers<P> {
 pub struct Consent<P> {
     covers: Covers<P>,
     ways: Vec<Way>,
-    /// It was given on condition that the data of these objects is saved first.
+    /// The consent holds only if the data of these objects is saved first.
     pub saving: BTreeSet<String>,
 }
 
 /// The ways through that are worth naming in a refusal.
 pub struct OpenWays {
     pub ways: Vec<Way>,
-    /// No single one covers everything.
+    /// True if no single way covers every finding.
     pub must_be_combined: bool,
 }
 
@@ -131,7 +131,8 @@ pub fn decide<'a, P>(request: &Request<'a, P>, answers: &Answers) -> Decision<'a
     })
 }
 
-/// For `tfguard approve`, which covers whatever accepts a confirmation. `None` if nothing does.
+/// Returns the phrase for `tfguard approve`, which covers each finding that accepts a
+/// confirmation, or `None` if none does.
 pub fn phrase_for_approval(verdict: &Verdict) -> Option<String> {
     let confirmable: Vec<&Finding> = verdict
         .pending()
@@ -140,7 +141,7 @@ pub fn phrase_for_approval(verdict: &Verdict) -> Option<String> {
     phrase(verdict, &confirmable).filter(|_| !confirmable.is_empty())
 }
 
-/// It names the state and the worst loss, so that it cannot be typed from habit.
+/// Returns the phrase to type. It names the state and the worst loss, so that it cannot be typed from habit.
 fn phrase(verdict: &Verdict, uncovered: &[&Finding]) -> Option<String> {
     if !uncovered.iter().all(|finding| finding.accept.contains(&Way::Confirm)) {
         return None;
@@ -173,7 +174,7 @@ fn phrase(verdict: &Verdict, uncovered: &[&Finding]) -> Option<String> {
     Some(printable(&phrase))
 }
 
-/// `None` if the policy forbids one of them outright.
+/// Returns the ways that could let these findings through, or `None` if the policy forbids one outright.
 pub fn open_ways(uncovered: &[&Finding]) -> Option<OpenWays> {
     if uncovered.iter().any(|finding| finding.accept.is_empty()) {
         return None;

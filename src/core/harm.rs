@@ -7,9 +7,9 @@ use crate::model::Address;
 
 #[derive(Debug, Clone)]
 pub struct Harm {
-    /// Dotted, without indexes.
+    /// The attribute's dotted path, without indexes.
     pub attribute: String,
-    /// The name of the list element that it is in, such as a rule's id.
+    /// The name of the list element that is harmed, such as a rule's id.
     pub element: Option<String>,
     pub difference: Difference,
     /// What follows from the harm, in words.
@@ -17,7 +17,7 @@ pub struct Harm {
     /// The id and the source of the watch that found it.
     pub watch: Option<String>,
     pub source: Option<String>,
-    /// Where that is not the usual one for its effect.
+    /// The harm's tier, if that is not the usual one for its effect.
     pub tier: Option<Tier>,
     /// Whether the `quiet` profile lets it pass.
     pub is_disposable: bool,
@@ -32,7 +32,7 @@ pub struct Harm {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Keep {
     Line(String),
-    /// `ignore_changes`, for a value or for one key of it.
+    /// Add `ignore_changes` for a value, or for one key of it.
     Ignoring {
         path: String,
         key: Option<String>,
@@ -41,28 +41,28 @@ pub enum Keep {
 
 #[derive(Debug, Clone)]
 pub enum Difference {
-    /// The new value is absent if it is unknown.
+    /// The value changes. `after` is `None` if the new value is unknown.
     Value {
         before: Value,
         after: Option<Value>,
     },
-    /// By their names.
+    /// The elements with these names leave a collection.
     ElementsLeave(Vec<String>),
     ElementsCome(Vec<String>),
-    /// With the rule's terms in a few words.
+    /// An expiry rule is new or wider. The text gives its terms in a few words.
     NewExpiry(String),
-    /// It is not known until the apply, as a whole or in part.
+    /// The new value, or a part of it, is not known until the apply.
     Unknown,
-    /// It changes, and the plan's text does not show how.
+    /// The value changes, and the plan's text does not show how.
     Unread,
-    /// With the address of the object that holds the setting now.
+    /// The change overwrites a setting that the object at this address holds now.
     Overwrites(String),
     /// A create or an action does the harm by itself, whatever its values.
     Itself,
 }
 
 impl Difference {
-    /// Makes one of two differences in the same collection, if they are of a kind.
+    /// Merges `other` into this difference if both are of one kind that can be merged. Returns true if it did.
     pub fn take_in(&mut self, other: &Self) -> bool {
         match (self, other) {
             (Self::ElementsLeave(names), Self::ElementsLeave(more))

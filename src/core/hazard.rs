@@ -19,24 +19,24 @@ pub struct Hazard {
     /// The address as Terraform wrote it.
     pub address_text: String,
     pub deposed: Option<String>,
-    /// The addresses that `moved` blocks have taken it from, or are about to, and that of its survivor.
+    /// The addresses that `moved` blocks have taken the object from, or are about to, and the address of `survivor`.
     pub former_addresses: Vec<Address>,
     /// A source file that could not be read, and so may hide a former address or a provisioner.
     pub unread_file: Option<String>,
     /// Another address of the same real object, which the plan means to keep.
     pub survivor: Option<Address>,
-    /// The old object and the new one are one, so that deleting the first leaves none.
+    /// True if the old object and its replacement are the same real object, so that deleting the old one leaves none.
     pub takes_its_replacement: bool,
     /// The object is replaced, but the old one only leaves the state, and keeps its data.
     pub forgets_the_old_object: bool,
     pub effect: Effect,
     pub origin: Origin,
-    /// What it is where no rule says otherwise.
+    /// The hazard's tier where no rule says otherwise.
     pub default_tier: Tier,
     pub holds_critical_data: bool,
     /// Whether the `quiet` profile makes it routine.
     pub is_disposable: bool,
-    /// Set for a plan that cannot be read, which is one hazard.
+    /// What an unreadable plan may do. This is set only on the one hazard that stands for such a plan.
     pub stands_for: Option<Reach>,
     /// The detector's own words for the hazard. It is empty where the action or the harms say all.
     pub description: Vec<String>,
@@ -80,7 +80,7 @@ pub struct Displacement {
 }
 
 impl Hazard {
-    /// The change, if the hazard is Terraform's own action. Only those have a cause in the diagnosis.
+    /// Returns the change if the hazard is Terraform's own action. Only those have a cause in the diagnosis.
     pub fn action(&self) -> Option<ChangeId> {
         match self.origin {
             Origin::Action(change) => Some(change),
@@ -88,7 +88,8 @@ impl Hazard {
         }
     }
 
-    /// An entry that was made elsewhere is kept with the backup, and one that has another owner comes back.
+    /// True if data is lost for good.
+    /// An entry made elsewhere is kept with the backup, and one with another owner comes back.
     pub fn loses_data_for_good(&self) -> bool {
         self.effect.loses_data() && !self.forgets_the_old_object && !self.only_undoes_others_work()
     }

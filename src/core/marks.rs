@@ -21,7 +21,7 @@ const SHORTEST_PART_OF_AN_ID: usize = 4;
 #[serde(transparent)]
 pub struct Marks {
     hashes: BTreeSet<String>,
-    /// What the hashes are keyed with, if they are.
+    /// The state's lineage, if the hashes are keyed with it.
     #[serde(skip)]
     key: Option<String>,
 }
@@ -58,7 +58,7 @@ impl Marks {
         self
     }
 
-    /// The marks as they are stored. Without the state's lineage, nobody can try values against them, or forge one.
+    /// Returns the marks to store. Without the state's lineage, nobody can try values against them, or forge one.
     pub fn keyed_with(self, lineage: &str) -> Self {
         Self {
             hashes: self.hashes.iter().map(|hash| mark(json!([lineage, hash]))).collect(),
@@ -66,7 +66,7 @@ impl Marks {
         }
     }
 
-    /// Stored marks, ready to be compared with a plan's losses.
+    /// Prepares stored marks for comparison with a plan's losses.
     pub fn opened_with(self, lineage: &str) -> Self {
         Self {
             key: Some(lineage.to_owned()),
@@ -81,12 +81,12 @@ impl Marks {
         }
     }
 
-    /// For a plan with the very same id: whether nothing shows that it is about another object or another value.
+    /// True if nothing shows that the loss is about another object or value. Use it only for a plan with the same id.
     pub fn may_be_for(&self, loss: &Loss) -> bool {
         self.contains(&loss.object()) && !loss.is_an_open_update()
     }
 
-    /// Whether it is provably the marked object, and goes for the marked reason.
+    /// True if the loss is provably of the marked object, and happens for the marked reason.
     pub fn cover(&self, loss: &Loss) -> bool {
         let (object, change) = (loss.object(), loss.change);
         let is_forced_otherwise = loss.effect == Effect::Replace
@@ -103,7 +103,7 @@ impl Marks {
                 .all(|name| self.cover_value(loss, &object, &value::attribute_path(name)))
     }
 
-    /// One hash for all of them.
+    /// Returns one hash of all the marks.
     pub fn digest(&self) -> String {
         mark(json!(self.hashes))
     }
@@ -122,7 +122,8 @@ impl Marks {
         }
     }
 
-    /// A value that was unknown may have become known, since the failed apply has made what it comes from.
+    /// True if the marks cover the value at `path`.
+    /// An unknown value may be known now, if the failed apply made its source.
     fn cover_value(&self, loss: &Loss, object: &str, path: &[Step]) -> bool {
         if !loss.change.is_unknown_at(path) && self.contains(&loss.known_value(object, path)) {
             return true;
@@ -139,7 +140,7 @@ impl Loss<'_> {
         self.object_as(self.effect, self.change.deposed.is_some())
     }
 
-    /// A password has no id, so it is known by all its values.
+    /// Returns the object's mark. An object without an id, such as a password, is identified by all its values.
     fn object_as(&self, effect: Effect, is_deposed: bool) -> String {
         let Change { name, before, .. } = self.change;
         let id = self
@@ -150,7 +151,7 @@ impl Loss<'_> {
         mark(json!([name, effect, is_deposed, id, self.plan.identity(self.change)]))
     }
 
-    /// An update to an unknown value may turn out to change nothing, and the next one then looks just the same.
+    /// True for an update to an unknown value. That may change nothing, and the next update then looks just the same.
     fn is_an_open_update(&self) -> bool {
         self.effect != Effect::Replace
             && self
@@ -179,7 +180,7 @@ impl Loss<'_> {
         self.value_mark(object, path, json!({"parts": parts}))
     }
 
-    /// It is known by what it comes from: the same resources, and inputs with the same values.
+    /// Marks an unknown value by what it comes from: the same resources, and inputs with the same values.
     fn unknown_value(&self, object: &str, path: &[Step]) -> String {
         let trail = Trail::of_argument(&self.plan.config, &self.change.address, value::attribute_of(path));
         let links: Vec<_> = trail
@@ -206,7 +207,7 @@ impl Loss<'_> {
 }
 
 impl Change {
-    /// Whether a replacement gets another id. One that is a name, or is made of other values, comes back.
+    /// True if a replacement gets another id. An id that is a name, or is made of other values, stays the same.
     pub fn differs_from_its_successor(&self) -> bool {
         if self.address.resource_type.starts_with("random_") {
             return true;

@@ -14,9 +14,9 @@ use crate::model::{Address, Config, Copies, Refactorings, Secrets, Step, TypeKno
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// Everything but the no-ops.
+    /// Every change except the no-ops.
     pub changes: IndexVec<ChangeId, Change>,
-    /// The no-ops that could take part in a shift: siblings and module mates of what changes.
+    /// The no-ops in the same resource or module as a change. A shift of instance keys could involve them.
     pub neighbours: Vec<Change>,
     /// True if the plan was made before there was any state.
     pub has_no_state: bool,
@@ -28,7 +28,7 @@ pub struct Plan {
     pub drift: Vec<Change>,
     /// The managed objects that the refresh no longer found.
     pub vanished: Vec<Change>,
-    /// How many objects it did find, not counting disposable ones.
+    /// How many objects the refresh found, not counting disposable ones.
     pub found: usize,
     pub unchanged: Vec<Unchanged>,
     /// What data sources such as `aws_caller_identity` have read.
@@ -49,15 +49,15 @@ pub struct Plan {
     pub config: Config,
     pub secrets: Secrets,
     pub reading: Reading,
-    /// Set if Terraform cannot show the plan. Its one change then stands for all that it does.
+    /// This is set if Terraform cannot show the plan. A single change then stands for all that the plan does.
     pub unread: Option<UnreadPlan>,
-    /// It was made with `-destroy`, which the plan itself does not record.
+    /// True if the plan was made with `-destroy`, which the plan itself does not record.
     pub is_destroy_requested: bool,
     /// What `-target` named, which only a saved plan records.
     pub targets: Vec<String>,
-    /// The objects that it imports as they are.
+    /// The objects that the plan imports without changing them.
     pub imports: Vec<Address>,
-    /// Whether the release that made it has provider actions.
+    /// True if the release that made the plan supports provider actions.
     pub has_actions: bool,
     /// The locked version of each provider, by its name. Plan JSON does not hold them.
     pub provider_versions: BTreeMap<String, String>,
@@ -65,23 +65,24 @@ pub struct Plan {
     pub found_with_a_uid: usize,
 }
 
-/// Where a plan comes from, which says what an empty field of it means.
+/// Where a plan was read from, which decides what an empty field means.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Reading {
-    /// `show -json`, in which whatever is empty is really absent.
+    /// The output of `show -json`, in which whatever is empty is really absent.
     #[default]
     Json,
-    /// The same before Terraform 0.15, which gives no reasons and marks nothing as sensitive.
+    /// Plan JSON from before Terraform 0.15, which gives no reasons and marks nothing as sensitive.
     EarlyJson,
     /// A remote run's printed plan, which leaves out the configuration and many values.
     Text,
-    /// The same without a state to tell what has vanished. To a user who may not read it, the server says that there is none.
+    /// A printed plan with no state to tell what has vanished.
+    /// The server tells a user who may not read the state that there is none.
     TextWithoutState,
-    /// It only stands for a command such as `state rm`, which has no plan.
+    /// A stand-in for a command such as `state rm`, which has no plan.
     Command,
 }
 
-/// As Terraform counts, so a replacement is added and destroyed.
+/// The totals as Terraform counts them: a replacement is both an add and a destroy.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counts {
     pub import: usize,
@@ -121,7 +122,7 @@ pub enum Operation {
     /// A replacement under `destroy = false`. The old object leaves the state, but is not deleted.
     CreateAndForget,
     Forget,
-    /// A provider's action, whose arguments are the values after it.
+    /// A provider's action. Its arguments are in `Change::after`.
     Invoke,
     #[default]
     Unknown,
@@ -146,7 +147,7 @@ pub enum Reason {
 }
 
 impl Plan {
-    /// The changes that the gate judges.
+    /// Returns the changes that delete, replace or forget an object, or whose action is unknown.
     pub fn losses(&self) -> impl Iterator<Item = (ChangeId, &Change)> {
         self.changes
             .iter_enumerated()
@@ -165,7 +166,7 @@ impl Plan {
             .filter(|change| change.operation == Operation::Create)
     }
 
-    /// What it does to managed objects.
+    /// Returns the changes to managed objects, leaving out data sources.
     pub fn changed(&self) -> impl Iterator<Item = (ChangeId, &Change)> {
         self.changes
             .iter_enumerated()
@@ -178,7 +179,7 @@ impl Plan {
             .map(|(id, _)| id)
     }
 
-    /// All that it does something to, on the server or only in the state.
+    /// Returns the address of each object that the plan affects, in the cloud or only in the state.
     pub fn touched(&self) -> impl Iterator<Item = &Address> {
         let changes = self.changed().map(|(_, change)| change).chain(&self.vanished);
         changes.map(|change| &change.address).chain(&self.imports)
@@ -190,7 +191,8 @@ impl Plan {
         current.map(|drift| (&drift.address, &drift.before)).collect()
     }
 
-    /// A targeted plan refreshes only the objects that it lists, so the others are no evidence that it looks in the right place.
+    /// Counts the listed objects that exist and are not disposable.
+    /// A targeted plan refreshes only those it lists, so the others are no evidence that it looks in the right place.
     pub fn count_listed_objects(&self) -> usize {
         let changed = self
             .changes
@@ -203,7 +205,7 @@ impl Plan {
             .count()
     }
 
-    /// The objects of the state that it neither changes nor lists as unchanged, since its targets leave them out.
+    /// Returns the objects of the state that the plan does not list, since its targets leave them out.
     pub fn unlisted(&self) -> Vec<Address> {
         if self.stored >= self.held.len() {
             return Vec::new();
@@ -226,7 +228,7 @@ impl Plan {
         }
     }
 
-    /// For whatever needs the plan's values, and cannot do with consent instead.
+    /// Fails if the plan is unreadable. Call it where the plan's values are needed, and consent cannot replace them.
     pub fn ensure_read(&self) -> anyhow::Result<()> {
         self.unread.as_ref().map_or(Ok(()), |unread| {
             Err(anyhow::anyhow!("the plan cannot be read: {}", unread.why))
@@ -268,7 +270,7 @@ impl Plan {
         }
     }
 
-    /// Where the state keeps each object that the plan shows at another address.
+    /// Maps the planned address of each moving object to its address in the state.
     pub fn stored_addresses(&self) -> HashMap<&Address, &Address> {
         self.pending_moves
             .iter()
@@ -291,7 +293,7 @@ pub struct Moves<'a> {
 }
 
 impl Moves<'_> {
-    /// The addresses that `moved` blocks have taken an object from, or are about to.
+    /// Returns the addresses that `moved` blocks have taken an object from, or are about to.
     pub fn former_addresses(&self, address: &Address) -> Vec<Address> {
         let mut former = self.blocks.former_addresses(address);
         former.extend(self.stored.get(address).copied().cloned());

@@ -17,7 +17,7 @@ const DIGITS: usize = 12;
 #[serde(transparent)]
 pub struct PlanId(String);
 
-/// The plan from which a skip has left something out.
+/// The original plan, before a skip left something out of it.
 #[derive(Debug, Clone)]
 pub struct WholePlan {
     pub id: PlanId,
@@ -25,7 +25,7 @@ pub struct WholePlan {
     pub losses: BTreeSet<String>,
 }
 
-/// A hazard that is no action of Terraform's own.
+/// A hazard other than a delete, replace or forget that Terraform itself plans, such as a harmful update.
 pub struct OtherHazard<'a> {
     pub change: &'a Change,
     pub effect: Effect,
@@ -47,7 +47,8 @@ impl fmt::Display for PlanId {
 }
 
 impl Plan {
-    /// Covers what the plan deletes, replaces or forgets, and those other hazards that need consent.
+    /// Returns the plan id: a hash of what the plan deletes, replaces or forgets, and of the
+    /// other hazards that need consent.
     pub fn id<'a>(&self, others: impl IntoIterator<Item = OtherHazard<'a>>) -> PlanId {
         let mut lines: Vec<String> = self
             .losses()
@@ -77,7 +78,8 @@ impl Plan {
             .plan_id_paths()
             .into_iter()
             .map(|path| match value::at(&change.before, &path) {
-                // Not `appear_in`: a sensitive "prod" must not make the ARNs of all environments count the same.
+                // This avoids `appear_in`, since a sensitive "prod" must not make the ARNs of
+                // all environments count the same.
                 found if change.is_sensitive_at(&path) || self.secrets.include(found) => &Value::Null,
                 found => found,
             })
@@ -99,7 +101,8 @@ impl Plan {
         ])
     }
 
-    /// Leaves out only the sensitive parts, so that one secret keeper does not blind the id to the others.
+    /// Returns the values at `path` for the id.
+    /// Only sensitive parts are left out, so one secret in `keepers` does not hide the rest.
     fn forcing_values(&self, change: &Change, path: &[value::Step]) -> Value {
         let (before, after) = (value::at(&change.before, path), value::at(&change.after, path));
         if !self.holds_a_secret(change, path, Verbatim) {

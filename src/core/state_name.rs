@@ -5,24 +5,25 @@ use crate::model::{environment, sha256_hex};
 pub const BINDING_DIGITS: usize = 6;
 const TEAM_KEY_DIGITS: usize = 16;
 
-/// As far as that is known. Plan JSON alone says none of it.
+/// The name of a state, as far as it is known. Plan JSON alone gives none of it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct StateName {
-    /// What a person would call it, on any machine: `s3 acme-tfstate/prod/network.tfstate`.
+    /// What a person would call the state, on any machine: `s3 acme-tfstate/prod/network.tfstate`.
     pub name: Option<String>,
-    /// A hash of the settings that tell it from another state of the same name, such as an endpoint. Mostly there are none.
+    /// A hash of the settings, such as an endpoint, that tell this state from another of the same name.
+    /// Most states have none.
     pub particulars: String,
     pub workspace: Option<String>,
 }
 
 impl StateName {
-    /// What follows the `@` of an override that is for this state alone.
+    /// Returns the `STATE` of `ID@STATE`, a short hash that limits an override to this state.
     pub fn binding(&self) -> Option<String> {
         let name = self.name.as_ref()?;
         Some(sha256_hex(format!("{name}\n{}", self.particulars))[..BINDING_DIGITS].to_owned())
     }
 
-    /// What a team's record is filed under.
+    /// Returns the key under which the team's record files this state.
     pub fn team_key(&self) -> String {
         sha256_hex(format!(
             "{}\n{}",
@@ -52,7 +53,7 @@ impl StateName {
         rest.split(", workspace ").next().unwrap_or_default()
     }
 
-    /// The parts that may name its environment, the most telling first. A bucket often serves several.
+    /// Returns the parts that may name the state's environment, the most telling first. A bucket often serves several.
     pub fn levels<'a>(&'a self, directory: &'a str) -> Vec<&'a str> {
         let is_local = self.name.as_ref().is_some_and(|name| name.starts_with("local "));
         let (outer, inner) = self.path().split_once('/').unwrap_or(("", self.path()));
@@ -69,7 +70,8 @@ impl StateName {
         self.other_workspace().into_iter().chain(levels).collect()
     }
 
-    /// Short enough to type. `None` for the default workspace of a local state, which is just the directory at hand.
+    /// Returns a name short enough to type, or `None` for a local state's default workspace,
+    /// which is just this directory.
     pub fn in_short(&self) -> Option<String> {
         if let Some(workspace) = self.other_workspace() {
             return Some(workspace.to_owned());

@@ -2,13 +2,13 @@
 
 use crate::model::Address;
 
-/// The attribute of the one change, from which the plan gets its id.
+/// The attribute of the change that stands for an unreadable plan. The plan's id comes from its value.
 pub const CHANGES: &str = "changes";
 
 #[derive(Debug)]
 pub struct UnreadPlan {
     pub why: String,
-    /// Absent where the file does not tell either: it is encrypted, lies on a server, or runs a provider's actions.
+    /// The objects that change. It is `None` if the plan is encrypted, lies on a server, or runs a provider's actions.
     pub outline: Option<Vec<Outlined>>,
 }
 
@@ -26,7 +26,7 @@ pub enum OutlinedAction {
     Update,
     Delete,
     Replace,
-    /// The refresh no longer finds it.
+    /// The refresh no longer finds the object.
     Vanish,
     Other,
 }

@@ -26,13 +26,13 @@ pub struct Delta {
 
 #[derive(Debug, Clone)]
 pub enum DeltaKind {
-    /// `wanted` may hold unknowns.
+    /// A value changes from `live` to `wanted`, which may hold unknowns.
     Changes {
         stored: Value,
         live: Value,
         wanted: Value,
     },
-    /// An entry that is not certain to leave may turn out to be among the unknown values.
+    /// An entry leaves. If `is_certain` is false, it may turn out to be among the unknown values.
     Leaves {
         name: String,
         entry: Value,
@@ -47,9 +47,9 @@ pub enum DeltaKind {
 pub struct DeltaPlace {
     /// The names of the attribute and of the blocks around it. None of them is a user's text.
     pub attribute: Vec<String>,
-    /// Inside a map or a text.
+    /// The keys that lead further, inside a map or a JSON or YAML text.
     pub keys: Vec<String>,
-    /// The names of the list elements on the way, and those together with the keys.
+    /// The names of the list elements on the way. `inner` holds these names together with `keys`.
     pub elements: Vec<String>,
     pub inner: Vec<String>,
     /// The innermost thing that `ignore_changes` can name.
@@ -68,7 +68,8 @@ struct DeltaWalk<'a> {
 }
 
 impl Change {
-    /// What it undoes of the work that was done since `stored`. For an import that is null, since all is others' work.
+    /// Returns what this change undoes of the work done since `stored`.
+    /// For an import pass null, since all is others' work.
     pub fn deltas_since(&self, stored: &Value) -> Vec<Delta> {
         let mut walk = DeltaWalk {
             change: self,
@@ -90,7 +91,7 @@ impl Change {
         walk.found
     }
 
-    /// All that it changes.
+    /// Returns every difference that this change makes.
     pub fn deltas(&self) -> Vec<Delta> {
         self.deltas_since(&with_unknowns(&self.after, &self.after_unknown))
     }
@@ -178,7 +179,8 @@ impl DeltaWalk<'_> {
         }
     }
 
-    /// A block has all its attributes, if only as null, while a map has only the keys that are set.
+    /// Compares two blocks or maps.
+    /// A block has all its attributes, if only as null; a map has only the keys that are set.
     fn objects(&mut self, place: &DeltaPlace, versions: Diff, is_a_block: bool) {
         let Diff {
             stored,
@@ -293,7 +295,7 @@ impl DeltaWalk<'_> {
     fn adopts(&self, wanted: &Value, added: &Value) -> bool {
         let (ours, theirs) = (leaves(wanted), leaves(added));
         let has_its_name = is_well_named(added) && block_name(wanted) == block_name(added);
-        // Whoever imports an object has written its blocks after it, and changed a little.
+        // Whoever imports an object has modelled the blocks on it, and changed only a little.
         let is_alike = 2 * ours.intersection(&theirs).count() > ours.len().max(theirs.len());
         inside_text(added).is_some()
             || ours.is_subset(&theirs)
@@ -303,7 +305,7 @@ impl DeltaWalk<'_> {
     }
 }
 
-/// A command line whose words have changed is one value that has changed.
+/// True for a list such as `args` whose words were edited in place, which counts as one changed value.
 fn is_reworded(
     place: &DeltaPlace,
     Diff {
@@ -317,7 +319,7 @@ fn is_reworded(
     is_ordered && elements_of(stored).len() == elements_of(live).len()
 }
 
-/// With a name, an id or an address of its own, and not only switches, numbers and words.
+/// True if the block has a name, an id or an address of its own, and not only switches, numbers and words.
 fn names_something(block: &Value) -> bool {
     let mut texts = children(block).into_iter().filter_map(|(_, field)| field.as_str());
     block_name(block).is_some() || texts.any(|text| text.contains(['/', ':', '-', '@', '.']))
@@ -356,7 +358,7 @@ impl<'a> List<'a> {
         self.elements.iter().copied().filter(|element| !other.has(element))
     }
 
-    /// `s3:*` takes nothing away from `s3:GetObject`.
+    /// True if a wildcard in this list covers the text, as `s3:*` covers `s3:GetObject`, so that nothing is taken away.
     fn has_a_pattern_for(&self, text: &str) -> bool {
         self.patterns.iter().any(|pattern| wildcard_match(pattern, text))
     }
@@ -366,7 +368,7 @@ impl<'a> List<'a> {
         self.elements.iter().filter(is_open).count()
     }
 
-    /// For each of the `blocks` of `other`, by its index, what stands for it here.
+    /// Maps the index of each of `blocks`, which come from `other`, to its counterpart in this list.
     fn partners(&self, blocks: &[&Value], other: &List) -> HashMap<usize, Value> {
         let name = |block: &Value| Some(block_name(block)?.to_lowercase());
         let ours = self.elements.iter().copied().into_group_map_by(|block| name(block));
@@ -416,7 +418,7 @@ impl<'a> List<'a> {
     }
 }
 
-/// The first block, with the lists of all of them.
+/// Merges blocks into the first one, joining their lists and filling in its unset fields.
 fn merge(blocks: &[&Value]) -> Value {
     let mut all = blocks[0].clone();
     for (name, field) in blocks[1..].iter().filter_map(|block| block.as_object()).flatten() {
@@ -429,7 +431,7 @@ fn merge(blocks: &[&Value]) -> Value {
     all
 }
 
-/// Whether all that `part` is known to set is so in `whole`.
+/// True if `whole` has every known value that `part` sets.
 fn describes(part: &Value, whole: &Value) -> bool {
     leaves(part).is_subset(&leaves(whole))
 }

@@ -59,7 +59,7 @@ pub fn holds_an_unknown(value: &Value) -> bool {
     }
 }
 
-/// Whatever lies inside an unknown value is unknown too.
+/// Returns a field of the value. Every field of an unknown value is unknown too.
 pub fn field<'a>(value: &'a Value, name: &str) -> &'a Value {
     if is_unknown(value) { value } else { &value[name] }
 }
@@ -100,7 +100,7 @@ pub fn gist(value: &Value) -> String {
     }
 }
 
-/// Clouds answer in another case, with a final dot, in other units, or with a longer form of an id.
+/// Normalises a scalar, since clouds answer in another case, with a final dot, in other units, or with a longer id.
 fn spelling(scalar: &Value) -> String {
     if let Some(number) = scalar.as_f64().filter(|_| scalar.is_f64()) {
         return number.to_string();
@@ -124,7 +124,7 @@ fn spelling(scalar: &Value) -> String {
     }
 }
 
-/// Whether its name is a word for this one block, and not one that others may share, as a role or a protocol is.
+/// True if the block's name is its own, and not one that others may share, such as a role or a protocol.
 pub fn is_well_named(block: &Value) -> bool {
     name_by(block, &NAMING[..2]).is_some()
 }

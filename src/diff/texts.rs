@@ -59,7 +59,7 @@ fn replace_texts(name: &str, value: &Value, read: &dyn Fn(&str, &str) -> Option<
 
 fn line_or_json_document(name: &str, text: &str) -> Option<Value> {
     match name {
-        // Google keeps everybody's keys in one text.
+        // Google keeps everybody's SSH keys in one text, one to a line.
         "ssh-keys" => Some(text.lines().collect()),
         // Kafka's settings come as lines of `key = value`.
         "server_properties" => {
@@ -74,7 +74,7 @@ fn document(name: &str, text: &str) -> Option<Value> {
     line_or_json_document(name, text).or_else(|| yaml_document(text))
 }
 
-/// Any single line with a colon is valid YAML, so a text has to end a line to count as a document.
+/// Parses YAML. Any single line with a colon is valid YAML, so only a text with a line break counts as a document.
 fn yaml_document(text: &str) -> Option<Value> {
     let text = Some(text).filter(|text| text.contains('\n') && !text.starts_with("#!"))?;
     let mut documents: Vec<Value> = serde_saphyr::from_multiple(text).ok()?;

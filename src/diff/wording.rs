@@ -19,7 +19,7 @@ const HIDDEN: &str = "(sensitive)";
 pub struct Wording<'a> {
     plan: &'a Plan,
     change: &'a Change,
-    /// Finding out walks the whole attribute, and one attribute can have thousands of differences.
+    /// A cache for `secrecy`, which walks the whole attribute. One attribute can have thousands of differences.
     known: RefCell<HashMap<(String, bool), Secrecy>>,
 }
 
@@ -39,7 +39,7 @@ impl<'a> Wording<'a> {
         }
     }
 
-    /// "retention_in_days: 365 → 1".
+    /// Words a harm, such as "retention_in_days: 365 → 1".
     pub fn harm(&self, harm: &Harm) -> String {
         let secrecy = self.secrecy(&harm.attribute, harm.undoes_others_work && harm.element.is_some());
         let subject = match self.element(secrecy, harm.element.as_deref()) {
@@ -53,7 +53,8 @@ impl<'a> Wording<'a> {
         }
     }
 
-    /// `looks_inside` is for a difference that may lie in a JSON or YAML text.
+    /// Returns what may not be shown of an attribute.
+    /// Set `looks_inside` if the difference may lie in a JSON or YAML text.
     pub fn secrecy(&self, attribute: &str, looks_inside: bool) -> Secrecy {
         let (plan, change) = (self.plan, self.change);
         // Once a text is opened, the parts of a secret that was copied into it can no longer be recognised.
@@ -82,7 +83,7 @@ impl<'a> Wording<'a> {
         element.filter(|_| !secrecy.hides_names).map(|name| self.name(name))
     }
 
-    /// "365 → 1", or nothing where the attribute's name says it all.
+    /// Words a difference, such as "365 → 1". Returns `None` where the attribute's name says it all.
     pub fn difference(&self, secrecy: Secrecy, difference: &Difference) -> Option<String> {
         let elements = |names: &[String]| {
             if secrecy.hides_names {

@@ -52,7 +52,7 @@ impl Address {
         })
     }
 
-    /// Whether `-target` with this module, resource or instance names it.
+    /// True if `-target` with this module, resource or instance includes the address.
     pub fn is_within(&self, target: &str) -> bool {
         let (own, target) = (self.segments(), segments(target).unwrap_or_default());
         let fits = |(own, wanted): (&Segment, &Segment)| {
@@ -66,7 +66,7 @@ impl Address {
         self.module_block() + &self.local_name()
     }
 
-    /// `module.a.module.b.`, without keys; empty in the root module.
+    /// Returns the module path without keys, as `module.a.module.b.`. It is empty in the root module.
     pub fn module_block(&self) -> String {
         self.modules
             .iter()
@@ -84,7 +84,7 @@ impl Address {
         .concat()
     }
 
-    /// One entry for each module, then the resource's own.
+    /// Returns the instance key of each module on the path, and then the resource's own.
     pub fn keys(&self) -> impl Iterator<Item = Option<&Key>> {
         self.modules
             .iter()
@@ -158,7 +158,7 @@ pub fn parse_module_path(text: &str) -> Option<Vec<Segment>> {
     rest.is_empty().then_some(modules)
 }
 
-/// Names the cause where an address cannot be parsed because of its depth.
+/// Fails with a clear message if an address is nested too deeply to be parsed.
 pub fn check_depth(text: &str) -> Result<()> {
     let is_too_deep = text.len() > MOST_MODULES * "module.".len()
         && segments(text).is_some_and(|all| split_modules(all).0.len() > MOST_MODULES);
@@ -233,7 +233,7 @@ fn read_key(text: &str) -> Option<(Key, &str)> {
     Some((Key::Name(name), chars.as_str().strip_prefix(']')?))
 }
 
-/// What follows a backslash in a quoted HCL string.
+/// Reads the escape that follows a backslash in a quoted HCL string.
 pub fn read_escape(chars: &mut std::str::Chars) -> Option<char> {
     let digits = match chars.next()? {
         'n' => return Some('\n'),

@@ -12,7 +12,7 @@ use crate::model::refactoring::Refactorings;
 use crate::model::reference::Reference;
 use crate::model::value::{attribute, is_within};
 
-/// Modules by their block path: `module.a.module.b.`, or empty for the root.
+/// A configuration. `modules` is keyed by block path: `module.a.module.b.`, or empty for the root.
 #[derive(Debug, Default)]
 pub struct Config {
     pub modules: BTreeMap<String, Module>,
@@ -25,7 +25,7 @@ pub struct Config {
 /// A source file that could not be read. It may hold `moved` blocks, `removed` blocks and provisioners.
 #[derive(Debug)]
 pub struct UnreadFile {
-    /// A key of `Config::modules`.
+    /// The file's module, as a key of `Config::modules`.
     pub module: String,
     pub path: String,
 }
@@ -33,7 +33,7 @@ pub struct UnreadFile {
 /// Where a provider is configured.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ProviderBlock {
-    /// A key of `Config::modules`.
+    /// The module that holds the block, as a key of `Config::modules`.
     pub module: String,
     pub name: String,
     pub alias: Option<String>,
@@ -41,40 +41,40 @@ pub struct ProviderBlock {
 
 #[derive(Debug, Clone, Default)]
 pub struct Module {
-    /// By `type.name` or `data.type.name`.
+    /// The `resource` and `data` blocks, keyed by `type.name` or `data.type.name`.
     pub resources: BTreeMap<String, ResourceBlock>,
     pub calls: BTreeMap<String, ResourceBlock>,
     pub variables: BTreeMap<String, Variable>,
     pub outputs: BTreeMap<String, ConfigExpression>,
-    /// Only known from the sources.
+    /// The local values, which are only known from the source files.
     pub locals: BTreeMap<String, ConfigExpression>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct ResourceBlock {
-    /// A nested block counts as one argument.
+    /// The arguments by name. A nested block counts as one argument.
     pub arguments: BTreeMap<String, ConfigExpression>,
     /// The arguments inside nested blocks, by their dotted paths. Plan JSON omits dynamic blocks.
     pub nested_arguments: Vec<(String, ConfigExpression)>,
-    /// `count` or `for_each`.
+    /// The expression of `count` or `for_each`.
     pub repetition: Option<ConfigExpression>,
     pub depends_on: Vec<Reference>,
-    /// `replace_triggered_by`; only known from the sources.
+    /// The references in `replace_triggered_by`, which are only known from the source files.
     pub triggers: Vec<Reference>,
     pub provisioners: Vec<Provisioner>,
-    /// A key of `Config::providers`.
+    /// The block's provider, as a key of `Config::providers`.
     pub provider: Option<String>,
-    /// Of a module call.
+    /// The `source` argument, if the block is a module call.
     pub source: Option<String>,
-    /// `file:line`; only known from the sources, which also means that `arguments` is complete.
+    /// The block's `file:line`. It is set only if the source file was read, and then `arguments` is complete.
     pub place: Option<String>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Provisioner {
-    /// `local-exec`, for example.
+    /// The provisioner's type, such as `local-exec`.
     pub kind: String,
-    /// Only known from the sources.
+    /// Whether it has `when = destroy`, which is only known from the source files.
     pub runs_on_destroy: Option<bool>,
     pub refers_to_self: bool,
     pub place: Option<String>,
@@ -84,7 +84,8 @@ pub struct Provisioner {
 pub struct Variable {
     pub default: Option<Value>,
     pub sensitive: bool,
-    /// Only known from the sources. The plan then records the default, whatever value was given.
+    /// True for an ephemeral variable, as the source files tell.
+    /// The plan records its default, whatever value was given.
     pub ephemeral: bool,
 }
 
@@ -92,13 +93,13 @@ pub struct Variable {
 pub struct ConfigExpression {
     pub references: Vec<Reference>,
     pub constant: Option<Value>,
-    /// It calls a function such as `timestamp`; only known from the sources.
+    /// True if the expression calls a function such as `timestamp`, which is only known from the source files.
     pub is_unpredictable: bool,
     pub place: Option<String>,
 }
 
 impl Config {
-    /// Early releases put the module before the key of a provider that it only inherits.
+    /// Returns the object's key in `providers`. Early releases put the module before the key of an inherited provider.
     pub fn provider_key(&self, address: &Address) -> Option<&str> {
         let key = self.block(address)?.provider.as_deref()?;
         if self.providers.contains_key(key) {
@@ -143,7 +144,7 @@ impl Config {
         self.modules.get(module)?.variables.get(name)
     }
 
-    /// A file in the object's module, or in one around it, that could not be read.
+    /// Returns an unreadable file in the object's module, or in a module around it.
     pub fn unread_file_over(&self, address: &Address) -> Option<&str> {
         let unread = self
             .unread
@@ -159,7 +160,7 @@ impl Config {
         Some((parent, found.calls.get(name)?))
     }
 
-    /// Whether the module lies in the root's own folder. One beside it may be a copy of somebody else's.
+    /// True if the module lies in the root's own folder. A module beside that folder may be a copy of somebody else's.
     pub fn is_the_users_own(&self, module: &str) -> bool {
         self.sources_leading_to(module).all(|source| source.starts_with("./"))
     }
@@ -171,13 +172,13 @@ impl Config {
             .all(|source| source.starts_with('.'))
     }
 
-    /// The `source` of its call, and of each call around that.
+    /// Returns the `source` of the module's call, and of each call around that.
     fn sources_leading_to<'a>(&'a self, module: &str) -> impl Iterator<Item = &'a str> {
         let calls = std::iter::successors(self.caller(module), |(parent, _)| self.caller(parent));
         calls.map(|(_, call)| call.source.as_deref().unwrap_or_default())
     }
 
-    /// Defaults and literal inputs of sensitive variables.
+    /// Returns the defaults and literal inputs of sensitive variables.
     pub fn sensitive_constants(&self) -> impl Iterator<Item = &Value> {
         self.modules.iter().flat_map(move |(path, module)| {
             module
@@ -195,7 +196,8 @@ impl Config {
 }
 
 impl ProviderBlock {
-    /// From its address in a state. The local name is taken to be the usual one, the last part of the source.
+    /// Parses a provider's address in a state.
+    /// The local name is taken to be the usual one, the last part of the source.
     pub fn in_a_state(address: &str) -> Option<Self> {
         let (module, rest) = address.split_once("provider[\"")?;
         let (source, alias) = rest.split_once("\"]")?;
@@ -207,7 +209,7 @@ impl ProviderBlock {
     }
 }
 
-/// As a resource's `provider` argument gives it.
+/// Formats the provider as a resource's `provider` argument names it, such as `aws.east`.
 impl fmt::Display for ProviderBlock {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.name)?;
@@ -216,7 +218,7 @@ impl fmt::Display for ProviderBlock {
 }
 
 impl ResourceBlock {
-    /// Those that set the value at a dotted path, a part of it, or something that it is a part of.
+    /// Returns the arguments that set the value at a dotted path, a part of it, or something that contains it.
     pub fn arguments_along<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a ConfigExpression> {
         let name = attribute(path);
         let is_a_block = self
@@ -234,7 +236,8 @@ impl ResourceBlock {
 }
 
 impl Provisioner {
-    /// Plan JSON does not say when one runs. At a destroy it can refer to nothing but `self`, so that is taken as the sign.
+    /// True if the provisioner may run on destroy. Plan JSON does not say, so without the source files a reference to
+    /// `self` is taken as the sign: a destroy-time provisioner can refer to nothing else.
     pub fn may_run_on_destroy(&self) -> bool {
         self.runs_on_destroy.unwrap_or(self.refers_to_self)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-/// Each with its other spellings.
+/// Each row lists the spellings of one environment, the standard one first.
 const ENVIRONMENTS: [&[&str]; 14] = [
     &["prod", "production", "prd"],
     &["preprod", "preproduction", "pprod", "ppd"],
@@ -20,7 +20,7 @@ const ENVIRONMENTS: [&[&str]; 14] = [
     &["dr"],
 ];
 
-/// Such an environment lives for a few days, and borrows the settings of another.
+/// Words for an environment that lives for a few days, and borrows the settings of another.
 const SHORT_LIVED: [&str; 9] = [
     "review",
     "preview",
@@ -33,7 +33,8 @@ const SHORT_LIVED: [&str; 9] = [
     "tmp",
 ];
 
-/// In lower case, and with one spelling for each environment. `Pre-Prod_eu2` gives `preprod`, `eu` and `2`.
+/// Splits a name into lower-case words, with one spelling for each environment: `Pre-Prod_eu2`
+/// gives `preprod`, `eu`, `2`.
 pub fn words(name: &str) -> BTreeSet<String> {
     let (name, mut found) = (name.to_lowercase(), Vec::<String>::new());
     let runs = name.as_bytes().chunk_by(|a, b| kind_of(*a) == kind_of(*b));
@@ -49,7 +50,7 @@ pub fn words(name: &str) -> BTreeSet<String> {
     found.into_iter().collect()
 }
 
-/// Whether it is a digit; `None` for a separator.
+/// Returns `Some(true)` for a digit, `Some(false)` for a letter, and `None` for a separator.
 fn kind_of(byte: u8) -> Option<bool> {
     (byte.is_ascii_alphanumeric() || !byte.is_ascii()).then_some(byte.is_ascii_digit())
 }
@@ -62,7 +63,7 @@ pub fn is_short_lived(word: &str) -> bool {
     SHORT_LIVED.contains(&word)
 }
 
-/// The one environment that a name mentions.
+/// Returns the environment that a name mentions, if it mentions exactly one.
 pub fn named_in(name: &str) -> Option<String> {
     let named = words(name).into_iter().filter(|word| is_an_environment(word));
     itertools::Itertools::exactly_one(named).ok()

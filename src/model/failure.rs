@@ -9,7 +9,7 @@ impl Failure {
         Self(problem.into())
     }
 
-    /// A hint that starts with a capital is a sentence of its own.
+    /// Appends advice to the message. A hint that starts with a capital becomes a sentence of its own.
     pub fn hint(self, hint: impl Into<String>) -> Self {
         let hint = hint.into();
         Self(format!(

@@ -6,7 +6,8 @@ use foldhash::HashMap;
 
 use crate::model::address::{Address, Segment};
 
-/// One end of such a block, from the root module down. The modules around the block have no keys: it holds for all.
+/// The `from` or `to` of such a block, as a path from the root module.
+/// The modules around the block have no keys, since the block holds for all their instances.
 #[derive(Debug, Clone)]
 pub struct Endpoint {
     pub segments: Vec<Segment>,
@@ -19,7 +20,7 @@ pub struct Refactorings {
     /// The `from` and `to` of each `moved` block, by the names in its `to`.
     moved_to: HashMap<String, Vec<(Endpoint, Endpoint)>>,
     moved_from: BTreeSet<String>,
-    /// What `removed` blocks say to destroy, by its names.
+    /// The addresses, without keys, that `removed` blocks say to destroy.
     destroyed: BTreeSet<String>,
 }
 
@@ -33,7 +34,7 @@ impl Refactorings {
         self.destroyed.insert(names(&what.segments));
     }
 
-    /// Terraform rejects two blocks that share a `from` or a `to`.
+    /// True if a `moved` block already has this `from` or this `to`. Terraform rejects two blocks that share either.
     pub fn clash_with(&self, from: &[Segment], to: &[Segment]) -> bool {
         self.moved_from.contains(&names(from)) || self.moved_to.contains_key(&names(to))
     }
@@ -78,7 +79,7 @@ pub fn carried(address: &Address, from: &[Segment], to: &[Segment]) -> Option<Ad
     Address::from_segments(moved_back(&segments, &end(to), &end(from))?)
 }
 
-/// `address` starts with the names in `to`.
+/// Returns where `address` was before the move, if the block applies. `address` must start with the names in `to`.
 fn moved_back(address: &[Segment], from: &Endpoint, to: &Endpoint) -> Option<Vec<Segment>> {
     let last = to.segments.len() - 1;
     // A block without a key at either end moves all instances, and each keeps its key.

@@ -12,7 +12,7 @@ pub struct Reference {
 /// Which instance a reference means.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Pick {
-    /// The reference has no index, or a splat.
+    /// The reference has no index, or has a splat, so it means every instance.
     All,
     Literal(Key),
     /// The index is the referring instance's own `count.index` or `each.key`.

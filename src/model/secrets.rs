@@ -16,7 +16,8 @@ use crate::model::value::{self, Step};
 
 /// Shorter secrets would be found inside almost any text, so only an equal value counts as their copy.
 const SHORTEST_EMBEDDED: usize = 4;
-/// The same for a part of a secret: one of its lines, or its base64 without the ends that depend on their neighbours.
+/// The shortest part of a secret to search for: one of its lines, or its base64 without the
+/// ends that depend on context.
 const SHORTEST_PART: usize = 8;
 /// Only so much of each secret is indexed, which bounds the memory for keys and certificates.
 const INDEXED_BYTES: usize = 256;
@@ -96,7 +97,8 @@ impl Secrets {
         })
     }
 
-    /// If one side holds a secret, the other probably holds its predecessor, which the plan no longer marks.
+    /// True if either side holds a secret.
+    /// The other then probably holds its predecessor, which the plan no longer marks.
     pub fn appear_in_either(&self, sides: [&Value; 2], copies: Copies) -> bool {
         sides.iter().any(|side| self.appear_in(side, copies))
     }
@@ -162,7 +164,7 @@ fn encodings(secret: &str) -> Vec<String> {
     forms
 }
 
-/// Terraform also escapes what would be special in HTML.
+/// Escapes a text as `jsonencode` does, which also escapes what would be special in HTML.
 fn as_in_json(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     let special = ['<', '>', '&', '\u{2028}', '\u{2029}'];

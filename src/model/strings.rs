@@ -24,7 +24,7 @@ pub fn printable_lines(text: &str) -> String {
     text.lines().map(printable).collect::<Vec<_>>().join("\n")
 }
 
-/// Cuts the middle, since both ends of a name or an ARN tell the most.
+/// Shortens a text by cutting out its middle, since the ends of a name or an ARN tell the most.
 pub fn shorten(text: &str, limit: usize) -> String {
     let length = text.chars().count();
     if length <= limit {
@@ -35,7 +35,7 @@ pub fn shorten(text: &str, limit: usize) -> String {
     head.chain(['…']).chain(tail).collect()
 }
 
-/// Both cut to `width`. Where they only differ past the cut, it is their start that goes.
+/// Shortens both texts to `width`. If they only differ past that width, their common start is cut off.
 pub fn shorten_both(one: &str, other: &str, width: usize) -> [String; 2] {
     let shared = one
         .chars()
@@ -59,7 +59,8 @@ pub fn shorten_both(one: &str, other: &str, width: usize) -> [String; 2] {
     })
 }
 
-/// One word for a shell, in printable characters only, so that a terminal shows it and pasting gives the same bytes.
+/// Quotes a word for a shell, in printable characters only, so that a terminal shows it and
+/// pasting gives the same bytes.
 pub fn shell_word(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref();
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,+@".contains(c);
@@ -71,7 +72,7 @@ pub fn shell_word(word: impl AsRef<OsStr>) -> String {
     }
 }
 
-/// A path for a shell, which no program will take for a flag.
+/// Quotes a path for a shell, so that no program will take it for a flag.
 pub fn shell_path(path: &Path) -> String {
     if path.as_os_str().as_encoded_bytes().starts_with(b"-") {
         shell_word(Path::new(".").join(path))
@@ -95,7 +96,8 @@ pub fn hcl_string(text: &str) -> String {
 }
 
 fn is_visible(c: char) -> bool {
-    // The standard library only tells through its escaping, which passes a combining mark if a letter comes first.
+    // The standard library reveals this only through `escape_debug`, which passes a combining
+    // mark if a letter comes first.
     if c.is_ascii() {
         !c.is_ascii_control()
     } else {
@@ -107,7 +109,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// The first few items, and how many are left out.
+/// Lists the first `limit` items, and counts the rest: "a, b and 3 more".
 pub fn some_of(items: impl IntoIterator<Item = impl AsRef<str>>, limit: usize) -> String {
     let mut items = items.into_iter();
     let shown: Vec<String> = items

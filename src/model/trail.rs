@@ -14,10 +14,10 @@ use crate::model::value::attribute;
 pub struct Trail {
     pub links: Vec<TrailLink>,
     pub inputs: Vec<Input>,
-    /// It ends at something that we cannot see into, such as a local without the sources.
+    /// True if the trail ends at something that we cannot see into, such as a local without the source files.
     pub is_opaque: bool,
     pub uses_workspace: bool,
-    /// It passes through a function such as `timestamp`.
+    /// True if the trail passes through a function such as `timestamp`.
     pub is_unpredictable: bool,
     /// The indexes in `Address::keys` whose `each` or `count` the value depends on.
     pub own_key_levels: Vec<usize>,
@@ -25,7 +25,7 @@ pub struct Trail {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TrailLink {
-    /// As `Address::resource` gives it.
+    /// The resource's address without keys, as `Address::resource` gives it.
     pub resource: String,
     pub resource_type: String,
     pub is_data: bool,
@@ -36,7 +36,7 @@ pub struct TrailLink {
 /// A variable at which a trail ends.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Input {
-    /// The block path of the module that declares it.
+    /// The block path of the module that declares the variable.
     pub module: String,
     pub name: String,
     pub setting: Setting,
@@ -50,7 +50,7 @@ pub enum Setting {
 }
 
 impl Input {
-    /// `variables` are the root's.
+    /// Returns the input's value. `variables` holds the values of the root module's variables.
     pub fn value_in<'a>(&'a self, variables: &'a BTreeMap<String, Value>) -> Option<&'a Value> {
         match &self.setting {
             Setting::RootVariable => variables.get(&self.name),
@@ -74,7 +74,7 @@ impl Trail {
         Self::of(config, &address.module_block(), block, references.unwrap_or_default())
     }
 
-    /// Of one argument inside a nested block, by its dotted path.
+    /// Returns the trail of the argument at a dotted path, which may lie inside a nested block.
     pub fn of_path(config: &Config, address: &Address, path: &str) -> Self {
         let Some(block) = config
             .block(address)

@@ -69,7 +69,7 @@ pub fn path_text(path: &[Step]) -> String {
     steps.collect()
 }
 
-/// Without its indexes.
+/// Returns the path as text without its indexes: `rule[0].id` gives `rule.id`.
 pub fn dotted(path: &[Step]) -> String {
     let names: Vec<Step> = path
         .iter()
@@ -152,7 +152,7 @@ fn any_mark_at(marks: &Value, path: &[Step], counts: fn(&Value) -> bool) -> bool
     }
 }
 
-/// Providers store an attribute that was never set as its type's zero, and plan it as null.
+/// True for null and for a type's zero. Providers store an attribute that was never set as zero, and plan it as null.
 pub fn is_unset(value: &Value) -> bool {
     match value {
         Value::Null => true,
@@ -168,7 +168,7 @@ pub fn is_same(a: &Value, b: &Value) -> bool {
     a == b || (is_unset(a) && is_unset(b))
 }
 
-/// A string as it is, a number or a boolean as written.
+/// Returns a string's content, or the text of a number or a boolean.
 pub fn scalar_text(value: &Value) -> Option<&str> {
     match value {
         Value::String(text) => Some(text),

@@ -16,7 +16,7 @@ pub struct Inventory {
     pub unseen_modules: Vec<String>,
 }
 
-/// Each with the `file:line` of its rule or watch.
+/// Returns each protective selector that matches nothing, with the `file:line` of its rule or watch.
 pub fn idle_protections<'a>(policy: &'a Policy, inventory: &Inventory) -> Vec<(&'a str, &'a Selector)> {
     let (declared, stored) = (subjects(&inventory.declared), subjects(&inventory.stored));
     let finds =

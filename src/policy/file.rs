@@ -12,14 +12,15 @@ use crate::core::{
 };
 use crate::model::Failure;
 
-/// Reports suggest such lines, and at the end of a file TOML takes them for a part of its last table.
+/// The keys that must come before any table.
+/// Reports suggest them, and at the end of a file TOML puts them in its last table.
 const TOP_KEYS: [&str; 5] = ["approved", "profile", "mode", "include", "locked"];
 
 #[derive(Debug)]
 pub struct PolicyFile {
     pub name: String,
     pub is_locked: bool,
-    /// As written, each with its `file:line`.
+    /// The paths in `include` as they are written, each with its `file:line`.
     pub includes: Vec<(String, String)>,
     pub mode: Option<Mode>,
     pub profile: Option<Strictness>,
@@ -49,7 +50,7 @@ struct Document {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RuleTable {
-    /// A rule about the situation may leave it out.
+    /// A rule may leave out `match` if its `actions` are only `misplaced`, `stale` or `state_lost`.
     #[serde(rename = "match")]
     selectors: Option<Vec<Spanned<String>>>,
     actions: Option<Vec<Effect>>,

@@ -37,7 +37,7 @@ impl Included {
     }
 }
 
-/// Each file once, before those that it includes.
+/// Lists each file once, before the files that it includes.
 fn in_order(files: &[Rc<Included>]) -> Vec<&Rc<Included>> {
     let (mut found, mut waiting) = (Vec::new(), Vec::from_iter(files.iter().rev()));
     while let Some(next) = waiting.pop() {
@@ -49,7 +49,7 @@ fn in_order(files: &[Rc<Included>]) -> Vec<&Rc<Included>> {
     found
 }
 
-/// `files` come nearest first.
+/// Merges the files, which come nearest first, into one policy.
 pub fn merge(files: Vec<impl Into<Rc<Included>>>) -> Policy {
     let files: Vec<Rc<Included>> = files.into_iter().map(Into::into).collect();
     let all = in_order(&files);
@@ -73,7 +73,8 @@ pub fn merge(files: Vec<impl Into<Rc<Included>>>) -> Policy {
         policy.floors.push(floor.rules);
         automatic.push(its_files.iter().find_map(|entry| entry.file.backup.automatic));
     }
-    // Switching them on is no tightening where a team has said that no state may touch the disk, so only a lock decides.
+    // If any file is locked, only locked files decide on automatic backups. Switching them on is not stricter
+    // where a team has said that no state may touch the disk.
     if !automatic.is_empty() {
         policy.automatic_backups = automatic.contains(&Some(true)) || !automatic.contains(&Some(false));
     }

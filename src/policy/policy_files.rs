@@ -48,7 +48,7 @@ pub fn load(context: &Context, directory: &Path) -> Result<Rules> {
     })
 }
 
-/// It also tells the root what the rules mean for its plans.
+/// Loads the rules for a root, and tells the root what they mean for its plans.
 pub fn of(root: &Workdir) -> Result<Rules> {
     let directory = terragrunt::policy_directory(root.context(), &root.directory, root.terragrunt_unit.as_deref())?;
     let rules = load(root.context(), &directory)?;
@@ -61,7 +61,7 @@ pub fn of(root: &Workdir) -> Result<Rules> {
     Ok(rules)
 }
 
-/// Nearest first. `TFGUARD_CONFIG` stands in for all that the search finds, except what is locked.
+/// Returns the policy files, nearest first. `TFGUARD_CONFIG` replaces all that the search finds, except locked files.
 fn applying(context: &Context, directory: &Path) -> Result<Vec<Rc<Included>>> {
     let (found, mut reader) = (search(context, directory), PolicyReader::default());
     let Some(stated) = context.path_variable("TFGUARD_CONFIG") else {
@@ -81,7 +81,7 @@ fn applying(context: &Context, directory: &Path) -> Result<Vec<Rc<Included>>> {
 /// Reads each file of one policy once, however often it is included.
 #[derive(Default)]
 struct PolicyReader {
-    /// By their real paths. `None` stands for a file whose includes are still being read.
+    /// The files by their real paths. `None` stands for a file whose includes are still being read.
     files: HashMap<PathBuf, Option<Rc<Included>>>,
     bytes: u64,
 }

@@ -7,7 +7,7 @@ use crate::config::hcl::tokens::Token;
 use crate::config::hcl::{Body, Expression};
 
 impl Body {
-    /// Each block of a module goes under the name by which expressions refer to it.
+    /// Adds each block of a module under the name by which expressions refer to it.
     pub fn add_as_module(&self, all: &mut Definitions, place: &str) {
         for block in &self.blocks {
             let lead: &[&str] = match block.kind.as_str() {
@@ -43,7 +43,7 @@ impl Body {
         }
     }
 
-    /// Also for a var-file, whose arguments stand at the top.
+    /// Adds every argument under `name`. This also serves for a var-file, whose arguments stand at the top level.
     pub fn add_under(&self, all: &mut Definitions, name: &[String]) {
         self.visit_arguments(&mut Vec::new(), &mut |blocks, argument| {
             let inner = blocks
@@ -79,7 +79,7 @@ fn add(all: &mut Definitions, name: Name, tokens: &[Token]) {
     all.add(name, definition);
 }
 
-/// `None` unless it is an object, all of whose keys are plain names.
+/// Returns an object's entries, or `None` unless the tokens are an object whose keys are all plain names.
 fn entries(tokens: &[Token]) -> Option<Vec<(&str, &[Token])>> {
     let [Token::Group('{', inside)] = tokens else {
         return None;

@@ -78,7 +78,7 @@ fn add_blocks(into: &mut Body, head: &Block, missing_labels: usize, json: &RawVa
     Some(())
 }
 
-/// A string that is no valid template, such as a description, refers to nothing.
+/// Turns a JSON value into tokens. A string that is not a valid template, such as a description, refers to nothing.
 fn expression(json: &Value, is_bare: bool) -> Vec<Token> {
     let separated = |tokens: Vec<Token>| tokens.into_iter().chain([Token::Symbol(',')]);
     match json {
@@ -99,7 +99,7 @@ fn expression(json: &Value, is_bare: bool) -> Vec<Token> {
     }
 }
 
-/// Unlike a map, this keeps a key that comes twice, which to Terraform is a second block.
+/// Returns an object's fields in order. Unlike a map, this keeps a repeated key, which to Terraform is a second block.
 fn fields(json: &RawValue) -> Option<Vec<(String, &RawValue)>> {
     struct InOrder;
 

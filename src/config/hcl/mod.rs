@@ -23,7 +23,7 @@ pub struct Body {
 pub struct Argument {
     pub name: String,
     pub value: Expression,
-    /// From its name to the end of its value.
+    /// The bytes from the argument's name to the end of its value.
     pub span: Range<usize>,
 }
 
@@ -106,7 +106,7 @@ impl Body {
 }
 
 impl Block {
-    /// Such as `aws_vpc.main`.
+    /// Returns the labels joined by dots, such as `aws_vpc.main`.
     pub fn name(&self) -> String {
         self.labels.join(".")
     }
@@ -158,7 +158,7 @@ impl Expression {
         })
     }
 
-    /// The text that it gives, with `*` for each part that is not known. `resolve` is asked about each reference and call.
+    /// Returns the expression's text, with `*` for each unknown part. `resolve` is asked about each reference and call.
     pub fn as_pattern(&self, resolve: &dyn Fn(&[&str]) -> Option<String>) -> String {
         match self.bare() {
             [Token::Text(text)] => text.clone(),
@@ -174,7 +174,7 @@ impl Expression {
         }
     }
 
-    /// Without the parentheses around it.
+    /// Returns the tokens without the parentheses around them.
     fn bare(&self) -> &[Token] {
         let mut tokens = &self.0[..];
         while let [Token::Group('(', inside)] = tokens {

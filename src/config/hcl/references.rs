@@ -4,13 +4,13 @@ use crate::config::hcl::Expression;
 use crate::config::hcl::tokens::Token;
 use crate::model::{Key, Pick, Reference, Segment};
 
-/// Their results are not known until the apply, whatever they are given.
+/// The results of these functions are not known until the apply, whatever their arguments.
 const UNPREDICTABLE_FUNCTIONS: [&str; 3] = ["timestamp", "uuid", "bcrypt"];
 
 /// One `.name`, `[index]` or splat after a value.
 enum ReferenceStep<'a> {
     Name(&'a str),
-    /// With what stands in the brackets.
+    /// An index, with the tokens inside its brackets.
     Index(Pick, &'a [Token]),
     Splat,
 }
@@ -24,7 +24,7 @@ impl Expression {
         calls_an_unpredictable_function(&self.0)
     }
 
-    /// An address as a `moved` or `removed` block writes it.
+    /// Reads the expression as an address in a `moved` or `removed` block.
     pub fn as_address(&self) -> Option<Vec<Segment>> {
         let [Token::Word(root, _), rest @ ..] = self.bare() else {
             return None;
@@ -49,7 +49,7 @@ impl Expression {
 fn references(mut tokens: &[Token]) -> Vec<Reference> {
     let mut found = Vec::new();
     loop {
-        // The references inside the next value; none if it is a name, which the steps after it continue.
+        // The next value is either a name (`root`), which the following steps continue, or has references `inside`.
         let (root, inside, rest) = match tokens {
             [] => return found,
             [Token::Word(function, _), Token::Group('(', arguments), rest @ ..] => {
@@ -100,7 +100,7 @@ fn of_call(function: &str, arguments: &[Token]) -> Vec<Reference> {
     }
 }
 
-/// The references in a list or map to which `pick` is applied afterwards.
+/// Applies `pick` to each reference that picks no instance yet, as for a list or map that is indexed afterwards.
 fn picked(mut references: Vec<Reference>, pick: &Pick) -> Vec<Reference> {
     for reference in references.iter_mut().filter(|reference| reference.pick == Pick::All) {
         reference.pick = pick.clone();
@@ -127,7 +127,7 @@ fn steps(mut tokens: &[Token]) -> (Vec<ReferenceStep<'_>>, &[Token]) {
 
 fn pick_of(index: &[Token]) -> Pick {
     let mut branches = index.rsplitn(3, |token| matches!(token, Token::Symbol('?' | ':')));
-    // As in `var.single ? 0 : count.index`: where there are several instances, it is the own key.
+    // In `var.single ? 0 : count.index`, the index is the instance's own key whenever there are several instances.
     if let (Some(one), Some(other), Some(_condition)) = (branches.next(), branches.next(), branches.next()) {
         return match (pick_of(one), pick_of(other)) {
             (Pick::Own, Pick::Literal(_)) | (Pick::Literal(_), Pick::Own) => Pick::Own,

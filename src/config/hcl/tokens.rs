@@ -2,31 +2,32 @@
 
 use crate::model::read_escape;
 
-/// Far beyond what anybody writes, and well within a thread's stack.
+/// The limit on nesting. It is far beyond what anybody writes, and well within a thread's stack.
 const MOST_LEVELS: usize = 200;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Token {
-    /// With its offset in the file.
+    /// An identifier or a keyword, with its offset in the file.
     Word(String, usize),
     Digits(String),
     Symbol(char),
-    /// With its offset. It is only kept where it ends something: at the top level, and directly inside braces.
+    /// A line end, with its offset.
+    /// It is only kept where it ends something: at the top level, and directly inside braces.
     LineEnd(usize),
-    /// With its opening bracket.
+    /// An opening bracket, and the tokens up to its closing one.
     Group(char, Vec<Token>),
-    /// A string or a heredoc that is the same on every run.
+    /// A string or a heredoc without any `${…}` or `%{…}`.
     Text(String),
     /// Any other string: what stands in each `${…}` and `%{…}`, and the text between them.
     Template(Vec<Vec<Token>>),
 }
 
-/// `None` where a bracket, a string or a comment is not closed, or the brackets go too deep.
+/// Splits code into tokens. Returns `None` if a bracket, string or comment is not closed, or brackets nest too deeply.
 pub fn of_code(text: &str) -> Option<Vec<Token>> {
     Scanner::new(text).code(None)
 }
 
-/// For a text whose quotes and escapes have been dealt with, as a JSON string's have.
+/// Reads a template whose quotes and escapes are already resolved, as a JSON string's are.
 pub fn of_template(text: &str) -> Option<Token> {
     Scanner::new(text).template(Ending::Input)
 }
@@ -175,7 +176,7 @@ fn is_in_a_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-' || !c.is_ascii()
 }
 
-/// A `for` expression may run over several lines, unlike an object's entry or a block's argument.
+/// Drops the line ends from a `for` expression, which may span lines, unlike an object's entry or a block's argument.
 fn in_braces(tokens: Vec<Token>) -> Vec<Token> {
     let mut words = tokens.iter().filter(|token| !matches!(token, Token::LineEnd(_)));
     match (words.next(), words.next()) {

@@ -18,14 +18,14 @@ use crate::core::state_name::StateName;
 
 #[derive(Debug, Clone)]
 pub struct Approval {
-    /// A plan id, perhaps with a repeat number and the binding to a state.
+    /// A plan id, perhaps with a repeat number and a state: `ID`, `ID.2` or `ID.2@STATE`.
     pub id: String,
-    /// The last day on which it counts, in UTC.
+    /// The last day on which the approval counts, in UTC.
     pub until: Option<Date>,
     pub scope: Scope,
-    /// `file:line`, or the name of the variable.
+    /// Where the approval is given: `file:line`, or the name of the variable.
     pub place: String,
-    /// A locked file that it is no part of.
+    /// A locked policy file that does not hold this approval, and so keeps it from counting.
     pub locked_out_by: Option<String>,
 }
 
@@ -46,7 +46,7 @@ pub enum Lapse {
     Unrecorded,
     Ended(Date),
     OtherState,
-    /// With the locked file.
+    /// This locked policy file does not hold the approval.
     LockedOut(String),
 }
 
@@ -65,7 +65,7 @@ impl Approval {
         plan_id_in(&self.id).as_ref() == Some(plan_id)
     }
 
-    /// What the store remembers it by.
+    /// Returns the text by which the store remembers this approval, such as `ID.2 until 2027-01-31`.
     pub fn token(&self) -> String {
         let id = self.id.split('@').next().unwrap_or_default();
         self.until

@@ -26,28 +26,28 @@ pub enum Mode {
 #[serde(rename_all = "lowercase")]
 pub enum Strictness {
     Strict,
-    /// Disposable objects are routine.
+    /// Disposable objects count as routine, so they need no consent.
     Quiet,
 }
 
 /// All policy files that apply to a directory, merged.
 #[derive(Debug, Clone)]
 pub struct Policy {
-    /// Nearest first.
+    /// The names of the policy files, nearest first.
     pub files: Vec<String>,
     pub locked_files: Vec<String>,
     pub mode: Mode,
-    /// `None` where no file states one, which is strict.
+    /// The profile is `None` if no file states one, which means strict.
     pub profile: Option<Strictness>,
     pub watches: Vec<OwnWatch>,
     pub approved: Vec<Approval>,
-    /// Nearest file first.
+    /// The rules of all the files, nearest file first.
     pub rules: Vec<Rule>,
     /// The rules of each locked file, which have to be satisfied as well.
     pub floors: Vec<Vec<Rule>>,
     pub keep_backups: usize,
     pub automatic_backups: bool,
-    /// Unset, it goes by whether there is a terminal.
+    /// Whether plans get a report. If this is unset, that depends on whether there is a terminal.
     pub reports_plans: Option<bool>,
     pub plan_parallelism: Option<std::num::NonZeroU16>,
     /// The name of the git remote that holds the team's record.
@@ -64,9 +64,9 @@ pub struct Rule {
     pub override_env: Option<Assignment>,
     pub message: Option<String>,
     pub snapshot: Option<Snapshot>,
-    /// The ids of the watches that it silences.
+    /// The ids of the watches that this rule silences.
     pub ignore: Vec<String>,
-    /// `file:line`.
+    /// The rule's `file:line`.
     pub place: String,
 }
 
@@ -77,21 +77,21 @@ pub enum Snapshot {
     Program(Program),
 }
 
-/// A team's own.
+/// A team's own snapshot program.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Program {
     pub program: String,
     pub arguments: Vec<String>,
-    /// The policy file that names it.
+    /// The policy file that names the program.
     pub file: String,
 }
 
-/// A `[[watch]]` of the policy's.
+/// A `[[watch]]` table from a policy file.
 #[derive(Debug, Clone)]
 pub struct OwnWatch {
     pub selectors: Vec<Selector>,
     pub watch: Watch,
-    /// `file:line`.
+    /// The watch's `file:line`.
     pub place: String,
 }
 
@@ -103,7 +103,7 @@ pub struct Assignment {
 }
 
 impl OwnWatch {
-    /// It protects, so it holds for every instance of what it names.
+    /// True if the watch applies to this address. A watch protects, so it holds for every instance of what it names.
     pub fn matches(&self, address: &Address) -> bool {
         let subject = Subject::new(address, address.knowledge().default_tier(Effect::Delete));
         self.selectors
@@ -124,12 +124,12 @@ impl Policy {
         self.profile == Some(Strictness::Quiet)
     }
 
-    /// Whether any rule is about objects that leave the state, without which a state command needs no judging.
+    /// True if any rule is about objects that leave the state. Without such a rule, a state command needs no judging.
     pub fn has_a_rule_on_forgetting(&self) -> bool {
         self.rules.iter().any(|rule| rule.covers(Effect::Forget))
     }
 
-    /// Whether a rule silences the watch for this object. That loosens, so each locked file has to do it too.
+    /// True if a rule silences the watch for this object. That loosens the policy, so each locked file has to agree.
     pub fn ignores(&self, id: Option<&str>, effect: Effect, change: &Change, state: &StateName) -> bool {
         let tier = change.knowledge().default_tier(Effect::Delete);
         let silences = |rule: &Rule| {
@@ -147,7 +147,7 @@ impl Policy {
             .all(|rules| rules.iter().any(silences))
     }
 
-    /// A misspelt id would leave a team wondering why it is still stopped.
+    /// Rejects duplicate and unknown watch ids. A misspelt id would leave a team wondering why it is still stopped.
     pub fn check_ids(&self, is_built_in: fn(&str) -> bool) -> Result<()> {
         let mut own = HashSet::default();
         for OwnWatch { watch, place, .. } in &self.watches {
@@ -166,7 +166,7 @@ impl Policy {
         Ok(())
     }
 
-    /// A rule that forbids something outright on this state, whatever the mode.
+    /// Returns a rule that may forbid something outright on this state, whatever the mode.
     pub fn prohibition(&self, state: &StateName) -> Option<&Rule> {
         self.rules
             .iter()
@@ -179,12 +179,13 @@ impl Rule {
         self.accept.as_ref().is_some_and(Vec::is_empty)
     }
 
-    /// Whether it asks for more than the object's default tier does.
+    /// True if the rule limits the ways through, raises the tier above `default`, or makes it critical.
     pub fn protects(&self, default: Tier) -> bool {
         self.limits_ways() || self.tier.is_some_and(|tier| tier > default || tier == Tier::Critical)
     }
 
-    /// Such a rule stands beside the one that decides. In its place, it would lift whatever protection a later rule gives.
+    /// True if the rule only sets `snapshot` or `ignore`.
+    /// Such a rule never decides, since it would then lift whatever protection a later rule gives.
     pub fn sets_no_terms(&self) -> bool {
         (self.snapshot.is_some() || !self.ignore.is_empty())
             && self.tier.is_none()
@@ -192,7 +193,7 @@ impl Rule {
             && self.message.is_none()
     }
 
-    /// A rule that limits the ways through means that there is a gate, whatever tier it states.
+    /// Returns the tier that the rule gives. One that limits the ways through is at least guarded, whatever it states.
     pub fn tier_over(&self, default: Tier) -> Tier {
         let tier = self.tier.unwrap_or(default);
         if self.limits_ways() {
@@ -206,7 +207,7 @@ impl Rule {
         self.accept.is_some() || self.override_env.is_some()
     }
 
-    /// A rule is about losses, and has to ask for any other effect.
+    /// True if the rule applies to this effect. Without `actions`, a rule applies only to losses and orphans.
     pub fn covers(&self, effect: Effect) -> bool {
         match &self.actions {
             Some(actions) if effect == Effect::PossibleLoss => {

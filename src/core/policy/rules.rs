@@ -21,11 +21,11 @@ use crate::model::Address;
 /// The rules, indexed by the names in their selectors.
 pub struct Rulebook<'a> {
     rules: &'a [Rule],
-    /// The numbers of the rules that can match an address with this name in it, and of those that can match any.
+    /// The indexes of the rules that can match an address with this name in it. Those in `patterns` can match any.
     by_name: HashMap<&'a str, Vec<usize>>,
     patterns: Vec<usize>,
     with_snapshots: Vec<&'a Rule>,
-    /// One for each locked file.
+    /// One rulebook for each locked file.
     floors: Vec<Self>,
 }
 
@@ -36,7 +36,7 @@ pub struct Terms {
     pub accept: Vec<Way>,
     /// Whether a rule has said which ways it accepts.
     pub states_its_ways: bool,
-    /// What opens the `env` way; `None` stands for `TFGUARD_ALLOW`.
+    /// The assignments that open the `env` way. `None` stands for `TFGUARD_ALLOW`.
     pub override_envs: BTreeSet<Option<Assignment>>,
     pub message: Option<String>,
     pub rule_place: Option<String>,
@@ -46,17 +46,18 @@ pub struct Terms {
 struct RuleQuestion<'a> {
     effect: Effect,
     state: &'a StateName,
-    /// `tier:critical` means such an object also where the effect is only routine.
+    /// True if the object holds critical data. `tier:critical` then matches it even if the effect is routine.
     holds_critical_data: bool,
     /// A source file could not be read, so the object may have had any address.
     may_have_moved: bool,
-    /// A `revert` that needs consent, so a rule without `actions` holds.
+    /// True for a `revert` that needs consent, to which a rule without `actions` applies too.
     lowers_capacity: bool,
-    /// A replacement that forgets the old object, so a rule that protects against `forget` holds too.
+    /// True for a replacement that forgets the old object, to which a rule against `forget` applies too.
     also_forgets: bool,
 }
 
-/// Usually one rule or none. Where the state is unknown there can be several, and the defaults besides.
+/// The rules that decide for an object, usually one or none.
+/// If the state is unknown, several and the defaults may apply.
 struct Deciding<'a> {
     rules: Vec<&'a Rule>,
     may_be_none: bool,
@@ -136,7 +137,7 @@ impl<'a> Rulebook<'a> {
 
     pub fn terms(&self, hazard: &Hazard, is_quiet: bool) -> Terms {
         if let Some(reach) = &hazard.stands_for {
-            // `tier:critical` also means what the policy itself makes critical.
+            // `tier:critical` also matches what the policy itself makes critical.
             let tier = self.terms_for_all_in(reach, hazard, hazard.default_tier).tier;
             return self.terms_for_all_in(reach, hazard, tier);
         }
@@ -153,7 +154,8 @@ impl<'a> Rulebook<'a> {
         )
     }
 
-    /// Each protective rule holds that could be about anything in reach. A snapshot cannot be taken, so its rule forbids.
+    /// Returns the terms for an unreadable plan, from every protective rule that could match anything in its reach.
+    /// No snapshot can be taken, so a rule that asks for one forbids the apply.
     fn terms_for_all_in(&self, reach: &Reach, hazard: &Hazard, highest: Tier) -> Terms {
         let may_match = |rule: &Rule, (address, effects): &(Address, Vec<Effect>)| {
             let is_matched = |tier| {
@@ -181,10 +183,10 @@ impl<'a> Rulebook<'a> {
         terms
     }
 
-    /// That of the first rule which has one for this object, and likewise for each locked file. They reach as far as a
-    /// protective rule does.
+    /// Returns the snapshot of the first rule that has one for this object, and likewise for each locked file.
+    /// These rules reach as far as a protective rule does.
     ///
-    /// A pattern that asks for the built-in snapshot is not about the ordinary objects that have none.
+    /// A pattern that asks for the built-in snapshot skips the non-critical objects that it cannot save.
     pub fn snapshots(&self, hazard: &Hazard, tier: Tier, can_be_saved: bool) -> Vec<Snapshot> {
         let question = RuleQuestion::about(hazard);
         let is_for_it = |rule: &&&Rule| {
@@ -258,7 +260,7 @@ impl<'a> Rulebook<'a> {
             floors.fold(self.terms_over(default, question, address, former), Terms::at_least)
         };
         let terms = over(default);
-        // `tier:critical` also means what the policy itself makes critical.
+        // `tier:critical` also matches what the policy itself makes critical.
         if terms.tier == Tier::Critical && default != Tier::Critical {
             over(Tier::Critical)
         } else {
@@ -335,7 +337,7 @@ impl<'a> Rulebook<'a> {
     }
 }
 
-/// The object has to satisfy each of the rules, and the defaults too if they may apply.
+/// Combines the rules' terms. The object has to satisfy each rule, and the defaults too if they may apply.
 fn combined(default: Tier, rules: &[&Rule], has_default: bool) -> Terms {
     let mut terms = Terms {
         tier: if has_default { default } else { Tier::Routine },

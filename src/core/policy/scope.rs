@@ -3,7 +3,7 @@
 use crate::core::state_name::StateName;
 use crate::model::wildcard_match;
 
-/// Patterns, of which one in each list has to match. An empty list matches all.
+/// Patterns for workspaces and states. One in each list has to match, and an empty list matches all.
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
     pub workspaces: Vec<String>,
@@ -11,17 +11,17 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// What loosens has to know where it is.
+    /// True if the state is known to be in scope. Whatever loosens the policy needs this certainty.
     pub fn surely_holds(&self, state: &StateName) -> bool {
         self.answers(state) == [Some(true); 2]
     }
 
-    /// What tightens counts unless it is known to be for another state.
+    /// True unless the state is known to be out of scope. That is enough for whatever tightens the policy.
     pub fn may_hold(&self, state: &StateName) -> bool {
         !self.answers(state).contains(&Some(false))
     }
 
-    /// Each pattern that matches none of these states, with its key.
+    /// Returns each pattern that matches none of these states, with its policy key: `workspace` or `state`.
     pub fn idle_patterns(&self, known: &[StateName]) -> Vec<(&'static str, &str)> {
         let is_idle = |pattern: &str, part: fn(&StateName) -> Option<&String>| {
             !known.iter().filter_map(part).any(|name| wildcard_match(pattern, name))

@@ -26,7 +26,7 @@ enum Form {
     Type,
     Resource(Vec<Segment>),
     Module(Vec<Segment>),
-    /// The pattern itself, then as the start of an instance and of something inside a module.
+    /// Three patterns: `P` itself, `P[*` for its instances, and `P.*` for what is inside a module.
     Wildcard([String; 3]),
     Critical,
     Plan,
@@ -35,7 +35,7 @@ enum Form {
 /// What a selector is tried against.
 #[derive(Clone)]
 pub struct Subject<'a> {
-    /// As Terraform wrote it.
+    /// The object's address, as Terraform writes it.
     pub text: String,
     pub resource_type: &'a str,
     pub tier: Tier,
@@ -75,7 +75,7 @@ impl<'a> Subject<'a> {
 }
 
 impl Selector {
-    /// Splits on commas, except those inside a quoted key.
+    /// Parses a list of selectors. Commas separate them, except inside a quoted key.
     pub fn parse_list(list: &str) -> Result<Vec<Self>> {
         let mut quotes = Quotes::default();
         let words = list.split(|c| !quotes.cover(c) && c == ',');
@@ -113,7 +113,8 @@ impl Selector {
         }
     }
 
-    /// As a protection: it also holds after a module or a resource has gained `count` or `for_each`, or lost `count`.
+    /// Like `matches`, but also after a module or resource has gained `count` or `for_each`, or lost `count`.
+    /// Protective rules match in this way.
     pub fn matches_any_instance(&self, subject: &Subject) -> bool {
         let is_same_instance = |_, ours: Option<&Key>, theirs: Option<&Key>| {
             ours.is_none() || ours == theirs || ours == Some(&Key::Index(0)) && theirs.is_none()
@@ -137,7 +138,7 @@ impl Selector {
         managed.any(|address| self.matches_any_instance(&Subject::new(address, Tier::Guarded)))
     }
 
-    /// Whether it could match some address that a `moved` block has taken this object from.
+    /// True if the selector could match some address that a `moved` block has taken this object from.
     pub fn may_have_matched(&self, subject: &Subject) -> bool {
         let is_related = |name: &str| {
             let former = TypeKnowledge::of(name);
@@ -152,7 +153,8 @@ impl Selector {
         }
     }
 
-    /// For a subject that it matches.
+    /// True unless the selector reaches the subject only through a module or a wildcard.
+    /// It must already match the subject.
     pub fn names(&self, subject: &Subject) -> bool {
         match self.form {
             Form::Module(_) => false,
@@ -166,12 +168,12 @@ impl Selector {
         self.approved_id().and_then(plan_id_in).as_ref() == Some(plan_id)
     }
 
-    /// What follows `plan:`.
+    /// Returns the `ID` of a `plan:ID` selector.
     pub fn approved_id(&self) -> Option<&str> {
         self.text.strip_prefix("plan:")
     }
 
-    /// A name that every address it matches must have, if there is one.
+    /// Returns a name that occurs in every address that the selector matches, if there is one.
     pub fn index_name(&self) -> Option<&str> {
         match &self.form {
             Form::Type => Some(&self.text),
@@ -180,12 +182,12 @@ impl Selector {
         }
     }
 
-    /// Whether it picks objects by what they are called, and so can be misspelt.
+    /// True if the selector picks objects by what they are called, and so can be misspelt.
     pub fn names_objects(&self) -> bool {
         !matches!(self.form, Form::Critical | Form::Plan)
     }
 
-    /// The same selector for every instance, as a configuration alone does not tell which keys there are.
+    /// Returns the selector without instance keys, since a configuration alone does not tell which keys there are.
     pub fn without_keys(&self) -> Self {
         let (mut quotes, mut in_key) = (Quotes::default(), false);
         let mut text = self.text.clone();
@@ -230,7 +232,7 @@ fn form_of(text: &str) -> Option<Form> {
     }
 }
 
-/// This turns away spaces, invisible characters, and the `?`, `|` and `[a-z]` of other pattern languages.
+/// False for spaces, invisible characters, and the `?`, `|` and `[a-z]` of other pattern languages.
 fn has_address_characters(text: &str) -> bool {
     let (mut quotes, mut in_key) = (Quotes::default(), false);
     text.chars().all(|c| {
@@ -254,7 +256,7 @@ pub struct Quotes {
 }
 
 impl Quotes {
-    /// Whether the next character is a quote or lies between two.
+    /// Takes the next character, and returns true if it is a quote or lies between two.
     pub fn cover(&mut self, c: char) -> bool {
         let is_quote = c == '"' && !self.is_escaped;
         self.is_escaped = c == '\\' && !self.is_escaped;
@@ -277,7 +279,7 @@ pub fn plan_id_in(text: &str) -> Option<PlanId> {
         .filter(|_| binding.is_none_or(is_binding))
 }
 
-/// An id without `@STATE` is for any state.
+/// True if the approval's id may be used on this state. An id without `@STATE` is for any state.
 pub fn is_bound_to(id: &str, state: &StateName) -> bool {
     id.split_once('@')
         .is_none_or(|(_, binding)| state.binding().as_deref() == Some(binding))

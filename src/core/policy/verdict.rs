@@ -21,7 +21,7 @@ use crate::core::state_name::StateName;
 use crate::core::way::Way;
 use crate::model::Address;
 
-/// All that a plan is judged by.
+/// The policy and the overrides by which a plan is judged.
 #[derive(Debug, Default)]
 pub struct Rules {
     pub policy: Policy,
@@ -39,7 +39,7 @@ pub struct Overrides {
     /// The tokens of the approvals that are spent on this state.
     pub spent: BTreeSet<String>,
     pub unfinished: Vec<ApprovedApply>,
-    /// The team's record is out of reach, so no approval by id can be used.
+    /// True if the team's record is out of reach, so that no approval by id can be used.
     pub cannot_spend: bool,
     pub today: Date,
 }
@@ -48,11 +48,11 @@ pub struct Overrides {
 pub struct Verdict {
     pub state: Arc<StateName>,
     pub plan_id: PlanId,
-    /// The approved plan of which this one is what a failed apply has left.
+    /// The id of the approved plan, if this plan is what a failed apply or a skip has left of it.
     pub remainder_of: Option<PlanId>,
-    /// Some of the findings are about where and when it runs.
+    /// True if a finding is about where and when the plan runs, such as a wrong account or old code.
     pub has_a_situation: bool,
-    /// Critical first.
+    /// The findings, with the critical ones first.
     pub findings: Vec<Finding>,
     pub mode: Mode,
     pub is_for_an_agent: bool,
@@ -60,11 +60,11 @@ pub struct Verdict {
     pub idle_selectors: Vec<String>,
     /// Selectors that match a critical object which stays uncovered because they do not name it.
     pub broad_selectors: BTreeSet<String>,
-    /// The tokens of the approvals of this plan that count.
+    /// The tokens of this plan's valid approvals.
     pub approvals: BTreeSet<String>,
-    /// Where this plan is approved, but no longer or not here.
+    /// The place of each approval of this plan that does not count, with the reason.
     pub lapsed: Vec<(String, Lapse)>,
-    /// The id as a new approval would have to give it.
+    /// The id that a new approval has to give, such as `ID.2` once `ID` is spent.
     pub unspent_id: String,
     pub cannot_spend: bool,
     pub today: Date,
@@ -80,13 +80,13 @@ pub struct Finding {
     states_its_ways: bool,
     /// True if an approval or a variable covers the finding, which is the `env` way.
     pub overridden: bool,
-    /// What opens the `env` way; `None` stands for `TFGUARD_ALLOW`.
+    /// The assignments that open the `env` way. `None` stands for `TFGUARD_ALLOW`.
     pub override_envs: BTreeSet<Option<Assignment>>,
     pub message: Option<String>,
     pub rule_place: Option<String>,
-    /// What saves its data before the apply.
+    /// The snapshots that save the object's data before the apply.
     pub snapshots: Vec<Snapshot>,
-    /// Whether the built-in snapshot could.
+    /// True if the built-in snapshot could save the object's data.
     pub can_be_saved: bool,
 }
 
@@ -141,7 +141,7 @@ pub fn judge(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, overrid
 
     let mut spent = overrides.spent.clone();
     for last in overrides.unfinished.iter().filter(|last| last.plan_id == plan_id) {
-        // A password that has been replaced gives the same id again.
+        // Replacing a password again gives the same plan id, so only the marks show that the approval is spent.
         if last
             .marks
             .as_ref()
@@ -242,7 +242,8 @@ fn apply_overrides(
         let (mut covering, too_broad) = matching_selectors(&allow, &finding.hazard.address, finding.tier, &approved_id);
         used.extend(covering.iter().chain(&too_broad).map(|selector| &selector.text));
         if is_of_the_whole_plan {
-            // Whoever names objects has not thought of where the plan runs, or of what it may hide.
+            // Only a plan id counts here.
+            // Whoever names objects has not thought of where the plan runs, or what it may hide.
             covering.retain(|selector| selector.approved_id().is_some());
         }
         // An agent pastes whatever lets it go on, so what is grave takes a person, or a policy that people have reviewed.
@@ -270,7 +271,7 @@ fn apply_overrides(
     verdict.idle_selectors = idle.cloned().collect();
 }
 
-/// The unfinished applies whose approval is given again, unless this plan's own id is approved too.
+/// Returns the unfinished applies whose approval is given again, or none if this plan's own id is approved.
 fn still_given<'a>(
     policy: &Policy,
     overrides: &'a Overrides,
@@ -345,28 +346,28 @@ impl Verdict {
         }
     }
 
-    /// Everything that needs consent, given or not.
+    /// Returns the findings that need consent, whether or not it has been given.
     pub fn gated(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.tier != Tier::Routine)
     }
 
-    /// What needs consent for what happens to the object itself.
+    /// Returns the findings that need consent for what happens to an object, and not for where or when the plan runs.
     pub fn losses(&self) -> impl Iterator<Item = &Finding> {
         self.gated()
             .filter(|finding| !finding.hazard.effect.is_of_the_situation())
     }
 
-    /// An object can have several hazards, and counts once.
+    /// Counts the objects that need consent. An object with several hazards counts once.
     pub fn gated_objects(&self) -> usize {
         count_objects(self.gated())
     }
 
-    /// What still needs consent.
+    /// Returns the findings that still need consent.
     pub fn pending(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| !self.allows(finding))
     }
 
-    /// The id for a new approval, which opens no other state.
+    /// Returns the id for a new approval, as `ID@STATE` if the state is known, so that it opens no other state.
     pub fn bound_id(&self) -> String {
         self.state.binding().map_or(self.unspent_id.clone(), |binding| {
             format!("{}@{binding}", self.unspent_id)
@@ -386,7 +387,7 @@ impl Verdict {
         self.pending().any(|finding| finding.accept.contains(&Way::Backup))
     }
 
-    /// The critical data that goes without a snapshot, and that no backup of the state can bring back.
+    /// Returns the critical findings whose data no snapshot saves, and no backup of the state can bring back.
     pub fn unsaved(&self) -> impl Iterator<Item = &Finding> {
         self.critical()
             .filter(|finding| finding.hazard.loses_data_for_good() && !finding.will_be_saved())
@@ -406,7 +407,7 @@ impl Verdict {
         saveable.unique_by(|finding| finding.hazard.label())
     }
 
-    /// Of all that needs consent.
+    /// Returns the marks of everything that needs consent.
     pub fn marks(&self, plan: &Plan) -> Marks {
         let mut marks = Marks::default();
         self.gated()

@@ -12,9 +12,9 @@ use crate::model::{Condition, Pattern, is_path};
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Watch {
-    /// What reports cite and `ignore` names. A built-in watch keeps its id for ever.
+    /// The id that reports cite and `ignore` names. A built-in watch keeps its id for ever.
     pub id: Option<String>,
-    /// The page that it rests on.
+    /// The page of documentation that the watch is based on.
     pub source: Option<String>,
     #[serde(rename = "match")]
     pub selectors: Vec<String>,
@@ -74,7 +74,7 @@ pub enum When {
 }
 
 impl Watch {
-    /// Whatever could keep it from ever firing is an error, since a protection must not fail in silence.
+    /// Rejects whatever could keep the watch from ever firing, since a protection must not fail in silence.
     pub fn validate(&self) -> Result<()> {
         ensure!(
             !self.selectors.is_empty(),

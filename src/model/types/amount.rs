@@ -7,7 +7,7 @@ use crate::model::value::scalar_text;
 
 const SECONDS_IN_A_YEAR: f64 = 365.0 * 24.0 * 60.0 * 60.0;
 
-/// Durations and dates come out in seconds, and sizes in bytes.
+/// Reads a value as a number. Durations and dates come out in seconds, and sizes in bytes.
 pub fn amount(value: &Value) -> Option<f64> {
     let text = scalar_text(value)?.trim();
     if let Ok(number) = text.parse::<f64>() {

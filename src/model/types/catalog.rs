@@ -18,7 +18,7 @@ const FILES: [&str; 6] = [
     include_str!("catalog/others.tsv"),
 ];
 
-/// Words in the names of types whose loss is the least grave, the gravest, and the next to that.
+/// Words in type names that rank a loss. The rows are the least grave, the gravest, and the second gravest.
 const GRAVITY: [&str; 3] = [
     "alias log parameter queue record snapshot subscription topic version",
     "alloydb bigquery bigtable cluster cosmosdb database db docdb dynamodb firestore mongodbatlas mssql mysql neptune postgresql project rds redshift spanner sql",
@@ -53,9 +53,9 @@ enum Class {
     Guarded,
     /// Each replacement is only a new revision.
     Routine,
-    /// It holds nothing, and comes back from the configuration in seconds.
+    /// The object holds nothing, and comes back from the configuration in seconds.
     Disposable,
-    /// As that, but it carries traffic or grants access, so something breaks unless another takes its place.
+    /// Like `Disposable`, but the object carries traffic or grants access, so something breaks unless it is replaced.
     Replaceable,
 }
 
@@ -88,7 +88,7 @@ impl TypeKnowledge<'_> {
         self.is_disposable() && self.class() != Class::Replaceable
     }
 
-    /// Among critical types: a database comes before a disk, and that before a parameter.
+    /// Ranks critical types, the gravest highest: a database is above a disk, and a disk above a parameter.
     pub fn gravity(self) -> usize {
         let words: Vec<&str> = self.resource_type.split('_').collect();
         let level = GRAVITY

@@ -10,7 +10,7 @@ use crate::model::value::{is_unset, scalar_text};
 #[derive(Debug, Clone, Deserialize)]
 #[serde(from = "toml::Value")]
 pub struct Pattern {
-    /// In lower case.
+    /// The alternatives of `a|b`, in lower case.
     alternatives: Vec<String>,
 }
 
@@ -43,7 +43,7 @@ impl Pattern {
         })
     }
 
-    /// Whether a value is spelt out in it, and so is no secret of the user's.
+    /// True if the pattern spells out this value, which is therefore no secret of the user's.
     pub fn names(&self, text: &str) -> bool {
         self.alternatives.contains(&text.to_lowercase())
     }
@@ -101,7 +101,7 @@ pub fn all_hold(conditions: &[Condition], object: &Value) -> bool {
     conditions.iter().all(|condition| condition.holds(object))
 }
 
-/// An index or a stray space would make a path that finds nothing, and so a watch that never fires.
+/// True for a valid dotted path. An index or a stray space would find nothing, and so the watch would never fire.
 pub fn is_path(path: &str) -> bool {
     let is_name = |name: &str| {
         !name.chars().all(|c| c.is_ascii_digit()) && !name.contains(|c: char| c.is_whitespace() || "[]*=\"".contains(c))
@@ -118,7 +118,7 @@ pub fn values_at<'a>(object: &'a Value, path: &str) -> Vec<&'a Value> {
     found
 }
 
-/// The elements of a list; any other value stands alone, and null for none.
+/// Returns the elements of a list. Null has none, and any other value counts as a list of one.
 pub fn elements_of(value: &Value) -> &[Value] {
     match value {
         Value::Array(items) => items,

@@ -28,16 +28,16 @@ struct EntryPart {
 #[derive(PartialEq, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 enum EntryClass {
-    /// The cloud or a tool writes it by itself.
+    /// The cloud or a tool writes this part by itself.
     Filled,
     /// A collection whose entries grant access or carry traffic, so that the loss of one is critical.
     Critical,
-    /// The attributes that name an object whose create overwrites any other of that name.
+    /// These attributes name the object, and creating it overwrites any other object of that name.
     Key,
 }
 
 impl TypeKnowledge<'_> {
-    /// Paths are dotted, without indexes.
+    /// True if the cloud or a tool fills in this path, or this entry of it. The path is dotted, without indexes.
     pub fn is_filled_in(self, path: &str, entry: Option<&str>) -> bool {
         let is_meant = |pattern| entry.is_some_and(|entry| wildcard_match(pattern, entry));
         self.parts(EntryClass::Filled)
@@ -49,7 +49,7 @@ impl TypeKnowledge<'_> {
             .any(|part| part.paths.iter().any(|own| is_within(path, own)))
     }
 
-    /// Whether even a single block there is an entry, and no setting.
+    /// True if the blocks at this path are entries of a collection, so that even a single one is not a setting.
     pub fn is_a_collection(self, path: &str) -> bool {
         self.parts(EntryClass::Critical).any(|part| part.paths.contains(&path))
     }
@@ -65,7 +65,8 @@ impl TypeKnowledge<'_> {
     }
 }
 
-/// Tools of every kind write these. A firewall's `target_tags` and a selector's `match_labels` do more than label.
+/// True for tags, labels and annotations, which tools of every kind write.
+/// A firewall's `target_tags` and a selector's `match_labels` do more than label, so they do not count.
 pub fn is_a_label(name: &str) -> bool {
     let name = name.to_lowercase();
     let endings = ["tags", "tags_all", "labels", "annotations"];

@@ -7,14 +7,14 @@ use serde_json::Value;
 use crate::model::types::TypeKnowledge;
 use crate::model::value::{self, Step, ValuePath, attribute, attribute_path};
 
-/// Paths are dotted, without list indexes.
+/// What an attribute says about which object this is. `meaning` looks it up by dotted path, without list indexes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Meaning {
-    /// Equal, it is strong evidence; different, it is another object.
+    /// An equal value is strong evidence of the same object, and a different value means another object.
     Name,
-    /// Equal, it is strong evidence; but it can be edited in place.
+    /// An equal value is strong evidence of the same object, but the value can be edited in place.
     Label,
-    /// Where or what the object is. Different, it is another object.
+    /// The attribute says where or what the object is. A different value means another object.
     Identity,
     Ordinary,
 }
@@ -97,7 +97,7 @@ const HOLDER_WORDS: [&str; 17] = [
     "bucket", "bytes", "cluster", "database", "disk", "droplet", "instance", "key", "machine", "password", "secret",
     "server", "snapshot", "storage", "string", "token", "volume",
 ];
-/// A type that ends in one of these only belongs to a holder.
+/// A type that ends in one of these words holds no data itself, and only belongs to an object that does.
 const ACCESSORY_WORDS: [&str; 6] = ["association", "attachment", "binding", "member", "policy", "rule"];
 
 /// Keepers with these words in their key say when to replace an object, not which object it is.
@@ -113,7 +113,7 @@ const SCHEDULE_WORDS: [&str; 8] = [
 ];
 /// What providers put where an object has no id of its own.
 const PLACEHOLDER_IDS: [&str; 4] = ["", "-", "none", "static"];
-/// Their id is their content, which two unrelated objects can share.
+/// Prefixes of the types whose id is their content, which two unrelated objects can share.
 const TYPES_WITH_CONTENT_IDS: [&str; 5] = ["local_", "random_integer", "random_pet", "time_", "tls_"];
 /// With these providers, a changed name means a new object, except for the types below.
 const PROVIDERS_WITH_FIXED_NAMES: [&str; 9] = [
@@ -145,7 +145,7 @@ const RENAMED_IN_PLACE: [&str; 14] = [
 ];
 
 impl TypeKnowledge<'_> {
-    /// The id, if an equal one means the same real object.
+    /// Returns the id, but only if an equal id would mean the same real object.
     pub fn telling_id(self, values: &Value) -> Option<&str> {
         let is_content = TYPES_WITH_CONTENT_IDS
             .iter()
@@ -161,17 +161,17 @@ impl TypeKnowledge<'_> {
                 || RENAMED_IN_PLACE.contains(&self.resource_type))
     }
 
-    /// What tells an object from the others of its type, wherever it is moved. Empty where the type has none.
+    /// Returns the id, which stays with an object wherever it is moved. It is empty if the type has none.
     pub fn id_of(self, values: &Value) -> &str {
         values["id"].as_str().unwrap_or_default()
     }
 
-    /// What a person would look the object up by.
+    /// Returns the attributes by which a person would look the object up.
     pub fn shown_identifiers(self) -> [&'static str; 3] {
         ["id", "arn", "name"]
     }
 
-    /// What a plan id takes from each object. Users hold plan ids, so this can never change.
+    /// Returns the paths that a plan id takes from each object. Users hold plan ids, so this can never change.
     pub fn plan_id_paths(self) -> Vec<ValuePath> {
         // Kubernetes objects keep their uid in the metadata block.
         let nested_uid = vec![Step::Name("metadata".into()), Step::Index(0), Step::Name("uid".into())];
@@ -202,7 +202,7 @@ impl TypeKnowledge<'_> {
         ASSIGNED.contains(&attribute) || HANDLES.contains(&attribute)
     }
 
-    /// A guess for plans without their configuration.
+    /// Guesses whether the provider always computes this attribute, for plans that lack their configuration.
     pub fn is_always_computed(self, attribute: &str) -> bool {
         ASSIGNED.contains(&attribute) || attribute == "output"
     }
@@ -222,7 +222,7 @@ impl TypeKnowledge<'_> {
             .next_back()
             .is_some_and(|last| ACCESSORY_WORDS.contains(&last));
         let sounds_like_it = words.any(|word| HOLDER_WORDS.contains(&word)) && !is_accessory;
-        // A secret that it was only given, as a trigger for example, is not its own to hand over.
+        // A secret that the object was only given, as a trigger for example, is not its own.
         let is_own_secret = |(name, marks): (&String, &Value)| {
             !self.is_free_form(name) && name != "output" && value::is_marked(marks, &[]) && !self.stored[name].is_null()
         };
@@ -263,7 +263,7 @@ impl TypeKnowledge<'_> {
     }
 }
 
-/// These only repeat other attributes, or never reach the cloud.
+/// True for attributes that only repeat other attributes, or never reach the cloud.
 pub fn is_derived(attribute: &str) -> bool {
     matches!(
         attribute,

@@ -16,18 +16,18 @@ use crate::model::value::scalar_text;
 pub struct Succession {
     /// Pairs of an old and a new type.
     pub types: Vec<(String, String)>,
-    /// What has to hold of the old object.
+    /// The conditions that the old object has to meet.
     #[serde(default)]
     pub when: Vec<Condition>,
     /// The attributes that say which object it is: `name`, or `old_name=new_name`.
     same: Vec<String>,
-    /// Those that the new type may leave out.
+    /// The attributes that the new type may leave out.
     #[serde(default)]
     pub optional: Vec<String>,
     /// Other spellings of a value, which the old type does not store.
     #[serde(default)]
     synonyms: BTreeMap<String, String>,
-    /// Where one old object becomes several: one for each value of these attributes.
+    /// If one old object becomes several, there is a new one for each value of these attributes.
     #[serde(default)]
     pub parts: Vec<SuccessionPart>,
     /// The import id. `{name}` stands for an attribute of the old object, and `{part}` for one of its parts.
@@ -48,7 +48,7 @@ pub struct SuccessionPart {
     pub when: Vec<Condition>,
     /// The new type's attribute.
     pub is: String,
-    /// What the cloud's API calls it, which `{field}` stands for in a lookup.
+    /// The cloud API's name for the attribute, which `{field}` stands for in a lookup.
     pub field: Option<String>,
 }
 
@@ -64,7 +64,7 @@ pub enum Carry {
     Alias,
 }
 
-/// An association that its owner can take over.
+/// An association resource that its owner can replace with an inline attribute.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Inlining {
@@ -73,10 +73,10 @@ pub struct Inlining {
     /// The association's attribute that holds the owner's id.
     pub owner: String,
     pub owner_type: String,
-    /// Its attribute that holds what it adds to the owner.
+    /// The association's attribute that holds the element which it adds to the owner.
     pub element: String,
     pub element_type: String,
-    /// The owner's own attribute for those.
+    /// The owner's own attribute that lists such elements.
     pub list: String,
 }
 
@@ -109,7 +109,7 @@ impl TypeKnowledge<'_> {
 }
 
 impl Succession {
-    /// Each as the old type calls it, and as the new one does.
+    /// Returns each identifying attribute as a pair of its name in the old type and in the new one.
     pub fn identifying(&self) -> impl Iterator<Item = (&str, &str)> {
         self.same
             .iter()

@@ -4,7 +4,7 @@ use std::fmt;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Whereabouts {
-    /// What the cloud calls it, and its id: an account, a project or a subscription.
+    /// The kind of owner (`account`, `project` or `subscription`) and its id.
     pub owner: Option<(&'static str, String)>,
     pub region: Option<String>,
 }
@@ -36,17 +36,17 @@ impl Whereabouts {
         }
     }
 
-    /// Whether nothing that both know differs.
+    /// True if the two agree on every field that both know.
     pub fn agrees_with(&self, other: &Self) -> bool {
         self.clone().or(other.clone()) == other.clone().or(self.clone())
     }
 
-    /// Whether it says all that `other` does.
+    /// True if this has the same value for every field that `other` knows.
     pub fn confirms(&self, other: &Self) -> bool {
         other.clone().or(self.clone()) == *self
     }
 
-    /// With the gaps filled from a weaker source.
+    /// Fills the missing fields from `other`, which is a weaker source.
     pub fn or(self, other: Self) -> Self {
         Self {
             owner: self.owner.or(other.owner),
