@@ -14,18 +14,18 @@ use itertools::Itertools;
 use crate::model::{Failure, sha256_hex};
 use crate::platform::{Context, PrivateFile};
 
-/// Tells a shim further down which call we made, how deep it is, and which binaries have been tried for it.
+/// This variable tells a nested shim which call we made, how deep it is, and which binaries were tried for it.
 const HANDOFF: &str = "TFGUARD_HANDOFF";
 const MAX_DEPTH: u32 = 24;
 const WRAPPED_SUFFIX: &str = ".tfguard-real";
 
 #[derive(Debug, Clone)]
 pub struct Binary {
-    /// `terraform`, `tofu`, or whatever the shim was called as.
+    /// The name that the shim was called by, such as `terraform` or `tofu`.
     pub name: String,
     pub path: PathBuf,
     handoff: Handoff,
-    /// It was found in this context, and runs in it.
+    /// The environment that the binary was found in, and that it runs in.
     pub context: Context,
 }
 
@@ -39,7 +39,8 @@ pub struct Handoff {
 pub struct CallBack(());
 
 impl Handoff {
-    /// Only the very same call counts as a call back. A provisioner's own `terraform apply` differs, so it is guarded.
+    /// Reads the handoff from a shim further up. Only the same arguments in the same directory count as a call back. A
+    /// provisioner's own `terraform apply` differs, so it is guarded.
     pub fn received(context: &Context, arguments: &[OsString]) -> Result<Self> {
         let Some(inherited) = context.variable(HANDOFF) else {
             return Ok(Self::default());
@@ -68,7 +69,7 @@ impl Handoff {
 }
 
 impl Binary {
-    /// `called_as` is a name, or the path that the shim was started by.
+    /// Finds the real binary. `called_as` is a name, or the path that the shim was started by.
     pub fn locate(context: &Context, called_as: &Path, mut handoff: Handoff) -> Result<Self, Failure> {
         let name = called_as.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let own = context.program().unwrap_or(Path::new(""));
@@ -147,7 +148,7 @@ impl Binary {
             || self.name.contains("tofu")
     }
 
-    /// How a user would start the shim for this binary again.
+    /// Returns the command by which a user would start the shim for this binary again.
     pub fn shim_command(&self) -> String {
         self.path
             .to_string_lossy()
@@ -171,8 +172,8 @@ impl Binary {
         command
     }
 
-    /// The binary behind the wrapper of setup-terraform or setup-opentofu, which copies all output
-    /// into step outputs and turns exit code 2 into 0.
+    /// Returns the binary behind the wrapper of setup-terraform or setup-opentofu, which copies all output into step
+    /// outputs and turns exit code 2 into 0.
     pub fn unwrapped(&self) -> Self {
         let behind = [("TERRAFORM_CLI_PATH", "terraform"), ("TOFU_CLI_PATH", "tofu")]
             .into_iter()
@@ -187,7 +188,8 @@ impl Binary {
         }
     }
 
-    /// Without /proc, a private file is an inherited descriptor, which that wrapper drops.
+    /// Returns a binary that can read `file`. Without /proc, a private file is an inherited descriptor, which the
+    /// wrapper of setup-terraform drops.
     pub fn for_reading(&self, file: &PrivateFile) -> Self {
         if file.path().starts_with("/proc") {
             self.clone()
@@ -206,7 +208,7 @@ pub fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
     found.map(|path| std::path::absolute(&path).unwrap_or(path))
 }
 
-/// Where `install --wrap` keeps the binary whose place we took.
+/// Returns where `install --wrap` keeps the binary whose place we took.
 pub fn wrapped_path(path: &Path) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(WRAPPED_SUFFIX);
@@ -217,7 +219,7 @@ pub fn is_set_aside(path: &Path) -> bool {
     path.as_os_str().as_bytes().ends_with(WRAPPED_SUFFIX.as_bytes())
 }
 
-/// Whether a file is this program: by a link, by a copy, or as the launcher in a checkout.
+/// True if the file is tfguard itself: a link to it, a copy of it, or the launcher in a checkout.
 pub fn is_tfguard(path: &Path, own: &Path) -> bool {
     let (Ok(theirs), Ok(ours)) = (fs::metadata(path), fs::metadata(own)) else {
         return false;

@@ -1,8 +1,8 @@
-//! The words with which Terraform ends a plan that was not saved. It leaves them out when we save one, so they are exact.
+//! The note that ends a plan run without `-out`. Terraform omits it when we add `-out`, so we print an exact copy.
 
 use crate::terraform::release::Release;
 
-/// What Terraform takes the width to be where stdout is no terminal.
+/// The width that Terraform assumes when stdout is not a terminal.
 const DEFAULT_COLUMNS: u16 = 78;
 
 pub fn text(release: Release, colour: bool) -> String {

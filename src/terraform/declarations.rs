@@ -8,16 +8,16 @@ use crate::terraform::state::Backend;
 #[derive(Debug, Default)]
 pub struct Declarations {
     pub resources: Vec<Address>,
-    /// The resources that its `moved` blocks lead away from.
+    /// The resources that the file's `moved` blocks name in `from`.
     pub moved_from: Vec<Address>,
-    /// The keys of the modules that it calls.
+    /// The keys of the modules that the file calls, such as `network.subnets`.
     pub calls: Vec<String>,
     pub has_encryption: bool,
     pub backend: Option<Backend>,
 }
 
 impl SourceFile {
-    /// `None` if the file cannot be read.
+    /// Returns what this file declares, or `None` if it cannot be read.
     pub fn declarations(&self) -> Option<Declarations> {
         let mut found = Declarations::default();
         for block in self.body()?.blocks {

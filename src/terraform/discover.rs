@@ -17,7 +17,8 @@ pub fn source_files(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .filter(|path| is_source_file(&path.file_name().unwrap_or_default().to_string_lossy()) && !path.is_dir())
 }
 
-/// The roots in and below `top`; a lock file gives away one that is not initialised. Hidden directories hold only caches.
+/// Returns the root modules in and below `top`. A lock file gives away a root that is not initialised. Hidden
+/// directories are skipped, since they hold only caches.
 pub fn roots_under(top: &Path) -> Vec<PathBuf> {
     let mut roots: Vec<PathBuf> = Some(top.to_owned())
         .filter(|top| (is_initialised(top) || top.join(".terraform.lock.hcl").exists()) && has_configuration(top))
@@ -35,7 +36,7 @@ pub fn roots_under(top: &Path) -> Vec<PathBuf> {
     roots
 }
 
-/// The sources on disk: the root's own, and those of the modules that `init` has installed.
+/// Returns the sources on disk: the root's own, and those of the modules that `init` has installed.
 pub fn sources(directory: &Path, data_directory: &Path) -> Vec<SourceFile> {
     let manifest = data_directory.join("modules/modules.json");
     let mut files = module_sources(directory, &root_module());
@@ -54,7 +55,7 @@ pub fn sources(directory: &Path, data_directory: &Path) -> Vec<SourceFile> {
     files
 }
 
-/// Each module's directory from the root's, by the names of the calls that lead to it.
+/// Returns each module as the names of the calls that lead to it, and its directory relative to the root.
 pub fn module_directories(data_directory: &Path) -> Vec<(Vec<String>, String)> {
     let installed = installed_modules(&data_directory.join("modules/modules.json")).unwrap_or_default();
     let all = [root_module()]
@@ -99,7 +100,8 @@ pub fn uses_encryption(context: &Context, directory: &Path) -> bool {
     context.set_variable("TF_ENCRYPTION").is_some() || may_declare(directory, |found| found.has_encryption)
 }
 
-/// The first `init` after a backend block was added offers to migrate without being asked, and then empties the file.
+/// True if the root has a local state and may declare a backend. The first `init` after a backend block was added
+/// offers to migrate without being asked, and then empties the local file.
 pub fn has_gained_a_backend(directory: &Path) -> bool {
     ["terraform.tfstate", "terraform.tfstate.d"]
         .iter()
@@ -113,14 +115,14 @@ fn may_declare(directory: &Path, has_it: fn(Declarations) -> bool) -> bool {
         .any(|file| file.declarations().is_none_or(has_it))
 }
 
-/// A root that needs no provider and no backend has nothing to show for `init` but its state.
+/// True if `.terraform` or a local state exists. A root with no provider and no backend has only its state to show.
 pub fn is_initialised(directory: &Path) -> bool {
     [".terraform", "terraform.tfstate", "terraform.tfstate.d"]
         .iter()
         .any(|name| directory.join(name).exists())
 }
 
-/// The directories with sources in and below `top`. Terragrunt's caches count, as they hold the units' modules.
+/// Returns the directories with sources in and below `top`. Terragrunt's caches count, as they hold the units' modules.
 pub fn configurations_under(top: &Path) -> impl Iterator<Item = PathBuf> {
     let is_entered = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
@@ -136,7 +138,7 @@ pub fn configurations_under(top: &Path) -> impl Iterator<Item = PathBuf> {
         .filter(|directory| has_configuration(directory))
 }
 
-/// As far as its block says, which `-backend-config` may add to.
+/// Returns the backend as its block declares it, without what `-backend-config` may add.
 pub fn declared_backend(directory: &Path) -> Option<Backend> {
     module_sources(directory, &root_module())
         .iter()

@@ -1,4 +1,4 @@
-//! All that a workflow reaches outside itself. The entry points make it once.
+//! Everything that a command reaches outside itself. The entry points make one `Host` and pass it down.
 
 use std::fmt::Display;
 
@@ -21,18 +21,18 @@ impl Host<'_> {
     pub fn now(self) -> Timestamp {
         self.context.clock.now()
     }
-    /// A message or an error with all its causes, on stderr.
+    /// Prints a message or an error with all its causes, on stderr.
     pub fn note(self, text: impl Display) {
         self.console
             .say(&format!("tfguard: {}", printable_lines(&format!("{text:#}"))));
     }
 
-    /// A message that is a command's result, on stdout.
+    /// Prints a message that is a command's result, on stdout.
     pub fn tell(self, text: impl Display) -> Result<()> {
         self.console.print(&printable_lines(&text.to_string()))
     }
 
-    /// False where nobody can be asked.
+    /// Asks a yes-or-no question. Returns false if nobody can be asked.
     pub fn agrees(self, question: impl Display) -> Result<bool> {
         self.console.person().map_or(Ok(false), |person| {
             person.agrees(&printable_lines(&question.to_string()))

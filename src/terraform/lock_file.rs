@@ -11,7 +11,7 @@ use crate::config::{Argument, Body, Expression, SourceFile, hcl};
 
 #[derive(Debug, Clone)]
 pub struct LockedProvider {
-    /// With its registry and namespace.
+    /// The provider's full address, such as `registry.terraform.io/hashicorp/aws`.
     pub address: String,
     pub version: String,
     pub hashes: Vec<String>,
@@ -38,20 +38,21 @@ pub fn parse(text: &str) -> Result<Vec<LockedProvider>> {
 }
 
 impl LockedProvider {
-    /// Such as `aws`.
+    /// Returns the last part of the address, such as `aws`.
     pub fn name(&self) -> &str {
         self.address.rsplit('/').next().unwrap_or_default()
     }
 }
 
-/// The `h1:` hash of a package, from each file's relative path and SHA-256 in hexadecimal.
+/// Returns the `h1:` hash of a package, from each file's relative path and SHA-256 in hexadecimal.
 pub fn package_hash(mut files: Vec<(String, String)>) -> String {
     files.sort();
     let listing: String = files.iter().map(|(path, sum)| format!("{sum}  {path}\n")).collect();
     format!("h1:{}", BASE64_STANDARD.encode(Sha256::digest(listing)))
 }
 
-/// Providers are told apart by name alone, which at worst finds a conflict that is none.
+/// Fails unless the locked versions satisfy the sources' constraints. Providers are told apart by name alone, which at
+/// worst reports a false conflict.
 pub fn ensure_satisfied(locked: &[LockedProvider], sources: &[SourceFile]) -> Result<()> {
     let read = |file: &SourceFile| file.body().with_context(|| format!("{} cannot be read", file.path));
     let bodies: Vec<Body> = sources.iter().map(read).collect::<Result<_>>()?;
@@ -95,7 +96,8 @@ fn provider_name(requirement: &Argument) -> String {
         .to_owned()
 }
 
-/// Each provider's name with a constraint on it. A `provider` block goes by a local name, which any file may define.
+/// Returns each version constraint in a file, with its provider's name. A `provider` block goes by a local name, which
+/// any file may define.
 fn constraints(body: &Body, local_names: &[(&str, String)]) -> Vec<(String, Expression)> {
     let mut found = Vec::new();
     for entry in requirements(body) {
@@ -119,7 +121,7 @@ fn constraints(body: &Body, local_names: &[(&str, String)]) -> Vec<(String, Expr
     found
 }
 
-/// `None` for a pre-release, or anything else that is not plain numbers.
+/// Says whether `version` meets `constraints`. Returns `None` for a pre-release, or anything else but plain numbers.
 fn admits(constraints: &str, version: &str) -> Option<bool> {
     let numbers = |text: &str| {
         text.trim()

@@ -8,7 +8,8 @@ use crate::terraform::binary::{Binary, stated_real};
 use crate::terraform::discover::source_files;
 use crate::terraform::terragrunt;
 
-/// `TFGUARD_REAL`, else the one asked for, else the one that the directory belongs to, else the one installed.
+/// Chooses the binary: `TFGUARD_REAL`, else the one asked for, else the one that the directory belongs to, else the one
+/// installed.
 pub fn binary_for(context: &Context, directory: &Path, asked_for: Option<&str>) -> Result<Binary, Failure> {
     let named = |name: &str| Binary::named(context, name);
     match (stated_real(context), asked_for.or_else(|| owner(directory))) {

@@ -7,7 +7,7 @@ pub struct Release {
 }
 
 impl Release {
-    /// From the output of `version`.
+    /// Reads the release from the output of `version`.
     pub fn from_banner(banner: &str) -> Option<Self> {
         banner.lines().find_map(|line| {
             let (product, version) = line.split_once(" v")?;
@@ -19,7 +19,8 @@ impl Release {
         })
     }
 
-    /// From a saved plan, which spares starting the binary once more. A `terraform` may well be OpenTofu.
+    /// Reads the release from a saved plan, which spares starting the binary. A binary named `terraform` may be
+    /// OpenTofu.
     pub fn from_plan(version: &str, has_terraform_fields: Option<bool>, looks_like_tofu: bool) -> Option<Self> {
         let version = major_minor(version)?;
         let is_tofu = match has_terraform_fields {
@@ -33,17 +34,17 @@ impl Release {
         if self.is_tofu { "OpenTofu" } else { "Terraform" }
     }
 
-    /// Version 1 promises to keep the providers' protocol.
+    /// True if the relay works with this release. Only version 1 promises to keep the providers' protocol.
     pub fn can_be_relayed(self) -> bool {
         self.since((1, 3), (1, 6)) && self.version.0 == 1
     }
 
-    /// Whether it is newer than each release on which the tests compare the relay with the bare binary.
+    /// True if this release is newer than all those on which the tests compare the relay with the bare binary.
     pub fn is_untried(self) -> bool {
         self.since((1, 16), (1, 12))
     }
 
-    /// Earlier releases reject variable flags beside a saved plan; later ones can fail without them.
+    /// True if applying a saved plan takes the variable flags. Earlier releases reject them; later ones can need them.
     pub fn repeats_variables_at_apply(self) -> bool {
         self.since((1, 10), (1, 11))
     }
@@ -53,12 +54,12 @@ impl Release {
         self.since((1, 15), (1, 8))
     }
 
-    /// Earlier releases overwrite a state that first appeared after the plan was made.
+    /// True if Terraform refuses a plan made before the state first appeared. Earlier releases overwrite that state.
     pub fn detects_stale_plans(self) -> bool {
         self.version >= (1, 1)
     }
 
-    /// Before 0.15: `destroy -force` exists, `apply -destroy` does not, and an empty destroy still asks.
+    /// True before 0.15, when `destroy -force` exists, `apply -destroy` does not, and an empty destroy still asks.
     pub fn has_early_command_line(self) -> bool {
         self.version < (0, 15)
     }
@@ -86,7 +87,7 @@ impl Release {
         self.version >= (1, 1)
     }
 
-    /// Whether a block in the root may move something inside any module.
+    /// Whether a `moved` block in the root may move something inside any module.
     pub fn moves_across_modules(self) -> bool {
         self.version >= (1, 3)
     }
@@ -95,7 +96,7 @@ impl Release {
         self.since((1, 8), (1, 10))
     }
 
-    /// Whether it has `import` blocks, and `removed` blocks that say not to destroy.
+    /// Whether this release has `import` blocks, and `removed` blocks that say not to destroy.
     pub fn forgets_and_imports_by_block(self) -> bool {
         self.since((1, 7), (1, 10))
     }

@@ -1,4 +1,4 @@
-//! From a command's arguments to the roots, and the state, that it means.
+//! Works out which roots, and which state, a command's arguments mean.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -33,7 +33,7 @@ pub struct Terraform {
 }
 
 impl Planning {
-    /// The targets as given, or the roots found below them.
+    /// Returns the targets as given or, with `--recursive`, the roots in and below them.
     pub fn expand(&self, host: Host, targets: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let targets = if targets.is_empty() {
             &[PathBuf::from(".")]
@@ -66,7 +66,8 @@ impl Planning {
         Ok(found)
     }
 
-    /// What an apply would get, so that the plan and its id are the same. Read once for all roots, as one may be a pipe.
+    /// Returns the flags that an apply would get, so that the plan and its id are the same. They are read once for all
+    /// roots, since a var-file may be a pipe.
     pub fn flags(&self, host: Host) -> Result<Flags> {
         let from_environment = env_args::words("apply", |name| host.context.variable(name))?;
         parse_flags(host, &[from_environment, self.terraform.arguments.clone()].concat())
@@ -114,7 +115,8 @@ impl Terraform {
         )
     }
 
-    /// The state of the current directory. Where the directory alone does not lead to it, an earlier refusal or backup does.
+    /// Returns the root for the current directory's state. If the directory alone does not lead to that state, the
+    /// record of an earlier refusal or backup does.
     pub fn current_root(&self, host: Host) -> Result<Workdir> {
         let (here, plain) = (host.context.cwd()?, self.plain_root(host)?);
         let (flags, is_unit) = (plain.flags.clone(), terragrunt::is_unit(here));
@@ -149,7 +151,7 @@ impl Terraform {
     }
 }
 
-/// The root that a record describes, provided that it still leads to the recorded state.
+/// Returns the root that a record describes, provided that it still leads to the recorded state.
 pub fn same_state(host: Host, record: &RootRecord, flags: Flags) -> Result<Workdir> {
     let root = Workdir::recorded(host.context, record, flags)?;
     let problem = format!(
@@ -190,7 +192,7 @@ fn only_state_among(records: &[RootRecord]) -> Result<Option<&RootRecord>> {
     Ok(records.first())
 }
 
-/// Whether the user would have been standing in `here` to run it.
+/// True if the user would have been in the directory `here` to run the recorded root.
 pub fn is_run_from(record: &RootRecord, here: &Path) -> bool {
     let directory = record.directory();
     directory == here

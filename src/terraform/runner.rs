@@ -1,4 +1,4 @@
-//! All that a workflow can have Terraform do. `Real` does it, and the gate's tests stand in for it.
+//! Everything that a command can have Terraform do. `Real` implements it, and the gate's tests use a stand-in.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -42,7 +42,7 @@ pub trait Runner: Sync {
 
     fn graph(&self, root: &Workdir) -> Result<Graph>;
 
-    /// Only for a plan of snapshots on the scratch state of a side run. Returns what it printed.
+    /// Applies a plan of snapshots, and returns what Terraform printed. Use it only on the scratch state of a side run.
     fn take_snapshots(&self, side: &Workdir, saved: &SavedPlan) -> Result<String>;
 
     fn pull(&self, root: &Workdir) -> Result<Option<State>>;
@@ -50,12 +50,13 @@ pub trait Runner: Sync {
     /// Writes `state` if the stored one is still `base`.
     fn push(&self, root: &Workdir, state: &State, base: Option<&State>) -> Result<()>;
 
-    /// Only for the scratch state of a side run.
+    /// Imports one object. Use it only on the scratch state of a side run.
     fn import(&self, root: &Workdir, address: &Address, id: &str) -> Result<()>;
 
     fn workspaces(&self, root: &Workdir) -> Result<Vec<String>>;
 
-    /// Lets Terraform take our place, so the real one returns only from an apply that touches no object.
+    /// Replaces our process with Terraform. `Real` returns only on an error, or from a relayed refresh or apply that
+    /// touches no object.
     fn hand_over(&self, root: &Workdir, job: Job, consent: Consent<SavedPlan>) -> Result<u8>;
 
     fn open(&self, root: &Workdir, bytes: Vec<u8>) -> Result<SavedPlan> {
@@ -66,7 +67,8 @@ pub trait Runner: Sync {
         })
     }
 
-    /// The bytes are read once, so that what is applied is what was judged whatever becomes of the file.
+    /// Opens the user's plan file. It is read once, so what is applied is what was judged, whatever becomes of the
+    /// file.
     fn open_file(&self, root: &Workdir, path: &Path) -> Result<SavedPlan> {
         let bytes = limit::DOCUMENT
             .read_given("it", path)
@@ -77,7 +79,7 @@ pub trait Runner: Sync {
         })
     }
 
-    /// As `pull`, but a plain local file is read as it is, which is quicker and needs no valid configuration.
+    /// Works like `pull`, but reads a plain local file directly, which is quicker and needs no valid configuration.
     fn read_state(&self, root: &Workdir) -> Result<Option<State>> {
         let Some(file) = &root.local_state else {
             return self.pull(root);
@@ -91,7 +93,7 @@ pub trait Runner: Sync {
 
 pub enum Planned {
     Saved(SavedPlan),
-    /// With Terraform's exit code: the plan failed, or was a remote run without changes, which cannot be applied.
+    /// The plan failed, or was a remote run without changes, which cannot be applied. Holds Terraform's exit code.
     Ended(u8),
     /// A soft policy failure has stopped a remote run. `bookmark` is a file by which to apply it afterwards.
     Held {
@@ -110,6 +112,6 @@ pub enum Job<'a> {
     Apply,
     /// Let Terraform plan and apply by itself, with these words.
     Unjudged(Vec<OsString>),
-    /// With a copy of the state that `state push` was given.
+    /// Run a state command. For `state push`, the file is a copy of the state that it was given.
     State(&'a StateCommand, Option<&'a PrivateFile>),
 }

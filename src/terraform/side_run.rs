@@ -1,4 +1,4 @@
-//! A root that runs on a scratch state, in the user's own directory.
+//! A side run is a root that runs on a scratch state, in the user's own directory.
 //!
 //! Only the data directory is swapped. A copy of the directory would change `abspath(path.root)` and plan false
 //! replacements, and `-state` is silently ignored by a remote backend.
@@ -23,13 +23,14 @@ pub struct SideRun<'a> {
     host: Host<'a>,
     scratch: Scratch,
     pub root: Workdir,
-    /// Set where OpenTofu has to write and read the state, because it may encrypt it.
+    /// The root through which OpenTofu writes and reads the scratch state. It is set only if the state may be
+    /// encrypted.
     keeper: Option<Workdir>,
     pub state_file: PathBuf,
 }
 
 impl<'a> SideRun<'a> {
-    /// It has no state yet.
+    /// Sets up a side run of `real`, with no state yet.
     pub fn beside(host: Host<'a>, real: &Workdir) -> Result<Self> {
         let scratch = host.store.scratch()?;
         let (data, mut states) = (scratch.path().join("data"), scratch.path().join("states"));
@@ -82,7 +83,7 @@ impl<'a> SideRun<'a> {
         self.write_for_a_backup(state)
     }
 
-    /// The caller has already decided that the state may be copied.
+    /// Writes the scratch state without asking the policy, since the caller has decided that the state may be copied.
     pub fn write_for_a_backup(&self, state: &State) -> Result<()> {
         match &self.keeper {
             Some(keeper) => self.host.runner.push(keeper, state, None),
@@ -107,7 +108,7 @@ impl<'a> SideRun<'a> {
             directory = link_with_ancestors(&directory, &self.scratch.path().join("tree"), |_| true)?;
             self.root = self.root.changed(|root| root.chdir = Some(directory.clone()))?;
         }
-        // Never through a link, which would lead into the user's own directory.
+        // Never write through a link, which would lead into the user's own directory.
         write_atomically(&directory.join(name), text.as_bytes(), FileKind::New)
     }
 
@@ -147,7 +148,7 @@ fn with_absolute_var_files(root: &Workdir) -> Flags {
     root.flags.iter().map(absolute).collect()
 }
 
-/// The providers and modules that `init` has installed.
+/// Makes the providers and modules that `init` has installed available in the scratch data directory.
 fn share_installation(real: &Path, data: &Path) -> Result<()> {
     fs::create_dir_all(data.join("modules"))?;
     for installed in ["providers", "plugins"]

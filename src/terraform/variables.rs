@@ -14,7 +14,8 @@ use crate::terraform::command_line::{Flag, FlagName, Flags, Role};
 use crate::terraform::run::CLI_CONFIGURATION;
 use crate::terraform::workdir::Workdir;
 
-/// Several steps read the variable files, and a pipe such as `-var-file=<(…)` can be read only once.
+/// Replaces each var-file that is a pipe, such as `-var-file=<(…)`, with a private copy. Several steps read the files,
+/// and a pipe can be read only once.
 pub fn spool_pipes(flags: Flags, directory: &Path) -> Result<Flags> {
     let spooled = |flag: &Flag| {
         let path = directory.join(flag.value.as_deref().unwrap_or_default());
@@ -26,7 +27,7 @@ pub fn spool_pipes(flags: Flags, directory: &Path) -> Result<Flags> {
     flags.iter().map(spooled).collect()
 }
 
-/// The same for all that a root's steps read, Terraform's own settings included.
+/// Copies every pipe that a root's steps read: its var-files, and `TF_CLI_CONFIG_FILE`.
 pub fn with_spooled_pipes(root: &Workdir) -> Result<Workdir> {
     let mut root = root.with_flags(spool_pipes(root.flags.clone(), &root.directory)?);
     let settings = root
@@ -44,7 +45,8 @@ fn is_a_pipe(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir())
 }
 
-/// A `-var-file` with this content. Terraform tells JSON by a file's name, and a private file has none.
+/// Returns a `-var-file` with this content. JSON becomes HCL, as Terraform tells JSON by a name that a private file
+/// lacks.
 pub fn private_copy(name: &Path, content: &[u8]) -> Result<Flag> {
     if name.extension().is_none_or(|extension| extension != "json") {
         return private_var_file(content);
@@ -63,7 +65,7 @@ fn assignments<'a>(values: impl Iterator<Item = (&'a String, &'a serde_json::Val
         .collect()
 }
 
-/// A `-var-file` with the values that a plan was made with. It never touches the disk.
+/// Returns a `-var-file` with the values that a plan was made with. It never touches the disk.
 pub fn as_in(plan: &Plan) -> Result<Flag> {
     let set = plan.variables.iter().filter(|(name, value)| {
         !value.is_null()
@@ -75,7 +77,7 @@ pub fn as_in(plan: &Plan) -> Result<Flag> {
     private_var_file(assignments(set).as_bytes())
 }
 
-/// The values that flags give, in order, as `TF_VAR_` variables would carry them.
+/// Returns the values that flags give, in order, as `TF_VAR_` variables would carry them.
 pub fn given(flags: &Flags, directory: &Path) -> Vec<(String, String)> {
     let mut values = Vec::new();
     for flag in flags.iter().filter(|flag| flag.role == Role::Variable) {

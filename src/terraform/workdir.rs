@@ -31,7 +31,7 @@ pub struct Workdir {
     pub directory: PathBuf,
     pub data_directory: PathBuf,
     pub workspace: String,
-    /// `None` where the configuration has no backend block.
+    /// The backend that `init` recorded; `None` if the configuration has no backend block.
     pub backend: Option<Backend>,
     /// The file named by `-state`, where Terraform honours it: a remote backend silently does not.
     pub state_file: Option<PathBuf>,
@@ -39,7 +39,7 @@ pub struct Workdir {
     pub local_state: Option<PathBuf>,
     pub location: Location,
     pub terragrunt_unit: Option<PathBuf>,
-    /// Asking the binary takes a start of it, so this is filled by the first step that finds it out.
+    /// The first step that learns the release keeps it here, because asking for it means starting the binary.
     pub release: Arc<OnceLock<Release>>,
     pub plans: Arc<Plans>,
 }
@@ -47,7 +47,7 @@ pub struct Workdir {
 /// What all plans of one root in this process share, those of its side runs included.
 #[derive(Debug, Default)]
 pub struct Plans {
-    /// From the policy, once that has been read.
+    /// The policy's parallelism, which is set once the policy has been read.
     pub parallelism: OnceLock<NonZeroU16>,
     pub reads: Arc<Reads>,
 }
@@ -57,10 +57,10 @@ pub struct Plans {
 pub struct Stated {
     pub workspace: Option<String>,
     pub data_directory: Option<PathBuf>,
-    /// `-state` holds whatever the backend is, as it does for the `state` subcommands.
+    /// True if `-state` counts whatever the backend is, as it does for the `state` subcommands.
     pub binds_the_state_flag: bool,
     pub terragrunt_unit: Option<PathBuf>,
-    /// Terragrunt has made up the outputs of a dependency, so an apply would plan something else.
+    /// True if Terragrunt has mocked the outputs of a dependency, so that an apply would plan something else.
     pub has_mock_inputs: bool,
     /// A copy of `TF_CLI_CONFIG_FILE`, where that is a pipe.
     pub cli_configuration: Option<Arc<PrivateFile>>,
@@ -133,7 +133,8 @@ impl Workdir {
         })
     }
 
-    /// With whatever backend that directory has now. `flags` add what a record may not hold.
+    /// Reads the root that a record describes, with whatever backend it has now. `flags` add what a record may not
+    /// hold.
     pub fn recorded(context: &Context, record: &RootRecord, flags: Flags) -> Result<Self> {
         let binary = Binary::at(context, record.binary_path.path())
             .map_or_else(|| Binary::named(context, &record.binary_name), Ok)?;
@@ -186,7 +187,7 @@ impl Workdir {
         }
     }
 
-    /// For flags that lead to the same state.
+    /// Returns a copy with other flags. They must lead to the same state, since the directory is not read again.
     pub fn with_flags(&self, flags: Flags) -> Self {
         Self {
             options: ApplyOptions::of(&flags),
@@ -220,7 +221,7 @@ impl Workdir {
         })
     }
 
-    /// The environment that the binary runs in. For a Terragrunt unit, it is not our own.
+    /// Returns the environment that the binary runs in. For a Terragrunt unit, it is not our own.
     pub fn context(&self) -> &Context {
         &self.binary.context
     }
@@ -229,12 +230,12 @@ impl Workdir {
         self.location.state_name()
     }
 
-    /// Where the user keeps this root, which under Terragrunt is not where it runs.
+    /// Returns where the user keeps this root, which under Terragrunt is not where it runs.
     pub fn home(&self) -> &Path {
         self.terragrunt_unit.as_deref().unwrap_or(&self.directory)
     }
 
-    /// Someone may select another while we wait at a prompt.
+    /// Reads the selected workspace again, since someone may select another while we wait at a prompt.
     pub fn workspace_now(&self) -> String {
         selected_workspace(self.context(), &self.stated, &self.data_directory)
     }
@@ -282,13 +283,14 @@ fn read_backend(record: &Path) -> Result<Option<Backend>> {
     backend.with_context(|| format!("cannot read the backend record {}", record.display()))
 }
 
-/// The file may not exist, and nor may the folders that it is to lie in.
+/// Resolves the links in a file's directory. The file may not exist, and nor may the folders that it is to lie in.
 fn in_real_directory(file: PathBuf) -> PathBuf {
     let real = |folder: &Path| Some(folder.canonicalize().ok()?.join(file.strip_prefix(folder).ok()?));
     file.ancestors().skip(1).find_map(real).unwrap_or(file.clone())
 }
 
-/// From the top of the repository, wherever that is checked out. Terragrunt's copy stands for its unit.
+/// Returns the file's path from the top of the repository, which is the same in every checkout. A path in Terragrunt's
+/// copy counts as one in its unit.
 fn as_in_any_checkout(file: &Path, directory: &Path, unit: Option<&Path>) -> PathBuf {
     let (home, relative) = (unit.unwrap_or(directory), file.strip_prefix(directory));
     let mut plain = PathBuf::new();

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 
 pub const PREFIX: &str = "TF_CLI_ARGS";
 
-/// The words that the environment inserts after `subcommand`: the specific variable's, then the general one's.
+/// Returns the words that `TF_CLI_ARGS_<subcommand>` and then `TF_CLI_ARGS` insert after the subcommand.
 pub fn words(subcommand: &str, variable: impl Fn(&str) -> Option<OsString>) -> Result<Vec<OsString>> {
     let mut found = Vec::new();
     for name in [format!("{PREFIX}_{subcommand}"), PREFIX.to_owned()] {

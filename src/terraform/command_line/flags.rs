@@ -1,4 +1,4 @@
-//! The flags of the guarded commands, read by Go's rules, and which step of the split gets which.
+//! Parses flags by Go's rules, and says which step gets each one when an apply is split into `plan` and `apply`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +13,7 @@ pub struct Flags(Vec<Flag>);
 pub struct Flag {
     pub name: FlagName,
     pub value: Option<OsString>,
-    /// As the user wrote it.
+    /// The flag's words, as the user wrote them.
     pub words: Vec<OsString>,
     pub role: Role,
     /// The private file that the value names, kept open for as long as the flag is around.
@@ -70,7 +70,7 @@ pub enum FlagName {
     Other(String),
 }
 
-/// Which step of the split gets a flag.
+/// Which step gets a flag when an apply is split into `plan` and `apply`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Plan,
@@ -78,7 +78,7 @@ pub enum Role {
     Both,
     Variable,
     Approval,
-    /// `plan` would take it, but `apply` does not.
+    /// `plan` accepts the flag, but `apply` does not.
     PlanOnly,
 }
 
@@ -114,7 +114,7 @@ fn lookup(name: &FlagName) -> (Role, Shape) {
         // These belong to the state commands.
         DryRun | IgnoreRemoteVersion | MigrateState | ForceCopy | Reconfigure => (Role::Both, Shape::Switch),
         BackupOut => (Role::Both, Shape::Value),
-        // In their usual spellings, these never get here.
+        // In their usual spellings, these flags are taken out earlier, by `is_display_flag`.
         NoColor | CompactWarnings | Concise | ConsolidateWarnings | ConsolidateErrors | Deprecation => {
             (Role::Both, Shape::Unknown)
         }
@@ -123,7 +123,8 @@ fn lookup(name: &FlagName) -> (Role, Shape) {
     }
 }
 
-/// Display flags are taken out from anywhere before the rest is parsed, and only in these spellings.
+/// True for a display flag such as `-no-color`. Terraform takes these out from anywhere before it parses the rest, and
+/// only in these spellings.
 fn is_display_flag(word: &OsStr) -> bool {
     let word = word.to_string_lossy();
     let switch = word.trim_end_matches("=true").trim_end_matches("=false");
@@ -132,7 +133,7 @@ fn is_display_flag(word: &OsStr) -> bool {
         || word.starts_with("-deprecation=")
 }
 
-/// `exists` settles whether the last word is a plan file, or the value of a flag that we have never seen.
+/// Parses the words after `apply`. `exists` settles whether the last word is a plan file or an unknown flag's value.
 pub fn parse(words: &[OsString], exists: impl Fn(&OsStr) -> bool) -> Parsed {
     parse_rejecting(words, exists, Role::PlanOnly)
 }
@@ -252,7 +253,7 @@ impl Flags {
         self.0.iter().filter(move |flag| flag.name == name)
     }
 
-    /// The last one wins.
+    /// Returns the value of a boolean flag. If it is given more than once, the last one wins.
     pub fn switch(&self, name: FlagName) -> Option<bool> {
         self.named(name).next_back()?.switch()
     }
@@ -269,7 +270,7 @@ impl Flags {
             .filter(|value| !value.is_empty())
     }
 
-    /// Whether the plan leaves out some resources.
+    /// True if a flag such as `-target` or `-exclude` leaves some resources out of the plan.
     pub fn has_targets(&self) -> bool {
         self.0.iter().any(Flag::is_targeting)
     }
@@ -279,12 +280,12 @@ impl Flags {
         self.only(|flag| !flag.is_targeting()).then(targets)
     }
 
-    /// What it takes to plan something else on the same state.
+    /// Keeps only `-var`, `-var-file` and `-state`, which is all it takes to plan something else on the same state.
     pub fn for_a_side_run(&self) -> Self {
         self.only(|flag| flag.role == Role::Variable || flag.name == FlagName::State)
     }
 
-    /// Without the flags that keep a plan from seeing everything; `None` if there are none.
+    /// Drops the flags that keep a plan from seeing everything, such as `-target`. Returns `None` if there are none.
     pub fn widened(&self) -> Option<Self> {
         let is_narrow =
             self.has_targets() || self.switch(FlagName::Refresh) == Some(false) || self.is_on(FlagName::MinimalRefresh);
@@ -309,12 +310,12 @@ impl Flags {
         self.0.iter().flat_map(|flag| flag.words.clone()).collect()
     }
 
-    /// These flags with others before them, which they override.
+    /// Returns `earlier` followed by these flags, so that these flags win.
     pub fn after(&self, earlier: impl IntoIterator<Item = Flag>) -> Self {
         Self(earlier.into_iter().chain(self.0.iter().cloned()).collect())
     }
 
-    /// These flags with others behind them, which override them.
+    /// Returns these flags followed by `later`, so that `later` wins.
     pub fn then(&self, later: impl IntoIterator<Item = Flag>) -> Self {
         Self(self.0.iter().cloned().chain(later).collect())
     }

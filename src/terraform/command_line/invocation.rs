@@ -1,4 +1,4 @@
-//! What a command line means, together with `TF_CLI_ARGS*`. A pure function.
+//! Works out what a command line means, together with `TF_CLI_ARGS*`. Nothing here has a side effect.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -27,17 +27,18 @@ const GLOBAL_SWITCHES: [FlagName; 5] = [
 
 #[derive(Debug)]
 pub enum Invocation {
-    /// It changes no state.
+    /// A command that changes no state, and is passed on as typed.
     Forward(NotGuarded),
     /// An apply that only prints help, or that Terraform turns down. These words get the same answer from it,
     /// but could not apply even if a later release accepted them.
     Inert(InertWords),
-    /// No release that we know applies on this line, but another parser might. These words cannot.
+    /// No known release would apply on this line, but another parser might. The words held here cannot apply.
     Unreadable(InertWords),
     Apply(Apply),
-    /// With the words to forward, for a command that only adds to a state, or an `init` that may migrate nothing.
+    /// A command that changes a state without a plan. The words to forward are set if it needs no guard: `import`,
+    /// `taint`, `untaint`, or an `init` without a flag that asks for migration.
     State(StateCommand, Option<NotGuarded>),
-    /// With the words to forward, where no report is wanted.
+    /// A `plan`, with the words to forward if no report is wanted.
     Plan(PlanCommand, NotGuarded),
     Read(ReadCommand, NotGuarded),
 }
@@ -51,7 +52,8 @@ pub struct NotGuarded(Vec<OsString>);
 pub struct InertWords(Vec<OsString>);
 
 impl Invocation {
-    /// The command, if it changes what a state says of an object without a plan. A migration only copies the state.
+    /// Returns the verb if the command edits a state's objects without a plan. `init` only copies a state, so is left
+    /// out.
     pub fn state_edit(&self) -> Option<Verb> {
         match self {
             Self::State(command, _) => Some(command.verb).filter(|verb| *verb != Verb::Init),
@@ -79,7 +81,7 @@ pub struct Apply {
     pub flags: Flags,
     /// A plan file or, before 0.15, a directory. An empty one counts as none from 0.15 on.
     pub positional: Option<OsString>,
-    /// Set if a global flag is spelt or placed as only OpenTofu 1.13 takes it: the inert words for other releases.
+    /// Set if a global flag is written as only OpenTofu 1.13 accepts it. Holds the inert words for other releases.
     new_spelling: Option<Vec<OsString>>,
 }
 
@@ -88,7 +90,7 @@ pub struct Apply {
 struct Lead {
     chdir: Option<PathBuf>,
     display: Vec<OsString>,
-    /// How many words they take up.
+    /// How many words the global flags take up.
     length: usize,
     is_classic: bool,
 }
@@ -215,7 +217,8 @@ fn guarded_subcommand(words: &[OsString]) -> Option<(usize, &'static str)> {
     ))
 }
 
-/// What looks like another subcommand may be the value of a flag that we have never seen, or a plan file.
+/// Forwards the line unless it might be an apply after all. What looks like another subcommand may be the value of a
+/// flag that we have never seen, or a plan file.
 fn unless_it_might_apply(
     lead: &[OsString],
     rest: &[OsString],
@@ -229,7 +232,7 @@ fn unless_it_might_apply(
         Some(index) if !is_certain => Invocation::Unreadable(InertWords(
             [lead, &rest[..=index], &["-auto-approve=false".into()]].concat(),
         )),
-        // These are run without the variables.
+        // `TF_CLI_ARGS` names `apply` or `destroy`. The line is inert because it is replayed without those variables.
         _ if env_args::words("", variable).is_ok_and(|words| words.iter().any(is_guarded)) => {
             Invocation::Unreadable(InertWords([lead, rest].concat()))
         }
@@ -238,7 +241,7 @@ fn unless_it_might_apply(
 }
 
 impl Apply {
-    /// Spellings that only some releases accept.
+    /// True if the line uses a spelling that only some releases accept.
     pub fn depends_on_release(&self) -> bool {
         self.new_spelling.is_some()
             || self.flags.switch(FlagName::Force).is_some()
@@ -246,7 +249,7 @@ impl Apply {
             || self.has_empty_positional()
     }
 
-    /// The inert words to replay, if this release turns the command down.
+    /// Returns the inert words to replay, if this release turns the command down.
     pub fn rejected_by(&self, release: Release) -> Option<InertWords> {
         if self.new_spelling.is_some() && !release.has_global_flags() {
             return self.new_spelling.clone().map(InertWords);
@@ -268,7 +271,7 @@ impl Apply {
         mistake.map(|mistake| InertWords(chdir.chain(self.replay_words(mistake)).collect()))
     }
 
-    /// The subcommand and the mistake alone: without approval or a plan, it cannot apply.
+    /// Returns only the subcommand, its output flags and the mistake. Without approval or a plan, that cannot apply.
     fn replay_words(&self, mistake: Vec<OsString>) -> Vec<OsString> {
         let display = self
             .flags

@@ -8,13 +8,14 @@ use crate::terraform::command_line::flags::{FlagName, Flags};
 #[derive(Debug, Clone)]
 pub struct ApplyOptions {
     pub purpose: Purpose,
-    /// By `-auto-approve`, or `-force` before 0.15. It answers Terraform's question, and is never consent to a loss.
+    /// Set by `-auto-approve`, or `-force` before 0.15. It answers Terraform's question, and is never consent to a
+    /// loss.
     pub is_approved: bool,
     pub prints_json: bool,
     pub has_colour: bool,
     pub takes_input: bool,
     pub locks: bool,
-    /// As given to `-state`, which only a local backend honours.
+    /// The file given to `-state`, which only a local backend honours.
     pub state_file: Option<PathBuf>,
 }
 

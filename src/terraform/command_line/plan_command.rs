@@ -9,13 +9,13 @@ use crate::terraform::command_line::flags::{self, FlagName, Flags};
 #[derive(Debug)]
 pub struct PlanCommand {
     pub chdir: Option<PathBuf>,
-    /// With those of `TF_CLI_ARGS*`.
+    /// The flags, including those from `TF_CLI_ARGS*`.
     pub flags: Flags,
 }
 
 impl PlanCommand {
-    /// `words` follow the subcommand. `None` for a line that only prints help, that Terraform turns down, or whose
-    /// closing words depend on `-out` in another way than the usual.
+    /// Parses the words after `plan`. Returns `None` for a line that only prints help, that Terraform turns down, or
+    /// whose closing note depends on `-out` in an unusual way.
     pub fn read(
         chdir: Option<PathBuf>,
         words: &[OsString],

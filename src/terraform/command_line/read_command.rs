@@ -9,7 +9,7 @@ use crate::terraform::command_line::flags::{Flag, FlagName, Flags, Role, is_flag
 #[derive(Debug)]
 pub struct ReadCommand {
     pub chdir: Option<PathBuf>,
-    /// Only `-state`, if it is given.
+    /// Holds `-state` if it was given, and no other flag.
     pub flags: Flags,
     pub subject: ReadSubject,
 }
@@ -22,7 +22,7 @@ pub enum ReadSubject {
     File(PathBuf),
 }
 
-/// Any other flag may make it read something else, so the command then runs plainly.
+/// The flags known to be harmless. Another may make the command read something else, so it then runs without the relay.
 const SWITCHES: [&str; 5] = [
     "-json",
     "-no-color",
@@ -32,7 +32,7 @@ const SWITCHES: [&str; 5] = [
 ];
 
 impl ReadCommand {
-    /// `words` begin with the subcommand.
+    /// Recognises one of these commands in `words`, which begin with the subcommand.
     pub fn read(
         chdir: Option<PathBuf>,
         words: &[OsString],

@@ -41,7 +41,8 @@ pub enum Verb {
 }
 
 impl StateCommand {
-    /// `words` start at the subcommand. `None` for any other command, and for one that would change nothing.
+    /// Parses `words`, which start at the subcommand. Returns `None` for any other command, for help and for
+    /// `-dry-run`.
     pub fn read(
         arguments: &[OsString],
         chdir: Option<PathBuf>,
@@ -68,13 +69,14 @@ impl StateCommand {
         })
     }
 
-    /// The `state` subcommands act on this file whatever the backend, unlike a plan or a refresh.
+    /// Returns the `-state` file of a `state` subcommand, which acts on it whatever the backend, unlike a plan or
+    /// refresh.
     pub fn state_file(&self) -> Option<&Path> {
         let takes_one = matches!(self.verb, Verb::Remove | Verb::Move | Verb::ReplaceProvider);
         self.flags.value(FlagName::State).filter(|_| takes_one).map(Path::new)
     }
 
-    /// A second state that it writes.
+    /// Returns the `-state-out` file, a second state that the command writes.
     pub fn state_out(&self) -> Option<&Path> {
         self.flags.value(FlagName::StateOut).map(Path::new)
     }
@@ -86,12 +88,13 @@ impl StateCommand {
             .to_str()
     }
 
-    /// Without `-force`, Terraform itself keeps a workspace that tracks something. OpenTofu may take it after the name.
+    /// True if `workspace delete` may be forced. Without `-force`, Terraform itself keeps a workspace that tracks
+    /// something. OpenTofu may take the flag after the name.
     pub fn is_forced(&self) -> bool {
         self.flags.is_on(FlagName::Force) || self.positionals.len() > 1
     }
 
-    /// Whether it can take an object out of a state, so that it needs a backup and may need consent.
+    /// True if the command can take an object out of a state, so that it needs a backup and may need consent.
     pub fn is_guarded(&self) -> bool {
         match self.verb {
             Verb::Init => self.flags.is_on(FlagName::MigrateState) || self.flags.is_on(FlagName::ForceCopy),
@@ -100,7 +103,7 @@ impl StateCommand {
         }
     }
 
-    /// It may have taken an address as its value.
+    /// Returns the first flag that we do not know. Such a flag may have taken an address as its value.
     pub fn unknown_flag(&self) -> Option<&FlagName> {
         let mut names = self.flags.iter().map(|flag| &flag.name);
         names.find(|name| matches!(name, FlagName::Other(_)))

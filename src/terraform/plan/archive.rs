@@ -36,15 +36,15 @@ pub struct Summary {
     pub is_refresh_only: bool,
     pub changes_objects: bool,
     pub deletes: bool,
-    /// It only writes the state: nothing is created, changed, deleted, imported or run.
+    /// True if the plan only writes the state: nothing is created, changed, deleted, imported or run.
     pub touches_no_object: bool,
     pub targets: Vec<String>,
-    /// Whether it has the fields that only Terraform writes (from 1.8); `None` where they would be absent anyway.
+    /// Whether the plan has the fields that only Terraform writes (from 1.8); `None` if they would be absent anyway.
     pub has_terraform_fields: Option<bool>,
 }
 
 impl<'a> Archive<'a> {
-    /// `None` for what is no zip: an encrypted plan, a bookmark of a remote run, or rubbish.
+    /// Returns `None` if the bytes are not a zip: an encrypted plan, a bookmark of a remote run, or rubbish.
     pub fn open(bytes: &'a [u8]) -> Option<Self> {
         Some(Self {
             zip: ZipArchive::new(Cursor::new(bytes)).ok()?,
@@ -101,7 +101,7 @@ impl<'a> Archive<'a> {
         })
     }
 
-    /// A hash of each change with its values, and of each action. The order of the changes does not count.
+    /// Returns a hash of each change with its values, and of each action. The order of the changes does not count.
     pub fn digest_of_changes(&mut self) -> Option<String> {
         let plan = self.plan()?;
         let changes = plan
@@ -116,7 +116,7 @@ impl<'a> Archive<'a> {
         Some(sha256_hex(all.map(sha256_hex).sorted().join(" ")))
     }
 
-    /// What it does to each managed object, without the values.
+    /// Lists what the plan does to each managed object, without values. Returns `None` if it runs a provider's action.
     pub fn outline(&mut self) -> Result<Option<Vec<Outlined>>> {
         let plan = self.plan().context("the plan cannot be opened")?;
         let effect = |entry: &ResourceChange| match entry.action() {
@@ -159,9 +159,10 @@ impl<'a> Archive<'a> {
         Ok(plan.actions.is_empty().then_some(objects))
     }
 
-    /// A copy of the plan whose two states hold only the resources that it lists, as a change or as drift.
+    /// Returns a copy of the plan whose two states hold only the resources that it lists, as a change or as drift.
     ///
-    /// A targeted plan does not upgrade the other objects to their provider's new schema, and `show -json` fails on those.
+    /// A targeted plan does not upgrade the other objects to their provider's new schema, and `show -json` fails on
+    /// those.
     pub fn without_unplanned_objects(&mut self) -> Result<Vec<u8>> {
         let plan = self.plan().context("the plan cannot be opened")?;
         let entries = plan.resource_changes.iter().chain(&plan.drift);
@@ -212,7 +213,7 @@ impl<'a> Archive<'a> {
             .filter(|plan| plan.format == FORMAT)
     }
 
-    /// Terraform too reads no more of a member than its stated size.
+    /// Reads one file of the zip. Like Terraform, it reads no more than the file's stated size.
     pub fn member(&mut self, name: &str) -> Option<Vec<u8>> {
         let member = self.zip.by_name(name).ok()?;
         let size = member.size();

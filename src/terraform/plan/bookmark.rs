@@ -1,4 +1,4 @@
-//! A saved plan of the `cloud` backend, which only names a run on the server.
+//! A bookmark is the saved plan of the `cloud` backend. It only names a run on the server.
 
 use anyhow::{Context as _, Result};
 use serde_json::json;
@@ -10,7 +10,7 @@ const SOFT_FAILURE: &str = "soft failed.";
 #[derive(Debug, PartialEq)]
 pub struct Run {
     pub url: String,
-    /// As `plan -out` would have written it.
+    /// The run's bookmark, as `plan -out` would have written it.
     pub bookmark: String,
 }
 
@@ -19,12 +19,12 @@ pub fn is_bookmark(head: &[u8]) -> bool {
         .is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"remote_plan_format\""))
 }
 
-/// From the output of a plan that failed, as text or as JSON.
+/// Finds the run that a soft policy failure stopped, in the text or JSON output of a failed plan.
 pub fn held_by_a_policy(output: &str) -> Option<Run> {
     first_run_in(output.split_once(SOFT_FAILURE)?.1)
 }
 
-/// From the output of a plan; `None` if it ran on this machine.
+/// Finds the remote run in the output of a plan. Returns `None` if the plan ran locally.
 pub fn remote_run(output: &str) -> Result<Option<Run>> {
     let run = |rest: &str| first_run_in(rest).context("the plan ran remotely, but did not name its run");
     output.strip_prefix("Running plan in").map(run).transpose()

@@ -20,7 +20,8 @@ pub fn parse(dot: &str) -> Graph {
     graph
 }
 
-/// A resource, and an output of the root, goes by its name alone. Any other node keeps its note, which tells the start of a module from its end.
+/// Turns a label into a node's name. A resource or a root output goes by its name alone. Any other node keeps its
+/// suffix, such as `(close)`, which tells the start of a module from its end.
 fn node(label: &str) -> String {
     let label = label
         .trim_matches('"')
@@ -40,7 +41,8 @@ fn node(label: &str) -> String {
         .map_or(label.clone(), |address| address.resource())
 }
 
-/// Of a configuration. Its nodes are resources, as `Address::resource` names them, and the values that lie between them.
+/// A configuration's dependency graph. Its nodes are resources, as `Address::resource` names them, and the values that
+/// lie between them.
 #[derive(Debug, Default)]
 pub struct Graph {
     pub dependents: HashMap<String, Vec<String>>,
@@ -48,12 +50,12 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// These nodes, and all that they depend on.
+    /// Returns these nodes and everything that they depend on.
     pub fn upstream_of(&self, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
         reach(&self.dependencies, nodes)
     }
 
-    /// These nodes, and all that depends on them.
+    /// Returns these nodes and everything that depends on them.
     pub fn downstream_of(&self, nodes: impl IntoIterator<Item = String>) -> HashSet<String> {
         reach(&self.dependents, nodes)
     }

@@ -14,7 +14,7 @@ pub type Raw<'a> = Option<&'a RawValue>;
 
 #[derive(Deserialize)]
 pub struct PlanEntry<'a> {
-    /// Terraform 0.15 leaves it out of drift entries.
+    /// Terraform 0.15 leaves the address out of drift entries.
     #[serde(borrow, default)]
     pub address: Cow<'a, str>,
     pub previous_address: Option<String>,
@@ -85,7 +85,7 @@ impl PlanEntry<'_> {
         .effect()
     }
 
-    /// The change without its values.
+    /// Returns the change without its values.
     pub fn outline(&self) -> Change {
         // An address that we cannot take apart must still be judged.
         let mut address = Address::parse(&self.address).unwrap_or_else(|| Address {
@@ -134,7 +134,7 @@ impl PlanEntry<'_> {
 
 impl ActionInvocation<'_> {
     pub fn as_change(&self) -> Result<Change> {
-        // Its address is that of a resource, with `action.` before the type.
+        // An action's address is like that of a resource, with `action.` before the type.
         let like_a_resource = self.address.replacen(
             &format!("action.{}.", self.action_type),
             &format!("{}.", self.action_type),
@@ -178,7 +178,7 @@ pub fn parsed(raw: Raw) -> Result<Value> {
     raw.map_or(Ok(Value::Null), |raw| value::parse(raw.get()))
 }
 
-/// A step into a set is the element itself, which no path can follow; the path ends at the set.
+/// Converts one of `replace_paths`. A step into a set is the element itself, so such a path is cut off at the set.
 fn path(steps: &Value) -> ValuePath {
     let steps = steps.as_array().map_or(std::slice::from_ref(steps), Vec::as_slice);
     let step = |step: &Value| match step {

@@ -88,7 +88,7 @@ pub fn parse(json: &str) -> Result<Plan> {
     })
 }
 
-/// Each object that the refresh found, with its id.
+/// Returns each object that the refresh found, with its id.
 pub fn refreshed_objects(json: &str) -> Result<Vec<(Address, String)>> {
     let document: PlanDocument = serde_json::from_str(json)?;
     let mut modules = Vec::from_iter(document.prior_state.and_then(|state| state.values?.root_module));
@@ -107,7 +107,7 @@ pub fn refreshed_objects(json: &str) -> Result<Vec<(Address, String)>> {
     Ok(found)
 }
 
-/// Names what was given instead of a plan.
+/// Returns an error that says what was given instead of a plan.
 fn not_a_plan(json: &str, error: Option<&serde_json::Error>) -> anyhow::Error {
     let first = serde_json::Deserializer::from_str(json)
         .into_iter::<BTreeMap<String, IgnoredAny>>()
@@ -117,7 +117,7 @@ fn not_a_plan(json: &str, error: Option<&serde_json::Error>) -> anyhow::Error {
         _ if json.trim().is_empty() => "the input is empty".to_owned(),
         _ if has("@level") => "this is the log stream of `plan -json`".to_owned(),
         _ if has("lineage") => "this is a state file".to_owned(),
-        // Only the modules of a state nest, outside of values.
+        // Apart from values, only a state's modules can nest this deeply.
         Some(error) if error.to_string().starts_with("recursion limit") => return address::too_deep(),
         Some(error) if error.is_eof() => format!("this JSON is truncated ({error})"),
         Some(error) if error.is_data() => format!("this JSON does not have the shape of a plan ({error})"),

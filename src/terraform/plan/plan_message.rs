@@ -7,7 +7,7 @@ use crate::model::Address;
 /// The only version of the format that there has been since Terraform 0.12.
 pub const FORMAT: u64 = 3;
 
-/// Terraform's numbers for its actions. Those above these differ between Terraform and OpenTofu.
+/// Terraform's numbers for its actions. Higher numbers differ between Terraform and OpenTofu.
 pub const NO_OP: i32 = 0;
 pub const CREATE: i32 = 1;
 pub const READ: i32 = 2;
@@ -47,7 +47,7 @@ pub struct PlanMessage {
 
 #[derive(Message)]
 pub struct ResourceChange {
-    /// Only before Terraform 1.1, which has no `address`.
+    /// Only set before Terraform 1.1, when there was no `address`.
     #[prost(string, tag = "3")]
     pub resource_type: String,
     #[prost(message, optional, tag = "9")]

@@ -10,7 +10,7 @@ use crate::core::{Change, Operation, Plan, Reading, Reason, Unchanged};
 use crate::model::Address;
 use crate::terraform::plan::plan_text_values;
 
-/// Each stands for a plan that changes no object, and so has no totals.
+/// Each of these phrases marks a plan that changes no object, and so prints no totals.
 const WITHOUT_TOTALS: [&str; 3] = [
     "Changes to Outputs:",
     "This is a refresh-only plan",
@@ -19,14 +19,14 @@ const WITHOUT_TOTALS: [&str; 3] = [
 
 /// One object's part of the text.
 struct PrintedBlock<'a> {
-    /// From the address on.
+    /// The comment above the object, from the address on: `aws_instance.web must be replaced`.
     heading: &'a str,
     remarks: Vec<&'a str>,
     symbol: &'a str,
     body: Vec<&'a str>,
 }
 
-/// `stored` are the state's objects. They supply the values that the text hides as unchanged.
+/// Parses a printed plan. `stored` are the state's objects, which supply the values that the text hides as unchanged.
 pub fn parse(text: &str, stored: Option<Vec<Change>>) -> Result<Plan> {
     let lines: Vec<&str> = text.lines().collect();
     let says = |start: &str| lines.iter().any(|line| line.starts_with(start));
@@ -86,7 +86,7 @@ fn blocks<'a>(lines: &[&'a str]) -> Result<Vec<PrintedBlock<'a>>> {
     Ok(blocks)
 }
 
-/// The `-/+` of `-/+ resource "aws_instance" "web" {`.
+/// Returns the `-/+` of `-/+ resource "aws_instance" "web" {`.
 fn opening_symbol(line: &str) -> Option<&str> {
     let (symbol, _) = ["resource \"", "data \"", "ephemeral \""]
         .iter()
@@ -163,9 +163,9 @@ fn plan_of(blocks: Vec<PrintedBlock>, stored: Vec<Change>) -> Result<Plan> {
     Ok(plan)
 }
 
-/// The change without its values, and the words that follow its address.
+/// Returns the change without its values, and the words that follow its address.
 fn outline<'a>(block: &PrintedBlock<'a>) -> Result<(Change, &'a str)> {
-    // A key may hold spaces, so the address ends at the first one before which it is whole.
+    // A key may hold spaces, so the address ends at the first space that follows a complete address.
     let mut splits = block
         .heading
         .match_indices(' ')
@@ -213,7 +213,7 @@ fn outline<'a>(block: &PrintedBlock<'a>) -> Result<(Change, &'a str)> {
     Ok((change, fate))
 }
 
-/// `totals` is such as `1 to import, 2 to add, 0 to change, 3 to destroy.`
+/// Fails unless the changes add up to `totals`, such as `1 to import, 2 to add, 0 to change, 3 to destroy.`
 fn check_totals(plan: &Plan, totals: &str) -> Result<()> {
     let count = |wanted: &[Operation]| {
         plan.changes

@@ -36,7 +36,7 @@ fn read(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan) -> Result<Plan> 
         root.options.purpose == Purpose::Destroy || saved.summary.as_ref().is_some_and(|summary| summary.is_destroy);
     plan.has_no_state = plan.stored == 0 && saved.state_stamp().is_some_and(|stamp| stamp.is_of_no_state());
     plan.has_actions = saved.release.has_actions();
-    // Without them, a snapshot that needs a recent provider is not offered.
+    // Without the locked versions, a snapshot that needs a recent provider is not offered.
     let locked = text::read_file(&root.directory.join(".terraform.lock.hcl")).and_then(|text| lock_file::parse(&text));
     let versions = locked
         .into_iter()
@@ -63,8 +63,8 @@ fn read(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan) -> Result<Plan> 
     Ok(plan)
 }
 
-/// A destroy, and any plan of an early release, does not list the objects that its refresh no longer found. They are
-/// those of the stored state that the plan does not start from.
+/// Reads the plan's JSON. A destroy, and any plan of an early release, does not list the objects that its refresh no
+/// longer found. They are those of the stored state that the plan does not start from.
 fn from_json(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan, printed: &[u8]) -> Result<Plan> {
     let json = str::from_utf8(printed)?;
     let mut plan = plan_json::parse(json)?;
@@ -100,7 +100,8 @@ fn earlier_lookups(saved: &SavedPlan) -> Option<BTreeMap<Address, Value>> {
     )
 }
 
-/// Encrypted, remote and early plans do not hold it.
+/// Returns the state from before the plan's refresh. Encrypted, remote and early plans do not hold it, so for those the
+/// current state is read.
 fn state_before_the_refresh(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan) -> Result<Option<StateDocument>> {
     if let Some(packed) = saved.archive().and_then(|mut archive| archive.member("tfstate-prev")) {
         return StateDocument::parse(&packed).map(Some);

@@ -13,17 +13,17 @@ use crate::terraform::state::{StateDocument, StateStamp};
 #[derive(Debug)]
 pub struct SavedPlan {
     pub bytes: Vec<u8>,
-    /// An encrypted plan and the bookmark of a remote run have none.
+    /// `None` for an encrypted plan and for the bookmark of a remote run.
     pub summary: Option<Summary>,
     pub release: Release,
     /// Whether `plan -detailed-exitcode` gave 2, which is when Terraform would ask.
     pub reported_changes: bool,
-    /// Set for the user's own file, whose flags were already meant for an apply.
+    /// True if the user supplied the plan file, so that the flags were already meant for its apply.
     pub is_users: bool,
 }
 
 impl SavedPlan {
-    /// `ask_for_the_release` is only called where the plan does not say.
+    /// Opens a saved plan. `ask_for_the_release` is only called if the plan does not say which release made it.
     pub fn read(
         bytes: Vec<u8>,
         looks_like_tofu: bool,
@@ -66,7 +66,7 @@ impl SavedPlan {
         self.release.can_be_relayed() && self.summary.as_ref().is_some_and(|summary| summary.touches_no_object)
     }
 
-    /// What is known of it though `show` has failed. Bytes that are no plan at all stay an error.
+    /// Returns what is known of the plan although `show` has failed. Bytes that are no plan at all stay an error.
     pub fn as_unread(&self, why: anyhow::Error) -> Result<Plan> {
         let mut archive = self.archive().filter(|_| self.summary.is_some());
         if archive.is_none() && !self.is_remote() && !archive::is_encrypted(&self.bytes) {
@@ -95,7 +95,7 @@ impl SavedPlan {
         self.summary.as_ref()?.workspace.as_deref()
     }
 
-    /// `tfstate` is the state after the plan's refresh, and `tfstate-prev` the one before it.
+    /// Returns a state in the plan: `tfstate` is the one after the refresh, and `tfstate-prev` the one before it.
     pub fn state_document(&self, name: &str) -> Option<StateDocument> {
         StateDocument::parse(&self.archive()?.member(name)?).ok()
     }
@@ -105,7 +105,7 @@ impl SavedPlan {
     }
 }
 
-/// The plan gets its id from this change, and so from the digest.
+/// Makes the one change that stands for an unreadable plan. The plan gets its id from it, and so from the digest.
 fn as_one_change(digest: String) -> Change {
     Change {
         name: "the whole plan".to_owned(),

@@ -2,10 +2,10 @@
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 
-/// As many as Terraform keeps.
+/// Terraform keeps this many lines of a trace.
 const MOST_LINES: usize = 101;
 
-/// Reads a provider's stderr to its end. All else there is its log, which nobody has asked for.
+/// Reads a provider's stderr to its end, and returns any stack trace. The rest is its log, which nobody asked for.
 pub async fn trace_in(stderr: impl AsyncBufRead + Unpin, program: &str) -> Option<String> {
     let (mut lines, mut trace) = (stderr.split(b'\n'), Vec::new());
     while let Ok(Some(line)) = lines.next_segment().await {

@@ -8,18 +8,20 @@ use nix::sys::resource::{Resource, getrlimit};
 
 use crate::config::SourceFile;
 
-/// Five for each of up to two processes, as in a destroy, and a connection for each pass over the graph.
+/// A provider configuration needs five descriptors for each of up to two processes, as in a destroy, and a connection
+/// for each pass over the graph.
 const FOR_EACH_CONFIGURATION: u64 = 14;
-/// Private files, the store, and the steps that run beside the relay.
+/// These descriptors are kept for private files, the store, and the steps that run beside the relay.
 const FOR_ALL_ELSE: u64 = 64;
 
 static RESERVED: AtomicU64 = AtomicU64::new(FOR_ALL_ELSE);
 
-/// Given back on drop.
+/// A share of the limit on open files, which is given back on drop.
 pub struct Reservation(u64);
 
 impl Reservation {
-    /// Each of the `providers` may also be used without any block.
+    /// Reserves descriptors for each `provider` block, and for each of the `providers`, which may be used without a
+    /// block.
     pub fn for_root(providers: usize, sources: &[SourceFile]) -> Result<Self> {
         let mut configurations = providers as u64;
         for file in sources {

@@ -9,11 +9,11 @@ use http::{HeaderMap, HeaderValue, Request, Response};
 
 pub const OK: u16 = 0;
 pub const UNIMPLEMENTED: u16 = 12;
-/// What Terraform also gets from a provider of its own that has died.
+/// Terraform also gets this status when a provider that it started itself has died.
 pub const UNAVAILABLE: u16 = 14;
-/// Large enough that neither side waits for the other in the middle of a schema.
+/// The HTTP/2 window is large enough that neither side waits for the other in the middle of a schema.
 pub const WINDOW: u32 = 16 << 20;
-/// A flag for compression, and the length.
+/// Each message starts with one byte that flags compression, and four that give its length.
 const PREFIX_LENGTH: usize = 5;
 const STATUS: &str = "grpc-status";
 

@@ -22,7 +22,7 @@ use crate::terraform::workdir::Workdir;
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
-/// How Go's build information names the main package of each product.
+/// Go's build information gives these names to the main packages of Terraform and OpenTofu.
 const MAIN_PACKAGES: [&str; 2] = ["hashicorp/terraform\n", "opentofu/opentofu/cmd/tofu\n"];
 /// A manager that takes longer is probably installing a release.
 const LONGEST_START: Duration = Duration::from_secs(3);
@@ -32,14 +32,15 @@ pub struct Launch {
     pub untried: Option<UntriedBinary>,
 }
 
-/// The real binary, as it runs.
+/// The real binary, and the environment that it runs in.
 struct RunningBinary {
     program: PathBuf,
     release: Release,
     environment: Environment,
 }
 
-/// A step that configures no provider needs no credentials, and so can be relayed behind any wrapper.
+/// Finds the environment for the providers. A step that configures no provider needs no credentials, and so can be
+/// relayed behind any wrapper.
 pub fn find(root: &Workdir, store: &Store, command: &Command, configures_providers: bool) -> Result<Launch> {
     let path = root.binary.unwrapped().path;
     let as_we_are = |release| RunningBinary {
@@ -102,7 +103,7 @@ fn as_changed_by(command: &Command, mut environment: Environment) -> Environment
     environment
 }
 
-/// `None` if the file is neither product itself.
+/// Returns the release of `program`, or `None` if the file is neither Terraform nor OpenTofu itself.
 fn release_of(store: &Store, program: &Path) -> Result<Option<Release>> {
     let banner = store.cached_or(&format!("program {}", version_of(program)?), || {
         let bytes = fs::read(program)?;
@@ -123,7 +124,7 @@ fn release_of(store: &Store, program: &Path) -> Result<Option<Release>> {
     Ok(Release::from_banner(&String::from_utf8_lossy(&banner)))
 }
 
-/// `fmt -` waits on its input, which leaves time to find the real process in /proc.
+/// Finds the binary that a version manager starts. `fmt -` waits on its input, which leaves time to find it in /proc.
 fn behind_the_manager(root: &Workdir, store: &Store) -> Result<RunningBinary> {
     ensure!(
         Path::new("/proc/thread-self/children").exists(),
@@ -162,7 +163,7 @@ fn behind_the_manager(root: &Workdir, store: &Store) -> Result<RunningBinary> {
     Ok(real)
 }
 
-/// If it is the real `fmt -`.
+/// Describes the process if it is the real binary running `fmt -`.
 fn as_the_real_one(store: &Store, process: Process) -> Option<RunningBinary> {
     if !process.arguments.ends_with(&["fmt".into(), "-".into()]) || process.environment.is_empty() {
         return None;

@@ -75,17 +75,18 @@ pub fn in_sight(store: &Store, root: &Workdir, mut command: Command) -> Result<p
     }
 }
 
-/// The one way into the relay. Where that is not sound or not worth it, the command stays as it is.
+/// Starts a relay and points `command` at it; this is the only way into the relay. Returns `None`, with the command
+/// unchanged, if relaying is not sound or not worth it.
 pub fn attach(store: &Store, root: &Workdir, command: &mut Command, step: RelayedStep) -> Option<Relay> {
     let survey = Survey::of(store, root, command, step).ok()?;
     let reads = matches!(step, RelayedStep::Plan).then(|| root.plans.reads.clone());
     Relay::start(type_finder(store, root, step, &survey), reads, survey, command).ok()
 }
 
-/// Dropping it ends every provider process.
+/// A running relay. Dropping it ends every provider process.
 pub struct Relay {
     stop: Option<oneshot::Sender<()>>,
-    /// It returns what crashed providers have printed.
+    /// The server's thread, which returns what crashed providers have printed.
     thread: Option<JoinHandle<Vec<String>>>,
     untried: Option<UntriedBinary>,
     _sockets: TempDir,
@@ -157,7 +158,8 @@ fn type_finder(store: &Store, root: &Workdir, step: RelayedStep, survey: &Survey
             let types = Archive::open(saved).and_then(|mut archive| archive.types_in_use());
             Box::new(|| types)
         }
-        // By then Terraform has read the sources and holds the state's lock, so nothing can come in that we do not see.
+        // When this closure runs, Terraform has read the sources and holds the state's lock, so no unseen type can come
+        // in.
         RelayedStep::Plan | RelayedStep::Validate => {
             let reads_the_state = matches!(step, RelayedStep::Plan);
             let (store, root, earlier_sources) = (store.clone(), root.clone(), survey.sources.clone());

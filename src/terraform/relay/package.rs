@@ -80,7 +80,7 @@ fn list(directory: &Path) -> Result<Vec<(String, String)>> {
     Ok(files)
 }
 
-/// In pieces, since this takes seconds for the largest, and Ctrl-C should not have to wait.
+/// Hashes a file in pieces, since the largest take seconds, and Ctrl-C should not have to wait.
 fn sha256_of(path: &Path) -> Result<String> {
     let (mut file, mut hasher, mut piece) = (fs_err::File::open(path)?, Sha256::new(), vec![0; 1 << 20]);
     while let length @ 1.. = file.read(&mut piece)? {

@@ -22,9 +22,9 @@ type Configured = (Peer, GrpcReply);
 
 pub struct Pool {
     recipe: ProviderRecipe,
-    /// An older provider only works once it has been asked for its schema.
+    /// True for an older provider, which only works once it has been asked for its schema.
     has_to_be_asked: bool,
-    /// It serves the instances that are not configured, and also takes the first configuration.
+    /// The first process serves the instances that are not configured, and also takes the first configuration.
     first: OnceCell<Peer>,
     by_configuration: RefCell<HashMap<Bytes, Rc<OnceCell<Configured>>>>,
     processes: RefCell<Vec<ProviderProcess>>,
@@ -66,7 +66,8 @@ impl Pool {
         slot.get_or_try_init(configure).await.cloned()
     }
 
-    /// Returns why a process did not start, if one did not. Terraform only says that the plugin did not respond.
+    /// Starts to shut down every process. Returns why one failed to start, if any did, because Terraform only says that
+    /// the plugin did not respond.
     pub fn shut_down(&self, shutdowns: &mut JoinSet<Option<String>>) -> Option<String> {
         shutdowns.extend(self.processes.take().into_iter().map(ProviderProcess::shut_down));
         self.failure.take()

@@ -19,13 +19,13 @@ use crate::terraform::relay::package::Package;
 use crate::terraform::relay::provider_schema::{self, Schemas};
 use crate::terraform::relay::{crash, grpc};
 
-/// It is no secret: it only keeps people from starting a provider by hand.
+/// The plugin handshake's cookie is no secret: it only keeps people from starting a provider by hand.
 const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
-/// Terraform waits as long for each.
+/// Terraform waits just as long for a provider to start, and to shut down.
 const LONGEST_START: Duration = Duration::from_secs(60);
 const LONGEST_SHUTDOWN: Duration = Duration::from_secs(2);
 
-/// All that it takes to start one. The package has been verified by then.
+/// Everything needed to start a provider process. The package has already been verified.
 pub struct ProviderRecipe {
     pub package: Package,
     pub environment: Arc<Environment>,
@@ -84,7 +84,7 @@ impl ProviderProcess {
             .env("TF_PLUGIN_MAGIC_COOKIE", COOKIE)
             .env("PLUGIN_PROTOCOL_VERSIONS", "5,6")
             .env("PLUGIN_UNIX_SOCKET_DIR", &recipe.sockets)
-            // Set if we ourselves run below a provider. It would ask for TLS.
+            // This variable is set if we ourselves run below a provider. It would make the new provider ask for TLS.
             .env_remove("PLUGIN_CLIENT_CERT")
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -115,7 +115,7 @@ impl ProviderProcess {
             bail!("it speaks a protocol that is not known");
         };
         let stream = UnixStream::connect(socket).await?;
-        // Nobody else is to connect, and an older provider makes its socket in the shared temporary directory.
+        // Remove the socket so that nobody else connects. An older provider makes it in the shared temporary directory.
         fs_err::remove_file(socket).ok();
         let mut settings = h2::client::Builder::new();
         settings
@@ -123,7 +123,7 @@ impl ProviderProcess {
             .initial_connection_window_size(grpc::WINDOW);
         let (peer, connection) = settings.handshake(stream).await?;
         tokio::spawn(connection);
-        // Whatever it prints from here on has to be read, or it would block.
+        // Whatever the provider prints from here on has to be read, or it would block.
         tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });
         tokio::spawn(grpc::call(peer.clone(), "/plugin.GRPCStdio/StreamStdio".into()));
         Ok(Self {
@@ -135,14 +135,14 @@ impl ProviderProcess {
         })
     }
 
-    /// Returns its stack trace, if it had crashed.
+    /// Ends the process, and returns its stack trace if it had crashed.
     pub async fn shut_down(mut self) -> Option<String> {
         let has_ended = self.child.try_wait().is_ok_and(|status| status.is_some());
         tokio::spawn(grpc::call(self.peer.clone(), "/plugin.GRPCController/Shutdown".into()));
         if timeout(LONGEST_SHUTDOWN, self.child.wait()).await.is_err() {
             self.child.kill().await.ok();
         }
-        // A program that it has started may still hold its stderr.
+        // A program that the provider has started may still hold its stderr open.
         timeout(LONGEST_SHUTDOWN, has_ended.then_some(self.trace)?)
             .await
             .ok()?

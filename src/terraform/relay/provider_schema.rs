@@ -8,7 +8,7 @@ use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_f
 
 use crate::terraform::relay::types_in_use::TypesInUse;
 
-/// The maps by type: resources, data sources, ephemeral resources, list resources and actions.
+/// The field numbers of the maps by type: resources, data sources, ephemeral resources, list resources and actions.
 const TYPE_MAPS: [u32; 5] = [2, 3, 8, 9, 11];
 const DIAGNOSTICS: u32 = 4;
 const CAPABILITIES: u32 = 6;
@@ -19,10 +19,10 @@ const IDENTITY_MAP: u32 = 1;
 pub struct Schemas {
     #[prost(uint32, tag = "1")]
     pub protocol: u32,
-    /// Absent if the provider only works once it has been asked itself.
+    /// The schema is absent if the provider only works once it has been asked for it directly.
     #[prost(bytes = "vec", optional, tag = "2")]
     pub schema: Option<Vec<u8>>,
-    /// Absent if the provider does not know that call.
+    /// The identity schemas are absent if the provider does not know the call for them.
     #[prost(bytes = "vec", optional, tag = "3")]
     pub identities: Option<Vec<u8>>,
 }
@@ -35,12 +35,13 @@ struct Capabilities {
 
 struct Field<'a> {
     number: u32,
-    /// With its key and length.
+    /// The whole encoded field, including its key and length.
     whole: &'a [u8],
     content: &'a [u8],
 }
 
-/// Whether the provider works without having been asked, and its answer is free of complaints about this one run.
+/// True if the provider works without being asked for its schema. Fails if the answer has diagnostics, which may be
+/// about this one run.
 pub fn can_be_cached(schema: &[u8]) -> Result<bool> {
     let fields = fields(schema)?;
     ensure!(
@@ -52,7 +53,7 @@ pub fn can_be_cached(schema: &[u8]) -> Result<bool> {
 }
 
 impl Schemas {
-    /// `None` where only the whole will do.
+    /// Returns the schemas of only the types in use, or `None` if the whole schema has to be served.
     pub fn trimmed(&self, types: &TypesInUse) -> Option<Self> {
         let schema = fields(self.schema.as_ref()?).ok()?;
         let known: Vec<&str> = schema
@@ -88,7 +89,7 @@ impl Schemas {
 }
 
 impl<'a> Field<'a> {
-    /// For the entry of a map.
+    /// Returns the key, if this field is an entry of a map.
     fn key(&self) -> Option<&'a str> {
         let key = fields(self.content).ok()?.into_iter().find(|field| field.number == 1)?;
         str::from_utf8(key.content).ok()

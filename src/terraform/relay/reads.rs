@@ -31,7 +31,7 @@ struct Replies {
 }
 
 impl Reads {
-    /// For a command that will plan more than once. Then the relay is worth it for small providers too.
+    /// Notes that the command will plan more than once, which makes the relay worth it for small providers too.
     pub fn expect_reuse(&self) {
         self.is_reuse_expected.store(true, SeqCst);
     }
@@ -52,7 +52,8 @@ impl Reads {
         self.replies().by_call.get(key).cloned()
     }
 
-    /// Called when a plan has ended. Within one plan, two blocks that ask the same may well want two answers.
+    /// Keeps the successful replies of a plan that has ended. They are not reused earlier, since within one plan two
+    /// blocks that ask the same may well want two answers.
     pub fn keep(&self, answered: Vec<(CallKey, GrpcReply)>) {
         let mut replies = self.replies();
         let mut new: HashMap<CallKey, Option<GrpcReply>> = HashMap::default();
@@ -83,7 +84,7 @@ impl Reads {
     }
 }
 
-/// The replies hold secrets.
+/// Prints only the type's name, because the replies hold secrets.
 impl std::fmt::Debug for Reads {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str("Reads")

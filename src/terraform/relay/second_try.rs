@@ -66,7 +66,7 @@ impl UntriedBinary {
         Ok((relayed, traces))
     }
 
-    /// If this cannot be stored, the next run tries both ways again.
+    /// Notes that this binary fails with the relay. If the note cannot be stored, the next run tries both ways again.
     fn blame_the_relay(&self) {
         self.store.cached_or(&self.key(), || Ok(Vec::new())).ok();
     }
@@ -80,7 +80,8 @@ impl UntriedBinary {
     }
 }
 
-/// A plan with changes may end with 2, and one that a signal has killed is not to be repeated.
+/// True if the run ended in an error. A plan with changes may exit with 2, and a run killed by a signal is not
+/// repeated.
 fn has_failed(finished: &Finished) -> bool {
     !matches!(finished.code, 0 | 2 | 128..)
 }

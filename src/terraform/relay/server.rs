@@ -1,4 +1,4 @@
-//! Answers Terraform's connections. Each stands for one provider instance.
+//! Answers Terraform's connections. Each connection stands for one provider instance.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
@@ -24,7 +24,7 @@ use crate::terraform::relay::reads::{CallKey, Reads};
 use crate::terraform::relay::survey::Served;
 use crate::terraform::relay::types_in_use::TypesInUse;
 
-/// Finds the types in use, at the moment that Terraform asks for a schema. `None` asks for the whole.
+/// Finds the types in use when Terraform first asks for a schema. If it returns `None`, the whole schema is served.
 pub type TypeFinder = Box<dyn FnOnce() -> Option<TypesInUse> + Send>;
 
 /// A failed `accept` usually means that descriptors have run out, which another thread may soon mend.
@@ -34,7 +34,7 @@ const PAUSE_AFTER_AN_ERROR: Duration = Duration::from_millis(50);
 struct RelayedRun {
     type_finder: Cell<Option<TypeFinder>>,
     types: OnceCell<Option<TypesInUse>>,
-    /// What earlier plans have read, and what this one has. Only a plan has them.
+    /// The replies that earlier plans got; `new_reads` collects this one's. Only a plan step has them.
     earlier_reads: Option<Arc<Reads>>,
     new_reads: RefCell<Vec<(CallKey, GrpcReply)>>,
 }
@@ -49,7 +49,8 @@ struct Provider {
 
 struct ProviderInstance {
     provider: Rc<Provider>,
-    /// From its `Configure` on, with that call. A process that dies is not replaced, since the new one would not be configured.
+    /// The process and the request that configured this instance, once it has had its `Configure` call. A process that
+    /// dies is not replaced, since the new one would not be configured.
     configured: RefCell<Option<(Peer, Bytes)>>,
 }
 

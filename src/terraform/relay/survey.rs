@@ -27,9 +27,10 @@ use crate::terraform::{discover, lock_file};
 const LONGEST_TEMPORARY_DIRECTORY: usize = 60;
 
 const SWITCH: &str = "TFGUARD_SCHEMA_CACHE";
-/// The utility providers are half of this, and load in no time. Kubernetes is the smallest that gains.
+/// The size in bytes from which a provider gains. The utility providers are half of this, and load in no time.
+/// Kubernetes is the smallest that gains.
 const SMALLEST_WORTH_RELAYING: u64 = 60_000_000;
-/// These differ from one terminal or run to the next, and no schema depends on them.
+/// Variables with these prefixes differ from one terminal or run to the next, and no schema depends on them.
 const INCIDENTAL_VARIABLES: [&str; 15] = [
     "TF_CLI_ARGS",
     "TFGUARD_",
@@ -49,7 +50,8 @@ const INCIDENTAL_VARIABLES: [&str; 15] = [
 ];
 
 pub struct Survey {
-    /// All of the lock file's. One that Terraform started itself would hand our sockets on to any Terraform that it runs.
+    /// Every provider in the lock file is relayed. One that Terraform started itself would hand our sockets on to any
+    /// Terraform that it runs.
     pub providers: Vec<Served>,
     pub sources: Vec<SourceFile>,
     pub sockets: TempDir,
@@ -68,14 +70,14 @@ pub enum RelayedStep<'a> {
     /// A plan, or another command that reads the sources and the state.
     Plan,
     Validate,
-    /// With the bytes of a saved plan.
+    /// A `show` of the saved plan with these bytes.
     Show(&'a [u8]),
-    /// The same, for a plan that touches no object.
+    /// An `apply` of the saved plan with these bytes, which touches no object.
     Apply(&'a [u8]),
     Pull,
 }
 
-/// The names of the providers that a plan here would have relayed.
+/// Returns the names of the providers that a plan here would have relayed.
 pub fn explain(store: &Store, root: &Workdir) -> Result<String> {
     let survey = Survey::of(store, root, &command::step(root, &root.binary, []), RelayedStep::Plan)?;
     Ok(survey
@@ -97,7 +99,8 @@ fn packages(root: &Workdir) -> Result<Vec<Package>> {
 }
 
 impl Survey {
-    /// The cheap reasons come first, so that a root which gains nothing pays nothing.
+    /// Checks that the step can be relayed. The cheap checks come first, so that a root which gains nothing pays
+    /// nothing.
     pub fn of(store: &Store, root: &Workdir, command: &Command, step: RelayedStep) -> Result<Self> {
         let (context, directory) = (root.context(), &root.directory);
         let switch = context.text_variable(SWITCH).unwrap_or_default();
@@ -170,8 +173,9 @@ impl Served {
     }
 }
 
-/// A required argument turns optional when a variable supplies its default, and a feature switch can change anything. So
-/// the key has each variable's name, and its value only where that is a switch, and so no secret.
+/// Returns the environment's part of a schema's cache key. A required argument turns optional when a variable supplies
+/// its default, and a feature switch can change anything. So the key has each variable's name, and its value only where
+/// that is a switch, and so no secret.
 fn schema_inputs(environment: &Environment) -> String {
     let mut inputs = Vec::new();
     for (name, value) in environment {
@@ -209,7 +213,7 @@ fn ensure_nothing_else_uses_the_providers(root: &Workdir) -> Result<()> {
     Ok(())
 }
 
-/// Every file that either product may take its own settings from.
+/// Returns every file that either product may take its own settings from.
 fn cli_configurations(context: &Context) -> Vec<PathBuf> {
     let variable = |name| context.set_variable(name).map(PathBuf::from);
     if let Some(only) = variable(command::CLI_CONFIGURATION).or_else(|| variable("TERRAFORM_CONFIG")) {
@@ -229,7 +233,7 @@ fn cli_configurations(context: &Context) -> Vec<PathBuf> {
         .collect()
 }
 
-/// For its owner alone, since credentials pass through the sockets unencrypted.
+/// Makes a directory that only its owner can enter, since credentials pass through the sockets unencrypted.
 fn socket_directory(context: &Context) -> Result<TempDir> {
     let usual = std::path::absolute(context.temporary_directory())?;
     let is_usable = usual

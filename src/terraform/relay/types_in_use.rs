@@ -17,7 +17,7 @@ pub struct TypesInUse {
 }
 
 impl TypesInUse {
-    /// `None` if one of them cannot be read.
+    /// Adds the types that the sources mention. Returns `None` if a file cannot be read.
     pub fn add_sources(&mut self, sources: &[SourceFile]) -> Option<()> {
         for file in sources {
             let (text, body) = (file.text.as_ref()?, file.body()?);
@@ -38,7 +38,7 @@ impl TypesInUse {
         Some(())
     }
 
-    /// `None` if it is encrypted, or of a format that lists its resources in another way.
+    /// Adds the types in a state. Returns `None` if it is encrypted, or its format lists resources in another way.
     pub fn add_state(&mut self, state: &[u8]) -> Option<()> {
         #[derive(Deserialize)]
         struct Listing {

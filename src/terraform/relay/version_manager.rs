@@ -11,7 +11,7 @@ use memchr::memmem;
 use crate::model::wildcard_match;
 use crate::platform::{Store, decode, version_of};
 
-/// Each is in the program of one manager: tenv's build information, and mise's own address.
+/// Each string occurs in the program of one manager: tenv's build information, and mise's own address.
 const SIGNS_IN_A_PROGRAM: [&str; 2] = ["path\tgithub.com/tofuutils/tenv", "github.com/jdx/mise"];
 
 pub fn is_one(store: &Store, path: &Path) -> Result<bool> {
@@ -30,7 +30,8 @@ pub fn is_one(store: &Store, path: &Path) -> Result<bool> {
     Ok(answer == [1])
 }
 
-/// asdf's shim is a single command. That of tfenv or tofuenv lies in its installation, and ends by calling into it.
+/// Recognises a manager's script. asdf's is a single command. That of tfenv or tofuenv lies in its installation, and
+/// ends by calling into it.
 fn is_a_managers_script(text: &str, real: &Path) -> bool {
     let commands: Vec<&str> = text
         .lines()

@@ -1,4 +1,4 @@
-//! A command of the user's own that changes nothing. It runs word for word as typed, through the relay if that gains.
+//! Runs a command of the user's own that changes nothing, exactly as typed, and through the relay if that is faster.
 
 use std::path::Path;
 
@@ -54,7 +54,8 @@ fn saved_plan(path: &Path) -> Option<Vec<u8>> {
     Archive::open(&bytes).is_some().then_some(bytes)
 }
 
-/// `validate` also checks the modules that tests run, with types and providers of their own.
+/// True if the root has test files. `validate` also checks the modules that tests run, with types and providers of
+/// their own.
 fn has_tests(directory: &Path) -> bool {
     let mut files = entries(directory).chain(entries(&directory.join("tests")));
     files.any(|file| {

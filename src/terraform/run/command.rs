@@ -15,7 +15,7 @@ use crate::terraform::workdir::Workdir;
 pub const CLI_CONFIGURATION: &str = "TF_CLI_CONFIG_FILE";
 const PLAN_ARGUMENTS: &str = "TF_CLI_ARGS_plan";
 
-/// `TF_CLI_ARGS*` have been expanded into the flags, and would mean something else to each step.
+/// Removes `TF_CLI_ARGS*`, which have been expanded into the flags, and would mean something else to each step.
 pub fn without_cli_args(binary: &Binary, mut command: Command) -> Command {
     for name in binary
         .context
@@ -53,13 +53,13 @@ pub fn step(root: &Workdir, binary: &Binary, words: impl IntoIterator<Item = OsS
     with_parallelism(root, command, None)
 }
 
-/// The user's own command, with `TF_CLI_ARGS*` as they are.
+/// Builds the user's own command, with `TF_CLI_ARGS*` as they are.
 pub fn as_typed(root: &Workdir, words: &NotGuarded) -> Command {
     let command = root.binary.command(&root.cwd, words.as_slice());
     with_parallelism(root, command, root.context().variable(PLAN_ARGUMENTS))
 }
 
-/// The variable reaches only a `plan`. A remote run takes no parallelism.
+/// Passes the policy's parallelism in `TF_CLI_ARGS_plan`, so only a `plan` gets it. A remote run takes no parallelism.
 fn with_parallelism(root: &Workdir, mut command: Command, arguments: Option<OsString>) -> Command {
     let is_open = root.flags.named(FlagName::Parallelism).next().is_none() && !root.may_run_remotely();
     if let Some(parallelism) = root.plans.parallelism.get().filter(|_| is_open) {
@@ -69,7 +69,7 @@ fn with_parallelism(root: &Workdir, mut command: Command, arguments: Option<OsSt
     command
 }
 
-/// A step of our own, with the variables that state encryption and module sources can need.
+/// Builds a step of our own, with the variables that state encryption and module sources can need.
 pub fn own_step(root: &Workdir, subcommand: &[&str], rest: impl IntoIterator<Item = OsString>) -> Result<Command> {
     let mut variables = root.flags.words(&[Role::Variable]);
     if !variables.is_empty() && !release(root)?.takes_variables_everywhere() {
@@ -86,7 +86,7 @@ pub fn private_var_files(root: &Workdir) -> impl Iterator<Item = &PrivateFile> {
     root.flags.iter().filter_map(|flag| flag.file.as_deref())
 }
 
-/// Asks the binary, unless a plan has already told.
+/// Returns the release. The binary is only asked if no earlier step has found it out.
 pub fn release(root: &Workdir) -> Result<Release> {
     if let Some(release) = root.release.get() {
         return Ok(*release);

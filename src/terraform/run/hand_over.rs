@@ -43,7 +43,7 @@ pub fn forward(binary: &Binary, cwd: &Path, words: NotGuarded) -> Result<u8> {
     exec(binary.command(cwd, words.as_slice()))
 }
 
-/// As `forward`, with the policy's parallelism.
+/// Works like `forward`, but adds the policy's parallelism.
 pub fn forward_in(root: &Workdir, words: NotGuarded) -> Result<u8> {
     exec(command::as_typed(root, &words))
 }
@@ -72,7 +72,8 @@ fn apply(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<u8> {
     exec_in(root, command)
 }
 
-/// With the private copy of the plan, which the command still has to be given.
+/// Builds the `apply` command, and returns it with the private copy of the plan, which the caller must lend or leave to
+/// it.
 pub fn apply_command(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<(Command, PrivateFile)> {
     let (file, path) = showing::for_terraform(store, saved)?;
     let flags = match (saved.is_users, saved.release.repeats_variables_at_apply()) {
@@ -91,7 +92,7 @@ pub fn apply_command(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result
     Ok((command, file))
 }
 
-/// The line runs as typed, but what has been read from a pipe goes in as its copy.
+/// Runs a state command as typed, except that input already read from a pipe is replaced by its copy.
 fn state_command(store: &Store, root: &Workdir, typed: &StateCommand, pushed: Option<&PrivateFile>) -> Result<u8> {
     let mut arguments = typed.arguments.clone();
     if pushed.is_some()
@@ -126,7 +127,7 @@ fn state_command(store: &Store, root: &Workdir, typed: &StateCommand, pushed: Op
     exec_in(root, command)
 }
 
-/// With those of the root's private var-files that the command names.
+/// Replaces our process with the command, which inherits those of the root's private var-files that it names.
 fn exec_in(root: &Workdir, mut command: Command) -> Result<u8> {
     for file in command::private_var_files(root) {
         if command.get_args().any(|word| {

@@ -10,16 +10,16 @@ use crate::terraform::run::planning::HAS_CHANGES;
 use crate::terraform::workdir::Workdir;
 
 pub struct OwnPlan {
-    /// As Terraform would have ended without our flags.
+    /// The exit code that Terraform would have given without our flags.
     pub code: u8,
-    /// Absent if the plan failed, or went where it cannot be read back.
+    /// The saved plan's bytes; `None` if the plan failed, or was written where it cannot be read back.
     pub saved: Option<Vec<u8>>,
     /// Terraform's closing note, that the plan was not saved, has been kept back and is ours to print.
     pub owes_the_closing_note: bool,
 }
 
-/// Whether the output can be kept as it is. A remote backend may refuse `-out`, and the wrapper of setup-terraform copies
-/// the output and the exit code before we can mend them.
+/// True if the plan can be saved without changing what the user sees. A remote backend may refuse `-out`, and the
+/// wrapper of setup-terraform copies the output and the exit code before we can mend them.
 pub fn is_possible(root: &Workdir, plan: &PlanCommand) -> Result<bool> {
     let is_wrapped = root.binary.unwrapped().path != root.binary.path;
     Ok(plan.out().is_some()
@@ -38,7 +38,7 @@ pub fn run(store: &Store, root: &Workdir, plan: &PlanCommand) -> Result<OwnPlan>
     let mut command = command::step(root, &root.binary, ["plan".into()].into_iter().chain(words));
     private.lend_to(&mut command)?;
     if keeps_back_the_note {
-        // Otherwise it would name our private file.
+        // Otherwise Terraform's closing note would name our private file.
         command.env("TF_IN_AUTOMATION", "1");
     }
     let code = relay::in_sight(store, root, command)?.code;

@@ -1,4 +1,4 @@
-//! Running `plan` so that there is a saved plan afterwards.
+//! Runs `plan` so that there is a saved plan afterwards.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -16,16 +16,16 @@ use crate::terraform::run::{command, process};
 use crate::terraform::runner::{Planned, Runner};
 use crate::terraform::workdir::Workdir;
 
-/// How the `remote` and `cloud` backends say that they cannot take part in a split.
+/// The `remote` and `cloud` backends print this when they cannot save a plan for a separate apply.
 const CANNOT_SAVE: &str = "Saving a generated plan is currently not supported";
-/// Under `-detailed-exitcode`. Go also exits with it when it crashes, and then no plan is written.
+/// With `-detailed-exitcode`, this code means changes. Go also exits with it when it crashes, but then writes no plan.
 pub const HAS_CHANGES: u8 = 2;
 const PLANNING: [Role; 3] = [Role::Plan, Role::Both, Role::Variable];
 
 pub fn in_sight(runner: &dyn Runner, store: &Store, root: &Workdir, directory: Option<&Path>) -> Result<Planned> {
     let (file, held) = (PrivateFile::empty()?, PrivateFile::empty()?);
     let needs_exit_code = !root.options.is_approved || root.may_run_remotely();
-    // A wrapper that hides exit code 2 is only gone round when that code is needed.
+    // A wrapper that hides exit code 2 is bypassed when that code is needed.
     let binary = if needs_exit_code {
         root.binary.unwrapped()
     } else {
@@ -85,7 +85,7 @@ pub fn in_sight(runner: &dyn Runner, store: &Store, root: &Workdir, directory: O
     }))
 }
 
-/// Returns the saved plan's bytes.
+/// Plans without showing output or asking for input, and returns the saved plan's bytes.
 pub fn quietly(store: &Store, root: &Workdir) -> Result<Vec<u8>> {
     let binary = root.binary.unwrapped();
     let mut flags = root.flags.without(FlagName::Json).words(&PLANNING);

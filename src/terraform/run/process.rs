@@ -10,7 +10,7 @@ use crate::platform::{Context, PrivateFile, Watchdog, interrupt, limit};
 
 pub struct Finished {
     pub code: u8,
-    /// Empty unless it was piped.
+    /// What the process printed, which is empty unless stdout was piped.
     pub stdout: Vec<u8>,
 }
 
@@ -25,7 +25,7 @@ pub fn run(command: &mut Command) -> Result<Finished> {
     Ok(finished)
 }
 
-/// An interrupt while it runs is the caller's to notice.
+/// Runs the command and waits for it. The caller has to check for an interrupt that came while it ran.
 pub fn run_to_its_end(command: &mut Command) -> Result<Finished> {
     interrupt::listen();
     interrupt::check()?;
@@ -56,7 +56,7 @@ pub fn run_to_its_end(command: &mut Command) -> Result<Finished> {
     })
 }
 
-/// For steps that the user did not ask for: the output is ours, and a failure carries Terraform's words.
+/// Runs a step that the user did not ask for, and returns its stdout. A failure carries Terraform's stderr.
 pub fn capture(context: &Context, command: impl BorrowMut<Command>) -> Result<Vec<u8>> {
     Ok(capture_reading(context, command, Stdio::null())?.stdout)
 }
@@ -79,7 +79,7 @@ pub fn capture_reading(context: &Context, mut command: impl BorrowMut<Command>, 
     })
 }
 
-/// For a write to the state, which no signal to us or to our group may cut short.
+/// Runs a command that writes the state, which no signal to us or to our process group may cut short.
 pub fn run_shielded(context: &Context, command: Command, input: &[u8]) -> Result<()> {
     let input = PrivateFile::holding(input)?.rewound()?;
     interrupt::shielded(|| capture_reading(context, command, input.into()).map(drop))?

@@ -20,7 +20,7 @@ use crate::terraform::runner::{Job, Planned, Runner};
 use crate::terraform::state::{State, backend, state_file};
 use crate::terraform::workdir::Workdir;
 
-/// The store keeps the relay's cache, and the bookmarks of remote runs.
+/// Runs the real binary. The store keeps the relay's cache, and the bookmarks of remote runs.
 pub struct Real<'a>(pub &'a Store);
 
 impl Runner for Real<'_> {
@@ -85,7 +85,8 @@ impl Runner for Real<'_> {
         State::parse(printed.context("`state pull` failed")?).context("cannot read what `state pull` printed")
     }
 
-    /// Offering exactly the next serial makes Terraform check under its lock that nobody else has written.
+    /// Pushes the state. Offering exactly the next serial makes Terraform check under its lock that nobody else has
+    /// written.
     fn push(&self, root: &Workdir, state: &State, base: Option<&State>) -> Result<()> {
         let state = base.map_or(Ok(state.clone()), |base| state.with_serial(base.stamp.serial + 1))?;
         if let Some(file) = &root.state_file {
@@ -121,7 +122,7 @@ impl Runner for Real<'_> {
             .with_context(|| format!("importing {address} failed"))
     }
 
-    /// Asked before a pull, because remote backends create the workspace that they are asked for.
+    /// Lists the workspaces. Call this before a pull, because remote backends create the workspace they are asked for.
     fn workspaces(&self, root: &Workdir) -> Result<Vec<String>> {
         if root.local_state.is_some() {
             let folders = entries(&root.directory.join(backend::local_workspaces(root.backend.as_ref())));

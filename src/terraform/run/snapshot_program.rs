@@ -11,7 +11,7 @@ use crate::platform::PrivateFile;
 use crate::terraform::run::process;
 use crate::terraform::workdir::Workdir;
 
-/// Beside the policy file, and otherwise on PATH.
+/// Finds the program beside the policy file or, failing that, on PATH.
 pub fn locate(snapshot: &Program) -> Result<PathBuf> {
     let own = beside_the_policy(snapshot)?.join(&snapshot.program);
     let is_on_path = !snapshot.program.contains('/') && !own.is_file();

@@ -17,7 +17,7 @@ use crate::terraform::state::state_key::{self, Chooses, Variables};
 const LABEL_SETTINGS: &str = "organization storage_account_name container_name container address url host dbname \
     config_context namespace repo subpath bucket prefix key path object_name schema_name table_name secret_suffix name";
 
-/// These are in the name in another form, or differ from one machine to the next.
+/// These settings stay out of `particulars`: the name has them in another form, or they differ between machines.
 const NOT_PARTICULARS: &str =
     "workspace workspace_key_prefix port partition config_path config_paths in_cluster_config";
 
@@ -31,14 +31,14 @@ pub struct Backend {
     pub config: Value,
 }
 
-/// One state, among all that this machine sees.
+/// Identifies one state, among all that this machine sees.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     pub key: String,
-    /// For people; holds no secret.
+    /// The state's place, as shown to people. It holds no secret.
     pub label: String,
     pub workspace: String,
-    /// As `StateName` has them. Earlier records have neither.
+    /// `name` and `particulars` are the fields of `StateName`. Earlier records have neither.
     #[serde(default)]
     pub name: Option<String>,
     #[serde(default)]
@@ -46,7 +46,7 @@ pub struct Location {
 }
 
 impl Backend {
-    /// `None` where the configuration has no backend block.
+    /// Parses the record that `init` left. Returns `None` if the configuration has no backend block.
     pub fn parse(record: &[u8]) -> Result<Option<Self>> {
         let mut record: Value = serde_json::from_slice(record)?;
         if record["state_store"].is_object() {
@@ -66,7 +66,7 @@ impl Backend {
         self.kind == "local"
     }
 
-    /// A `.tf.json` file that declares this backend as it was recorded.
+    /// Returns a `.tf.json` file that declares this backend as it was recorded.
     pub fn as_configuration(&self) -> Value {
         let all = self.config.as_object().into_iter().flatten();
         let settings: Value = all
@@ -136,12 +136,13 @@ impl Backend {
         }
     }
 
-    /// `read` gives a file's text, for the backend that takes its place from a kubeconfig.
+    /// Returns where a workspace's state is. `read` gives a file's text, which the kubernetes backend needs for its
+    /// kubeconfig.
     pub fn location(&self, workspace: &str, variable: Variables, read: impl Fn(&Path) -> Option<String>) -> Location {
         self.location_by(state_key::chooses_the_state, workspace, variable, read)
     }
 
-    /// The location as release 0.3.0 had it, which counted every setting that was not known to be about access.
+    /// Returns the location as release 0.3.0 had it, which counted every setting that was not known to be about access.
     pub fn released_location(
         &self,
         workspace: &str,
@@ -196,8 +197,8 @@ impl Backend {
         }
     }
 
-    /// What the name leaves out. An endpoint from the environment may be only this machine's way to the same bucket, so
-    /// just the block's settings count.
+    /// Returns a hash of the settings that the name leaves out. An endpoint from the environment may be only this
+    /// machine's way to the same bucket, so just the block's settings count.
     fn particulars(&self, place: &BTreeMap<String, String>, chooses: Chooses) -> String {
         let mut settings = state_key::place(&self.kind, &self.config, "", &|_| None, chooses);
         let is_left_out = |name: &str| {
@@ -227,8 +228,8 @@ impl Backend {
 }
 
 impl Location {
-    /// `path` has its links resolved. It already tells workspaces apart, and `-state=FILE` is the same file in all of them.
-    /// `shown` is the same path as any checkout has it.
+    /// Returns the location of a local state. `path` has its links resolved. It already tells workspaces apart, and
+    /// `-state=FILE` is the same file in all of them. `shown` is the same path as any checkout has it.
     pub fn of_file(path: &Path, shown: &Path, workspace: &str) -> Self {
         Self {
             key: key(&[b"local ", path.as_os_str().as_encoded_bytes(), b"\n"].concat()),
@@ -259,7 +260,7 @@ impl fmt::Display for Location {
     }
 }
 
-/// A URL has lost its login by now, but Consul also takes `user:password@host`.
+/// Strips the login from `user:password@host`, which Consul accepts. A URL has already lost its login.
 fn without_login(setting: &str) -> &str {
     match setting.split_once('@') {
         Some((login, host)) if login.contains(':') && !login.contains('/') => host,
@@ -279,7 +280,7 @@ pub fn key(place: &[u8]) -> String {
     sha256_hex(place)[..16].to_owned()
 }
 
-/// With no context in the block, switching clusters with `kubectl` also switches states.
+/// Reads a kubeconfig's current context. With none in the block, switching clusters with `kubectl` switches states.
 fn current_context(kubeconfig: &str, variable: Variables, read: impl Fn(&Path) -> Option<String>) -> Option<String> {
     let path = kubeconfig
         .strip_prefix('~')
@@ -289,7 +290,7 @@ fn current_context(kubeconfig: &str, variable: Variables, read: impl Fn(&Path) -
     Some(context.trim().trim_matches(['"', '\'']).to_owned()).filter(|context| !context.is_empty())
 }
 
-/// The file of a local state, relative to the root directory.
+/// Returns the file of a local state, relative to the root directory.
 pub fn local_path(backend: Option<&Backend>, workspace: &str) -> PathBuf {
     match workspace {
         "default" => local_setting(backend, "path", "terraform.tfstate"),
@@ -297,7 +298,7 @@ pub fn local_path(backend: Option<&Backend>, workspace: &str) -> PathBuf {
     }
 }
 
-/// The directory that holds one for each workspace but the default.
+/// Returns the directory that holds a subdirectory for each workspace but the default.
 pub fn local_workspaces(backend: Option<&Backend>) -> PathBuf {
     local_setting(backend, "workspace_dir", "terraform.tfstate.d")
 }
@@ -312,12 +313,12 @@ fn local_setting(backend: Option<&Backend>, name: &str, default: &str) -> PathBu
 /// Where a backend keeps the earlier versions of a state.
 #[derive(Debug, Clone, Default)]
 pub enum Versions {
-    /// A file that is there.
+    /// An earlier version is in this file, which exists.
     File(String),
-    /// The command that lists them.
+    /// This command lists the versions.
     Command(String),
     Workspace,
-    /// It is a local file, and none lies beside it.
+    /// The state is a local file, and no earlier version lies beside it.
     None,
     #[default]
     Unknown,

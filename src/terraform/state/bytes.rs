@@ -14,7 +14,7 @@ use crate::terraform::state::state_document::{Instance, StateDocument};
 pub struct State {
     pub bytes: Vec<u8>,
     pub stamp: StateStamp,
-    /// Covers the lineage, the serial and the objects, but not what each pull writes differently.
+    /// A hash of the lineage, the serial and the objects. It leaves out what each pull writes differently.
     pub digest: String,
 }
 
@@ -29,7 +29,7 @@ pub struct StateStamp {
 pub struct StoredObject {
     pub address: Address,
     pub deposed: Option<String>,
-    /// Empty where the type has none.
+    /// The object's id, which is empty if its type has none.
     pub id: String,
 }
 
@@ -48,7 +48,8 @@ impl StateStamp {
 }
 
 impl State {
-    /// `None` where there is no state: a local backend prints nothing, and a remote one a state without lineage.
+    /// Returns `None` if there is no state: a local backend then prints nothing, and a remote one a state without
+    /// lineage.
     pub fn parse(bytes: Vec<u8>) -> Result<Option<Self>> {
         if bytes.trim_ascii().is_empty() {
             return Ok(None);
@@ -109,7 +110,7 @@ impl State {
         self.document().is_ok_and(|document| document.holds_nothing())
     }
 
-    /// An encrypted state repeats its serial inside the ciphertext, and so has to keep it.
+    /// Returns a copy with this serial. An encrypted state keeps its own, which it repeats inside the ciphertext.
     pub fn with_serial(&self, serial: u64) -> Result<Self> {
         let mut document = self.document()?;
         if document.is_encrypted() {
@@ -150,7 +151,8 @@ impl State {
         Ok(managed.map(object).collect())
     }
 
-    /// Whether every object is here, with the same attributes. Terraform reformats a state on its way through.
+    /// True if both states hold the same objects and attributes. Their bytes may differ, as Terraform reformats a
+    /// state.
     pub fn has_the_objects_of(&self, other: &Self) -> bool {
         let contents = |state: &Self| -> Result<(BTreeSet<StoredObject>, BTreeSet<String>)> {
             let document = state.document()?;
@@ -163,7 +165,8 @@ impl State {
         matches!((contents(self), contents(other)), (Ok(ours), Ok(theirs)) if ours == theirs)
     }
 
-    /// The addresses of the objects that `other` does not hold. One that it holds at another address has only moved.
+    /// Returns the addresses of the objects that `other` does not hold. One that it holds at another address has only
+    /// moved.
     pub fn missing_from(&self, other: &Self) -> Result<Vec<String>> {
         let (ours, theirs) = (self.objects()?, other.objects()?);
         let mut elsewhere: HashMap<(&str, &str), usize> = HashMap::new();

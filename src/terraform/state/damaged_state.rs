@@ -14,7 +14,7 @@ pub struct DamagedState {
 }
 
 impl DamagedState {
-    /// `None` if the file is missing or sound, so that Terraform failed for another reason.
+    /// Returns `None` if the file is missing, empty or sound, which means that Terraform failed for another reason.
     pub fn at(path: &Path) -> Option<Self> {
         let bytes = fs::read(path).ok().filter(|bytes| !bytes.is_empty())?;
         let is_sound = matches!(State::parse(bytes.clone()), Ok(Some(_)));
@@ -40,7 +40,7 @@ impl DamagedState {
     /// Renames the file to a free name beside it, and returns that.
     pub fn set_aside(&self) -> Result<PathBuf> {
         let _lock = locked(&self.path)?;
-        // Reading it again would release the lock, which belongs to the process and not to the descriptor.
+        // Only the length is compared. Reading the file would release the lock, which belongs to the process.
         let is_unchanged = fs::metadata(&self.path)?.len() == self.bytes.len() as u64;
         ensure!(
             is_unchanged,
@@ -59,7 +59,8 @@ impl DamagedState {
         Ok(kept)
     }
 
-    /// Terraform indents its own keys by two spaces. A line that was cut short has no comma, and is passed over.
+    /// Returns each value of a top-level key, which Terraform indents by two spaces. A line that was cut short has no
+    /// comma, and is passed over.
     fn top_level(&self, key: &str) -> Vec<String> {
         let (text, start) = (String::from_utf8_lossy(&self.bytes), format!("  \"{key}\": "));
         text.lines()

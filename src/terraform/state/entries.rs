@@ -15,7 +15,7 @@ use crate::terraform::state::state_document::{StateDocument, instance_key, resou
 #[derive(Debug, Clone)]
 pub struct StateEntry(Value);
 
-/// Returns the entry of each address, with its deposed objects.
+/// Removes each address from the state, and returns its entry, with its deposed objects.
 pub fn take_out<'a>(
     state: &mut StateDocument,
     addresses: impl IntoIterator<Item = &'a Address>,
@@ -56,7 +56,7 @@ pub fn take_out<'a>(
     }
 }
 
-/// Each address has to be vacant.
+/// Adds each entry to the state at its address. Fails if the state already holds that address.
 pub fn put_in<'a>(
     state: &mut StateDocument,
     entries: impl IntoIterator<Item = (&'a Address, StateEntry)>,
@@ -102,12 +102,12 @@ pub fn renames<'a>(pairs: impl IntoIterator<Item = (&'a Address, &'a Address)>) 
 }
 
 impl StateEntry {
-    /// The provider configuration that manages it.
+    /// Returns the provider configuration that manages the object.
     pub fn provider(&self) -> &Value {
         &self.0["provider"]
     }
 
-    /// For another state, in which only what comes along with it means anything.
+    /// Prepares the entry for another state: it keeps only the dependencies that move with it, under their new names.
     pub fn depending_only_on(mut self, renames: &BTreeMap<String, BTreeSet<String>>) -> Self {
         for instance in self.instances() {
             let names = instance["dependencies"]
@@ -125,7 +125,7 @@ impl StateEntry {
         self
     }
 
-    /// What Terraform makes of a `null_resource` on a `moved` block to `terraform_data`.
+    /// Converts a `null_resource` as Terraform does for a `moved` block that leads to `terraform_data`.
     pub fn into_terraform_data(mut self) -> Self {
         self.0["provider"] = r#"provider["terraform.io/builtin/terraform"]"#.into();
         for instance in self.instances() {
@@ -174,7 +174,7 @@ pub fn key_json(key: Key) -> Value {
     }
 }
 
-/// A stale name would let a dependent be destroyed after what it depends on.
+/// Updates `dependencies` after a rename. A stale name would let a dependent be destroyed after what it depends on.
 pub fn rewrite_dependencies(resources: &mut [Value], renames: &BTreeMap<String, BTreeSet<String>>) {
     let blocks: Vec<String> = resources
         .iter()
@@ -196,7 +196,7 @@ pub fn rewrite_dependencies(resources: &mut [Value], renames: &BTreeMap<String, 
         }
     }
 
-    // Dependencies name blocks, so two objects that end up in one block can close a circle, which no plan survives.
+    // Dependencies name blocks, so two objects that end up in one block can form a cycle, which fails every plan.
     let graph: DiGraphMap<&str, ()> = edges
         .iter()
         .map(|(block, name)| (block.as_str(), name.as_str()))

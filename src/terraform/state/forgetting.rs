@@ -8,7 +8,7 @@ use crate::core::{Change, LostProtection, Operation, Plan, Policy, Reading, Rule
 use crate::model::{Address, Segment, carried, parse_module_path, segments};
 use crate::terraform::state::bytes::State;
 
-/// An address as `state rm` and `state mv` take it: a module, a resource, or one instance of either.
+/// Parses an address as `state rm` and `state mv` take it: a module, a resource, or one instance of either.
 pub fn target(text: &str) -> Result<Vec<Segment>> {
     let is_address = Address::parse(text).is_some() || parse_module_path(text).is_some();
     segments(text)
@@ -25,7 +25,8 @@ pub fn under(mut objects: Vec<Change>, targets: &[Vec<Segment>]) -> Vec<Change> 
     objects
 }
 
-/// What a move within one state takes away from a protective rule, with the new address and the place of that rule.
+/// Returns the objects that a move within one state takes out of a protective rule, each with its new address and the
+/// place of that rule.
 pub fn escaping(
     objects: Vec<Change>,
     (from, to): (&[Segment], &[Segment]),
@@ -49,7 +50,7 @@ pub fn escaping(
     objects.into_iter().filter_map(escape).collect()
 }
 
-/// What `current` tracks and `pushed` does not.
+/// Returns the objects that `current` tracks and `pushed` does not.
 pub fn overwritten(current: &State, pushed: &State) -> Result<Vec<Change>> {
     let missing: BTreeSet<String> = current.missing_from(pushed)?.into_iter().collect();
     let mut objects = current.as_deletions()?;

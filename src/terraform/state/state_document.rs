@@ -20,21 +20,22 @@ pub struct Instance<'a> {
     pub address: Address,
     pub deposed: Option<&'a str>,
     pub attributes: &'a Value,
-    /// As in `module.a.provider["registry.terraform.io/hashicorp/aws"].west`.
+    /// The provider configuration, such as `module.a.provider["registry.terraform.io/hashicorp/aws"].west`.
     pub provider: &'a str,
     pub is_tainted: bool,
-    /// Paths, each a list of steps.
+    /// The paths of the sensitive attributes, each a list of steps.
     sensitive_attributes: &'a Value,
 }
 
 impl Instance<'_> {
-    /// What tells it from any other object that could come to be at its address, without giving a value away.
+    /// Returns a hash that tells this object from any other that could take its address, without giving a value away.
     pub fn fingerprint(&self) -> String {
         let id = self.address.knowledge().telling_id(self.attributes);
         sha256_hex(id.map_or_else(|| self.attributes.to_string(), str::to_owned))
     }
 
-    /// As a plan would show its deletion. An attribute with anything sensitive in it is marked as a whole.
+    /// Returns the object as a plan would show its deletion. An attribute with anything sensitive in it is marked
+    /// whole.
     pub fn into_deletion(self) -> Change {
         let sensitive = self.sensitive_attributes.as_array().into_iter().flatten();
         let marks = sensitive.filter_map(|path| Some((path[0]["value"].as_str()?, true)));
@@ -55,14 +56,15 @@ impl StateDocument {
         value::parse(str::from_utf8(bytes)?).map(Self)
     }
 
-    /// For a root that has never been applied. The oldest release that writes format 4 is named, so that all accept it.
+    /// Makes the state of a root that was never applied. It names the oldest release with format 4, so that all accept
+    /// it.
     pub fn empty(lineage: &str) -> Self {
         Self(
             json!({"version": 4, "terraform_version": "0.12.0", "serial": 1, "lineage": lineage, "outputs": {}, "resources": []}),
         )
     }
 
-    /// Of each current object.
+    /// Returns the fingerprint of each instance that is not deposed.
     pub fn fingerprints(&self) -> Result<BTreeMap<Address, String>> {
         Ok(self
             .instances()?
@@ -80,7 +82,7 @@ impl StateDocument {
         self.0["lineage"].as_str().map(str::to_owned)
     }
 
-    /// Addresses are parsed, because Terraform may escape a key differently than we did.
+    /// Returns every instance. Addresses are parsed, because Terraform may escape a key differently than we did.
     pub fn instances(&self) -> Result<Vec<Instance<'_>>> {
         let mut found = Vec::new();
         for resource in self.0["resources"].as_array().into_iter().flatten() {
@@ -107,12 +109,13 @@ impl StateDocument {
         Ok(found)
     }
 
-    /// Those of data sources count, since they too can stand in the way of a `moved` block.
+    /// Returns every address. Those of data sources count, since they too can stand in the way of a `moved` block.
     pub fn addresses(&self) -> Result<BTreeSet<Address>> {
         Ok(self.instances()?.into_iter().map(|instance| instance.address).collect())
     }
 
-    /// The managed objects that are not among `others`, by their address or, since they may have moved, by their id.
+    /// Returns the managed objects that are not among `others`, by their address or, since they may have moved, by
+    /// their id.
     pub fn objects_beyond(&self, others: &[(Address, String)]) -> Result<Vec<Change>> {
         let addresses: BTreeSet<&Address> = others.iter().map(|(address, _)| address).collect();
         let stored = self.addresses()?;
@@ -141,12 +144,13 @@ impl StateDocument {
             .collect())
     }
 
-    /// Only a `-state=FILE` is ever read without being decrypted.
+    /// True if OpenTofu has encrypted the state. Only a state file that we read ourselves is ever left encrypted.
     pub fn is_encrypted(&self) -> bool {
         self.0["encrypted_data"].is_string()
     }
 
-    /// Some commands and backends write such a state, with a new lineage, where they find none.
+    /// True if the state has no resources and no outputs. Some commands and backends write such a state, with a new
+    /// lineage, where they find none.
     pub fn holds_nothing(&self) -> bool {
         self.0["resources"].as_array().is_some_and(Vec::is_empty) && value::is_unset(&self.0["outputs"])
     }
@@ -188,7 +192,7 @@ impl StateDocument {
         Ok(())
     }
 
-    /// Without the deposed ones.
+    /// Iterates over the instances that are not deposed.
     pub fn current_instances_mut(&mut self) -> impl Iterator<Item = (Address, &mut Value)> {
         self.0["resources"]
             .as_array_mut()
@@ -214,7 +218,7 @@ impl StateDocument {
     }
 }
 
-/// The address of an entry in a state's `resources`.
+/// Returns the address of an entry in a state's `resources`.
 pub fn resource_name(resource: &Value) -> String {
     let mode = (resource["mode"] == "data").then_some("data");
     let parts = [

@@ -20,7 +20,7 @@ pub fn read(path: &Path) -> Result<Option<State>> {
     state.with_context(|| format!("cannot read the state {}", path.display()))
 }
 
-/// Stands in for `state push`: Terraform's own lock, then one rename.
+/// Does what `state push` would: takes Terraform's own lock, checks that the file holds `expected`, and renames once.
 pub fn replace(path: &Path, state: &State, expected: Option<&State>) -> Result<()> {
     let mut file = locked(path)?;
     let mut current = Vec::new();

@@ -12,7 +12,7 @@ use crate::model::wildcard_match;
 
 /// The environment, as far as a backend reads it.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
-/// Whether a backend's setting, by their names, has a part in choosing the state.
+/// Takes a backend's type and a setting's name, and says whether that setting has a part in choosing the state.
 pub type Chooses = fn(&str, &str) -> bool;
 
 type Settings = BTreeMap<String, String>;
@@ -111,7 +111,7 @@ const CONNECTION: [(&str, &str); 7] = [
     ("options", "PGOPTIONS"),
 ];
 
-/// The settings that say where a state is, in one form however they were given. None of them is a credential.
+/// Returns the settings that say where a state is, in one form however they were given. None of them is a credential.
 pub fn place(kind: &str, config: &Value, workspace: &str, variable: Variables, chooses: Chooses) -> Settings {
     let mut settings = Settings::new();
     flatten(&mut settings, "", config);
@@ -170,7 +170,7 @@ fn matches_any(patterns: &str, name: &str) -> bool {
         .any(|pattern| wildcard_match(pattern, &name))
 }
 
-/// Each release adds settings that default to null, and those must not change the key.
+/// Flattens settings to dotted names. Nulls are dropped: each release adds some, and they must not change the key.
 fn flatten(settings: &mut Settings, name: &str, value: &Value) {
     match value {
         Value::Null => {}
@@ -198,7 +198,7 @@ struct Url<'a> {
     query: &'a str,
 }
 
-/// More lenient than a URL parser, since PostgreSQL takes several hosts, or none.
+/// Splits a URL more leniently than a URL parser would, since PostgreSQL takes several hosts, or none.
 fn split_url(text: &str) -> Option<Url<'_>> {
     let (scheme, rest) = text.split_once("://")?;
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -270,7 +270,7 @@ fn connection_settings(connection: &str, variable: Variables) -> Settings {
         ))
     };
     let mut settings: Settings = CONNECTION.into_iter().filter_map(setting).collect();
-    // Without a database's name, the user's own is taken.
+    // PostgreSQL uses the user's name if no database is named.
     if let Some(user) = settings.remove("user") {
         settings.entry("dbname".into()).or_insert(user);
     }

@@ -21,7 +21,7 @@ use crate::platform::{Clock, Context, Process, processes};
 use crate::terraform::discover;
 
 const DEFAULT_DOWNLOAD_DIRECTORY: &str = ".terragrunt-cache";
-/// A SHA-1 digest in unpadded base64.
+/// Terragrunt's hashes are SHA-1 digests in unpadded base64, which have this length.
 const HASH_LENGTH: usize = 27;
 const FILES_IN_A_COPY: [&str; 3] = [
     ".terragrunt-source-manifest",
@@ -31,13 +31,13 @@ const FILES_IN_A_COPY: [&str; 3] = [
 /// Bounds the search where Terragrunt was started in something like a home directory.
 const MOST_ENTRIES_SEARCHED: usize = 500_000;
 
-/// A unit's own directory, where Terraform would see neither the backend nor the inputs.
+/// True for a unit's own directory, where Terraform would see neither the backend nor the inputs.
 pub fn is_unit(directory: &Path) -> bool {
     has_configuration(directory) && !is_copy(directory) && !is_run_in_place(directory)
 }
 
-/// As early Terragrunt does with a unit that has its own sources. A state alone does not show that, since a local
-/// backend often points from the copy back to the unit.
+/// True if Terraform runs in the unit itself, as early Terragrunt does for a unit with its own sources. A state alone
+/// does not show that, since a local backend often points from the copy back to the unit.
 fn is_run_in_place(unit: &Path) -> bool {
     let has_a_copy = unit.join(DEFAULT_DOWNLOAD_DIRECTORY).exists();
     discover::has_configuration(unit)
@@ -54,14 +54,14 @@ pub fn is_copy_of(directory: &Path, unit: &Path) -> bool {
     default_unit(directory) == Some(unit) || directory.iter().any(|name| name == hash(unit).as_str())
 }
 
-/// The download directory that a copy lies in, unless it is the unit's default one.
+/// Returns the download directory that a copy lies in, unless it is the unit's default one.
 pub fn custom_download_directory<'a>(directory: &'a Path, unit: &Path) -> Option<&'a Path> {
     hashed_directory(directory)?
         .parent()
         .filter(|download| *download != unit.join(DEFAULT_DOWNLOAD_DIRECTORY))
 }
 
-/// The unit that an absolute directory is a copy of; `None` if it is no copy, or the unit cannot be found.
+/// Returns the unit that an absolute directory is a copy of; `None` if it is no copy, or the unit cannot be found.
 pub fn unit_of(context: &Context, directory: &Path) -> Option<PathBuf> {
     let default = default_unit(directory).map(Path::to_owned);
     let Some(hashed) = hashed_directory(directory) else {
@@ -84,7 +84,7 @@ pub fn unit_of(context: &Context, directory: &Path) -> Option<PathBuf> {
     found.or(default.filter(|unit| has_configuration(unit)))
 }
 
-/// Tells this run of Terragrunt, which has started us, from any other.
+/// Returns a text that tells the run of Terragrunt that started us from any other.
 pub fn this_run() -> String {
     // A process id comes round again. Where the start of a process cannot be seen, the hour has to do.
     let started = processes::ancestors()
@@ -100,7 +100,8 @@ pub fn this_run() -> String {
     )
 }
 
-/// The directory that Terragrunt was asked to work in. With `run --all`, the units of the run lie in and below it.
+/// Returns the directory that Terragrunt was asked to work in. With `run --all`, the units of the run lie in and below
+/// it.
 pub fn run_directory(context: &Context) -> Option<PathBuf> {
     // `tfguard check` has Terragrunt describe each unit, and then runs them itself.
     if context.is_borrowed() {
@@ -121,7 +122,8 @@ pub fn run_directory(context: &Context) -> Option<PathBuf> {
     started_in.join(stated.unwrap_or_default()).canonicalize().ok()
 }
 
-/// Where the search for policy files starts. A copy holds a module's checkout, whose author does not set the policy.
+/// Returns where the search for policy files starts. A copy holds a module's checkout, whose author does not set the
+/// policy.
 pub fn policy_directory(context: &Context, directory: &Path, unit: Option<&Path>) -> Result<PathBuf> {
     if unit.is_none() && is_copy(directory) && context.variable("TFGUARD_CONFIG").is_none() {
         bail!(
@@ -147,7 +149,7 @@ fn default_unit(directory: &Path) -> Option<&Path> {
         .parent()
 }
 
-/// The `HASH_OF_UNIT` above a directory.
+/// Returns the `HASH_OF_UNIT` directory above a directory.
 fn hashed_directory(directory: &Path) -> Option<&Path> {
     let is_hash = |path: &Path| {
         path.file_name()
@@ -164,7 +166,8 @@ fn hash(unit: &Path) -> String {
     URL_SAFE_NO_PAD.encode(Sha1::digest(unit.as_os_str().as_encoded_bytes()))
 }
 
-/// Where Terragrunt may have been started, or pointed at. It hashes a path as given, so links are left unresolved.
+/// Returns where Terragrunt may have been started, or pointed at. It hashes a path as given, so links are left
+/// unresolved.
 fn starting_points(context: &Context) -> Vec<PathBuf> {
     let variable = |name: &str| context.variable(name).map(PathBuf::from);
     let mut started_in: Vec<PathBuf> = ["PWD", "OLDPWD"].into_iter().filter_map(variable).collect();
@@ -190,7 +193,7 @@ fn starting_points(context: &Context) -> Vec<PathBuf> {
     itertools::Itertools::unique(starts.into_iter()).collect()
 }
 
-/// The values of `--working-dir` and `--config` on a process's command line.
+/// Returns the values of `--working-dir` and `--config` on a process's command line.
 fn stated_paths(process: &Process) -> Vec<PathBuf> {
     let arguments = process.arguments.join("=");
     let words: Vec<&str> = arguments.split('=').collect();
@@ -200,7 +203,8 @@ fn stated_paths(process: &Process) -> Vec<PathBuf> {
     stated.map(|pair| PathBuf::from(pair[1])).collect()
 }
 
-/// `run --all` reaches the units below its directory, and their dependencies anywhere in the repository.
+/// Lists the directories of the repository around `start`. `run --all` reaches the units below its directory, and their
+/// dependencies anywhere in the repository.
 fn directories_around(start: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let top = start
         .ancestors()

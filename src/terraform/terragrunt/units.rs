@@ -26,7 +26,7 @@ use crate::terraform::workdir::{Stated, Workdir};
 
 /// Names the file in which the shim is to describe its call.
 const DESCRIBE_TO: &str = "TFGUARD_DESCRIBE_TO";
-/// From Terragrunt's warning about a dependency that has no outputs yet.
+/// This text is part of from Terragrunt's warning about a dependency that has no outputs yet.
 const MOCKS_ARE_USED: &str = "mock outputs provided";
 
 #[derive(Serialize, Deserialize)]
@@ -35,12 +35,12 @@ struct CapturedCall {
     cwd: OsString,
     flags: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
-    /// Not the shim's to know; it is read from what Terragrunt says.
+    /// The shim cannot know this, so it is read from Terragrunt's warnings.
     #[serde(skip)]
     has_mock_inputs: bool,
 }
 
-/// The units in and below a directory.
+/// Returns the units in and below a directory.
 pub fn under(top: &Path) -> Vec<PathBuf> {
     let is_entered = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
@@ -65,7 +65,8 @@ pub fn under(top: &Path) -> Vec<PathBuf> {
     all.iter().filter(|unit| !only_holds_settings(unit)).cloned().collect()
 }
 
-/// The shim's part. Returns whether it was asked, in which case it is not to plan.
+/// Writes down how the shim was called, if `TFGUARD_DESCRIBE_TO` asks for that. If it returns true, the shim must not
+/// plan.
 pub fn describe(binary: &Binary, cwd: &Path, plan: &PlanCommand) -> Result<bool> {
     let Some(file) = binary.context.set_variable(DESCRIBE_TO) else {
         return Ok(false);
@@ -92,7 +93,7 @@ pub fn describe(binary: &Binary, cwd: &Path, plan: &PlanCommand) -> Result<bool>
     Ok(true)
 }
 
-/// `flags` come after the unit's own.
+/// Returns the root that Terragrunt would run for a unit. `flags` come after the unit's own, and so override them.
 pub fn root(store: &Store, context: &Context, unit: &Path, binary: Option<&str>, flags: &Flags) -> Result<Workdir> {
     let call = ask(store, context, unit, binary)?;
     let context = context.with_variables(call.variables);
@@ -118,7 +119,8 @@ pub fn refresh(store: &Store, root: &Workdir) -> Result<()> {
     ask(store, root.context(), unit, Some(&root.binary.name)).map(drop)
 }
 
-/// The directory that Terragrunt copies for a unit that we have had it describe, unless it downloads that.
+/// Returns the local directory that Terragrunt copies for a unit it has described to us; `None` for a downloaded
+/// module.
 pub fn local_module(root: &Workdir) -> Option<PathBuf> {
     let unit = root
         .terragrunt_unit
@@ -180,7 +182,7 @@ fn terragrunt(unit: &Path) -> Command {
     command
 }
 
-/// One at a time, since two units can both prepare a dependency that they share.
+/// Runs one Terragrunt command at a time, since two units can both prepare a dependency that they share.
 fn run(context: &Context, command: Command) -> Result<process::Captured> {
     static RUNNING: Mutex<()> = Mutex::new(());
     let _running = RUNNING.lock();
