@@ -1,4 +1,4 @@
-//! The part that each destroyed object plays: a primary one, where a cause starts, or a consequence of others.
+//! Decides whether each destroyed object is a primary one, where a cause starts, or a consequence of others.
 
 use foldhash::HashSet;
 use serde::Serialize;
@@ -12,9 +12,9 @@ use crate::model::{
     Address, Key, Pick, Step, Trail, TrailLink, ValuePath, attribute_of, attribute_path, is_same, value,
 };
 
-/// Of the instances behind a splat, so many are enough to find the cause.
+/// At most this many instances behind a splat are followed, which is enough to find the cause.
 const MOST_TARGETS: usize = 16;
-/// The same for the old values of one attribute, of which only some come from other objects.
+/// At most this many old values of one attribute are traced. Only some of them come from other objects.
 const MOST_VALUES: usize = 64;
 /// A report names only the first few changes that a data source waits for.
 const MOST_AWAITED: usize = 3;
@@ -41,7 +41,7 @@ pub enum Part {
         attribute: Option<String>,
         origin: Vec<String>,
     },
-    /// Never empty; the best attested comes first.
+    /// It is replaced because these objects are destroyed. The list is never empty, and has the surest one first.
     Follows(Vec<ObjectId>),
 }
 
@@ -244,7 +244,7 @@ impl<'a> Upstream<'a> {
     fn trace(&mut self, referrer: ObjectId, path: &[Step]) {
         let objects = self.objects;
         let trail = objects.trail(referrer, &value::dotted(path));
-        // The old value names the very instance, where the reference alone may not.
+        // The old value identifies the exact instance, which the reference alone may not do.
         let old_values = value::scalars(value::at(&objects.all[referrer].before, path));
         let holders: Vec<ObjectId> = old_values
             .into_iter()
@@ -307,7 +307,8 @@ impl<'a> Upstream<'a> {
         }
     }
 
-    /// The last resort, where the trail is lost: the state's dependencies see through locals, but know no instances.
+    /// Follows a dependency from the state. This is the last resort, for when the references cannot be traced:
+    /// the state's dependencies see through locals, but do not name instances.
     fn visit_dependency(&mut self, name: &str) {
         for other in self.instances_of(name) {
             match self.objects.all[other] {
@@ -332,7 +333,7 @@ impl<'a> Upstream<'a> {
             .collect()
     }
 
-    /// The changing instances of a resource: the one with our key if there is one.
+    /// Returns the changing instances of a resource, or only the one with this object's key if there is one.
     fn instances_of(&self, name: &str) -> Vec<ObjectId> {
         let objects = self.objects;
         let link = |pick| TrailLink {
@@ -391,7 +392,7 @@ impl<'a> Upstream<'a> {
         copied.inspect(|&target| self.found_destroyed(target)).is_some()
     }
 
-    /// The origin, if the value differs only because something changed outside Terraform.
+    /// If the value differs only because of drift, returns the object that drifted, or an empty list if this one did.
     fn drifted(&self, path: &[Step]) -> Option<Vec<String>> {
         let change = self.objects.all[self.object];
         let is_update = |drift: &&Change| drift.operation == Operation::Update;
@@ -444,7 +445,7 @@ impl<'a> Upstream<'a> {
     }
 }
 
-/// Whether exchanging the linked attribute's old value for its new one is all that happens at `path`.
+/// True if the only change at `path` is that the linked attribute's old value gives way to its new one.
 fn repeats(change: &Change, path: &[Step], source: &Change, link: &TrailLink) -> bool {
     let before = value::scalars(value::at(&change.before, path));
     let after = value::scalars(value::at(&change.after, path));
@@ -468,7 +469,7 @@ fn repeats(change: &Change, path: &[Step], source: &Change, link: &TrailLink) ->
         })
 }
 
-/// The same block, with nothing but numbers changed in its address.
+/// True if both addresses belong to the same resource and differ only in `count` indexes, as `a[2]` and `a[1]` do.
 fn is_index_shift(from: &Address, to: &Address) -> bool {
     let shifts = |(old, new): (Option<&Key>, Option<&Key>)| {
         old == new || matches!((old, new), (Some(Key::Index(_)), Some(Key::Index(_))))

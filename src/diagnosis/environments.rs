@@ -1,11 +1,11 @@
-//! Names that all go from one environment to another, as `shop-dev-db` to `shop-prod-db`.
+//! Detects a plan whose changed names all go from one environment to another, as `shop-dev-db` to `shop-prod-db`.
 
 use itertools::Itertools;
 
 use crate::core::Plan;
 use crate::model::{attribute_path, environment, value};
 
-/// One name may simply have been corrected.
+/// At least this many names must change, since a single one may simply have been corrected.
 const FEWEST_NAMES: usize = 2;
 
 pub fn swap(plan: &Plan) -> Option<(String, String)> {

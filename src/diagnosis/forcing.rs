@@ -23,7 +23,7 @@ pub enum Slight {
     EmptyKeysAdded,
 }
 
-/// Reasons of the object's own come first.
+/// Returns the attributes that force this replacement, with the object's own changes before mere symptoms.
 pub fn of(change: &Change) -> Vec<Forcing> {
     if !change.is_replaced() {
         return Vec::new();
@@ -32,7 +32,7 @@ pub fn of(change: &Change) -> Vec<Forcing> {
         |path: &ValuePath| Diff::between(value::at(&change.before, path), &change.planned_at(path)).surely_differs();
     let mut paths = change.replace_paths.clone();
     if change.before_sensitive.is_null() && paths.is_empty() {
-        // Releases before 0.15 do not say what forces it; any attribute that changes may.
+        // Releases before 0.15 do not say what forces a replacement, so any attribute that changes may be the reason.
         paths = change
             .before
             .as_object()

@@ -1,6 +1,6 @@
-//! An association that is deleted because its owner now declares the same thing itself.
+//! Finds the associations that are deleted because their owner now declares the same thing inline.
 //!
-//! The owner plans no change, since the association is there. Deleting it then takes away what the owner asks for.
+//! The owner plans no change, since the association still exists. Deleting it then takes away what the owner asks for.
 
 use foldhash::HashMap;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::core::{ChangeId, Operation, Plan};
 use crate::model::{Address, Inlining, Setting, Trail, elements_of, value};
 
-/// The owner of each such association.
+/// Maps each deleted association that its owner now declares inline to the address of that owner.
 pub fn owners(plan: &Plan) -> HashMap<ChangeId, Address> {
     let mut by_type: HashMap<&str, HashMap<String, (&Address, Value)>> = HashMap::default();
     let mut found = HashMap::default();
@@ -35,7 +35,7 @@ pub fn owners(plan: &Plan) -> HashMap<ChangeId, Address> {
     found
 }
 
-/// By their ids, with their planned values.
+/// Returns the unchanged and updated objects of a type by their ids, each with its address and planned values.
 fn staying<'a>(plan: &'a Plan, resource_type: &str) -> HashMap<String, (&'a Address, Value)> {
     let unchanged = plan
         .unchanged
@@ -51,7 +51,8 @@ fn staying<'a>(plan: &'a Plan, resource_type: &str) -> HashMap<String, (&'a Addr
         .collect()
 }
 
-/// A list that is left null shows whatever is associated, so the configuration itself has to lead to the element.
+/// True if the owner's configuration itself leads to the element.
+/// The planned value cannot show that, since a list that is left null holds whatever is associated.
 fn declares(plan: &Plan, owner: &Address, inlining: &Inlining, element: &Value) -> bool {
     let Some(argument) = plan
         .config

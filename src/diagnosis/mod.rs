@@ -1,4 +1,4 @@
-//! Why a plan destroys: a pure function of the plan, which never bears on the verdict.
+//! Works out why a plan destroys objects. The diagnosis is a pure function of the plan, and never affects the verdict.
 //!
 //! `matching` finds the objects that only changed their address. `cascade` then follows each other destroyed object
 //! upstream to where its cause starts, and the objects where the same kind of thing starts are grouped into one cause.
@@ -42,7 +42,7 @@ const CLEAN_SWEEP_THIRDS: usize = 2;
 #[derive(Debug, Default)]
 pub struct Diagnosis {
     pub causes: IndexVec<CauseId, Cause>,
-    /// To be applied all at once.
+    /// These moves have to be made all at once.
     pub moves: Vec<Move>,
     pub retypes: Vec<Retype>,
     /// The deleted associations that their owner now declares itself, with that owner.
@@ -60,12 +60,12 @@ pub struct Diagnosis {
 #[derive(Debug)]
 pub struct Cause {
     pub kind: CauseKind,
-    /// The objects at which it starts. Never empty.
+    /// The objects at which this cause starts. The list is never empty.
     pub primaries: Vec<ChangeId>,
-    /// Nearest to a primary first.
+    /// The objects that are destroyed as a result, with those nearest to a primary first.
     pub consequences: Vec<ChangeId>,
     pub attribute: Option<String>,
-    /// Where it starts, if that is in something that is not itself destroyed.
+    /// The addresses at which the cause starts, if it starts in something that is not itself destroyed.
     pub origin: Vec<String>,
     /// Where the changed attribute gets its value.
     pub source: Option<Source>,
@@ -100,7 +100,7 @@ enum Topic {
         from: String,
         to: String,
     },
-    /// By their labels.
+    /// The modules that the objects leave and enter, by their names without instance keys.
     Modules {
         from: Vec<String>,
         to: Vec<String>,
@@ -117,7 +117,7 @@ struct Descent {
 }
 
 pub fn diagnose(plan: &Plan) -> Diagnosis {
-    // Matching on a part of the values would be guessing.
+    // A plan read from text has only some of the values, and matching on those would be guessing.
     if plan.is_from_text() || !plan.changes.iter().any(|change| change.is_destroyed()) {
         return Diagnosis::default();
     }
@@ -184,7 +184,7 @@ fn retypes(objects: &Objects, matched: &Matched) -> Vec<Retype> {
 }
 
 impl Diagnosis {
-    /// Returns the cause of each.
+    /// Groups the primary objects into causes, and returns the cause of each object.
     fn add_primaries(
         &mut self,
         objects: &Objects,
@@ -266,7 +266,7 @@ impl Diagnosis {
             .causes
             .iter()
             .filter(|cause| !matches!(cause.kind, CauseKind::Requested | CauseKind::Deposed))
-            // No var-file bears on what a module call's own input decides.
+            // Leave out what a module call's own input decides, since a wrong var-file cannot explain that.
             .filter(|cause| {
                 cause
                     .restoring()
@@ -289,12 +289,12 @@ impl Cause {
         self.primaries.iter().chain(&self.consequences).copied()
     }
 
-    /// An input, and the value for it that would give the forcing attribute its old value back.
+    /// Returns an input, and the value for it that would give the forcing attribute its old value back.
     pub fn restoring(&self) -> Option<&(Input, Value)> {
         self.source.as_ref()?.restoring.as_ref()
     }
 
-    /// Without any objects yet.
+    /// Returns the cause that starts at `object`, with its lists of objects still empty.
     fn starting_at(objects: &Objects, object: ObjectId, part: &Part) -> Self {
         let (kind, attribute, origin) = match part {
             Part::Primary {
@@ -302,7 +302,7 @@ impl Cause {
                 attribute,
                 origin,
             } => (*kind, attribute.clone(), origin.clone()),
-            // It only follows others that follow it in turn.
+            // This object is part of a cycle: it only follows others that follow it in turn.
             Part::Follows(_) => (
                 CauseKind::AttributeChange,
                 forcing::main_attribute(objects.all[object]),
@@ -382,12 +382,13 @@ impl Cause {
     }
 }
 
-/// Destroyed objects are always among the plan's changes, which are numbered first.
+/// Returns a destroyed object's `ChangeId`. Such an object is always among the plan's changes,
+/// which are numbered first.
 fn change_of(destroyed: ObjectId) -> ChangeId {
     ChangeId::new(destroyed.index())
 }
 
-/// A destroy plan deletes everything, still declared or not, and gives no reason.
+/// True if the plan looks like `-destroy`, which deletes everything, still declared or not, and gives no reason.
 fn looks_like_destroy(plan: &Plan) -> bool {
     let deletes_everything =
         plan.changes.len() == plan.stored && plan.changes.iter().all(|change| change.operation == Operation::Delete);
@@ -397,7 +398,7 @@ fn looks_like_destroy(plan: &Plan) -> bool {
     deletes_everything && plan.reading != Reading::EarlyJson && plan.changes.iter().any(is_unexplained)
 }
 
-/// Objects that only follow each other get a primary among them.
+/// Traces each object back to its primary. Where objects follow each other in a cycle, one of them becomes the primary.
 fn descents(parts: &BTreeMap<ObjectId, Part>) -> HashMap<ObjectId, Descent> {
     let mut found: HashMap<ObjectId, Descent> = HashMap::default();
     for &start in parts.keys() {

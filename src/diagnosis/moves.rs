@@ -1,4 +1,4 @@
-//! A move, and why it is believed to be right; and a change of type, which takes more than a move.
+//! Defines a move, with the evidence that it is right, and a change of type, which takes more than a move.
 
 use crate::model::{Address, Carry};
 
@@ -12,7 +12,7 @@ pub struct Move {
     pub from: Address,
     pub to: Address,
     pub evidence: Evidence,
-    /// `None` for companions, which go along without being destroyed themselves.
+    /// The cause that this move repairs. It is `None` for objects that move along without being destroyed themselves.
     pub cause: Option<CauseId>,
 }
 
@@ -21,20 +21,20 @@ pub enum Evidence {
     Values {
         /// The path of an equal name, as far as it may be shown.
         same_name: Option<String>,
-        /// An object that both refer to.
+        /// An object that both the old and the new object refer to.
         refers_to: Option<String>,
         /// How many attributes are equal, and which ones are not.
         equal: usize,
         differing: Vec<String>,
     },
-    /// It has the same address in a module that moved as a whole.
+    /// The object has the same relative address in this module, which moved as a whole.
     Module(String),
-    /// This matched object uses it, before and after.
+    /// The matched object at this address refers to it, both before and after the move.
     UsedBy(String),
     ChangedName {
         attribute: String,
         sameness: Sameness,
-        /// If not, the move only keeps the object together with an input that restores the name.
+        /// True if the name may be updated in place. If not, an input must restore the name for the move to help.
         may_be_updated: bool,
     },
     ShiftsWithSiblings,
@@ -46,24 +46,24 @@ pub enum Evidence {
 /// What shows that an object with another name is the same.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Sameness {
-    /// The name has the same words, in another spelling or as a prefix.
+    /// Both names have the same words, though spelt differently or given as a prefix.
     Words,
-    /// The attribute of an equal label.
+    /// Both objects have the same label in this attribute.
     Label(String),
-    /// This object uses it, before and after.
+    /// The object at this address refers to it, both before and after the change.
     User(String),
 }
 
-/// An object under another type. Where one becomes several, each has its own.
+/// An object that is now declared under another type. If one object becomes several, each has its own `Retype`.
 #[derive(Debug, Clone)]
 pub struct Retype {
     pub from: Address,
     pub to: Address,
-    /// `None` where the two types only look alike.
+    /// How the object is carried over to the new type, or `None` if the two types only look alike.
     pub carry: Option<Carry>,
-    /// Absent where the plan does not hold it.
+    /// The id to import the object by, or `None` if the plan does not hold it.
     pub import_id: Option<String>,
-    /// It is a secret somewhere else in the plan, so it can be used, but neither shown nor written into a file.
+    /// True if the id is a secret elsewhere in the plan. It can then be used, but not shown or written to a file.
     pub is_id_secret: bool,
     /// The words of a command that prints the id; empty if none is known.
     pub lookup: Vec<String>,
@@ -74,7 +74,7 @@ impl Retype {
         self.import_id.as_deref().filter(|_| !self.is_id_secret)
     }
 
-    /// Whether it cannot be made until the user gives the id.
+    /// True if this change of type cannot be made until the user gives the import id.
     pub fn lacks_its_id(&self) -> bool {
         self.import_id.is_none() && matches!(self.carry, None | Some(Carry::Import))
     }

@@ -32,7 +32,7 @@ pub struct Objects<'a> {
     drift_in: HashMap<String, Vec<&'a Change>>,
 }
 
-/// The instances of one block, over all instances of its modules.
+/// The instances of one resource block, across all instances of the modules around it.
 #[derive(Default)]
 pub struct Resource<'a> {
     pub name: String,
@@ -52,9 +52,9 @@ pub struct Side {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
     No,
-    /// One of several, and nothing says which.
+    /// The target is one of several instances, and nothing says which of them is meant.
     Possibly,
-    /// The only instance there is.
+    /// The target is the only instance there is.
     Only,
     ByKey,
 }
@@ -136,7 +136,8 @@ impl<'a> Objects<'a> {
         self.drift_at.get(name).copied()
     }
 
-    /// The drifted instances of a block that `referrer` is likeliest to mean: the one with its own key, and the first few.
+    /// Returns the drifted instances that `referrer` most likely means: the one with the picked
+    /// key, then the first few.
     pub fn drift_near(&self, referrer: ObjectId, link: &TrailLink) -> Vec<&'a Change> {
         const MOST: usize = 64;
         let all = self.drift_in.get(&link.resource).map_or(&[][..], Vec::as_slice);
@@ -162,7 +163,7 @@ impl<'a> Objects<'a> {
         (0..self.plan.changes.len()).map(ObjectId::new)
     }
 
-    /// `None` for an unchanged neighbour.
+    /// Returns the id of the object's change, or `None` for an unchanged neighbour.
     pub fn change_id(&self, object: ObjectId) -> Option<ChangeId> {
         (object.index() < self.plan.changes.len()).then(|| ChangeId::new(object.index()))
     }
@@ -233,7 +234,8 @@ impl<'a> Objects<'a> {
         )
     }
 
-    /// Whether, in the state, the referrer's key is the target's: the old configuration is gone, so this is all there is.
+    /// True if, in the state, the referrer's key matches the target's, or the target is the only instance.
+    /// The old configuration is gone, so the keys are the only evidence left.
     pub fn stored_keys_correspond(&self, referrer: ObjectId, target: ObjectId) -> bool {
         matches!(
             fit(
@@ -262,13 +264,13 @@ impl Side {
     }
 }
 
-/// A current object in the state that a move could take.
+/// True for a current object in the state that could be moved.
 pub fn is_stored(change: &Change) -> bool {
     let is_kept = matches!(change.operation, Operation::NoOp | Operation::Update);
     (is_kept || change.is_destroyed()) && change.deposed.is_none() && !change.address.is_data && !change.importing
 }
 
-/// An instance that the configuration declares.
+/// True for a managed instance that the configuration declares.
 pub fn is_planned(change: &Change) -> bool {
     (change.operation == Operation::Create || is_stored(change)) && change.operation != Operation::Delete
 }

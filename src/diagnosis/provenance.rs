@@ -12,28 +12,28 @@ use crate::diagnosis::forcing;
 use crate::diagnosis::objects::{ObjectId, Objects};
 use crate::model::{Input, Meaning, Setting, Trail, attribute_of, is_unset, value};
 
-/// A shorter text is found inside a longer one by chance.
+/// A text shorter than this would be found inside a longer one by chance.
 const SHORTEST_PART: usize = 2;
-/// Parts of texts are only searched for among so many changed values, which keeps the work linear.
+/// Substrings are only searched for if there are at most this many values, which keeps the work linear.
 const MOST_SEARCHED: usize = 16;
 
 #[derive(Debug, Default)]
 pub struct Source {
-    /// The one input that holds what is new.
+    /// The input that holds the new part of the value, if exactly one does.
     pub input: Option<Input>,
     /// The one data source that the value comes from, if it comes from nothing else.
     pub data_source: Option<String>,
     pub place: Option<String>,
     /// An input, and the value for it that gives the attribute its old value back.
     pub restoring: Option<(Input, Value)>,
-    /// Inputs on its trail that only a rehearsal can tell about: an empty one with the old value, and each switch flipped.
+    /// Input values that only a rehearsal can judge: each empty input set to the old value, and each boolean flipped.
     pub guesses: Vec<(Input, Value)>,
-    /// The input that it comes from is as it was, since objects that stay have its value already.
+    /// True if the input was not edited, since objects that stay already have its value.
     pub is_unedited: bool,
 }
 
 impl Source {
-    /// Keeps only what is true of another object of the same cause as well.
+    /// Keeps only what also holds for `other`, the source of another object of the same cause, and adds its guesses.
     pub fn narrow_to(&mut self, other: &Self) {
         self.input.take_if(|input| other.input.as_ref() != Some(input));
         self.data_source
@@ -66,7 +66,7 @@ pub fn source(objects: &Objects, object: ObjectId) -> Option<Source> {
     let flipped = settable().filter_map(|(input, value)| Some((input.clone(), Value::from(!value.as_bool()?))));
     let switches: Vec<(Input, Value)> = flipped.collect();
     let is_shown = !plan.hides(change, &path);
-    // As in `coalesce(var.description, "a new default")`.
+    // An empty input may be hiding behind a fallback, as in `coalesce(var.description, "a new default")`.
     let is_empty = |input: &Input| matches!(&input.setting, Setting::Default(value) if value.is_null() || value == "");
     let filled = settable().filter(|(input, _)| is_empty(input) && is_shown && !is_unset(before));
     let filled = filled.map(|(input, _)| (input.clone(), before.clone()));
@@ -138,7 +138,8 @@ pub fn is_in_force(plan: &Plan, input: &Input) -> bool {
     })
 }
 
-/// A line in a downloaded module is not the user's to change, and a secret is not ours to print.
+/// True if tfguard may suggest another value for this input.
+/// A line in a downloaded module is not the user's to change, and a secret must not be printed.
 fn can_be_suggested(plan: &Plan, input: &Input) -> bool {
     let variable = plan.config.variable(&input.module, &input.name);
     variable.is_some_and(|variable| !variable.sensitive) && plan.config.is_called_locally(&input.module)
@@ -169,7 +170,9 @@ fn input_value<'a>(plan: &'a Plan, input: &'a Input) -> Option<&'a Value> {
     }
 }
 
-/// Finds the input inside the new value, and what stands in its place in the old one. A map of one changed key is looked into.
+/// Returns the value for `input` that would turn `after` back into `before`. It also looks into a
+/// map with one changed key.
+/// For example, if the input is `prod` and the name goes from `db-dev` to `db-prod`, it returns `dev`.
 pub fn restoring_value(input: &Value, before: &Value, after: &Value) -> Option<Value> {
     if let (Value::Object(old), Value::Object(new)) = (before, after) {
         let mut changed = new.iter().filter(|(key, value)| old.get(*key) != Some(value));

@@ -1,4 +1,4 @@
-//! Which stored object a value was taken from. The state keeps no references, only the values that they gave.
+//! Finds the stored object that a value was taken from. The state keeps no references, only the values that they gave.
 
 use std::cmp::Reverse;
 
@@ -9,7 +9,7 @@ use crate::model::Trail;
 
 /// A value that more objects hold than this, such as a region, says nothing about any of them.
 const MOST_HOLDERS: usize = 32;
-/// A common value is still looked at for so many objects, in case it is the id of one of them.
+/// Up to this many holders of a common value are still recorded, in case it is the id of one of them.
 const MOST_HOLDERS_SEEN: usize = 4 * MOST_HOLDERS;
 /// Shorter parts of a text would be found by chance.
 const SHORTEST_PART: usize = 3;
@@ -24,7 +24,7 @@ pub struct ValueIndex<'a> {
 struct Holder<'a> {
     object: ObjectId,
     attribute: &'a str,
-    /// The attribute stands for the object itself, as its id does.
+    /// True if the attribute stands for the object itself, as its id does.
     is_handle: bool,
 }
 
@@ -81,7 +81,8 @@ impl<'a> ValueIndex<'a> {
             .map(|holder| holder.object)
     }
 
-    /// The objects that `referrer` can have taken `value` from, given where its expression now leads: one of a type.
+    /// Returns the objects that `referrer` may have taken `value` from, at most one of each type.
+    /// `trail` says where the referrer's expression now leads.
     pub fn sources(&self, referrer: ObjectId, value: &str, trail: &Trail) -> Vec<ObjectId> {
         let whole = self.likeliest(referrer, &[value], trail);
         if whole.is_empty() {
@@ -107,7 +108,7 @@ impl<'a> ValueIndex<'a> {
         }
         ranked.sort_unstable();
         ranked.dedup();
-        // Where the way is not known, an object that merely repeats an id must not stand in for its owner.
+        // If the references cannot be traced, an object that merely repeats an id must not stand in for its owner.
         if trail.is_opaque
             && ranked.iter().any(
                 |Ranked {
@@ -135,7 +136,7 @@ impl<'a> ValueIndex<'a> {
             .collect()
     }
 
-    /// `None` if the expression cannot lead to this holder.
+    /// Rates this holder as the source of the value, or returns `None` if the expression cannot lead to it.
     fn likelihood(&self, referrer: ObjectId, holder: &Holder, value: &str, trail: &Trail) -> Option<Likelihood> {
         let objects = self.objects;
         if objects.resource_id(holder.object) == objects.resource_id(referrer) {
@@ -164,7 +165,7 @@ impl<'a> ValueIndex<'a> {
     }
 }
 
-/// The pieces of a template's result that could each have been one value.
+/// Splits the result of a string template into the pieces that could each have been one interpolated value.
 fn parts(value: &str) -> Vec<&str> {
     let mut found = Vec::new();
     for word in value.split(|c: char| c.is_whitespace() || "\"',=[]{}".contains(c)) {

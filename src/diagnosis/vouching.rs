@@ -12,7 +12,7 @@ use crate::diagnosis::moves::{CauseId, Evidence, Move};
 use crate::diagnosis::objects::{is_planned, is_stored};
 use crate::model::{Address, Failure, Segment, carried, parse_module_path, segments};
 
-/// `FROM=TO`, where both are instances, resources or modules, as in a `moved` block.
+/// A move that the user gives as `FROM=TO`. Both ends are instances, resources or modules, as in a `moved` block.
 #[derive(Debug, Clone)]
 pub struct StatedMove {
     pub text: String,
@@ -42,7 +42,7 @@ impl FromStr for StatedMove {
     }
 }
 
-/// `ADDRESS=ID`: the id to import an object by, where the plan does not hold it.
+/// An import id that the user gives as `ADDRESS=ID`, for an object whose id the plan does not hold.
 #[derive(Debug, Clone)]
 pub struct StatedImport {
     pub to: Address,
@@ -70,12 +70,12 @@ impl FromStr for StatedImport {
 }
 
 impl StatedMove {
-    /// Where it takes an address, if it applies to it.
+    /// Returns the address that this move takes `from` to, or `None` if it does not apply to `from`.
     pub fn destination_of(&self, from: &Address) -> Option<Address> {
         carried(from, &self.from, &self.to)
     }
 
-    /// One pair for each instance that has a place to go to.
+    /// Returns the old and new address of each stored instance that this move takes to a declared address.
     pub fn pairs(&self, plan: &Plan) -> Result<Vec<(Address, Address)>> {
         let declared: HashSet<&Address> = objects(plan)
             .filter(|change| is_planned(change))
@@ -103,7 +103,7 @@ impl StatedMove {
 }
 
 impl Diagnosis {
-    /// The candidates whose name changes too, as moves.
+    /// Returns a move for each candidate whose name changes along with its address.
     pub fn renamed_candidates(&self, plan: &Plan) -> Vec<Move> {
         let open: HashSet<&Address> = self.candidates.iter().flatten().map(|(from, _)| from).collect();
         let as_move = |(id, change): (ChangeId, &Change)| match &self.notes.get(&id)?.doubt {
@@ -118,7 +118,7 @@ impl Diagnosis {
         plan.changes.iter_enumerated().filter_map(as_move).collect()
     }
 
-    /// Withdraws those of `renamed_candidates` that would be replaced all the same.
+    /// Withdraws the `hopeless` moves, which are those of `renamed_candidates` whose object would still be replaced.
     pub fn rule_out<'a>(&mut self, plan: &Plan, hopeless: impl Iterator<Item = &'a Move>) {
         let hopeless: HashSet<&Address> = hopeless.map(|step| &step.from).collect();
         self.candidates
@@ -161,7 +161,7 @@ impl Diagnosis {
         for (number, cause) in self.causes.iter_enumerated() {
             cause_of.extend(cause.objects().map(|object| (&plan.changes[object].address, number)));
         }
-        // They stand or fall together, as one may make room for another.
+        // The stated moves share one cause, so that they stand or fall together: one may make room for another.
         let cause = pairs.iter().find_map(|(from, _)| cause_of.get(from).copied());
         self.moves.extend(pairs.iter().cloned().map(|(from, to)| Move {
             from,

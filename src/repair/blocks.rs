@@ -1,4 +1,4 @@
-//! Which moves can be `moved` blocks, and the fewest blocks that make them.
+//! Decides which moves can be `moved` blocks, and finds the fewest blocks that make them.
 
 use std::collections::BTreeSet;
 
@@ -27,7 +27,7 @@ struct Situation<'a> {
     release: Release,
 }
 
-/// One way to write a block: the modules and, unless it moves them whole, the resource or instance.
+/// What one `moved` block moves: a whole module call, one module instance, or a whole resource.
 #[derive(PartialEq, Eq, Hash)]
 enum BlockScope {
     Calls(Vec<Segment>, Vec<Segment>),
@@ -44,7 +44,7 @@ impl Method {
         }
     }
 
-    /// The moves of one cause stay together, so that a reviewer sees all of them or none.
+    /// Splits the moves into blocks and state edits. Those of one cause stay together, so a reviewer sees all or none.
     pub fn choose(moves: &[Move], rework: &Rework, plan: &Plan, stored: &BTreeSet<Address>, release: Release) -> Self {
         let (deleted, declared): (Vec<_>, Vec<_>) = plan
             .changes
@@ -52,7 +52,7 @@ impl Method {
             .chain(&plan.neighbours)
             .filter(|change| change.deposed.is_none())
             .partition(|change| change.operation == Operation::Delete);
-        // What the rework deals with is not "deleted either way", and no wide block may carry it off.
+        // An object that the rework handles does not count as deleted, so no wide block may move it along.
         let reworked: HashSet<&Address> = rework
             .relocations()
             .chain(rework.untraceable())
@@ -89,7 +89,7 @@ impl Method {
         }
     }
 
-    /// `None` if the repair needs no file.
+    /// Returns the text of the file with the repair's blocks, or `None` if the repair needs no file.
     pub fn file_text(&self, rework: &Rework) -> Option<String> {
         let blocks = self
             .blocks
@@ -102,7 +102,8 @@ impl Method {
     }
 }
 
-/// The blocks for a module that several roots share; `None` if one root's would move another's objects wrongly.
+/// Merges the blocks for a module that several roots share, or returns `None` if one root's would
+/// misplace another's objects.
 pub fn shared<'a>(methods: impl Iterator<Item = &'a Method>) -> Option<Vec<(String, String)>> {
     let all: BTreeSet<(String, String)> = methods.flat_map(|method| method.blocks.iter().cloned()).collect();
     let is_within = |inner: &str, outer: &str| {
@@ -123,7 +124,7 @@ impl Situation<'_> {
         let (from, to) = (&step.from, &step.to);
         // A block without keys means the whole resource, which is declared even with `count = 0`.
         let names_declared_block = from.key.is_none() && to.key.is_none() && self.is_block_declared(from, to);
-        // It is only a warning to Terraform if that resource has other instances, and the object is destroyed after all.
+        // If that resource has other instances, Terraform only warns, and the object is destroyed after all.
         let has_siblings = |address: &Address| self.instances_of(address).any(|other| other != from);
         let names_taken_block = from.key.is_none() && to.key.is_none() && (has_siblings(from) || has_siblings(to));
         if !self.release.has_moved_blocks() {
@@ -148,7 +149,7 @@ impl Situation<'_> {
         }
     }
 
-    /// What the state holds of the same resource.
+    /// Returns the instances of the same resource that the state holds.
     fn instances_of(&self, address: &Address) -> impl Iterator<Item = &Address> {
         let resource = address.without_key();
         self.stored
@@ -173,7 +174,7 @@ impl Situation<'_> {
             module += &format!("module.{}.", call.name);
         }
         levels.push((module, config.block(to)));
-        // Gaining or losing a lone [0] maps nothing to anything.
+        // Gaining or losing a lone `[0]` cannot swap objects, so that key does not count.
         let significant = |keys: &[&Key]| {
             keys.iter()
                 .filter(|key| ***key != Key::Index(0))
@@ -225,7 +226,7 @@ impl Situation<'_> {
         blocks.into_iter().collect()
     }
 
-    /// The widest first.
+    /// Returns the scopes of the blocks that could make this move, the widest first.
     fn scopes(&self, from: &Address, to: &Address) -> Vec<BlockScope> {
         let mut scopes = Vec::new();
         let (old, new) = from.differing_modules(to);
@@ -264,7 +265,7 @@ impl Situation<'_> {
         scopes
     }
 
-    /// A wide block must take nothing along that was not matched, except what is deleted either way.
+    /// True if a block of this scope is safe. It must move no unmatched object, except one that is deleted either way.
     fn serves(
         &self,
         scope: &BlockScope,
@@ -289,7 +290,7 @@ impl Situation<'_> {
 }
 
 impl BlockScope {
-    /// The addresses that it applies to, each with where it goes. They lie together in a sorted set.
+    /// Returns the addresses that this block moves, each with its destination. They lie together in the sorted set.
     fn carried<'a>(&self, addresses: &'a BTreeSet<Address>) -> impl Iterator<Item = (&'a Address, Address)> {
         let first = match self {
             Self::Calls(from, _) | Self::Modules(from, _) => Address {

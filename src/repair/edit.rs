@@ -47,7 +47,7 @@ fn permute(resources: &mut Vec<Value>, moves: &[Move]) -> Result<()> {
             continue;
         };
         for instance in std::mem::take(instances) {
-            // Deposed objects have the same key, and so go along.
+            // Deposed objects have the same key as the current one, and so move with it.
             match destinations.get_key_value(&Address {
                 key: instance_key(&instance),
                 ..address.clone()
@@ -90,7 +90,7 @@ fn permute(resources: &mut Vec<Value>, moves: &[Move]) -> Result<()> {
         renames.entry(from.resource()).or_default().insert(to.resource());
     }
     for &index in &touched {
-        // Early releases note here whether keys are numbers or strings, but do not need it.
+        // Early releases note in `each` whether keys are numbers or strings, but do not need it.
         set(&mut resources[index], "each", None);
         let mut seen = HashSet::default();
         let mut instances = resources[index]["instances"].as_array().into_iter().flatten();

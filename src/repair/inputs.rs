@@ -1,4 +1,4 @@
-//! Other values for inputs that would keep what a plan replaces. They are the user's to write; `fix` only rehearses them.
+//! Proposes input values that would keep what a plan replaces. The user has to write them; `fix` only rehearses them.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::model::{Address, Input};
 pub struct InputChange {
     pub input: Input,
     pub value: Value,
-    /// One of the objects that it is meant to keep.
+    /// One of the objects that this change is meant to keep.
     pub object: Address,
 }
 

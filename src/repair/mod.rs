@@ -27,7 +27,7 @@ pub struct Proposal {
     /// The state that everything was rehearsed on; `None` if there was nothing to rehearse.
     pub base: Option<State>,
     pub moved: Option<Repair>,
-    /// The same moves, and adoptions on top. They need a consent of their own.
+    /// The same moves with adoptions added. The adoptions need a consent of their own.
     pub adopted: Option<Repair>,
     pub dropped: Vec<Objection>,
 }
@@ -38,7 +38,7 @@ pub struct Repair {
     pub adoptions: Vec<Adoption>,
     pub rework: Rework,
     pub after: Assessment,
-    /// Set where the moves save nothing until the user changes these inputs too.
+    /// This is set if the moves save nothing until the user changes these inputs too.
     pub with_inputs: Option<InputTrial>,
 }
 
@@ -50,16 +50,16 @@ pub enum Objection {
     LosesTrackOf(Vec<String>),
     SavesNothing(Vec<String>),
     ReplacedAllTheSame(Vec<String>),
-    /// With the old type, and why the last way to try failed.
+    /// A change of type failed. This holds the old type, and why the last attempt failed.
     RetypeFailed(String, String),
-    /// Equal ids in two accounts or on two servers are two objects.
+    /// The provider configuration differs, and equal ids in two accounts or on two servers are two objects.
     HasAnotherProvider(String),
     AdoptionSavesNothing,
     AdoptionFailed(String),
 }
 
 impl Repair {
-    /// Whether it does more than adopt values.
+    /// True if the repair moves, retypes or forgets an object, rather than only adopting values.
     pub fn relocates(&self) -> bool {
         !self.moves.is_empty() || !self.rework.is_empty()
     }
@@ -75,18 +75,18 @@ impl Repair {
         self.moves.iter().cloned().chain(retyped).collect()
     }
 
-    /// The plan once the user has done their part too.
+    /// Returns the assessment as it would be once the user has also changed the inputs in `with_inputs`.
     pub fn at_best(&self) -> &Assessment {
         self.with_inputs.as_ref().map_or(&self.after, |trial| &trial.after)
     }
 
-    /// Even then, by their addresses in the real state, with their deposed keys.
+    /// Returns the objects that even `at_best` destroys, by their addresses in the real state and their deposed keys.
     pub fn still_destroyed(&self) -> BTreeSet<(Address, Option<String>)> {
         destroyed_objects(self.at_best(), &self.relocations())
     }
 }
 
-/// Whether a real plan does what its rehearsal did. Objects are told by id, as a block can carry one to a new address.
+/// True if the real plan does what its rehearsal did. Objects are compared by id, as a block can change their address.
 pub fn agrees(rehearsed: &Assessment, real: &Assessment) -> bool {
     let effect = |assessment: &Assessment| {
         let identity = |change: &Change| {
@@ -110,7 +110,7 @@ pub fn agrees(rehearsed: &Assessment, real: &Assessment) -> bool {
     effect(rehearsed) == effect(real)
 }
 
-/// Leads from an address in the plan of a state edited by `moves` back to the address in the real state.
+/// Returns a function from an address in the plan of a state edited by `moves` to the address in the real state.
 pub fn origin<'a>(assessment: &'a Assessment, moves: &'a [Move]) -> impl Fn(&Address) -> Address + 'a {
     let stored = assessment.plan.stored_addresses();
     let sources: HashMap<&Address, &Address> = moves.iter().map(|step| (&step.to, &step.from)).collect();
@@ -129,7 +129,7 @@ pub fn destroyed_objects(assessment: &Assessment, moves: &[Move]) -> BTreeSet<(A
         .collect()
 }
 
-/// `earlier`, and then the moves found in the plan that followed them, as one permutation of the real state.
+/// Combines the `earlier` moves with the `later` ones, found in the plan after them, into one set for the real state.
 pub fn followed_by(earlier: &[Move], assessment: &Assessment, later: &[Move]) -> Vec<Move> {
     let origin = origin(assessment, earlier);
     let later = later.iter().map(|step| Move {
@@ -150,9 +150,9 @@ pub struct Trial {
     pub cause: CauseId,
     /// The inputs that were changed for this cause, if that was the advice.
     pub inputs: Vec<InputChange>,
-    /// The result is that of the advice for several causes together.
+    /// True if the advice for several causes was rehearsed together to get this result.
     pub is_joint: bool,
-    /// Once it is followed, `fix` has more to repair.
+    /// True if `fix` has more to repair once the advice is followed.
     pub opens_a_repair: bool,
     pub saved: usize,
     pub still_destroyed: Vec<String>,
@@ -162,7 +162,7 @@ pub struct Trial {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Repaired,
-    /// Needed no repair, or would pass after one in a dry run.
+    /// The root needed no repair, or this is a dry run and it would pass after one.
     Passes,
     RepairedInPart,
     StillRefused,

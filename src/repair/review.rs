@@ -1,4 +1,4 @@
-//! Whether a rehearsed repair is any good.
+//! Decides whether a rehearsed repair is worth making.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use crate::repair::{Objection, Repair, destroyed_objects, origin};
 
 pub fn objection(before: &Assessment, repair: &Repair) -> Option<Objection> {
     let (doomed, still_doomed) = (destroyed_objects(before, &[]), repair.still_destroyed());
-    // What has left a list is meant to go, even if the plan would have recycled it and deleted its neighbour.
+    // An item removed from a list is meant to go, even if the plan would have reused it and deleted its neighbour.
     let has_left: BTreeSet<&Address> = repair
         .moves
         .iter()
@@ -54,7 +54,7 @@ pub fn objection(before: &Assessment, repair: &Repair) -> Option<Objection> {
     (doomed.is_subset(&still_doomed) && first_steps(repair).next().is_none()).then(|| Objection::SavesNothing(moved()))
 }
 
-/// Objects if the repair saves none of the objects of one cause.
+/// Returns an objection if the repair saves none of the objects of this cause.
 pub fn futility(before: &Assessment, repair: &Repair, cause: CauseId) -> Option<Objection> {
     let (still_doomed, stored_at) = (repair.still_destroyed(), origin(before, &[]));
     let changes = || {
@@ -74,7 +74,7 @@ fn first_steps(repair: &Repair) -> impl Iterator<Item = &Move> {
     awaiting_adoption(repair).chain(awaiting_untaint(repair))
 }
 
-/// The plan only calls an object tainted once it is at an address that the configuration declares.
+/// Returns the moves of tainted objects. A plan only calls an object tainted once it is at a declared address.
 fn awaiting_untaint(repair: &Repair) -> impl Iterator<Item = &Move> {
     let tainted: BTreeSet<&Address> = (repair.after.plan.destroyed())
         .filter(|change| change.reason == Reason::Tainted)
@@ -83,7 +83,7 @@ fn awaiting_untaint(repair: &Repair) -> impl Iterator<Item = &Move> {
     repair.moves.iter().filter(move |step| tainted.contains(&step.to))
 }
 
-/// The moves whose object is only still replaced for a trigger, which cannot be adopted until it has been moved.
+/// Returns the moves whose object is still replaced only for a trigger, which can be adopted only after the move.
 fn awaiting_adoption(repair: &Repair) -> impl Iterator<Item = &Move> {
     let adoptable = repair
         .after

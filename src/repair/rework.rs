@@ -1,4 +1,4 @@
-//! The parts of a repair that are no moves: giving an object another type, and forgetting its second address.
+//! The parts of a repair other than moves: giving an object another type, and forgetting its second address.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -27,13 +27,15 @@ pub struct Retyping {
 #[derive(Debug, Clone)]
 pub enum By {
     MovedBlock,
-    /// With a `removed` block for the old one.
+    /// An `import` block adds the new object, and a `removed` block forgets the old one.
     ImportBlock,
-    /// With the object as the new type stores it.
+    /// The state is edited directly. This holds the object as the new type stores it.
     StateEdit(StateEntry),
 }
 
-/// It is forgotten in the state and never by a block: in another workspace, the old address may be the only one.
+/// A second address of the object at `survivor`.
+/// It is forgotten by a state edit and never by a block, since in another workspace the old address
+/// may be the only one.
 #[derive(Debug, Clone)]
 pub struct Duplicate {
     pub stored: Address,
@@ -49,12 +51,12 @@ impl Rework {
         !self.forgotten.is_empty() || self.state_edits().next().is_some()
     }
 
-    /// From where the state keeps each object to where it will be.
+    /// Returns the stored address and the new address of each object whose type changes.
     pub fn relocations(&self) -> impl Iterator<Item = (&Address, &Address)> {
         self.retypes.iter().map(|step| (&step.stored, &step.retype.to))
     }
 
-    /// The ones that leave no `moved` block behind, which a protective rule could follow.
+    /// Returns the changes of address that leave no `moved` block behind for a protective rule to follow.
     pub fn untraceable(&self) -> impl Iterator<Item = (&Address, &Address)> {
         let retypes = self.retypes.iter().filter(|step| !matches!(step.by, By::MovedBlock));
         let forgotten = self
@@ -83,7 +85,7 @@ impl Rework {
         Ok(state)
     }
 
-    /// HCL for the root module; empty if it needs none.
+    /// Returns the HCL blocks for the root module, or an empty text if none is needed.
     pub fn blocks(&self) -> String {
         let with = |wanted: fn(&By) -> bool| {
             self.retypes

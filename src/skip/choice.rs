@@ -1,4 +1,4 @@
-//! Which objects the selectors of `TFGUARD_SKIP` mean.
+//! Works out which objects the selectors of `TFGUARD_SKIP` name.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,8 @@ pub struct SkipChoice<'a> {
     pub strays: Vec<&'a Selector>,
 }
 
-/// A skip protects, so it matches as a protective rule does: every instance, and under the addresses from before a move.
+/// Returns the objects that the selectors name. A skip protects, so it matches as a protective rule does:
+/// it covers every instance, and also an object's addresses from before a move.
 pub fn choose<'a>(whole: &Assessment, selectors: &'a [Selector]) -> SkipChoice<'a> {
     let (plan, verdict) = (&whole.plan, &whole.verdict);
     let critical: HashSet<&Address> = verdict.critical().map(|finding| &finding.hazard.address).collect();
@@ -65,7 +66,8 @@ pub fn choose<'a>(whole: &Assessment, selectors: &'a [Selector]) -> SkipChoice<'
     choice
 }
 
-/// A block may have no instance at present. It says nothing of keys, so a selector with a key has to name a real object.
+/// True if the selector names a declared block, which may have no instance at present.
+/// A block says nothing of keys, so a selector with a key has to name a real object.
 fn names_a_block(selector: &Selector, declared: &[Address]) -> bool {
     !selector.text.contains('[') && selector.names_one_of(declared)
 }

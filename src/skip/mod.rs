@@ -26,7 +26,8 @@ use spread::Spread;
 pub use choice::choose;
 pub use narrowing::Rest;
 
-/// Terraform compares each target with each object, so beyond this many, those that only keep the outputs current go.
+/// Unchanged objects are targeted only to keep the outputs current.
+/// Above this many, those targets are dropped, since Terraform compares each target with each object.
 const MOST_IDLE_TARGETS: usize = 500;
 /// A target with this key names a resource and none of its instances. That keeps them out when another depends on it.
 const NO_INSTANCE: &str = "tfguard-none";
@@ -39,10 +40,11 @@ pub struct Narrowing {
     pub narrowed: Narrowed,
     targets: Vec<String>,
     pub leaves_nothing: bool,
-    /// The targets have Terraform work out an output that depends on something left out. Only a plan shows its value.
+    /// True if the targets make Terraform compute an output that depends on something left out.
+    /// Only a plan can show whether its value is false.
     pub may_write_a_false_output: bool,
     outputs: Outputs,
-    /// All that the rest may do something to.
+    /// The objects that the plan of the rest may touch.
     allowed: HashSet<Address>,
     /// The changes that may stay, each with the attributes that it may change.
     kept: HashMap<String, (Operation, BTreeSet<String>)>,
@@ -53,6 +55,7 @@ pub fn needs_the_graph(plan: &Plan, skipped: &BTreeSet<Address>) -> bool {
     !skipped.is_empty() && plan.touched().any(|address| !skipped.contains(address))
 }
 
+/// Works out what has to be left out with `skipped`, and the targets that plan the rest.
 /// `withheld` are the resources that must not be targeted at all, since that would give an output a false value.
 /// `is_targeted` says that the plan already leaves objects out, which a wider target must not bring in.
 pub fn narrow(

@@ -14,7 +14,7 @@ use crate::skip::other_units::{Owner, find_owner};
 use crate::skip::{self, Narrowing};
 use crate::terraform::{Graph, Host, Workdir};
 
-/// What is left of a plan.
+/// What is left of a plan once the skipped objects are taken out.
 pub struct Rest {
     /// The root with the targets that plan the rest.
     pub root: Workdir,
@@ -62,7 +62,7 @@ impl Rest {
         }
     }
 
-    /// Checks the plan that the targets gave, and notes what it lacks and what it is a part of.
+    /// Checks the targeted plan, and notes in it what was left out and which whole plan it is a part of.
     pub fn admit(self, mut read: ReadPlan) -> Result<ReadPlan> {
         read.plan.ensure_read()?;
         self.narrowing.check(&read.plan)?;
@@ -73,7 +73,8 @@ impl Rest {
     }
 }
 
-/// A selector that is misspelt would let the very change through that it was to keep out.
+/// Fails for a selector that names nothing here, unless it may be meant for another Terragrunt unit.
+/// A misspelt selector would let through the very change that it was meant to keep out.
 fn check_it_is_another_units(host: Host, root: &Workdir, whole: &Assessment, selector: &Selector) -> Result<()> {
     let problem = match selector.approved_id() {
         Some(_) => format!("is not this plan, whose id is {}", whole.verdict.plan_id),
@@ -102,7 +103,7 @@ pub fn refuse_for_a_saved_plan(rules: &Rules) -> Result<()> {
     Ok(())
 }
 
-/// For a command that changes a state, and has no plan to leave anything out of.
+/// Fails if `TFGUARD_SKIP` is set for a command that changes a state but has no plan to leave anything out of.
 pub fn refuse_for(context: &Context, command: impl Display) -> Result<()> {
     ensure!(
         context.set_variable(SKIP).is_none(),

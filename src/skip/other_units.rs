@@ -1,4 +1,5 @@
-//! Whether a selector of `TFGUARD_SKIP` belongs to another unit of the same Terragrunt run, which gives it to all of them.
+//! Finds out whether a selector of `TFGUARD_SKIP` is meant for another unit. Terragrunt passes it
+//! to every unit of a run.
 
 use std::path::Path;
 

@@ -1,6 +1,6 @@
 //! The outputs that a narrowed plan would give a false value.
 //!
-//! Terraform works an output out again if every resource behind it is targeted, even by just one of its instances. It then
+//! Terraform recomputes an output if every resource behind it is targeted, even by just one of its instances. It then
 //! writes null for an instance that is yet to be created, and mixes new variables with an object that keeps its old values.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,7 +20,8 @@ struct Unapplied {
     resource: String,
     /// The new values that an update or a replacement was to set. A create or a deletion has `None`.
     new_values: Option<Vec<String>>,
-    /// The new values that another object does get. They are false only in one text with this object's id.
+    /// The new values that an applied change sets too. They only make an output false in a string
+    /// with this object's id.
     shared_values: Vec<String>,
     id: Option<String>,
 }

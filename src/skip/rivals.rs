@@ -1,7 +1,7 @@
 //! The creates that may take the place of an object that is left out.
 //!
 //! A plan that deletes `a` and creates `b` under the same name is fine as a whole. Without the deletion, the create
-//! overwrites `a` on the server, or fails. Leaving a create out only delays it, so any doubt counts against it.
+//! overwrites `a` on the server, or fails. Leaving a create out only delays it, so a doubtful one is left out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +13,7 @@ use crate::model::{Address, Meaning, TypeKnowledge, is_marked, scalar_text, valu
 
 /// The attributes that hold an object's own name. The first one that is set counts.
 const OWN_NAMES: [&str; 4] = ["metadata.name", "manifest.metadata.name", "name", "filename"];
-/// Two objects of one name are different ones if one of these differs.
+/// Two objects with the same name are different objects if one of these attributes differs.
 const PLACES: [&str; 14] = [
     "region",
     "project",
@@ -41,7 +41,7 @@ pub struct Rivals<'a> {
     by_name: HashMap<Option<String>, Vec<usize>>,
 }
 
-/// What says which remote object a resource stands for. A value is `None` if it is not known until the apply.
+/// The values that say which remote object a resource stands for. A value is `None` if it is unknown until the apply.
 #[derive(PartialEq)]
 struct ServerIdentity {
     /// The path of its own name, if it has one.
@@ -91,7 +91,7 @@ impl ServerIdentity {
         Self::read(knowledge, values, &Value::Null, |_| false)
     }
 
-    /// A name that the configuration does not set is made up by the provider, and so is a new one.
+    /// Reads the planned identity. A name that the configuration does not set is generated, and so counts as a new one.
     fn planned(plan: &Plan, change: &Change) -> Self {
         let block = plan.config.block(&change.address);
         Self::read(change.knowledge(), &change.after, &change.after_unknown, |path| {
@@ -190,7 +190,7 @@ fn words(knowledge: TypeKnowledge<'_>) -> Vec<&str> {
     knowledge.family().split('_').skip(1).collect()
 }
 
-/// Many servers ignore the case of a name, and the final dot of a domain.
+/// Normalises a name, since many servers ignore its case and the final dot of a domain.
 fn normalised(name: &str) -> String {
     name.trim_start_matches("./").trim_end_matches('.').to_lowercase()
 }

@@ -19,7 +19,7 @@ pub struct Spread<'a> {
     whole: &'a Assessment,
     graph: &'a Graph,
     rivals: Rivals<'a>,
-    /// The deletions that would take an object with them, by that object's own address.
+    /// Maps an object's address to the deletions at other addresses that would destroy the same remote object.
     duplicates: HashMap<&'a Address, Vec<&'a Address>>,
     changes: HashMap<Scoped<'a>, Vec<&'a Change>>,
     by_address: HashMap<&'a Address, Vec<(&'a Change, Option<&'a Address>)>>,
@@ -67,7 +67,8 @@ impl<'a> Spread<'a> {
         }
     }
 
-    /// An object that the plan does not change has nothing to leave out, but another change may still reach it.
+    /// Leaves out the skipped objects. An unchanged one has no change to leave out, but another
+    /// change may still harm it.
     pub fn skip(&mut self, skipped: &BTreeSet<Address>) {
         let plan = &self.whole.plan;
         for address in plan.touched().filter(|address| skipped.contains(address)) {
@@ -123,7 +124,7 @@ impl<'a> Spread<'a> {
         }
     }
 
-    /// A dependent can always be deleted, since that asks nothing of what it depends on.
+    /// Leaves out the changes that depend on `address`. Deletions stay in, since they need nothing from a dependency.
     fn leave_dependents(&mut self, address: &'a Address) {
         let mut nodes = vec![(address.resource(), &address.modules[..])];
         while let Some((node, scope)) = nodes.pop() {
@@ -143,7 +144,8 @@ impl<'a> Spread<'a> {
         }
     }
 
-    /// What it depends on must not be destroyed under it, and a trigger that has gone ahead would never fire again.
+    /// Leaves out the destruction of anything that `change` depends on, and any change to its triggers.
+    /// A trigger that went ahead without it would never fire again.
     fn hold_what_it_needs(&mut self, change: &'a Change) {
         let plan = &self.whole.plan;
         let dependencies = plan.dependencies.get(&change.name).into_iter().flatten();
@@ -171,7 +173,7 @@ impl<'a> Spread<'a> {
     }
 }
 
-/// Those of the module instances that the node lies inside too.
+/// Returns the leading module instances of `modules` that also contain the graph node.
 fn shared_with<'a>(modules: &'a [Segment], node: &str) -> &'a [Segment] {
     let mut rest = node;
     let is_around = |module: &&Segment| {

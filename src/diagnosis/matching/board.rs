@@ -19,9 +19,9 @@ pub struct Board<'a> {
     pub pairs: Pairs<'a>,
     pub evidence: IndexVec<PairId, RefEvidence>,
     pub states: IndexVec<ObjectId, MatchState>,
-    /// By the stored object.
+    /// The accepted matches, keyed by the stored object.
     pub matches: BTreeMap<ObjectId, Match>,
-    /// The stored object that each matched planned one is.
+    /// Maps each matched planned object to its stored object.
     pub taken: HashMap<ObjectId, ObjectId>,
 }
 
@@ -30,7 +30,7 @@ pub struct Match {
     pub old: ObjectId,
     pub new: ObjectId,
     pub evidence: Evidence,
-    /// It follows from another move, so it holds even if nothing of its own is destroyed.
+    /// True if this match follows from another move, so that it holds even if its own object is not destroyed.
     pub is_companion: bool,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Board<'a> {
         }
     }
 
-    /// Whether neither is matched yet, and moving would change anything.
+    /// True if the two are different objects, and neither is matched yet.
     pub fn is_free(&self, old: ObjectId, new: ObjectId) -> bool {
         old != new && !self.matches.contains_key(&old) && !self.taken.contains_key(&new)
     }
@@ -76,7 +76,7 @@ impl<'a> Board<'a> {
         })
     }
 
-    /// The old and the new address.
+    /// Returns the old and the new address of a pair.
     pub fn ends(&self, id: PairId) -> (&'a Address, &'a Address) {
         let pair = &self.pairs.all[id];
         (self.objects.address(pair.old), self.objects.address(pair.new))
@@ -99,7 +99,7 @@ impl<'a> Board<'a> {
         }
     }
 
-    /// After the states have changed.
+    /// Recomputes the evidence of each pair that has references. Call it after `states` has changed.
     pub fn weigh_references_again(&mut self) {
         for (id, pair) in self
             .pairs

@@ -8,7 +8,7 @@ use crate::diagnosis::matching::twins::{shift_of, shifts_of_destroyed};
 use crate::diagnosis::objects::{ObjectId, Objects, ResourceId};
 use crate::model::{Address, Key};
 
-/// Moves that depend on each other: each source goes where the next one was.
+/// Moves that depend on each other: each source goes to the address that the next one leaves.
 #[derive(Debug)]
 pub struct Chain {
     pub sources: Vec<ObjectId>,
@@ -26,7 +26,7 @@ pub fn arrange(board: &mut Board) -> Vec<Chain> {
         let (first, last) = (sources[0], sources[sources.len() - 1]);
         let end = board.matches[&last].new;
         let occupant = Some(end).filter(|end| board.sides.stored[*end].is_some() && !board.matches.contains_key(end));
-        // Objects that only trade values in place may be meant to: they move only along with something that is destroyed.
+        // Objects that only trade values in place may be meant to, so they move only along with a destroyed one.
         let is_needed = sources.iter().map(|old| &board.matches[old]).any(|found| {
             objects.all[found.old].is_destroyed() || found.is_companion || shifts.contains(&shift_of(objects, found))
         });
@@ -64,7 +64,7 @@ pub fn arrange(board: &mut Board) -> Vec<Chain> {
     kept
 }
 
-/// From each object whose address nobody takes; what is left after those are cycles.
+/// Splits the matches into chains, each starting at an object whose address no other takes. The rest form cycles.
 fn chains(board: &Board) -> Vec<Vec<ObjectId>> {
     let (heads, others): (Vec<ObjectId>, Vec<ObjectId>) =
         board.matches.keys().partition(|old| !board.taken.contains_key(old));
@@ -102,7 +102,7 @@ fn first_unused_index(objects: &Objects, object: ObjectId) -> u64 {
     .unwrap_or(0)
 }
 
-/// An address that nothing declares, so that Terraform deletes the object instead of turning it into another.
+/// Returns an address that nothing declares, so that Terraform deletes the object instead of turning it into another.
 fn undeclared(occupant: &Address, newcomer: &Address, first_unused: u64) -> Address {
     let mut address = occupant.clone();
     let shifted = occupant

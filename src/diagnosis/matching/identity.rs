@@ -1,4 +1,4 @@
-//! When a pair that looks alike may be moved, and when only the user can say that it is the same object.
+//! Decides when a pair that looks alike may be moved, and when only the user can say that it is the same object.
 //!
 //! A rehearsal cannot tell: Bob's new password plans just as cleanly when it is given Alice's old one.
 
@@ -17,7 +17,7 @@ const SHORTEST_WORD: usize = 3;
 
 pub fn needs_the_users_word(board: &Board, id: PairId) -> bool {
     let (pair, evidence, (from, to)) = (&board.pairs.all[id], &board.evidence[id], board.ends(id));
-    // An equal index is only order once the list has another item there.
+    // An equal index proves nothing once the list that it refers to has another item at that index.
     if evidence.follows_another_object && matches!(to.key, Some(Key::Index(_))) && !has_own_name(board, pair) {
         return true;
     }
@@ -33,7 +33,7 @@ pub fn needs_the_users_word(board: &Board, id: PairId) -> bool {
     if is_precious(board, pair.old) {
         return swaps_words(from, to) || changes_position_among_siblings(board, pair);
     }
-    // Such as the attachment of a volume that is itself in doubt.
+    // An example is the attachment of a volume whose own match is still in doubt.
     evidence.is_pending && swaps_words(from, to)
 }
 
@@ -50,7 +50,7 @@ pub fn has_proper_name(board: &Board, pair: &Pair) -> bool {
         .is_some_and(|(path, _)| !board.objects.knowledge(pair.old).is_free_form(path))
 }
 
-/// Whether it has a name that its siblings do not share.
+/// True if the planned object has a name that not all instances of its block share.
 fn has_own_name(board: &Board, pair: &Pair) -> bool {
     let Some((anchor, _)) = &pair.comparison.anchor else {
         return false;

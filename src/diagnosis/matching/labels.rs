@@ -2,7 +2,8 @@
 
 use crate::model::{Address, Key};
 
-/// `["alice"]` gone and `["carol"]` new is one leaving and one coming, however alike the two keys look.
+/// True if one `for_each` key gives way to another, as `["alice"]` to `["carol"]`.
+/// That means one object leaving and another coming, however alike the two keys look.
 pub fn swaps_keys(from: &Address, to: &Address) -> bool {
     let is_within = |few: &Address, many: &Address| {
         let mut rest = named_keys(many);
@@ -11,7 +12,8 @@ pub fn swaps_keys(from: &Address, to: &Address) -> bool {
     !is_within(from, to) && !is_within(to, from)
 }
 
-/// `db` to `db_main` only says more about the same thing; `alice_db` to `bob_db` may name another.
+/// True if each address has a word that the other lacks.
+/// `db` to `db_main` only says more about the same thing, but `alice_db` to `bob_db` may name another.
 pub fn swaps_words(from: &Address, to: &Address) -> bool {
     let words_of = |address: &Address| {
         let labels = address
@@ -68,7 +70,7 @@ impl Affinity {
         }
     }
 
-    /// Whether it shares all that the other does, and more.
+    /// True if these addresses share everything that those of `other` do, and more.
     pub fn exceeds(self, other: Self) -> bool {
         self != other
             && self.same_label >= other.same_label

@@ -43,15 +43,15 @@ use sides::Sides;
 use states::prospects;
 use succession::Successor;
 
-/// Enough to say "it could be this one, that one or others".
+/// This many lookalikes are enough to say "it could be this one, that one or others".
 const MOST_ALIKE: usize = 4;
 
 #[derive(Debug, Default)]
 pub struct Matched {
-    /// By the stored object.
+    /// The accepted matches, keyed by the stored object.
     matches: BTreeMap<ObjectId, Match>,
     chains: Vec<Chain>,
-    /// The same object under another type.
+    /// Maps each stored object whose type changed to the planned objects that take over from it.
     pub retyped: HashMap<ObjectId, Vec<Successor>>,
     predecessors: HashMap<ObjectId, ObjectId>,
     pub doubts: HashMap<ObjectId, Doubt>,
@@ -67,7 +67,7 @@ pub enum Doubt {
         other: Address,
         attribute: String,
     },
-    /// It differs in a name that need not make it another object.
+    /// The new object differs in a name, which need not make it another object.
     HasAnotherName {
         other: Address,
         attribute: String,
@@ -144,7 +144,7 @@ impl Matched {
         self.matches.contains_key(&old)
     }
 
-    /// Whether a move is expected to keep it, or a change of type that is known to work.
+    /// True if the object is expected to be kept by a move, or by a change of type that is known to work.
     pub fn is_kept(&self, old: ObjectId) -> bool {
         self.is_moved(old) || self.retyped.get(&old).is_some_and(|all| all[0].carry.is_some())
     }
@@ -160,12 +160,12 @@ impl Matched {
         self.predecessors.get(&new).copied()
     }
 
-    /// Another object belongs at its address, and it has no new one.
+    /// True if another object belongs at this object's address, and this one has no new address.
     pub fn is_displaced(&self, old: ObjectId) -> bool {
         self.predecessors.contains_key(&old) && !self.is_moved(old)
     }
 
-    /// Each chain comes in an order that `state mv` would accept.
+    /// Returns all moves, with those of each chain in an order that `state mv` would accept.
     pub fn moves(&self, objects: &Objects, cause_of: &HashMap<ObjectId, CauseId>) -> Vec<Move> {
         let mut moves = Vec::new();
         for chain in &self.chains {

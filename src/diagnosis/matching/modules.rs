@@ -14,7 +14,7 @@ use crate::diagnosis::moves::Evidence;
 use crate::diagnosis::objects::{ObjectId, Objects};
 use crate::model::{Key, Meaning, Segment, module_path};
 
-/// A module has moved once its matched objects weigh this much: two of them, or one with a name.
+/// A module counts as moved once its matches weigh this much: two matched objects, or one with an equal name.
 const PROOF: usize = 2;
 
 type Modules<'a> = &'a [Segment];
@@ -74,7 +74,7 @@ fn moved_modules<'a>(board: &Board<'a>) -> BTreeSet<(Modules<'a>, Modules<'a>)> 
         .collect()
 }
 
-/// A module that gains or loses `count`, and has one instance on each side, needs no other proof.
+/// Returns the modules that gain or lose an instance key and have one instance on each side. They need no other proof.
 fn gained_or_lost_count<'a>(board: &Board<'a>) -> Vec<(Modules<'a>, Modules<'a>)> {
     let mut calls: HashMap<(Modules, &str), [BTreeSet<Modules>; 2]> = HashMap::default();
     for (object, change) in board.objects.all.iter_enumerated() {
@@ -118,7 +118,8 @@ fn moves_as_a_whole(board: &Board, from: ModuleInstance, to: ModuleInstance) -> 
     !is_shift || is_whole_shift(board, from, to)
 }
 
-/// Between two module instances that both exist on a side, only a shift by index counts, and only of alike modules.
+/// True if a module shifts by its `count` index to an instance with alike contents.
+/// Only such a move counts when the old address is still declared, or the new one is already in the state.
 fn is_whole_shift(board: &Board, from: ModuleInstance, to: ModuleInstance) -> bool {
     let (objects, sides) = (board.objects, board.sides);
     let is_indexed = |module: ModuleInstance| {
@@ -176,7 +177,7 @@ fn follow_module(board: &mut Board, from: ModuleInstance, to: ModuleInstance) ->
         if may_be_another_module && could_hand_over(board, old, new) {
             continue;
         }
-        // If the list changed as well, an equal index is no more than order.
+        // If the list changed as well, an equal index says nothing about which object this is.
         let is_in_a_list = is_in_a_list(objects, old, new);
         if is_in_a_list && (changes_keys || list_changed_length(objects, old, new)) {
             continue;

@@ -15,13 +15,13 @@ use crate::model::{Address, Key, Meaning, Segment};
 
 /// Up to this many pairs of one type are all tried, which takes a few milliseconds.
 const MOST_PAIRS_TRIED: usize = 2500;
-/// Beyond that, each planned object is compared with at most so many stored ones, which keeps the work linear.
+/// Above `MOST_PAIRS_TRIED`, a planned object is compared with at most this many stored ones, to keep the work linear.
 const MOST_COMPARISONS: usize = 625;
 /// A value that more objects share than this is no lead to any of them.
 const RARE: usize = 16;
 /// With more equal candidates than this, values will not decide.
 const CROWD: usize = 32;
-/// So many of a crowd are enough to say "it could be this one, that one or others".
+/// This many pairs from a crowd are enough to say "it could be this one, that one or others".
 const SAMPLE: usize = 3;
 
 index_vec::define_index_type! {
@@ -34,11 +34,12 @@ pub struct Pairs<'a> {
     pub all: IndexVec<PairId, Pair>,
     pub by_old: IndexVec<ObjectId, Vec<PairId>>,
     pub by_new: IndexVec<ObjectId, Vec<PairId>>,
-    /// `None` where the two were compared and cannot be the same object.
+    /// Caches each comparison. The value is `None` if the two cannot be the same object.
     compared: HashMap<(ObjectId, ObjectId), Option<PairId>>,
     /// Planned objects that do not have a pair for each of their equal candidates.
     pub crowded: HashSet<ObjectId>,
-    /// For types too large to try all pairs: who holds a value of each object, and what is planned near each spot.
+    /// For types too large to try all pairs, `dependents` lists the stored objects that hold a value of each object,
+    /// and `nearby` lists the planned objects in each vicinity.
     dependents: HashMap<ObjectId, Vec<ObjectId>>,
     nearby: HashMap<(&'a str, Vicinity<'a>), Vec<ObjectId>>,
 }
@@ -126,12 +127,12 @@ impl<'a> Pairs<'a> {
         *self.compared.get(&(old, new))?
     }
 
-    /// The pairs that share an end with this one, itself included.
+    /// Returns the pairs that have `old` as their stored object or `new` as their planned one.
     pub fn rivals(&self, old: ObjectId, new: ObjectId) -> impl Iterator<Item = PairId> {
         self.by_old[old].iter().chain(&self.by_new[new]).copied()
     }
 
-    /// Once `old` is known to be `new`, whatever held its values is looked for around `new`.
+    /// Once `old` is matched to `new`, pairs each object that held a value of `old` with the planned ones near `new`.
     pub fn add_dependents(&mut self, old: ObjectId, new: ObjectId) {
         let objects = self.sides.objects;
         let address = objects.address(new);
@@ -178,7 +179,7 @@ impl<'a> Pairs<'a> {
                 olds = self.equals_among(rarest.unwrap_or_default(), new);
                 if olds.len() > CROWD || rarest.is_none_or(|rarest| rarest.len() > MOST_COMPARISONS) {
                     self.crowded.insert(new);
-                    // Two are enough to be each other's rivals.
+                    // Two candidates are enough, since each is then the other's rival.
                     olds.truncate(2);
                     if objects.all[new].operation != Operation::NoOp {
                         crowds.entry(leads.first().copied()).or_default().push(new);
@@ -212,7 +213,7 @@ impl<'a> Pairs<'a> {
         }
     }
 
-    /// Stops once there is a crowd.
+    /// Returns those of `olds` whose values equal those of `new`. It stops once it has found more than `CROWD`.
     fn equals_among(&self, olds: &[ObjectId], new: ObjectId) -> Vec<ObjectId> {
         let is_unchanged = |object: ObjectId| self.sides.objects.all[object].operation == Operation::NoOp;
         let is_equal =
@@ -229,7 +230,7 @@ impl<'a> Pairs<'a> {
             .collect()
     }
 
-    /// Prepares `add_dependents`.
+    /// Fills `dependents` and `nearby`, which `add_dependents` reads.
     fn index_references(&mut self, group: &OfOneType) {
         let (sides, objects) = (self.sides, self.sides.objects);
         let mut distinct: BTreeMap<(ResourceId, &str), &UnknownRef> = BTreeMap::new();

@@ -1,4 +1,4 @@
-//! An object's values in a form that compares: flat, without order, and without what was never set.
+//! Puts an object's values in a form that is easy to compare: flat, unordered, and without what was never set.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -20,9 +20,9 @@ pub struct Profile<'a> {
 pub struct Comparison {
     /// How many attributes that the configuration sets are equal.
     pub agreements: usize,
-    /// An equal name or label.
+    /// The path and meaning of a name or label that is equal on both sides.
     pub anchor: Option<(String, Meaning)>,
-    /// Sorted paths.
+    /// The paths whose values differ, sorted.
     pub differences: Vec<String>,
 }
 
@@ -44,7 +44,7 @@ impl<'a> Profile<'a> {
             .map(|value| &**value)
     }
 
-    /// Takes a value that says nothing about the planned object for unknown.
+    /// Marks as unknown the values that are only carried over, since they say nothing about the planned object.
     pub fn forget(&mut self, is_carried_over: impl Fn(&str) -> bool) {
         let unknown = &mut self.unknown;
         self.known.retain(|path, _| {
@@ -93,7 +93,7 @@ impl<'a> Profile<'a> {
     }
 }
 
-/// `Err` names the attribute that makes them different objects.
+/// Compares a stored object with a planned one. `Err` names the attribute that makes them different objects.
 pub fn compare(
     old: &Profile,
     new: &Profile,
@@ -138,7 +138,7 @@ pub fn compare(
     Ok(comparison)
 }
 
-/// Providers store a JSON policy with other spacing and key order than the configuration gives it.
+/// Normalises JSON text, since providers store a policy with other spacing and key order than the configuration has.
 fn normalised(text: &str) -> Cow<'_, str> {
     json_document(text).map_or(Cow::Borrowed(text), |document| Cow::Owned(document.to_string()))
 }

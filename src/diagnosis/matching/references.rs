@@ -26,7 +26,7 @@ pub enum MatchState {
 pub struct RefCandidate {
     pub reference: UnknownRef,
     pub sources: Vec<ObjectId>,
-    /// The only value at its path from that resource; one of a list says nothing about keys.
+    /// True if this is the only value at its path from that resource. One value of a list says nothing about keys.
     pub is_single: bool,
 }
 
@@ -42,17 +42,17 @@ pub struct Pair {
 #[derive(Debug, Clone, Default)]
 pub struct RefEvidence {
     pub is_ruled_out: bool,
-    /// Something that it refers to is not settled yet.
+    /// True if the pair refers to an object whose own match is not settled yet.
     pub is_pending: bool,
     /// An object that both the stored and the planned one refer to.
     pub through: Option<ObjectId>,
-    /// That object is one of several instances.
+    /// True if the `through` object is one of several instances.
     pub is_keyed: bool,
-    /// It is picked by the instance's own key, so no sibling refers to it.
+    /// True if the `through` object is picked by this instance's own key, so that no sibling refers to it.
     pub follows_own_key: bool,
-    /// It is replaced by an object with another name, so its key now means something else.
+    /// True if the `through` object is replaced by one with another name, so that its key now means something else.
     pub follows_another_object: bool,
-    /// Sorted paths; those of the known values included.
+    /// The paths that differ, sorted. They include the differences in known values.
     pub differences: Vec<String>,
 }
 
@@ -89,7 +89,7 @@ pub fn candidates(sides: &Sides, old: ObjectId, references: &[UnknownRef]) -> Ve
         for sources in &found {
             by_resource.entry(resource(sources)).or_default().insert(sources);
         }
-        // Beside values that are explained, the others are the literal parts of a list or map.
+        // If some values come from other objects, the remaining ones are the literal parts of a list or map.
         let is_unexplained = found.iter().all(Vec::is_empty);
         for sources in found.iter().filter(|sources| !sources.is_empty() || is_unexplained) {
             let is_single = by_resource[&resource(sources)].len() == 1;
@@ -176,7 +176,7 @@ fn verdict(
         MatchState::Moved(new) => new,
     };
     if !kept_ids.is_empty() {
-        // Every object in a module can share an unchanged one, such as its key, so that tells none from the others.
+        // All objects in a module can share an unchanged one, such as an encryption key, so it tells none apart.
         let is_unchanged = now == source && objects.all[source].operation == Operation::NoOp;
         return match (kept_ids.contains(&now), is_unchanged) {
             (false, _) => RefVerdict::OtherInstance,
@@ -185,7 +185,7 @@ fn verdict(
         };
     }
     let by_pick = |pick: &Pick| {
-        // An own key is only a guide if it was one in the state too.
+        // The instance's own key only identifies the target if the keys corresponded in the state too.
         let is_guide = *pick != Pick::Own || candidate.is_single && objects.stored_keys_correspond(pair.old, source);
         match objects.planned_fit(pair.new, now, if is_guide { pick } else { &Pick::Computed }) {
             Fit::No if candidate.is_single => RefVerdict::OtherInstance,

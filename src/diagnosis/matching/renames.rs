@@ -1,4 +1,5 @@
-//! An object whose address and name change at once. A different name usually means a different object, so this is a
+//! Matches an object whose address and name both change. A different name usually means a different
+//! object, so this is a
 //! move only where something else shows that it is the same, and otherwise at most a candidate.
 
 use std::borrow::Cow;
@@ -22,9 +23,9 @@ use crate::model::{Meaning, Setting, attribute};
 
 /// Up to this many pairs of one type are all tried. Beyond that, only names with the same words are found.
 const MOST_PAIRS_TRIED: usize = 2500;
-/// A pair without evidence is only offered if no more than this differs besides its name.
+/// A pair without evidence is only offered if it has at most this many differences besides its name.
 const MOST_OTHER_DIFFERENCES: usize = 2;
-/// So many objects with the same words in their names are no lead to any of them.
+/// If this many objects have the same words in their names, the words identify none of them.
 const CROWD: usize = 16;
 
 /// A deleted and a created object that differ in a name, but in nothing else that identifies them.
@@ -53,7 +54,7 @@ pub fn by_changed_name(board: &mut Board) -> Vec<Match> {
     lookalikes(board).into_iter().filter_map(with_evidence).collect()
 }
 
-/// The pairs without a rival that could be kept under the new name, or be given the old one again.
+/// Returns the pairs without a rival whose object could be kept under the new name, or be given the old one again.
 pub fn candidates(board: &Board) -> Vec<Lookalike> {
     let mut found = lookalikes(board);
     found.retain(|pair| {
@@ -202,7 +203,7 @@ impl Lookalike {
             .or_else(|| self.user(board).map(Sameness::User))
     }
 
-    /// One keeper or trigger changes, while the one called `name` stays, and nothing else resembles the object more.
+    /// True if one keeper or trigger changes while the one called `name` stays, and the object has no other prospect.
     fn keeps_the_name_among_its_triggers(&self, board: &Board) -> bool {
         let name = format!("{}.name", self.attribute());
         let stored = board.sides.value(Which::Stored, self.old, &name);
@@ -220,7 +221,7 @@ impl Lookalike {
             .all(|path| knowledge.may_be_renamed(path) && !board.sides.is_forcing(self.old, path))
     }
 
-    /// An object that stays where it is, held the old one's id, and now refers to the new one alone.
+    /// Returns an object that stays where it is, held the old object's id, and now refers only to the new object.
     fn user(&self, board: &Board) -> Option<String> {
         let objects = board.objects;
         let id = objects.knowledge(self.old).telling_id(&objects.all[self.old].before)?;
@@ -236,7 +237,7 @@ impl Lookalike {
         Some(objects.all[user].name.clone())
     }
 
-    /// Within one module, a default that came with an upgrade accounts for the part of the name that differs.
+    /// True if both lie in one module, and a default that came with an upgrade explains how their names differ.
     fn follows_a_default(&self, board: &Board) -> bool {
         let (objects, sides) = (board.objects, board.sides);
         let text =

@@ -1,4 +1,4 @@
-//! The same object under another type: a known successor, or else a sibling type that looks much the same.
+//! Finds the same object under another type: a known successor, or else a sibling type that looks much the same.
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -15,11 +15,11 @@ use crate::model::{Address, Carry, Meaning, attribute, attribute_path};
 const MOST_COMPARED: usize = 64;
 /// Two types of one provider are siblings if this share of their attributes, in percent, has the same names.
 const OVERLAP: usize = 70;
-/// Or this share, if the objects also have the same name and the types are not so small that any two overlap.
+/// This lower share is enough if the objects have the same name, and the types are too large to overlap by chance.
 const OVERLAP_WITH_A_NAME: usize = 35;
 const FEWEST_SHARED_WITH_A_NAME: usize = 8;
 
-/// For each stored object that only changed its type, the planned ones.
+/// Maps each stored object that only changed its type to the planned objects that take over from it.
 pub fn find(board: &Board) -> HashMap<ObjectId, Vec<Successor>> {
     let mut found = succession::find(board);
     let claimed: HashSet<ObjectId> = found.values().flatten().map(|successor| successor.new).collect();
@@ -96,7 +96,7 @@ fn siblings(board: &Board) -> HashMap<ObjectId, ObjectId> {
         .collect()
 }
 
-/// Nearly the same schema, and no name or other shared value that speaks against it.
+/// True if the two have nearly the same schema, and no name or other shared value shows them to be different objects.
 fn is_sibling(old: &Change, new: &Change) -> bool {
     let (was, is) = (old.address.knowledge(), new.address.knowledge());
     let before = Profile::new(&old.before, &Value::Null);

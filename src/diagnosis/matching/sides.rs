@@ -28,14 +28,14 @@ pub enum Which {
 pub struct Sides<'a> {
     pub objects: &'a Objects<'a>,
     pub values: &'a ValueIndex<'a>,
-    /// `None` for an object that is not on that side, or that no move may take.
+    /// Each object's values on each side, or `None` if it is not on that side or must not be moved.
     pub stored: IndexVec<ObjectId, Option<Profile<'a>>>,
     pub planned: IndexVec<ObjectId, Option<Profile<'a>>>,
     pub unknown_refs: IndexVec<ObjectId, Vec<UnknownRef>>,
     blocks: IndexVec<ObjectId, Option<&'a ResourceBlock>>,
     /// For each type, the paths that this plan shows to force a replacement.
     forcing: HashMap<&'a str, HashSet<String>>,
-    // Answers that many pairs ask for.
+    // These three cache the answers that many pairs ask for.
     uniform: RefCell<HashMap<(ResourceId, Which, String), bool>>,
     unlike_modules: RefCell<HashMap<[&'a [Segment]; 2], bool>>,
     by_module: OnceCell<HashMap<&'a [Segment], Vec<ObjectId>>>,
@@ -46,7 +46,7 @@ pub struct Sides<'a> {
 pub struct UnknownRef {
     pub path: String,
     pub trail: Rc<Trail>,
-    /// Where the plan does show a value: the objects whose id it is, which stay for now but may yet shift.
+    /// If the plan does show a value, these are the objects that have it as their id. They stay for now, but may shift.
     pub kept_ids: Vec<ObjectId>,
 }
 
@@ -88,9 +88,10 @@ impl<'a> Sides<'a> {
         sides
     }
 
-    /// `None` if either is not on its side, and `Err` with the attribute that makes them different objects.
+    /// Compares a stored object with a planned one, or returns `None` if either is not on its side.
+    /// `Err` names the attribute that makes them different objects.
     pub fn compare(&self, old: ObjectId, new: ObjectId) -> Option<Result<Comparison, String>> {
-        // The provider fills in its region on every object, so without the block that says nothing.
+        // The provider fills in `region` on every object, so it only counts if the block is known to set it.
         let is_configured =
             |name: &str| self.blocks[new].map_or(name != "region", |block| block.arguments.contains_key(name));
         let (stored, planned) = (self.stored[old].as_ref()?, self.planned[new].as_ref()?);
@@ -127,7 +128,7 @@ impl<'a> Sides<'a> {
         profiles[object].as_ref()?.known.get(path)
     }
 
-    /// Whether all instances of the object's block have the same value there.
+    /// True if all instances of the object's block have the same value at `path`.
     pub fn is_uniform(&self, which: Which, object: ObjectId, path: &str) -> bool {
         let resource = self.objects.resource(object);
         let side = if which == Which::Stored {
@@ -170,7 +171,7 @@ impl<'a> Sides<'a> {
         })
     }
 
-    /// Leaves in a planned profile only the values that say something about the object itself.
+    /// Removes from a planned profile the values that say nothing about the object itself, and returns its references.
     fn take_out_references(&self, new: ObjectId, profile: &mut Profile) -> Vec<UnknownRef> {
         let objects = self.objects;
         let trail_to_objects = |path: &str| {
@@ -222,7 +223,8 @@ impl<'a> Sides<'a> {
         found
     }
 
-    /// An update keeps what the provider computed for the object that is at this address now.
+    /// Marks computed values as unknown, since an update carries them over from whichever object is
+    /// at this address now.
     fn forget_what_is_carried_over(&self, new: ObjectId, profile: &mut Profile) {
         let (objects, change) = (self.objects, self.objects.all[new]);
         let mut siblings = objects
@@ -261,7 +263,7 @@ fn may_shift(objects: &Objects, owner: ObjectId, user: ObjectId) -> bool {
     let (address, users_modules) = (objects.address(owner), &objects.address(user).modules);
     match objects.all[owner].operation {
         Operation::Update => owner != user && address.keys().any(|key| key.is_some()),
-        // A twin looks unchanged while the list of modules that it is in shifts around it.
+        // An object with equal values looks unchanged, even while the module instances around it shift by index.
         Operation::NoOp => {
             let mut shared = address.modules.iter().zip(users_modules).take_while(|(a, b)| a == b);
             objects.all[user].is_replaced() && shared.any(|(module, _)| matches!(module.key, Some(Key::Index(_))))

@@ -69,7 +69,7 @@ fn by_settled_values(board: &mut Board) -> Vec<Match> {
         .collect()
 }
 
-/// Takes the pairs that refer to something unsettled, on their own values.
+/// Matches the pairs that refer to something unsettled, judging by their own values alone.
 fn by_values_alone(board: &mut Board) -> Vec<Match> {
     board
         .evidence
@@ -105,7 +105,7 @@ fn by_values(board: &Board, id: PairId) -> Option<Match> {
     })
 }
 
-/// The keys below an attribute are only shown if nothing about it is sensitive, on either side.
+/// Returns the part of `path` that may be shown. It keeps nested keys only if nothing in the attribute is sensitive.
 fn showable<'a>(objects: &Objects, pair: &Pair, path: &'a str) -> &'a str {
     let is_hidden = |object: ObjectId| {
         objects

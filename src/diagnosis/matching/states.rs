@@ -8,10 +8,10 @@ use crate::diagnosis::matching::references::MatchState;
 use crate::diagnosis::matching::support::is_supported;
 use crate::diagnosis::objects::ObjectId;
 
-/// States follow the references, which have no cycles; the bound is for a plan that is not well formed.
+/// References have no cycles, so the match states always settle. This bound is for a malformed plan.
 const MOST_PASSES: usize = 64;
 
-/// States depend on the evidence of references, and that on states, so this goes round until neither changes.
+/// Recomputes the match states and the evidence of references, which depend on each other, until neither changes.
 pub fn settle(board: &mut Board) {
     board.weigh_new_pairs();
     for _ in 0..MOST_PASSES {

@@ -1,4 +1,4 @@
-//! The same object under a type that is known to have taken over from its own. One old object can become several.
+//! Finds the same object under a type that is known to have taken over from its own. One old object can become several.
 
 use std::collections::BTreeSet;
 
@@ -13,11 +13,11 @@ use crate::model::{
     successions, value, values_at,
 };
 
-/// One new object of an old one.
+/// A planned object that takes over from a stored object of another type.
 #[derive(Debug, Clone)]
 pub struct Successor {
     pub new: ObjectId,
-    /// `None` where the types only look alike.
+    /// How the object is carried over to the new type, or `None` if the types only look alike.
     pub carry: Option<Carry>,
     pub import_id: Option<String>,
     pub lookup: Vec<String>,
@@ -30,7 +30,7 @@ type Identity = Vec<Option<String>>;
 #[derive(Default)]
 struct Newcomers {
     by_identity: HashMap<Identity, Vec<ObjectId>>,
-    /// Which of the values are known, for each pattern of that which occurs.
+    /// Each distinct pattern of known (`true`) and unknown (`false`) values among the identities.
     known_patterns: BTreeSet<Vec<bool>>,
 }
 
@@ -66,7 +66,8 @@ pub fn find(board: &Board) -> HashMap<ObjectId, Vec<Successor>> {
     found
 }
 
-/// All or none: a part that is forgotten without a successor would live on unmanaged, as an open port for example.
+/// Returns a successor for every part of `old`, or `None` if any part lacks one.
+/// A part that is forgotten without a successor would live on unmanaged, as an open port for example.
 fn successors(
     board: &Board,
     succession: &Succession,
@@ -156,7 +157,8 @@ impl Newcomers {
     }
 }
 
-/// An unknown value can only turn out to be the old one if the object behind that is kept.
+/// True if `value` is the id of an object that is destroyed for good, so that no unknown value can
+/// turn out to equal it.
 fn names_a_lost_object(board: &Board, value: &str) -> bool {
     board.sides.values.identified_by(value).any(|holder| {
         board.objects.all[holder].is_destroyed()

@@ -1,4 +1,4 @@
-//! When a pair has enough evidence, and when it has more than each of its rivals.
+//! Decides when a pair has enough evidence, and when it has more than each of its rivals.
 
 use crate::core::Operation;
 use crate::diagnosis::matching::board::Board;
@@ -11,7 +11,7 @@ use crate::model::{Meaning, attribute};
 
 /// A module upgrade typically changes a tag and a default, so that many attributes may always differ.
 const ALWAYS_TOLERATED: usize = 2;
-/// Each further difference has to be outweighed by so many equal attributes.
+/// Each further difference has to be outweighed by this many equal attributes.
 const AGREEMENTS_FOR_A_DIFFERENCE: usize = 2;
 
 pub fn is_supported(board: &Board, id: PairId) -> bool {
@@ -85,8 +85,9 @@ fn beats(board: &Board, id: PairId, rival_id: PairId) -> bool {
     Affinity::of(from, to).exceeds(Affinity::of(rival_from, rival_to))
 }
 
-/// Of two new objects, one is known to point at the unchanged object that the old one did. The other's reference is
-/// unknown, and so is to something new. Within one block that proves nothing, since there the known id may be a neighbour's.
+/// True if our planned object is known to point at the same unchanged object as the stored one, while the rival's
+/// reference is unknown, and so leads to something new.
+/// Within one block that proves nothing, since there the known id may be a neighbour's.
 fn is_known_where_the_rival_is_not(board: &Board, pair: &Pair, rival: &Pair) -> bool {
     let objects = board.objects;
     let is_known_to_us = |unknown: &RefCandidate| {
@@ -116,7 +117,7 @@ fn is_accounted_for(board: &Board, pair: &Pair, rival: &Pair) -> bool {
     is_matched || rival.old != rival.new && board.fits_in_place(their_end)
 }
 
-/// Equal sizes and zones can be chance, so the addresses must not speak against it.
+/// True if the pair has equal settings and its addresses do not speak against it. Equal sizes and zones can be chance.
 fn is_plausible_on_settings(board: &Board, id: PairId) -> bool {
     let (objects, pair, (from, to)) = (board.objects, &board.pairs.all[id], board.ends(id));
     let is_plain_rename =
@@ -128,7 +129,7 @@ fn is_plausible_on_settings(board: &Board, id: PairId) -> bool {
         && !board.sides.modules_are_unlike(&from.modules, &to.modules)
 }
 
-/// A value that spells the old key on one side and the new key on the other is the instance's identity.
+/// True if a value holds the old key on one side and the new key on the other. Such a value identifies the instance.
 fn values_follow_the_key(board: &Board, id: PairId) -> bool {
     let (pair, (from, to)) = (&board.pairs.all[id], board.ends(id));
     let spells_own_key = |profile: &Option<Profile>, path: &str, address, other| {
@@ -143,7 +144,7 @@ fn values_follow_the_key(board: &Board, id: PairId) -> bool {
     pair.anchor() != Some(Meaning::Name) && pair.comparison.differences.iter().any(follows)
 }
 
-/// As in a module upgrade: settings are added or dropped, or change in the same way on every instance.
+/// True if settings are only added, dropped, or changed in the same way on every instance, as in a module upgrade.
 fn differs_as_its_siblings_do(board: &Board, id: PairId) -> bool {
     let (sides, pair, differences, (from, to)) = (
         board.sides,

@@ -23,7 +23,7 @@ pub struct Slot<'a> {
 /// The slot that an object leaves, and the one that it takes.
 pub type Shift<'a> = (Slot<'a>, Slot<'a>);
 
-/// Twins, such as passwords, are told apart by the matched objects that use them.
+/// Matches twins, such as passwords, by the already matched objects that refer to them.
 pub fn by_referrer(board: &mut Board) -> Vec<Match> {
     let mut leads = Vec::new();
     for user in board.matches.values() {
@@ -82,7 +82,7 @@ fn used_instead(objects: &Objects, user: &Match, trail: &Trail, old: ObjectId) -
     (is_exact && is_rename).then_some(new)
 }
 
-/// Where a block's distinct instances follow another block's shift, its twins follow it too.
+/// Matches twins by their siblings: if a block's distinct instances follow another block's shift, its twins do too.
 pub fn by_sibling(board: &mut Board) -> Vec<Match> {
     let objects = board.objects;
     let shifts = shifts_of_destroyed(board);
@@ -90,7 +90,7 @@ pub fn by_sibling(board: &mut Board) -> Vec<Match> {
     for &(from, to) in &shifts {
         destinations.entry(from).or_default().push(to);
     }
-    // One match stands for its block: the last, as the end of a list moves with every insertion or removal.
+    // The last match of each block stands for it, since the end of a list moves with every insertion or removal.
     let samples: BTreeMap<_, &Match> = board
         .matches
         .values()

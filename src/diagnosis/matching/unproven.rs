@@ -1,4 +1,4 @@
-//! The pairs that have no rival, but no evidence of identity either. They are offered, and never made unasked.
+//! Finds the pairs that have no rival, but no evidence of identity either. They are offered, and never moved unasked.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::diagnosis::matching::board::Board;
 use crate::diagnosis::matching::states::prospects;
 use crate::diagnosis::objects::ObjectId;
 
-/// Each group is one pair, or a shift whose pairs only make room for each other together.
+/// Returns the pairs in groups. A group is one pair, or a shift whose moves have to be made together.
 pub fn find(board: &Board) -> Vec<Vec<(ObjectId, ObjectId)>> {
     let objects = board.objects;
     let mut claims: HashMap<ObjectId, usize> = HashMap::default();
