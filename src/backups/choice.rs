@@ -1,4 +1,4 @@
-//! Which backup a restore or a diff means, and which state it is set against.
+//! Chooses the backup that a restore or a diff means, and the state to compare it with.
 
 use anyhow::{Context as _, Result, ensure};
 
@@ -14,7 +14,7 @@ pub struct Choice {
     pub root: Workdir,
 
     pub backup: Backup,
-    /// The one before it. An apply that is tried twice leaves two, and only the first holds all that it lost.
+    /// The backup before this one. An apply that is tried twice leaves two, and only the first holds all that it lost.
     pub earlier: Option<BackupId>,
     /// The backup's state, as a restore would write it.
     pub saved: State,
@@ -39,7 +39,7 @@ pub fn choose(host: Host, id: Option<&BackupId>, terraform: &Terraform) -> Resul
         Some(backup) => root_for(host, backup, terraform)?,
         None => terraform.current_root(host)?,
     };
-    // Asking a remote backend for a workspace creates it, which has to wait for the user's word.
+    // Asking a remote backend for a workspace creates it, which must wait until the user has agreed.
     let is_workspace_gone = named
         .as_ref()
         .is_some_and(|backup| backup.occasion == Occasion::Deletion)
@@ -75,8 +75,8 @@ pub fn choose(host: Host, id: Option<&BackupId>, terraform: &Terraform) -> Resul
     })
 }
 
-/// After `workspace delete` or a migration, the directory no longer leads to the state that was backed up. That backup is
-/// the one to undo with, until it has been restored or another has followed.
+/// Returns the backup of a state that this directory no longer leads to, after `workspace delete` or a migration.
+/// That backup is the default, until it has been restored or another has followed.
 fn of_a_state_left_behind<'a>(host: Host, backups: &'a [Backup], terraform: &Terraform) -> Option<&'a Backup> {
     let here = host.context.cwd().ok()?;
     let last = backups
@@ -104,7 +104,7 @@ fn is_workspace_gone(host: Host, root: &Workdir) -> bool {
         .is_ok_and(|names| !names.contains(&root.workspace))
 }
 
-/// Another lineage means another state, unless a forced `state push` has put one in the place of the other.
+/// True if a forced `state push` put one lineage in the place of the other. Otherwise they are different states.
 fn were_swapped_by_a_push(backups: &[Backup], backup: &Backup, location: &Location, target: &Target) -> bool {
     let pushes = backups
         .iter()
@@ -113,10 +113,10 @@ fn were_swapped_by_a_push(backups: &[Backup], backup: &Backup, location: &Locati
     backup.root.location.key == location.key && pushes.into_iter().any(is_either)
 }
 
-/// The checkout that made the backup may be gone, while this one reaches the same state.
+/// Returns the root to restore into. The backup's checkout may be gone, while this one reaches the same state.
 fn root_for(host: Host, backup: &Backup, terraform: &Terraform) -> Result<Workdir> {
     if backup.occasion == Occasion::Migration {
-        // Written to the old backend, it would be where Terraform no longer looks.
+        // A state written to the old backend would be where Terraform no longer looks.
         return Workdir::recorded(host.context, &backup.root, terraform.flags(host)?);
     }
     match terraform.current_root(host) {
@@ -125,7 +125,7 @@ fn root_for(host: Host, backup: &Backup, terraform: &Terraform) -> Result<Workdi
     }
 }
 
-/// `backups` come newest first.
+/// Returns the newest backup of this state that has something to undo. `backups` must be sorted newest first.
 fn newest(backups: &[Backup], location: &Location, target: &Target) -> Result<Backup> {
     let usable: Vec<&Backup> = backups
         .iter()

@@ -1,6 +1,7 @@
 //! States that OpenTofu encrypts. `state pull` gives them in plain text, which must not reach the disk.
 //!
-//! tfguard never sees a key. It has OpenTofu push to a scratch state and pull from it, under the root's own configuration.
+//! tfguard never sees a key. It has OpenTofu push to a scratch state and pull from it, under the
+//! root's own configuration.
 
 use anyhow::{Context as _, Result, ensure};
 use fs_err as fs;
@@ -8,7 +9,7 @@ use fs_err as fs;
 use crate::model::Failure;
 use crate::terraform::{Host, SideRun, State, StateDocument, Workdir, may_encrypt, state_file};
 
-/// A state that has been pulled from this root, encrypted if the root's own is.
+/// Returns a state pulled from this root in its stored form: encrypted, if the root's state is.
 pub fn as_stored(host: Host, root: &Workdir, state: &State) -> Result<State> {
     if state.is_encrypted() || !may_encrypt(host, root)? {
         return Ok(state.clone());
@@ -24,7 +25,7 @@ pub fn as_stored(host: Host, root: &Workdir, state: &State) -> Result<State> {
     Ok(if stored.is_encrypted() { stored } else { state.clone() })
 }
 
-/// Any other state, encrypted if the root's own would be.
+/// Encrypts any other state the way that this root would encrypt its own, if it would.
 pub fn like_the_state(host: Host, root: &Workdir, state: &State) -> Result<State> {
     if may_encrypt(host, root)? {
         pushed(host, root, state)
@@ -48,7 +49,7 @@ pub fn decrypted(host: Host, root: &Workdir, stored: State) -> Result<State> {
     }
 }
 
-/// Whether the next state that is written here will be encrypted. An `encryption` block may be for plans alone.
+/// True if the next state written here will be encrypted. An `encryption` block may cover only plans.
 pub fn encrypts_its_state(host: Host, root: &Workdir) -> Result<bool> {
     Ok(may_encrypt(host, root)?
         && pushed(host, root, &State::from_document(&StateDocument::empty("probe"))?)?.is_encrypted())

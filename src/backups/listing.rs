@@ -1,4 +1,4 @@
-//! What `log`, `backups`, `restore` and `prune` print.
+//! What `backups`, `restore` and `prune` print.
 
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -24,7 +24,7 @@ pub fn occasion(occasion: Occasion) -> &'static str {
     }
 }
 
-/// `total` counts those of other directories too.
+/// Formats the list of backups. `total` also counts those of other directories.
 pub fn backups(backups: &[Backup], total: usize, snapshots: impl Fn(&Backup) -> Vec<SavedData>) -> String {
     let mut lines = match (backups, total) {
         (_, 0) => vec!["There are no backups.".to_owned()],
@@ -63,7 +63,7 @@ pub fn cloud_snapshot(CloudSnapshot { object, id, restore }: &CloudSnapshot) -> 
         .chain(restore.lines().map(|line| format!("  {line}")))
 }
 
-/// `only` names the objects where not the whole state is put back.
+/// Describes what a restore would do. `only` names the objects to put back, and is empty for the whole state.
 pub fn restoring(
     backup: &Backup,
     into: &Location,

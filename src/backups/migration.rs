@@ -1,9 +1,9 @@
 //! The one place that knows the keys of earlier releases.
 //!
-//! Release 0.3.0 counted some settings that choose no state. What it stored simply moves to today's key.
+//! Release 0.3.0 put some settings into the key that choose no state. What it stored simply moves to today's key.
 //!
-//! Release `cdee96a` formed a state's key from fewer settings, so two states could share one. Its backups move to today's key once it is
-//! certain whose they are. Until then they stay where they are, and can be restored by their id.
+//! Release `cdee96a` formed a state's key from fewer settings, so two states could share one. Its backups move to
+//! today's key once it is certain whose they are. Until then they stay where they are, and can be restored by their id.
 
 use std::path::Path;
 
@@ -17,7 +17,7 @@ use crate::model::{Failure, some_of};
 use crate::platform::{Context, FileKind, LIVE_VALUES, Store, table, text, write_atomically};
 use crate::terraform::{Backend, Location, RootRecord, Variables, Workdir, backend};
 
-/// A state, and all that any release has formed its key from.
+/// A state's location, with everything that any release has formed its key from.
 pub struct Place<'a> {
     pub location: &'a Location,
     pub remote_backend: Option<&'a Backend>,
@@ -26,7 +26,7 @@ pub struct Place<'a> {
 }
 
 impl Place<'_> {
-    /// Whether a record may be about this state. An early one counts in its own directory, or once that is gone.
+    /// True if a record may be about this state. One from `cdee96a` counts in its own directory, or once that is gone.
     pub fn is_that_of(&self, record: &RootRecord) -> bool {
         let directory = record.directory();
         record.location.key == self.location.key
@@ -36,7 +36,7 @@ impl Place<'_> {
             || record.location.key == self.early_key() && (directory == self.directory || !directory.exists())
     }
 
-    /// The location that release 0.3.0 gave this state, if that is another.
+    /// Returns the location that release 0.3.0 gave this state, if it differs from today's.
     pub fn released_location(&self) -> Option<Location> {
         let variable = |name: &str| self.context.text_variable(name);
         let released = self
@@ -90,7 +90,8 @@ impl Store {
         Ok(())
     }
 
-    /// `lineage` is that of the state as it is now. Without one, only the directory can tell whose the backups are.
+    /// Moves earlier releases' backups to today's key. Without the state's `lineage`, only the directory tells whose
+    /// they are.
     pub fn migrate_backups(&self, place: &Place, lineage: Option<&str>) -> Result<()> {
         self.adopt_released_key(place)?;
         let (early_key, (all, _)) = (place.early_key(), self.backups());
@@ -120,7 +121,7 @@ impl Store {
         )
     }
 
-    /// Each comes with its live values and its snapshots.
+    /// Moves the backups to the place's key, each with its live values and its snapshots.
     fn move_backups<'a>(&self, backups: impl Iterator<Item = &'a Backup>, place: &Place) -> Result<()> {
         for old in backups {
             self.directory(Path::new("backups").join(&place.location.key))?;

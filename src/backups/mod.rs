@@ -1,4 +1,4 @@
-//! Everything about backups that has an order: taking one, listing and comparing them, writing a state and restoring one.
+//! State backups: taking, listing, comparing and restoring them, and the one way to write a state.
 
 mod choice;
 pub mod diff;

@@ -1,4 +1,5 @@
-//! `tfguard prune`: delete the old events and backups that nothing else ever deletes. Only the user knows if they are needed.
+//! `tfguard prune`: delete the old events and backups that nothing else ever deletes. Only the user
+//! knows if they are needed.
 
 use std::collections::HashSet;
 
@@ -12,7 +13,7 @@ use crate::platform::{Clock, EXIT_REFUSED, Store};
 use crate::terraform::Host;
 
 pub const USUAL_DAYS: u16 = 90;
-/// Below these, what there is to prune is not worth a word.
+/// Pruning is suggested only above one of these two limits.
 const MANY_BACKUPS: usize = 100;
 const LARGE_LOG: u64 = 32 << 20;
 
@@ -52,7 +53,8 @@ pub fn is_due(store: &Store) -> bool {
     store.log_size() > LARGE_LOG && has_old_events() || old_backups(store, before, false).len() > MANY_BACKUPS
 }
 
-/// `keep` only rotates the backups of a state that is still in use. One that has saved data beside it stays with that.
+/// Returns the backups to prune, which `keep` misses because it only rotates those of a state that is still in use.
+/// A backup that has snapshots is never pruned.
 fn old_backups(store: &Store, before: Timestamp, takes_the_last: bool) -> Vec<Backup> {
     let (mut backups, mut seen) = (store.backups().0, HashSet::new());
     backups.retain(|backup| {

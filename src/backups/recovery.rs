@@ -1,4 +1,4 @@
-//! Sets a backup against the state as it is now: what differs, and what putting single objects back gives.
+//! Compares a backup with the current state, and builds the state that results from putting single objects back.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,13 +16,13 @@ pub enum StateDifference {
     Gone,
     /// Another object is at its address.
     Replaced,
-    /// With the attributes that differ. One that was replaced under the same id looks no different from this.
+    /// Names the attributes that differ. An object that was replaced under the same id looks the same.
     Changed(Vec<String>),
     MovedTo(Address),
     New,
 }
 
-/// Of managed objects, the worst first. An unchanged one is left out.
+/// Returns what has become of each managed object, worst first. Unchanged objects are left out.
 pub fn differences(then: &StateDocument, now: &StateDocument) -> Result<Vec<(StateDifference, Address)>> {
     let (old, mut new) = (current_objects(then)?, current_objects(now)?);
     let (mut found, mut left) = (Vec::new(), Vec::new());
@@ -69,7 +69,7 @@ pub fn differences(then: &StateDocument, now: &StateDocument) -> Result<Vec<(Sta
     Ok(found)
 }
 
-/// The current state with the backup's objects under these addresses, and the addresses of those objects.
+/// Returns the current state with the backup's objects under `wanted` put back, and the addresses of those objects.
 pub fn put_back(backup: &State, current: Option<&State>, wanted: &[String]) -> Result<(State, Vec<String>)> {
     let mut source = backup.document()?;
     let mut state = current.map_or_else(|| Ok(StateDocument::empty(&backup.stamp.lineage)), State::document)?;
@@ -145,7 +145,7 @@ fn current_objects(state: &StateDocument) -> Result<BTreeMap<Address, Instance<'
     Ok(current.map(|instance| (instance.address.clone(), instance)).collect())
 }
 
-/// A refresh or a newer provider turns a missing value into an empty one, which is no change.
+/// Returns the attributes that differ. A refresh or newer provider turns a missing value into an empty one: no change.
 fn differing_attributes(old: &Instance, new: &Instance) -> Vec<String> {
     let names = [old, new]
         .map(|object| object.attributes.as_object())
@@ -164,7 +164,7 @@ fn differing_attributes(old: &Instance, new: &Instance) -> Vec<String> {
         .collect()
 }
 
-/// What writing a state would take the place of.
+/// What a restore would overwrite.
 pub enum Overwrite {
     Nothing,
     Damaged,
@@ -185,7 +185,7 @@ pub fn overwrite(current: Option<&State>, wanted: &State) -> Result<Overwrite> {
     }
     let untracked = current.missing_from(wanted)?;
     let listed: BTreeSet<&String> = untracked.iter().collect();
-    // A password has no id to tell it from the one before it.
+    // A password has no id to tell it from the one before it, so replaced objects are listed too.
     let replaced = differences(&current.document()?, &wanted.document()?)?
         .into_iter()
         .filter(|(difference, _)| *difference == StateDifference::Replaced);

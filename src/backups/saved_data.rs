@@ -1,4 +1,5 @@
-//! Where `snapshot` programs put data, and the records of cloud snapshots go: `backups/STATE_KEY/BACKUP_ID.snapshots/OBJECT/`.
+//! Where `snapshot` programs put data, and the records of cloud snapshots go:
+//! `backups/STATE_KEY/BACKUP_ID.snapshots/OBJECT/`.
 //!
 //! It may be the only copy left, and we did not write it, so neither rotation nor `--purge` removes it.
 
@@ -18,7 +19,7 @@ const EXTENSION: &str = "snapshots";
 
 /// Ends the name of a file that lies beside a snapshot's directory until its program has succeeded.
 const UNFINISHED: &str = ".unfinished";
-/// Well within a file name's 255 bytes.
+/// A directory's name is cut to this length, which is well within a file name's 255 bytes.
 const LONGEST_NAME: usize = 120;
 
 const CLOUD_RECORD: &str = "tfguard-snapshot.json";
@@ -27,7 +28,7 @@ const CLOUD_RECORD: &str = "tfguard-snapshot.json";
 pub struct CloudSnapshot {
     pub object: String,
     pub id: String,
-    /// The lines for the object's block that build it again from the snapshot.
+    /// The lines to put in the resource block to rebuild the object from the snapshot.
     pub restore: String,
 }
 
@@ -48,7 +49,7 @@ impl Store {
         self.close_snapshot(&directory, true).map(drop)
     }
 
-    /// Empty, and named after the address as far as that makes a plain file name.
+    /// Makes an empty directory for a snapshot. It is named after the address, with `_` for each unusual character.
     pub fn new_snapshot_directory(
         &self,
         location: &Location,
@@ -89,7 +90,7 @@ impl Store {
         Ok(!is_empty)
     }
 
-    /// For each object that was saved along with this backup.
+    /// Returns the snapshot of each object that was saved along with this backup.
     pub fn snapshots(&self, backup: &Backup) -> Vec<SavedData> {
         let mut directories: Vec<PathBuf> = entries(&self.backup_path(backup).with_extension(EXTENSION)).collect();
         directories.retain(|path| path.is_dir() && !unfinished_mark(path).exists());

@@ -19,9 +19,9 @@ pub struct SinceBackup<'a> {
     pub backup: &'a Backup,
     pub earlier: Option<&'a BackupId>,
     pub differences: &'a [(StateDifference, Address)],
-    /// By the apply that followed the backup.
+    /// The objects that the apply after the backup was allowed to destroy or harm.
     pub allowed_to_lose: &'a [String],
-    /// What the user calls Terraform.
+    /// The name by which the user runs Terraform, such as `tofu`.
     pub program: &'a str,
     pub live_values: Option<PathBuf>,
     pub snapshots: &'a [SavedData],

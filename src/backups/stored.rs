@@ -19,7 +19,7 @@ use crate::terraform::{RootRecord, State};
 pub struct Backup {
     pub id: BackupId,
     pub time: Timestamp,
-    /// Counts the backups of one state, since clocks run fast and slow. Release `cdee96a` wrote none, which reads as 0.
+    /// Numbers a state's backups in order, since clocks are unreliable. Release `cdee96a` wrote none, which reads as 0.
     #[serde(default)]
     pub sequence: u64,
     pub occasion: Occasion,
@@ -40,7 +40,7 @@ pub enum Occasion {
     Permit,
     Repair,
     Restore,
-    /// Before `state rm` and its like.
+    /// The backup was taken before `state rm` or a similar command.
     Command,
     Push,
     Deletion,
@@ -54,7 +54,7 @@ enum BackupPool {
     #[default]
     Ordinary,
     FirstCommand,
-    /// Something else has written the state since the command before. A script may do that itself, with `import`.
+    /// Something else wrote the state since the previous command. A script may do that itself, with `import`.
     CommandAfterWrite,
     NextCommand,
 }
@@ -102,7 +102,7 @@ impl Store {
         write_record(&path.with_extension("json"), backup)
     }
 
-    /// Newest first, and the errors of the records that cannot be read.
+    /// Returns all backups, newest first, and an error for each record that cannot be read.
     pub fn backups(&self) -> (Vec<Backup>, Vec<anyhow::Error>) {
         read_all(ownership::state_directories(&self.home.join("backups")))
     }
@@ -114,7 +114,7 @@ impl Store {
             .join(format!("{}.tfstate", backup.id))
     }
 
-    /// A second state, which holds what the refresh found in the objects whose live values the apply overwrites.
+    /// Returns the path of a second state, which holds the refreshed values that the apply overwrites.
     pub fn live_values_path(&self, backup: &Backup) -> PathBuf {
         self.backup_path(backup).with_extension(ownership::LIVE_VALUES)
     }
@@ -142,7 +142,7 @@ impl Store {
         Ok(fs::remove_file(path)?)
     }
 
-    /// Best effort: the new backup is safe, and a leftover is tried again next time.
+    /// Removes the backups beyond `keep`. Errors are ignored: the new backup is safe, and the next one tries again.
     fn prune(&self, directory: &Path, newest: &Backup, keep: usize) {
         let (backups, _) = read_all([directory.to_owned()]);
         let older = backups
@@ -151,7 +151,7 @@ impl Store {
         for surplus in older.skip(keep - 1) {
             fs::remove_file(self.backup_path(surplus).with_extension("json")).ok();
         }
-        // This also clears what a killed backup left.
+        // This removes the states of those backups, and also what a killed backup left.
         for path in entries(directory).filter(|path| ownership::is_backup_leftover(path)) {
             fs::remove_file(path).ok();
         }
@@ -190,7 +190,7 @@ fn read_all(directories: impl IntoIterator<Item = PathBuf>) -> (Vec<Backup>, Vec
             Err(error) => errors.push(error),
         }
     }
-    // Without a sequence, serials still give the order within a lineage, and the clock only that of the lineages.
+    // Backups without a sequence are ordered by serial within a lineage. The clock mainly orders the lineages.
     let mut last_seen: HashMap<String, Timestamp> = HashMap::new();
     for backup in &backups {
         let time = last_seen.entry(backup.lineage.clone()).or_insert(backup.time);

@@ -16,7 +16,7 @@ pub fn take(
     plan_id: Option<&PlanId>,
 ) -> Result<Backup> {
     let save = || {
-        // The push that encrypts a state also counts its serial up.
+        // The push that encrypts a state also raises its serial, so the original stamp is kept.
         let stored = State {
             stamp: state.stamp.clone(),
             ..encryption::as_stored(host, root, state)?
@@ -27,10 +27,10 @@ pub fn take(
     save().context("the state could not be backed up")
 }
 
-/// The backup's state, in the form in which it can be compared with the root's and written in its place.
+/// Returns the backup's state, ready to be compared with the root's state or written in its place.
 pub fn open(host: Host, root: &Workdir, backup: &Backup) -> Result<State> {
     let stored = host.store.read_backup(backup)?;
-    // `-state=FILE` is written without OpenTofu, and so as it was read.
+    // A `-state=FILE` state is written without OpenTofu, so it has to stay as it was read.
     if backup.root.state_file.is_some() {
         return Ok(stored);
     }

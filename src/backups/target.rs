@@ -27,7 +27,8 @@ impl Target {
         }
     }
 
-    /// Remote backends give a migrated state a new lineage, so there an object in common shows that it is the same.
+    /// Gives a backup from before a migration the current lineage, if the two states have an object in common.
+    /// Remote backends give a migrated state a new lineage.
     pub fn adopt_migrated(&self, backup: &Backup, wanted: State) -> Result<State> {
         match self {
             Self::State(Some(current))
@@ -39,7 +40,7 @@ impl Target {
         }
     }
 
-    /// For the commands that look at single objects.
+    /// Returns the state for a command that looks at single objects. Fails if it is encrypted or damaged.
     pub fn readable(&self) -> Result<Option<&State>> {
         match self {
             Self::State(Some(state)) if state.is_encrypted() => {

@@ -24,13 +24,13 @@ pub struct StateTransaction<'a> {
 
 /// A write that went through.
 pub struct Written {
-    /// Of what was there before, if anything was.
+    /// The backup of the state that was overwritten, if there was one.
     pub backup: Option<Backup>,
     pub stored: State,
 }
 
 impl StateTransaction<'_> {
-    /// Writes `new`, provided that the state is still `base`. The entry names the backup unless it names one already.
+    /// Writes `new`, provided that the state is still `base`. The log entry names the new backup, unless it has one.
     pub fn write(&self, base: Option<&State>, new: &State, occasion: Occasion, entry: Entry) -> Result<Written> {
         self.ensure_unchanged(base)?;
         let memory = Memory::of_this_machine(self.root, self.policy);
@@ -68,7 +68,7 @@ impl StateTransaction<'_> {
         self.restore_as(backup, &take::open(self.host, self.root, backup)?, Vec::new(), current)
     }
 
-    /// `wanted` is what is to be written. `objects` are named where only those come from the backup.
+    /// Writes `wanted` as a restore of `backup`. `objects` lists what is restored, and is empty for the whole state.
     pub fn restore_as(
         &self,
         backup: &Backup,
@@ -87,7 +87,7 @@ impl StateTransaction<'_> {
         )
     }
 
-    /// Returns where the damaged file is kept.
+    /// Restores a backup over a damaged state file, and returns where the damaged file is kept.
     pub fn restore_over(&self, damaged: &DamagedState, backup: &Backup) -> Result<PathBuf> {
         let wanted = take::open(self.host, self.root, backup)?;
         // Plans that were made from the damaged state have to go stale.

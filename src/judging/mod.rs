@@ -1,6 +1,7 @@
 //! The one path from a root to a verdict. The gate, `plan`, `check`, `fix` and a skip all take it.
 //!
-//! A command opens a `Judging`, asks it what is left after `TFGUARD_SKIP`, makes its plan, and has that read and assessed.
+//! A command opens a `Judging`, asks it what is left after `TFGUARD_SKIP`, makes its plan, and has
+//! that read and assessed.
 
 use anyhow::{Result, bail};
 
@@ -26,13 +27,13 @@ impl Judging {
         Ok(Self::under(host, root, with_known_ids(policy_files::of(root)?)?))
     }
 
-    /// This starts to fetch the team's record, so it is called before the plan runs.
+    /// Opens a `Judging` under these rules. It starts to fetch the team's record, so call it before the plan runs.
     pub fn under(host: Host, root: &Workdir, rules: Rules) -> Self {
         let memory = Memory::open(host.store, root, &rules.policy);
         Self { rules, memory }
     }
 
-    /// Returns `None` unless `TFGUARD_SKIP` is set. The whole plan is made out of sight, to find out what it names.
+    /// Finds what `TFGUARD_SKIP` leaves of the plan, by quietly planning everything. Returns `None` if that is not set.
     pub fn find_the_rest(&mut self, host: Host, root: &Workdir) -> Result<Option<Rest>> {
         if self.rules.overrides.skip.is_empty() {
             return Ok(None);
@@ -41,7 +42,7 @@ impl Judging {
         Rest::by_selectors(host, root, whole, &self.rules.overrides.skip).map(Some)
     }
 
-    /// Plans out of sight. Returns the assessment, and which state the plan was made from.
+    /// Plans without showing output. Returns the assessment, and which state the plan was made from.
     pub fn plan_and_assess(
         &mut self,
         host: Host,
@@ -62,8 +63,8 @@ impl Judging {
         Ok((self.rules.assess(read, root.state_name()), planned_on))
     }
 
-    /// `surroundings` are absent for the user's own plan file, whose values have to tell them. `rest` is the skip that
-    /// the plan was made for.
+    /// Reads a saved plan. `surroundings` is `None` for the user's own plan file, whose variables have to supply them.
+    /// `rest` is the skip that the plan was made for.
     pub fn read(
         &mut self,
         host: Host,
@@ -79,7 +80,8 @@ impl Judging {
         }
     }
 
-    /// Reads a plan with its situation, settles earlier attempts by its state, and tells the rules which approvals are spent.
+    /// Reads a plan with its situation, settles earlier attempts by its state, and tells the rules
+    /// which approvals are spent.
     fn read_alone(
         &mut self,
         host: Host,
@@ -130,8 +132,8 @@ impl Judging {
         Ok(ReadPlan { plan, run, whole: None })
     }
 
-    /// Plans everything, where a targeted plan cannot be judged without that: a saved skip, or one whose refresh hints at
-    /// the wrong place. Any other `-target` costs no second plan.
+    /// Plans again without `-target`, if a targeted plan cannot be judged alone: a saved skip, or one whose refresh
+    /// hints at the wrong place. Any other `-target` costs no second plan.
     fn plan_the_whole(
         &mut self,
         host: Host,
@@ -188,14 +190,14 @@ fn plan_quietly(host: Host, root: &Workdir) -> Result<(SavedPlan, Surroundings)>
     Ok((saved?, surroundings))
 }
 
-/// How much is said of a harmless plan of `plan` or `apply`, if anything.
+/// Returns how much detail `plan` or `apply` prints about a harmless plan, or `None` for no summary.
 pub fn summary_wanted(host: Host, root: &Workdir, policy: &Policy) -> Option<Detail> {
     let screen = host.console.screen().filter(|_| !root.options.prints_json);
     let is_wanted = policy.reports_plans.unwrap_or(screen.is_some());
     is_wanted.then_some(Detail::Beside(screen))
 }
 
-/// Until the transfer is finished, this state also holds objects that another one now owns, and would delete them.
+/// Fails during an unfinished transfer: this state still holds objects that another now owns, and would delete them.
 fn check_no_transfer_is_unfinished(host: Host, root: &Workdir, saved: &SavedPlan) -> Result<()> {
     let lineage = || match saved.state_stamp() {
         Some(stamp) => Ok(Some(stamp.lineage)),

@@ -9,10 +9,10 @@ use crate::model::{ProviderBlock, TypeKnowledge, hcl_string, scalars, value, wil
 use crate::snapshots::recipes::{Maker, Recipe, filled};
 use crate::terraform::{Instance, StateDocument};
 
-/// A provider gives up after some twenty minutes, which a large database can take longer than.
+/// The create timeout of a snapshot. Providers give up after some twenty minutes, too soon for a large database.
 const LONGEST_WAIT: &str = "24h";
 
-/// Knows what a plan destroys that a snapshot would need.
+/// Tells which objects a snapshot can save, given that the plan may destroy something that the snapshot would need.
 pub struct Prospects<'a> {
     plan: &'a Plan,
     /// The names of the keys, groups and projects that the plan destroys, in lower case.
@@ -23,11 +23,11 @@ pub struct Prospects<'a> {
 
 /// One snapshot to take.
 pub struct Order {
-    /// Of the object that it saves.
+    /// What the plan calls the object that is saved.
     pub label: String,
     pub provider: ProviderBlock,
     pub block: String,
-    /// Of the resource whose creation takes it.
+    /// The address of the resource whose creation takes the snapshot.
     pub target: String,
     recipe: &'static Recipe,
     stored: Value,
@@ -36,14 +36,14 @@ pub struct Order {
 
 pub struct Taken {
     pub id: String,
-    /// What builds the object again from it, for the object's block.
+    /// The lines to put in the resource block to rebuild the object from the snapshot.
     pub restore: String,
 }
 
 impl<'a> Prospects<'a> {
     pub fn of(plan: &'a Plan) -> Self {
         let lost = plan.destroyed().filter(|change| change.knowledge().is_a_foundation());
-        // A version of a key takes with it what that version has encrypted, though objects only name the key.
+        // Destroying a key version loses what that version has encrypted, though objects only name the key.
         let names = lost.flat_map(|change| {
             change
                 .knowledge()
@@ -75,7 +75,8 @@ impl<'a> Prospects<'a> {
         object.knowledge().recipe().is_some_and(can_run) && !self.loses_a_foundation(&object.before)
     }
 
-    /// An object rests on whatever it names, and on the keys of those objects in turn, as a volume does on its file system's.
+    /// True if the plan destroys a foundation that the object names, or a key of an object that it names.
+    /// For example, a volume depends on the key of its file system.
     fn loses_a_foundation(&self, stored: &Value) -> bool {
         let mut waiting = texts_under(stored, &|attribute| attribute != "name");
         let mut seen = HashSet::default();
@@ -96,7 +97,7 @@ impl<'a> Prospects<'a> {
     }
 }
 
-/// The texts in the attributes that are wanted, in lower case, since Azure ignores the case of a name.
+/// Returns the strings in the wanted attributes, in lower case, since Azure ignores the case of a name.
 fn texts_under(values: &Value, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
     let attributes = values.as_object().into_iter().flatten();
     let wanted = attributes.filter(|(name, _)| is_wanted(name));
@@ -149,7 +150,7 @@ impl Order {
         })
     }
 
-    /// From the scratch state and the output of the apply. `None` if it was not completed.
+    /// Reads the snapshot from the scratch state and the apply's output. Returns `None` if it was not completed.
     pub fn result(&self, state: &StateDocument, output: &str) -> Option<Taken> {
         let made = state
             .instances()
@@ -171,7 +172,7 @@ impl Order {
     }
 }
 
-/// A provider's configuration may depend on resources, which a target then brings into the plan.
+/// True if the plan only takes these snapshots. `-target` also brings in resources that a provider's settings need.
 pub fn does_only(plan: &Plan, orders: &[Order]) -> bool {
     let names: HashSet<&str> = orders.iter().map(|order| order.name.as_str()).collect();
     let is_ours = |change: &Change| {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::model::{Condition, TypeKnowledge, all_hold, values_at, wildcard_match};
 
-/// A snapshot goes with the one of these that holds it, or cannot be read without it.
+/// A *foundation* holds or encrypts snapshots. A snapshot is deleted with it, or cannot be read without it.
 const FOUNDATIONS: [&str; 9] = [
     "aws_kms_key",
     "aws_kms_*_key",
@@ -73,13 +73,14 @@ impl TypeKnowledge<'_> {
 }
 
 impl Recipe {
-    /// `version` is the locked one of the provider. A recipe that needs a recent release counts only where that is known.
+    /// True if the provider's locked `version` has this recipe. If the version is unknown, one with `since` does not
+    /// count.
     pub fn is_in_release(&self, version: Option<&String>) -> bool {
         let numbers = version.into_iter().flat_map(|version| version.split('.'));
         let numbers = numbers.map_while(|number| number.parse::<u64>().ok());
         self.since.is_none_or(|first| numbers.ge(first))
     }
-    /// For the object with these `stored` values, and a snapshot called `name`.
+    /// Returns the arguments for a snapshot called `name` of the object with these `stored` values.
     pub fn arguments(&self, stored: &Value, name: &str) -> Vec<(&str, String)> {
         let value = |template: &str| {
             if template == "{NAME}" {
@@ -95,7 +96,7 @@ impl Recipe {
     }
 }
 
-/// `None` if the template starts with an attribute that is not set.
+/// Fills in the `{attribute}` that a template starts with. Returns `None` if that attribute is not set.
 pub fn filled(template: &str, stored: &Value) -> Option<String> {
     let Some((wanted, rest)) = template.strip_prefix('{').and_then(|template| template.split_once('}')) else {
         return Some(template.to_owned());

@@ -13,7 +13,7 @@ use crate::terraform::{Host, SavedPlan, SideRun, State, StateDocument, Workdir};
 
 const FILE: &str = "tfguard-snapshots.tf";
 
-/// It returns once all are complete. Those that were are recorded, even if another has failed.
+/// Takes the snapshots and waits for all of them. Those that completed are recorded, even if another has failed.
 pub fn take(host: Host, root: &Workdir, policy: &Policy, objects: &[Saveable], backup: Option<&Backup>) -> Result<()> {
     if objects.is_empty() {
         return Ok(());
@@ -79,7 +79,8 @@ fn orders(state: &StateDocument, objects: &[Saveable]) -> Result<Vec<Order>> {
     objects.iter().zip(1..).map(order).collect()
 }
 
-/// An empty state has no pending moves to get in the way. The real one is only needed where a provider's settings come from it.
+/// Plans the snapshots on an empty state, which has no pending moves to get in the way.
+/// Falls back to the real state, which is needed if a provider's settings come from it.
 fn plan<'a>(
     host: Host<'a>,
     root: &Workdir,
@@ -114,7 +115,7 @@ fn plan<'a>(
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Saveable {
     pub label: String,
-    /// Its address in the state, which a pending move has yet to change.
+    /// The object's address in the state, before any pending move.
     pub stored_at: String,
     pub deposed: Option<String>,
 }

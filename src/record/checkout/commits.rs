@@ -16,9 +16,9 @@ use crate::record::checkout::history::{Commit, History, Standing};
 use crate::record::checkout::submodules::{self, Submodule};
 use crate::terraform::Workdir;
 
-/// Of those that change the root. It bounds the time and the memory that a long history takes.
+/// At most this many commits that change the root are read. That bounds the time and memory of a long history.
 pub const MOST_COMMITS: usize = 1000;
-/// A branch that forked long ago makes git walk all that has come since. Such an answer is kept until a branch moves.
+/// A `git log` slower than this is cached until a branch moves. A branch that forked long ago makes git walk far.
 const WORTH_KEEPING: Duration = Duration::from_millis(50);
 const MAIN_BRANCHES: [&str; 4] = ["main", "master", "trunk", "develop"];
 
@@ -28,7 +28,7 @@ pub struct Commits<'a> {
     files: &'a RootFiles,
     standings: RefCell<BTreeMap<String, Option<Rc<Standing>>>>,
     latest: RefCell<BTreeMap<usize, Option<Latest>>>,
-    /// Why a question to `History` went unanswered.
+    /// Why the last failed call of a `History` method failed.
     failure: RefCell<Option<String>>,
 }
 
@@ -38,7 +38,7 @@ type Latest = (Rc<[Edit]>, bool);
 #[derive(Default, Clone)]
 pub struct Edits {
     pub read: Vec<Edit>,
-    /// The commits that change its files in a way that this clone cannot show, each with the reason.
+    /// The commits whose changes to the root this clone cannot show, each with the reason.
     pub unread: Vec<(String, &'static str)>,
 }
 
@@ -58,7 +58,7 @@ impl<'a> Commits<'a> {
         self.failure.take()
     }
 
-    /// What other branches have and this checkout lacks, and what it lacks of the submodules that its own commit names.
+    /// Returns the edits that this checkout lacks: those on other branches, and those of submodules behind their pin.
     pub fn lacking(&self, store: &Store, tips: &[String]) -> Result<Edits> {
         let mut edits = Edits::default();
         for submodule in self.submodules.iter().filter(|submodule| submodule.is_behind) {
@@ -97,8 +97,8 @@ impl<'a> Commits<'a> {
             .parse_log(&log)
             .into_iter()
             .partition(|commit| commit.has_no_parent);
-        // Where a history is cut off, its oldest commit seems to add everything. If it may be newer than this checkout, all
-        // in which the two differ may be its work.
+        // The oldest commit of a shallow history seems to add every file. If it may be newer than this checkout, every
+        // difference between the two may be its work.
         for cut in first.into_iter().filter(|commit| cuts.contains(&commit.id)) {
             let time = |commit| anyhow::Ok(self.repository.describe(commit)?[3].parse::<i64>()?);
             if time(&cut.id)? >= time("HEAD")? && !self.repository.parents_of("HEAD")?.contains(&cut.id) {
@@ -112,7 +112,7 @@ impl<'a> Commits<'a> {
         Ok(edits)
     }
 
-    /// This checkout's edits that none of the commits has, as far as git knows those. Their ids may be anybody's text.
+    /// Returns this checkout's edits that none of these commits has. Unknown ids are skipped, and any id is untrusted.
     pub fn beyond<'c>(&self, commits: impl Iterator<Item = &'c String>) -> Result<Vec<Edit>> {
         let ids = commits
             .map(String::as_str)
@@ -124,7 +124,7 @@ impl<'a> Commits<'a> {
         Ok(self.own(&range, MOST_COMMITS)?.0)
     }
 
-    /// Whether the root's own files, modules or var-files differ from the commit.
+    /// True if the root's own files, modules or var-files differ from the checked-out commit.
     pub fn has_uncommitted_changes(&self) -> Result<bool> {
         let has_moved = self
             .submodules
@@ -136,7 +136,7 @@ impl<'a> Commits<'a> {
         Ok(has_moved || changes.try_fold(false, |found, changes| anyhow::Ok(found || !changes?.is_empty()))?)
     }
 
-    /// The branch that holds a commit, and whether that is the one that this branch follows, or the main one.
+    /// Returns a branch that contains the commit, and true if that is the upstream or a main branch.
     pub fn branch_of(&self, commit: &str) -> Result<(String, bool)> {
         if let Some(submodule) = self.submodule_pinned_to(commit) {
             return Ok((self.name_of(submodule), true));
@@ -156,14 +156,15 @@ impl<'a> Commits<'a> {
         Ok((branch, is_merged))
     }
 
-    /// The branch that this one follows, or a main one, if it has commits that this checkout lacks.
+    /// Returns the upstream or a main branch, if it has commits that this checkout lacks.
     pub fn branch_ahead(&self) -> Option<String> {
         let main = MAIN_BRANCHES.map(|name| format!("origin/{name}"));
         let mut branches = self.repository.upstream().into_iter().chain(main);
         branches.find(|branch| self.repository.is_behind(branch))
     }
 
-    /// An own edit only ever clears a suspicion, so one that cannot be read is left out.
+    /// Returns this checkout's own edits, and how many commits were found.
+    /// Such an edit only ever clears a suspicion, so one that cannot be read is left out.
     fn own(&self, range: &[&str], most: usize) -> Result<(Vec<Edit>, usize)> {
         let mut edits = Edits::default();
         for repository in self.repositories() {
@@ -223,7 +224,7 @@ impl<'a> Commits<'a> {
         Ok(())
     }
 
-    /// What a submodule's move from one commit to another does to the root.
+    /// Adds the edits that a submodule's move from one commit to another makes to the root.
     fn add_submodule(&self, edits: &mut Edits, commit: &str, submodule: &Submodule, [from, to]: [&String; 2]) {
         let mut add = || {
             let changes = submodule.repository.difference(from, to, &self.files.patterns())?;
@@ -240,7 +241,7 @@ impl<'a> Commits<'a> {
         }
     }
 
-    /// Each file comes with its content before and after. One that is not there is empty, and one that git lacks is `None`.
+    /// Adds edits from each file's content before and after. An absent file is empty, and one that git lacks is `None`.
     fn add_files<'p>(
         &self,
         edits: &mut Edits,
@@ -360,7 +361,7 @@ fn versions<'c>(blobs: &BTreeMap<String, Vec<u8>>, change: &'c git::FileChange) 
     (&change.path, change.blobs.each_ref().map(|id| content(blobs, id)))
 }
 
-/// Whether the root's own files, modules or var-files differ from the commit.
+/// True if the root's own files, modules or var-files differ from the checked-out commit.
 pub fn has_uncommitted_changes(repository: &Repository, root: &Workdir) -> Result<bool> {
     let files = RootFiles::read(root, &var_files_in_use(root));
     Commits::new(repository, &submodules::find(root, repository, &files)?, &files).has_uncommitted_changes()

@@ -9,22 +9,22 @@ use crate::config::{CheckedOutCode, Definitions, FileRole, SourceFile, add_file,
 use crate::platform::{entries, git, text};
 use crate::terraform::{FlagName, Workdir, discover};
 
-/// A larger file that an expression reads is an archive or the like, whose words mean nothing.
+/// An expression's file above this size is taken for an archive or the like, whose text means nothing.
 const LARGEST_DATA_FILE: u64 = 1 << 20;
 
 #[derive(Clone)]
 pub struct RootFiles {
     pub checkout: CheckedOutCode,
-    /// All but the modules' sources, which go by their directory.
+    /// The role of each file, except the modules' sources, which are found by their directory.
     pub roles: BTreeMap<PathBuf, FileRole>,
     /// The text of each file that could be read.
     pub contents: BTreeMap<PathBuf, String>,
-    /// The places with a file that cannot be read, in which nothing can be said to be missing.
+    /// The places that have an unreadable file. No definition can be called missing from those.
     pub unread: BTreeSet<String>,
 }
 
 impl RootFiles {
-    /// `var_files` are those in use.
+    /// Reads the root's files. `var_files` are the var-files that this run uses.
     pub fn read(root: &Workdir, var_files: &[PathBuf]) -> Self {
         let mut files = Self {
             checkout: CheckedOutCode::default(),
@@ -73,7 +73,7 @@ impl RootFiles {
         files
     }
 
-    /// For git, with the files that another branch may have added.
+    /// Returns git pathspecs for the root's files. They also match source files that another branch may have added.
     pub fn patterns(&self) -> Vec<PathBuf> {
         let directories = self.checkout.modules.values().unique().map(Path::new);
         let sources = directories
@@ -82,7 +82,7 @@ impl RootFiles {
         sources.chain(self.roles.keys().cloned()).collect()
     }
 
-    /// With the sources that a saved plan holds, in place of those on the disk.
+    /// Returns a copy with the sources from a saved plan in place of those on the disk.
     pub fn with_sources(&self, mut packed: Vec<SourceFile>) -> Self {
         let mut files = self.clone();
         packed.sort_by(|one, other| one.path.cmp(&other.path));
@@ -97,7 +97,7 @@ impl RootFiles {
         files
     }
 
-    /// What some of the files declare.
+    /// Returns the definitions in the files that `is_wanted` accepts.
     pub fn definitions_in(&self, is_wanted: impl Fn(&PathBuf) -> bool) -> Definitions {
         let mut definitions = Definitions::default();
         for (path, text) in self.contents.iter().filter(|(path, _)| is_wanted(path)) {
@@ -155,7 +155,7 @@ impl RootFiles {
     }
 }
 
-/// Those in the unit's directory and above it, which it may include.
+/// Returns the Terragrunt files in the unit's directory and above it, which the unit may include.
 fn terragrunt_files(root: &Workdir) -> Vec<PathBuf> {
     let Some((unit, top)) = root
         .terragrunt_unit
@@ -177,12 +177,12 @@ fn terragrunt_files(root: &Workdir) -> Vec<PathBuf> {
         .collect()
 }
 
-/// Where the user edits the root's sources. Terragrunt runs a copy, of the unit or of its `source`.
+/// Returns the directory where the user edits the root. Terragrunt runs a copy of the unit or of its `source`.
 fn original_directory(root: &Workdir, settings: &Definitions) -> PathBuf {
     let Some(unit) = &root.terragrunt_unit else {
         return root.directory.clone();
     };
-    // Its functions give some directory above the unit, so the text after them is tried from each.
+    // Terragrunt's functions return some directory above the unit, so the path after them is tried from each one.
     let sources = settings
         .0
         .iter()
@@ -199,7 +199,7 @@ fn original_directory(root: &Workdir, settings: &Definitions) -> PathBuf {
     candidates.next().unwrap_or_else(|| root.directory.clone())
 }
 
-/// Those that the flags name, and those that Terraform loads by itself. Links are resolved, as a name may hide behind one.
+/// Returns the `-var-file` files and those that Terraform loads by itself. Symlinks are resolved to the real names.
 pub fn var_files_in_use(root: &Workdir) -> Vec<PathBuf> {
     let flags = root.flags.named(FlagName::VarFile).filter(|flag| flag.file.is_none());
     let named = flags.filter_map(|flag| Some(root.directory.join(flag.value.as_ref()?)));
@@ -213,7 +213,7 @@ pub fn var_files_in_use(root: &Workdir) -> Vec<PathBuf> {
         .collect()
 }
 
-/// A file in Terragrunt's copy stands for the unit's own.
+/// Maps a file in Terragrunt's working copy to the unit's own file, if there is one.
 fn as_the_user_has_it(root: &Workdir, path: PathBuf) -> PathBuf {
     let own = path
         .strip_prefix(&root.directory)

@@ -9,30 +9,30 @@ use crate::config::Edit;
 pub struct Commit {
     pub short_id: String,
     pub subject: String,
-    /// Such as "2 hours ago".
+    /// How old the commit is, such as "2 hours ago".
     pub age: String,
-    /// The one to merge, of those that hold it.
+    /// The branch to merge, out of those that contain the commit.
     pub branch: String,
-    /// The checkout's own commit names it for a submodule, in which an older one is checked out.
+    /// True if the checkout pins a submodule to this commit, but the submodule has an older one checked out.
     pub is_of_a_submodule: bool,
-    /// Set where it is the team's record that knows it: who applied it, and when.
+    /// Who applied the commit and when. This is set if the commit is known from the team's record.
     pub applied: Option<String>,
 }
 
 /// This checkout's own history. It is slow to read, so it is only asked about what looks stale.
 pub trait History {
-    /// `None` if git cannot tell how the commit is related to this checkout, as in a shallow clone.
+    /// Returns how the commit relates to this checkout, or `None` if git cannot tell, as in a shallow clone.
     fn standing(&self, commit: &str) -> Option<Rc<Standing>>;
 
-    /// The edits that are not committed, and those of so many commits before them. With whether there are no others.
+    /// Returns the uncommitted edits and those of the last `commits` commits, and true if that is the whole history.
     fn latest(&self, commits: usize) -> Option<(Rc<[Edit]>, bool)>;
 }
 
 #[derive(Debug, Default)]
 pub struct Standing {
     pub commit: Commit,
-    /// It is on the branch that this one follows, or on the main one. Others often hold what is never applied.
+    /// True if the commit is on the upstream or the main branch. Other branches often hold code that is never applied.
     pub is_merged: bool,
-    /// What this checkout has done that the commit does not build on.
+    /// The edits of this checkout that the commit does not contain.
     pub own_edits: Vec<Edit>,
 }

@@ -11,15 +11,15 @@ use crate::terraform::Workdir;
 
 pub struct Submodule {
     pub repository: Repository,
-    /// The commit that the checkout around it names.
+    /// The commit that the enclosing repository pins the submodule to.
     pub pinned: String,
     pub checked_out: String,
-    /// What is checked out is older than that commit, as after a pull without `git submodule update`.
+    /// True if the checked-out commit is older than the pinned one, as after a pull without `git submodule update`.
     pub is_behind: bool,
 }
 
 pub fn find(root: &Workdir, outer: &Repository, files: &RootFiles) -> Result<Vec<Submodule>> {
-    // The modules that `init` has cloned are repositories too.
+    // The modules that `init` has cloned are repositories too, but are not submodules.
     let is_inner =
         |top: &&Path| top.starts_with(&outer.top) && *top != outer.top && !top.starts_with(&root.data_directory);
     let mut found = Vec::new();

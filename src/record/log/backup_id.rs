@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::sha256_hex;
 use crate::terraform::Location;
 
-/// The time in UTC, and six hexadecimal digits that set it apart from others of that second.
+/// An id is the time in UTC and six hexadecimal digits, which set it apart within that second:
+/// `20250131-120000-3fa9c1`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct BackupId(String);
@@ -23,7 +24,7 @@ impl BackupId {
     }
 }
 
-/// A user's word is only ever compared with the ids that there are, so it needs no checking.
+/// An id that the user types is only ever compared with existing ids, so it needs no validation.
 impl From<String> for BackupId {
     fn from(text: String) -> Self {
         Self(text)

@@ -35,32 +35,32 @@ pub struct Entry {
     pub ways: Vec<Way>,
     pub objects: Vec<String>,
     pub backup: Option<BackupId>,
-    /// Such as `state rm`, where the event is not about an apply.
+    /// The command, such as `state rm`, if the event is not about an apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
-    /// What git had checked out.
+    /// The commit that was checked out.
     #[serde(default)]
     pub commit: Option<String>,
     /// Whether the root's files differed from that commit.
     pub uncommitted: Option<bool>,
-    /// In CI, who started the job, and its address.
+    /// In CI, `actor` is who started the job, and `run` is the job's address.
     pub actor: Option<String>,
     pub run: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub situation: Vec<Effect>,
-    /// Nearest first.
+    /// The policy files in force, nearest first.
     #[serde(default)]
     pub policy_files: Vec<String>,
-    /// From `TFGUARD_REASON`.
+    /// The value of `TFGUARD_REASON`.
     #[serde(default)]
     pub reason: Option<String>,
-    /// What was destroyed too, and needed no consent.
+    /// The objects that the plan also destroys, but that needed no consent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routine: Vec<String>,
     /// How an apply ended. The stored event only has what was known before it, and `log` looks the rest up by the `id`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<ApplyOutcome>,
-    /// An apply has one, and so has each event under a team's record, where it can come by several ways.
+    /// Every apply has an id. So has every event under a team's record, where `log` may meet the same event twice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     #[serde(skip)]
@@ -72,11 +72,11 @@ pub struct Entry {
 pub struct Destination {
     /// A hash of the remote's address.
     pub remote: String,
-    /// A hash that tells this clone from others. What it could not send still goes once the remote's address is mended.
+    /// A hash that identifies this clone, so that what it could not send still goes once the remote's URL is corrected.
     #[serde(default)]
     pub clone: String,
     pub state_key: String,
-    /// Of the checkout. The record's paths start there.
+    /// The checkout's root directory. Paths in the team's record are relative to it.
     #[serde(skip)]
     pub top: PathBuf,
 }
@@ -87,15 +87,15 @@ pub enum Event {
     #[default]
     Refused,
     Allowed,
-    /// Let through by `mode = "warn"`.
+    /// The run was let through by `mode = "warn"`.
     Warned,
-    /// Forwarded unjudged under `TFGUARD_OFF`.
+    /// The command was forwarded unjudged, under `TFGUARD_OFF`.
     Off,
-    /// It had consent, but a snapshot failed, so nothing was applied.
+    /// The apply had consent, but a snapshot failed, so nothing was applied.
     Unsaved,
-    /// Under a team's record: an apply that destroyed only what needs no consent.
+    /// An apply destroyed only what needs no consent. This is logged only under a team's record.
     Applied,
-    /// A state command that needed no consent.
+    /// A state command ran that needed no consent.
     Command,
     /// A person has typed a refused plan's phrase.
     Approved,
@@ -104,7 +104,7 @@ pub enum Event {
     Repair,
     /// The repair or restore that was logged just before did not go through.
     Unwritten,
-    /// It broke off, and may have left the state empty or damaged. The entry names the backup that mends that.
+    /// A repair or restore broke off, and may have left the state empty or damaged. The entry names the backup to use.
     Interrupted,
 }
 
@@ -146,7 +146,7 @@ impl Store {
         let path = self.directory("")?.join(name);
         let append = || -> Result<()> {
             let mut file = locked(&path)?;
-            // A line that a crash cut short must not take this one with it.
+            // If a crash cut the last line short, start a new line, so that this one stays readable.
             let mut last = [b'\n'];
             file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
             file.write_all(format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes())?;
@@ -155,7 +155,7 @@ impl Store {
         append().with_context(|| format!("cannot write the log {}", path.display()))
     }
 
-    /// Oldest first, all or only the last ones; a line that cannot be read is an error of its own.
+    /// Returns all entries, or only the `last` ones, oldest first. Each unreadable line yields an error of its own.
     pub fn log_entries(&self, last: Option<usize>) -> Result<impl Iterator<Item = Result<Entry>> + use<>> {
         let path = self.home.join(FILE_NAME);
         let numbered_lines = || -> Result<_> {
@@ -185,7 +185,7 @@ impl Store {
         self.home.join(FILE_NAME).metadata().map_or(0, |file| file.len())
     }
 
-    /// Removes the events from before a time, or all. A file that was there before us keeps the lines that are not ours.
+    /// Removes the events before a time, or all of them. Lines that tfguard did not write are kept.
     pub fn prune_log(&self, before: Option<Timestamp>) -> Result<()> {
         [FILE_NAME, OUTCOMES]
             .into_iter()
@@ -219,7 +219,7 @@ impl Store {
     }
 }
 
-/// A rewrite puts a new file in the place of the one that others are waiting to lock.
+/// Opens and locks the file. Tries again if a rewrite replaced the file while this process waited for the lock.
 fn locked(path: &Path) -> Result<File> {
     loop {
         let file = File::options()
@@ -238,7 +238,7 @@ fn locked(path: &Path) -> Result<File> {
     }
 }
 
-/// Goes by the start alone, so that a line which a crash cut short also counts.
+/// True if tfguard wrote this line. Only its start is checked, so that a line which a crash cut short also counts.
 fn is_our_line(line: &[u8]) -> bool {
     line.starts_with(br#"{"format_version":1,"time":""#)
 }

@@ -1,4 +1,4 @@
-//! One event of the log, in words.
+//! Formats one event of the log as text.
 
 use itertools::Itertools;
 

@@ -1,4 +1,4 @@
-//! The log of who was refused or let through, and the list of backups.
+//! Builds the log's entries, and runs `tfguard log`.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -21,7 +21,7 @@ use crate::record::memory::ApplyOutcome;
 use crate::record::team;
 use crate::terraform::{Host, Workdir, terragrunt};
 
-/// What every event records.
+/// Builds an entry with the fields that every event records.
 pub fn entry(root: &Workdir, policy: &Policy, event: Event) -> Entry {
     let repository = Repository::around(root.context(), root.home());
     let commit = repository.as_ref().and_then(|repository| repository.head().ok()?);
@@ -60,7 +60,7 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
         .max();
     let mut entries: Box<dyn Iterator<Item = Result<Entry>>> = match shared {
         Some(shared) => {
-            // This machine's own copy of an event comes first, and has the whole paths.
+            // This machine's own copy of an event comes first, so it is the one kept. It has the absolute paths.
             let all = host.store.log_entries(None)?.chain(shared.into_iter().map(Ok));
             let mut seen = HashSet::default();
             let is_new = |entry: &Result<Entry>| {
@@ -96,7 +96,7 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
         match entry.map(|entry| with_its_outcome(entry, &outcomes)) {
             Ok(entry) if as_json => host.console.print(&entry.to_json()?)?,
             Ok(mut entry) => {
-                // Only the first few are shown.
+                // Only the first few addresses are shown, so those that match the filter go first.
                 for addresses in [&mut entry.objects, &mut entry.routine] {
                     addresses.sort_by_key(|address| !filter.names(address));
                 }
@@ -156,7 +156,7 @@ impl Filter {
                 .is_none_or(|since| TimeZone::UTC.to_datetime(entry.time).date() >= since)
     }
 
-    /// A resource stands for its instances, and a module or a type for all that is in it.
+    /// True if the filter matches the address. A resource matches its instances, and a module or type all that it has.
     fn names(&self, address: &str) -> bool {
         let matches = |pattern: &String| {
             ["", "[*", ".*", " (*"]

@@ -11,13 +11,13 @@ use crate::record::memory::ApplyOutcome;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settlement {
     pub time: Timestamp,
-    /// That of the apply's event.
+    /// The id of the apply's event in the log.
     pub id: String,
     pub outcome: ApplyOutcome,
 }
 
 impl Settlement {
-    /// The apply of a line that cannot be read stays unconfirmed.
+    /// Parses one settlement from each line. An unreadable line is skipped, so its apply stays unconfirmed.
     pub fn all_in(lines: &[u8]) -> impl Iterator<Item = Self> {
         lines
             .split(|&byte| byte == b'\n')

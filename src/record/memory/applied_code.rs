@@ -1,4 +1,4 @@
-//! The code that was last applied to a state, as a team's record holds it: in hashes, and with no name or value of it.
+//! The code that was last applied to a state, as a team's record holds it: hashes only, with no names or values.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -14,26 +14,26 @@ use crate::model::sha256_hex;
 
 pub const COMMIT_DIGITS: usize = 12;
 const NAME_DIGITS: usize = 6;
-/// Enough to tell two versions of one definition apart, and too few to find its text by.
+/// Four digits are enough to tell two versions of a definition apart, and too few to recover its text from.
 const TEXT_DIGITS: usize = 4;
 /// The digest of a definition that is not there.
 pub const ABSENT: &str = "-";
 
 const MOST_COMMITS: usize = 300;
 const MOST_EARLIER_VERSIONS: usize = 8;
-/// After this long, nobody's checkout still has what was removed.
+/// How long a removed definition is remembered. After this, no checkout is expected to still have it.
 const REMOVALS_KEPT: SignedDuration = SignedDuration::from_hours(365 * 24);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct AppliedCode {
-    /// The last one first, and then those that a version dates from.
+    /// The latest apply comes first, followed by the earlier ones that brought a current version.
     pub applies: Vec<RecordedApply>,
     pub commit_time: i64,
-    /// What came before the last apply's commit, each with its time: its ancestors, and what was applied earlier.
+    /// The commits before the last applied one, each with its time: its ancestors, and those applied earlier.
     pub earlier_commits: BTreeMap<String, i64>,
-    /// From the repository's top.
+    /// The var-files' paths, relative to the repository's root.
     pub var_files: BTreeSet<String>,
-    /// By the hashes of a definition's names, joined with dots.
+    /// The version of each definition, keyed by the hashes of its name's parts, joined with dots.
     pub versions: BTreeMap<String, Version>,
 }
 
@@ -41,12 +41,12 @@ pub struct AppliedCode {
 pub struct RecordedApply {
     pub time: Timestamp,
     pub user: String,
-    /// A hash that tells this checkout on this machine from others.
+    /// A hash that identifies the checkout that the apply ran from.
     pub checkout: String,
     pub commit: String,
-    /// The code was not just that of the commit.
+    /// True if the code had uncommitted changes.
     pub uncommitted: bool,
-    /// Set if only a part of the code reached the state. It is the last commit that was applied as a whole.
+    /// The last commit that was applied as a whole. It is set only if this apply brought just a part of its code.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_top_of: Option<String>,
 }
@@ -54,33 +54,33 @@ pub struct RecordedApply {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Version {
     pub digest: String,
-    /// The newest first.
+    /// The digests of earlier versions, newest first.
     pub earlier: Vec<String>,
-    /// The time of the apply that brought it.
+    /// The time of the apply that brought this version.
     pub since: Timestamp,
 }
 
 /// The code that an attempt applies, as far as it differs from what the record has.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PendingCode {
-    /// The commit, its ancestors and the var-files. It has no versions.
+    /// The commit, its ancestors and the var-files. Its `versions` are empty.
     pub checkout: AppliedCode,
-    /// By the definition's key.
+    /// The definitions that differ from the record, keyed as in `AppliedCode::versions`.
     pub changes: BTreeMap<String, CodeChange>,
-    /// Some definitions differ that this plan cannot bring into the state.
+    /// True if some definitions differ that this plan cannot bring into the state.
     pub is_incomplete: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CodeChange {
     pub digest: String,
-    /// The marks of the changing resources that are made from it.
+    /// The marks of the resources that the plan changes and that are made from this definition.
     pub resources: BTreeSet<String>,
-    /// It goes back to an earlier version, or removes the definition.
+    /// True if the change goes back to an earlier version, or removes the definition.
     pub sets_back: bool,
 }
 
-/// `top` is that of the repository, so that every clone gets the same.
+/// Hashes each part of a name. Its path is taken relative to `top`, the repository's root, so that all clones agree.
 pub fn hashed_name(top: &Path, name: &[String]) -> Name {
     let Some((place, names)) = name.split_first() else {
         return Name::new();
@@ -100,7 +100,7 @@ pub fn digest(key: &str, definition: Option<&Definition>) -> String {
 }
 
 impl RecordedApply {
-    /// The last commit that was applied as a whole.
+    /// Returns the last commit that was applied as a whole.
     pub fn whole_commit(&self) -> &String {
         self.on_top_of.as_ref().unwrap_or(&self.commit)
     }
@@ -111,8 +111,8 @@ impl RecordedApply {
 }
 
 impl AppliedCode {
-    /// A runner has the same path for each job, and may even keep its clone, so its `run` counts too. A host's name may
-    /// change with the network, and only serves to recognise the id that release 0.3.0 gave this checkout.
+    /// Returns a checkout's id, a hash. A CI runner reuses its path, and maybe its clone, so `run` counts.
+    /// A host name may change with the network, so `host` only serves to recognise the id that release 0.3.0 gave.
     pub fn id_of_checkout(
         &self,
         user: &str,
@@ -142,7 +142,7 @@ impl AppliedCode {
         self.versions.get(key).map_or(ABSENT, |version| &version.digest)
     }
 
-    /// With these versions, which an apply from `checkout` has brought. `is_whole` says that they are all that differed.
+    /// Adds the versions that an apply from `checkout` has brought. `is_whole` says that no others differed.
     pub fn after_an_apply(
         self,
         mut checkout: Self,
@@ -168,7 +168,7 @@ impl AppliedCode {
         self.followed_by(checkout)
     }
 
-    /// A new commit that leaves this root as it is tells nobody anything.
+    /// True if this code is worth recording over `known`. A new commit that leaves this root unchanged is not.
     pub fn differs_from(&self, known: &Self) -> bool {
         let mut keys = self.versions.keys().chain(known.versions.keys());
         let is_now_committed = self
@@ -180,7 +180,7 @@ impl AppliedCode {
             || keys.any(|key| self.digest_of(key) != known.digest_of(key))
     }
 
-    /// The later of two, with what the earlier adds to its history.
+    /// Returns the later of the two, with the history of the earlier one added.
     pub fn merged(self, other: Self) -> Self {
         let rank = |code: &Self| code.last().map(|apply| (apply.time, apply.on_top_of.is_none()));
         let (earlier, later) = if rank(&self) <= rank(&other) {
@@ -231,7 +231,7 @@ impl AppliedCode {
             .filter(|apply| in_use.contains(&apply.time))
             .unique_by(|apply| apply.time)
             .collect();
-        // After a rollback, what was applied before it is the newer code.
+        // After a rollback, the commits applied before it are newer code, so they are not added as earlier ones.
         if !earlier.earlier_commits.contains_key(last.whole_commit()) {
             later.earlier_commits.extend(earlier.earlier_commits);
             later

@@ -1,4 +1,4 @@
-//! What an apply was about to do, in a form that a later reading of the state can be held against.
+//! An attempt records what an apply was about to do, so that a later run can compare the state with it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -11,26 +11,26 @@ use crate::record::memory::applied_code::PendingCode;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
-    /// Its event in the log has the same id.
+    /// The apply's event in the log has this same id.
     pub id: String,
-    /// Its place among the state's attempts. That is later than `noted` if another machine's clock is ahead.
+    /// Orders the state's attempts. This is later than `noted` if another machine's clock is ahead.
     pub time: Timestamp,
     pub noted: Timestamp,
-    /// A hash that tells the machine that ran it from others.
+    /// A hash that identifies the machine that ran the apply.
     pub machine: String,
-    /// The state that it was planned on. `None` if that could not be read.
+    /// The state that the plan was made from, or `None` if that could not be read.
     pub start: Option<Start>,
-    /// What is to become of each object, by its mark.
+    /// What the apply is to do to each object, keyed by the object's mark (a short hash of its address).
     pub intents: BTreeMap<String, Intent>,
     pub approval: Option<UsedApproval>,
     pub code: Option<PendingCode>,
     /// If the state is empty at one of these serials, neither this apply nor a destroy after it has emptied it.
     pub full_serials: Option<RangeInclusive<u64>>,
-    /// It is a whole plan that builds a lost state anew, so that nothing else is missed afterwards.
+    /// True if the apply is a whole plan that rebuilds a lost state. Once it completes, the loss counts as accepted.
     pub rebuilds: bool,
     pub is_logged: bool,
     pub outcome: ApplyOutcome,
-    /// How many of its objects the state has shown as done.
+    /// How many of the planned changes the state has shown as done.
     pub done: usize,
 }
 
@@ -38,22 +38,22 @@ pub struct Attempt {
 pub struct Start {
     pub lineage_hash: String,
     pub serial: u64,
-    /// There was no state yet, so Terraform chooses the lineage.
+    /// True if there was no state yet, so that Terraform chooses the lineage.
     pub is_new: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
     pub goal: Goal,
-    /// The mark of its resource, which all instances share.
+    /// The mark of the object's resource, which all its instances share.
     pub resource: String,
-    /// Its fingerprints as it was stored, and as the refresh found it.
+    /// The object's fingerprints before the apply: as the state had it, and as the refresh found it.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub before: BTreeSet<String>,
-    /// The object may look the same afterwards, as when one that is known by its name is replaced.
+    /// True if the object may look the same afterwards, as when one whose id is its name is replaced.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_not_show: bool,
-    /// What it needed consent for, if anything.
+    /// The losses of this object that needed consent, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub losses: Option<Marks>,
 }
@@ -61,11 +61,11 @@ pub struct Intent {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Goal {
-    /// It is created, imported or updated.
+    /// The object is created, imported or updated.
     Write,
     Replace,
     Remove,
-    /// A provider's action, which leaves nothing in the state.
+    /// A provider's action runs, which leaves nothing in the state. Each change of an unread plan counts as this too.
     Run,
 }
 
@@ -78,7 +78,7 @@ pub struct UsedApproval {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ApplyOutcome {
-    /// No run has read the state since, or the state cannot show it.
+    /// No run has read the state since the apply, or the state cannot show how the apply ended.
     #[default]
     Unconfirmed,
     NothingWritten,

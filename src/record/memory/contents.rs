@@ -1,4 +1,4 @@
-//! A state as memory sees it: a short hash for each address, and another for each object's values.
+//! A state reduced to hashes: a *mark* for each object's address, and a *fingerprint* for its values.
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -15,9 +15,9 @@ const LINEAGE_DIGITS: usize = 16;
 pub struct Contents<'a> {
     /// The lineage is empty where there is no state.
     pub stamp: StateStamp,
-    /// There is no state, and it is certain that Terraform has never written one.
+    /// True if there is no state, and it is certain that Terraform has never written one.
     pub was_never_written: bool,
-    /// When Terraform last changed it, where that is known apart from its serial.
+    /// When Terraform last changed the state. This is known only for a local state, from its `.backup` file.
     pub last_changed: Option<Timestamp>,
     objects: HashMap<String, Instance<'a>>,
 }
@@ -36,7 +36,7 @@ impl<'a> Contents<'a> {
         })
     }
 
-    /// Some backends write an empty state with serial 0 where they find none.
+    /// True if there is no state. Some backends write an empty one with serial 0 when they find none, which counts too.
     pub fn is_missing(&self) -> bool {
         self.stamp.is_of_no_state() && self.objects.is_empty()
     }
@@ -58,8 +58,8 @@ impl<'a> Contents<'a> {
         deposed.map(|object| object_mark(&object.address, None))
     }
 
-    /// It changes when the object does. The lineage goes into it and is never published, so that nobody who cannot read
-    /// the state can try values against it.
+    /// Returns a hash that changes when the object does. It is salted with the lineage, which is never published, so
+    /// that nobody who cannot read the state can test guessed values against it.
     pub fn fingerprint(&self, mark: &str) -> Option<String> {
         let object = self.objects.get(mark)?;
         let described = format!("{} {} {}", self.stamp.lineage, object.is_tainted, object.attributes);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::Address;
 use crate::record::memory::contents::{Contents, hash_lineage, object_mark};
 
-/// Release 0.3.0 kept only a count. Its objects are known as `?0`, `?1` and so on, which any object can stand for.
+/// Release 0.3.0 kept only a count of objects. They get the marks `?0`, `?1` and so on, which match any object.
 const NAMELESS: char = '?';
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -27,12 +27,12 @@ pub struct Holdings {
     /// The marks of the objects that the state has lost, and that may still be running.
     pub missing: BTreeSet<String>,
     pub mishap: Option<Mishap>,
-    /// Somebody has agreed to go on without the missing objects. Each still counts if a plan creates it again.
+    /// True if somebody agreed to go on without the missing objects. Each still counts if a plan creates it again.
     pub is_accepted: bool,
 }
 
 impl Holdings {
-    /// If no lineage is known there was no state yet, so any lineage may be its own.
+    /// True if this is the known lineage. If none is known there was no state yet, so any lineage matches.
     pub fn may_have_lineage(&self, lineage: &str) -> bool {
         let known = self.lineage_hash.clone().or(self.lineage.as_deref().map(hash_lineage));
         known.is_none_or(|known| known == hash_lineage(lineage))
@@ -42,8 +42,8 @@ impl Holdings {
         self.lineage_hash.as_deref() == Some(hash)
     }
 
-    /// What is known once the state has been read again. Only an apply or a state command can take an object out of it
-    /// for good, and those raise its serial.
+    /// Returns the holdings after a new reading of the state. Only an apply or a state command can remove an object
+    /// for good, and those raise the serial.
     pub fn after_reading(&self, now: &Contents) -> Self {
         let mishap = self.mishap_in(now);
         let mut missing = self.missing.clone();
@@ -52,7 +52,7 @@ impl Holdings {
             missing.extend((self.marks.len()..self.objects).map(|number| format!("{NAMELESS}{number}")));
         }
         missing.retain(|mark| match mark.strip_prefix(NAMELESS) {
-            // A state that has most of them back has been restored.
+            // The nameless objects count as restored once the state holds more than half as many objects as it had.
             Some(_) => 2 * now.count() <= self.objects.max(self.missing.len()),
             None => now.get(mark).is_none(),
         });
@@ -77,7 +77,7 @@ impl Holdings {
         }
     }
 
-    /// Whether creating the object with this mark builds a second copy of something that the state has lost.
+    /// True if creating the object with this mark would build a second copy of something that the state has lost.
     pub fn has_lost(&self, mark: &str) -> bool {
         // Where the whole state has gone, its objects may come back under any name.
         let is_wholly_lost = self.objects == 0 && !self.is_accepted && self.mishap != Some(Mishap::Emptied);
@@ -88,7 +88,7 @@ impl Holdings {
                 .any(|lost| is_wholly_lost || lost.starts_with(NAMELESS))
     }
 
-    /// A restore raises the serial, so a later reading could not tell that it has dropped these objects.
+    /// Marks the objects that a restore drops as missing. It raises the serial, so a later reading could not tell.
     pub fn lose(&mut self, untracked: impl Iterator<Item = Address>) {
         for address in untracked {
             self.missing.insert(object_mark(&address, None));
@@ -126,6 +126,6 @@ pub enum Mishap {
     Emptied,
     OtherLineage,
     OlderVersion,
-    /// It was deleted, and what has taken its place lacks some of its objects.
+    /// The state was deleted, and the one that has taken its place lacks some of its objects.
     PartlyBack,
 }

@@ -15,9 +15,9 @@ use crate::record::memory::record::StateRecord;
 /// The state that a plan was made from.
 pub struct PlannedState<'a> {
     pub stored: &'a Contents<'a>,
-    /// As the plan's refresh left it, where the saved plan shows that. A failed apply writes this much.
+    /// The state after the plan's refresh, if the saved plan has it. Even a failed apply writes this much.
     pub refreshed: Option<&'a Contents<'a>>,
-    /// Terraform's local backend counts the serial up for each object. Other backends mostly do it once.
+    /// True for Terraform's local backend, which raises the serial for each object. Others mostly raise it once.
     pub writes_each_change: bool,
 }
 
@@ -30,7 +30,7 @@ pub struct Applying<'a> {
     pub rebuilds: bool,
 }
 
-/// `state` is `None` if it could not be read. The caller fills in who runs the attempt, and when.
+/// Builds the attempt. `state` is `None` if it could not be read. The caller fills in who runs the attempt, and when.
 pub fn describe_attempt(applying: &Applying, state: Option<&PlannedState>) -> Attempt {
     let Applying {
         plan,
@@ -74,7 +74,7 @@ pub fn describe_attempt(applying: &Applying, state: Option<&PlannedState>) -> At
     }
 }
 
-/// A new attempt closes the earlier ones, except those that may still be running.
+/// Closes the earlier attempts, except those that may still be running, and adds the new one if there is one.
 pub fn add_attempt(
     record: &mut StateRecord,
     attempt: Option<Attempt>,
@@ -172,7 +172,7 @@ fn goal(change: &Change) -> Goal {
     }
 }
 
-/// An object that has vanished may come back just as it was stored, so a create may not show either.
+/// True if the state may look the same after this change. Even a create may, if a vanished object comes back as it was.
 fn may_not_show(change: &Change) -> bool {
     match goal(change) {
         Goal::Remove => false,
@@ -181,7 +181,8 @@ fn may_not_show(change: &Change) -> bool {
     }
 }
 
-/// An apply that keeps no object may fail with an empty state. A first one then leaves serial 1.
+/// Returns the serials at which this apply cannot have left the state empty.
+/// An apply that keeps no object may fail with an empty state. A first apply then leaves serial 1.
 fn full_serials(plan: &Plan, state: &PlannedState, changes: usize) -> Option<std::ops::RangeInclusive<u64>> {
     let keeps_an_object = state.stored.count() > plan.losses().count() + plan.vanished.len();
     let first = if keeps_an_object {

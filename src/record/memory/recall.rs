@@ -21,20 +21,20 @@ use crate::record::memory::witness;
 use crate::record::team::Team;
 use crate::terraform::{FlagName, Host, SavedPlan, State, StateStamp, Workdir, state_file};
 
-/// A command that plans again keeps the same one, so that it waits for the remote and complains of it once.
+/// A command that plans again keeps its `Memory`, so that it waits for the remote, and warns of it, only once.
 pub struct Memory {
     pub team: Team,
     began: Timestamp,
     record: RefCell<Option<StateRecord>>,
-    /// This machine's own file is there, but cannot be read.
+    /// True if this machine's own file exists but cannot be read.
     is_damaged: Cell<bool>,
-    /// This command has found out how an attempt ended.
+    /// True if this command has found out how an attempt ended.
     has_settled: Cell<bool>,
     /// The state as the last plan found it.
     sighting: RefCell<Option<StateSighting>>,
 }
 
-/// An attempt that has been noted.
+/// The id and outcome of an attempt that has just been noted.
 pub struct Noted {
     pub id: String,
     pub outcome: ApplyOutcome,
@@ -46,7 +46,7 @@ impl Memory {
         Self::with(root.context().clock.now(), Team::fetch(store, root, policy))
     }
 
-    /// For a command that judges nothing, and so need not wait for the team's record.
+    /// Opens only this machine's memory, for a command that judges nothing and need not wait for the team's record.
     pub fn of_this_machine(root: &Workdir, policy: &Policy) -> Self {
         Self::with(root.context().clock.now(), Team::offline(root, policy))
     }
@@ -71,7 +71,7 @@ impl Memory {
                 .store
                 .seen(&root.location)
                 .inspect_err(|_| self.is_damaged.set(true));
-            // `restrict` fails on these where they matter.
+            // Unreadable approvals are ignored here, because `restrict` fails on them where they matter.
             let approvals = host.store.approvals(&root.location).unwrap_or_default();
             let own = StateRecord {
                 state: root.location.to_string(),
@@ -82,7 +82,7 @@ impl Memory {
         RefMut::map(self.record.borrow_mut(), |record| record.get_or_insert_with(read))
     }
 
-    /// After a repair, which has written to this machine's memory by itself.
+    /// Drops what has been read so far. This is needed after a repair, which writes to this machine's memory itself.
     pub fn reloaded(self) -> Self {
         Self::with(self.began, self.team)
     }
@@ -91,7 +91,7 @@ impl Memory {
         self.is_damaged.get()
     }
 
-    /// Settles the attempts by the state that a plan was made from. Fails if that cannot be read.
+    /// Settles the attempts against the state that a plan was made from. Fails if that state cannot be read.
     pub fn settle_by_the_plan(&self, host: Host, root: &Workdir, saved: &SavedPlan, plan: &Plan) -> Result<()> {
         self.sighting.take();
         if !self.record(host, root).knows_the_state() {
@@ -101,14 +101,14 @@ impl Memory {
         self.settle_by(host, root, sighting, !saved.is_users && root.is_locked_while_writing())
     }
 
-    /// Settles the attempts by a state that a command has read. `None` means that there is none.
+    /// Settles the attempts against a state that a command has read. `None` means that there is no state.
     pub fn settle_by_the_state(&self, host: Host, root: &Workdir, state: Option<&State>) {
         if self.record(host, root).knows_the_state() {
             self.settle_by(host, root, StateSighting::of(root, state), false).ok();
         }
     }
 
-    /// For a command that has no other reason to read the state, and that nothing may stop.
+    /// Reads the state only if something is left to settle. Errors are ignored, since they must not stop the command.
     pub fn settle_if_open(&self, host: Host, root: &Workdir, read: impl FnOnce() -> Result<Option<State>>) {
         if self.record(host, root).awaits_a_reading() {
             self.settle_by(
@@ -121,7 +121,7 @@ impl Memory {
         }
     }
 
-    /// Tells the verdict which approvals are used up, and which cover the rest of a failed apply.
+    /// Sets in `overrides` which approvals are used up, and which cover the rest of a failed apply.
     pub fn restrict(&self, host: Host, root: &Workdir, policy: &Policy, overrides: &mut Overrides) -> Result<()> {
         if !policy.approved.is_empty() || overrides.allow.iter().any(|selector| selector.approved_id().is_some()) {
             host.store.approvals(&root.location)?;
@@ -156,7 +156,7 @@ impl Memory {
             .any(|attempt| attempt.id == attempt_id && attempt.outcome == ApplyOutcome::NothingWritten)
     }
 
-    /// Notes what is about to run. `None` if it needs an approval that could not be claimed in the team's record.
+    /// Notes the apply that is about to run. Returns `None` if its approval could not be claimed in the team's record.
     pub fn note_attempt(
         &self,
         host: Host,
@@ -209,7 +209,7 @@ impl Memory {
         Ok(Some(noted))
     }
 
-    /// Before an apply whose plan is not known. Whatever the state shows afterwards is not the work of an earlier attempt.
+    /// Closes the open attempts before an apply whose plan is unknown, so that its changes are not taken for theirs.
     pub fn note_unjudged_apply(&self, host: Host, root: &Workdir) -> Result<()> {
         self.settle_if_open(host, root, || host.runner.read_state(root));
         let mut record = self.record(host, root);
@@ -222,7 +222,7 @@ impl Memory {
         if is_worth_saving { self.save(host, root) } else { Ok(()) }
     }
 
-    /// Before a command that edits the state. What that shows afterwards is not the work of an earlier attempt.
+    /// Closes the open attempts before a command edits the state, so that its changes are not taken for theirs.
     pub fn before_an_edit(&self, host: Host, root: &Workdir, change: impl FnOnce(&mut Holdings)) {
         let mut record = self.record(host, root);
         if record.knows_the_state() {
@@ -235,7 +235,7 @@ impl Memory {
         }
     }
 
-    /// Before an apply that is to leave nothing in the state.
+    /// Hard-links a local state file before an apply that is to empty it. See the `witness` module.
     pub fn keep_a_witness(&self, host: Host, root: &Workdir, policy: &Policy) {
         if let Some(file) = root.local_state.as_ref().filter(|_| policy.automatic_backups) {
             host.store.keep_witness(&root.location, file);
@@ -247,7 +247,7 @@ impl Memory {
         self.team.send(host, &self.record(host, root));
     }
 
-    /// For a command that only reads. It may well have no right to push, so it says nothing if that fails.
+    /// Pushes newly settled outcomes for a command that only reads. It may have no right to push, so failure is silent.
     pub fn share_outcomes(&self, host: Host, root: &Workdir) {
         if self.has_settled.get() {
             self.team.send_quietly(host.store, &self.record(host, root));
@@ -262,7 +262,7 @@ impl Memory {
                 Some(saved) => StateSighting::with_a_plan(host, root, saved, applying.plan, &self.record(host, root)),
                 None => StateSighting::now(host, root),
             };
-            // Without the state, the attempt stays unconfirmed, and the next run says so.
+            // If the state cannot be read, the attempt stays unconfirmed, and the next run says so.
             self.settle_by(host, root, sighting, false).ok();
             interrupt::check()?;
         }
@@ -277,7 +277,7 @@ impl Memory {
             .and_then(SavedPlan::state_stamp)
             .is_some_and(is_stale)
         {
-            // Terraform is about to turn this plan down.
+            // Terraform is about to reject this saved plan as stale.
             return Ok(Attempt {
                 outcome: ApplyOutcome::NothingWritten,
                 ..Attempt::default()
@@ -322,7 +322,7 @@ impl Memory {
         drop(record);
         self.sighting.replace(Some(sighting));
         self.has_settled.set(self.has_settled.get() || !settled.is_empty());
-        // A store that cannot be written gets its line when an attempt is noted. Until then, each reading settles anew.
+        // `note_attempt` warns of a store that cannot be written. Until it can be, each reading settles anew.
         if has_changed && self.save(host, root).is_ok() {
             for attempt in settled.iter().filter(|attempt| attempt.is_logged) {
                 let logged = host
@@ -347,7 +347,7 @@ impl Memory {
     }
 }
 
-/// For a command that is only forwarded. It reads the state just if this machine's last apply is still unconfirmed.
+/// Settles this machine's last apply before a forwarded command. Reads the state only if that apply is unconfirmed.
 pub fn settle_own_attempt(host: Host, root: &Workdir, policy: &Policy) {
     let is_unconfirmed = |seen: StateRecord| {
         seen.attempts

@@ -18,15 +18,15 @@ pub struct StateRecord {
     pub code: AppliedCode,
     /// Release 0.3.0 named the approvals of the last apply here. They are spent, except on the machine that used them.
     pub last_approvals: Option<Dated<BTreeSet<String>>>,
-    /// Each as its token.
+    /// The token of each approval that is used up.
     pub spent_approvals: BTreeSet<String>,
-    /// The approvals whose apply has left some of what they cover, by their tokens.
+    /// The approvals whose apply did only part of what they cover, keyed by token.
     #[serde(default)]
     pub unfinished: BTreeMap<String, Unfinished>,
     /// The attempts that no later one has closed, oldest first.
     #[serde(default)]
     pub attempts: Vec<Attempt>,
-    /// The time of the last closed attempt. It keeps an old copy from bringing that one back.
+    /// The time of the last closed attempt. It keeps a merge with an old copy from bringing closed attempts back.
     #[serde(default)]
     pub closed_until: Timestamp,
 }
@@ -41,9 +41,9 @@ pub struct Dated<T> {
 pub struct Unfinished {
     pub time: Timestamp,
     pub plan_id: PlanId,
-    /// The losses that have yet to happen. Without them, only the same plan is covered again.
+    /// The approved losses that have yet to happen. If this is `None`, the approval covers only the same plan again.
     pub marks: Option<Marks>,
-    /// The state could not show how far that apply got, so the next apply that writes spends the approval.
+    /// True if the state could not show how far the apply got. The next apply that writes then spends the approval.
     pub is_unconfirmed: bool,
 }
 
@@ -92,7 +92,7 @@ impl StateRecord {
         }
     }
 
-    /// The tokens that open nothing now: those that are spent, and those of an apply that may still be running.
+    /// Returns the tokens of the approvals that are spent, or in use by an apply that may still be running.
     pub fn unusable_approvals(&self) -> BTreeSet<String> {
         let running = self
             .attempts
@@ -110,7 +110,7 @@ impl StateRecord {
         in_use.chain(earlier).chain(&self.spent_approvals).cloned().collect()
     }
 
-    /// All that it says of these approvals, which changes whenever a run uses one of them.
+    /// Returns all that the record says of these approvals. The result changes whenever a run uses one of them.
     pub fn uses_of(&self, tokens: &BTreeSet<String>) -> (Vec<&String>, Vec<&Unfinished>, BTreeSet<String>) {
         let is_a_use = |attempt: &&Attempt| {
             attempt
@@ -129,7 +129,7 @@ impl StateRecord {
         )
     }
 
-    /// The var-files that it was applied with, and those that an attempt is applying it with.
+    /// Returns the var-files that the state was applied with, and those of its open attempts.
     pub fn var_files(&self) -> BTreeSet<&String> {
         let pending = self.attempts.iter().flat_map(|attempt| &attempt.code);
         pending
@@ -138,17 +138,17 @@ impl StateRecord {
             .collect()
     }
 
-    /// Whether a reading of the state could tell it anything.
+    /// True if the record has holdings or attempts that a reading of the state could be compared with.
     pub fn knows_the_state(&self) -> bool {
         self.objects.is_some() || !self.attempts.is_empty()
     }
 
-    /// Whether it holds something that only means anything beside the state.
+    /// True if the record has an unfinished approval or an open attempt, which only reading the state can settle.
     pub fn awaits_a_reading(&self) -> bool {
         !self.unfinished.is_empty() || self.attempts.iter().any(|attempt| !attempt.intents.is_empty())
     }
 
-    /// For what is added to it, which has to count as later even if this machine's clock is behind.
+    /// Returns the time for a new entry. It is later than every other, even if this machine's clock is behind.
     pub fn next_time(&self, now: Timestamp) -> Timestamp {
         let times = [
             self.objects.as_ref().map(|objects| objects.time),

@@ -1,6 +1,7 @@
-//! Holds each attempt against the state, and counts it as far as the state shows.
+//! Compares each attempt with the state, and counts as done only what the state shows.
 //!
-//! An attempt that is not complete stays open until the next one, since it may have been read while it was still running.
+//! An attempt that is not complete stays open until the next one, since it may have been read while
+//! it was still running.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
@@ -20,7 +21,7 @@ const LONGEST_SILENCE: SignedDuration = SignedDuration::from_hours(1);
 pub struct ReadingRun {
     pub began: Timestamp,
     pub machine: String,
-    /// Its plan took the state's lock, which a running apply would have held.
+    /// True if this run's plan took the state's lock, which a running apply would have held.
     pub has_locked: bool,
 }
 
@@ -30,23 +31,24 @@ enum Progress {
     /// The old object is gone, or the new one is tainted.
     Begun,
     Done,
-    /// It looks as it did, and may look so after its change too.
+    /// The object looks unchanged, but may look the same after its change too.
     Unsure,
 }
 
 impl ReadingRun {
-    /// Whether an unchanged state may only mean that the apply has yet to write.
+    /// True if the attempt may still be running, so that an unchanged state may only mean that it has yet to write.
     pub fn may_overlap(&self, attempt: &Attempt) -> bool {
         let is_recent = self.began.duration_since(attempt.noted) < LONGEST_SILENCE;
         attempt.noted >= self.began || !self.has_locked && is_recent && attempt.machine != self.machine
     }
 }
 
-/// Returns the attempts whose outcome has changed.
+/// Settles each attempt against the state, and returns those whose outcome has changed.
 pub fn settle(record: &mut StateRecord, state: &Contents, reader: &ReadingRun, now: Timestamp) -> Vec<Attempt> {
     let mut attempts = take(&mut record.attempts);
     let mut settled = Vec::new();
-    // Terraform applies a plan only to the serial that it was made from, so of the attempts on one serial only one wrote.
+    // Terraform applies a plan only to the serial that it was made from, so of the attempts on one
+    // serial only one wrote.
     let mut written_on: Vec<Start> = Vec::new();
     for attempt in &mut attempts {
         let before = attempt.outcome;
@@ -76,7 +78,7 @@ pub fn settle(record: &mut StateRecord, state: &Contents, reader: &ReadingRun, n
     settled
 }
 
-/// For a run that may not read the state.
+/// Assumes the worst of each earlier unconfirmed attempt, for a run that cannot read the state.
 pub fn settle_unread(record: &mut StateRecord, reader: &ReadingRun, now: Timestamp) {
     for attempt in record.attempts.clone() {
         if attempt.outcome == ApplyOutcome::Unconfirmed && attempt.noted < reader.began {
@@ -94,7 +96,7 @@ pub fn spend_unconfirmed(record: &mut StateRecord, before: Timestamp) {
     });
 }
 
-/// Whether the state had been seen at a later serial before the attempt was made, as for an old saved plan.
+/// True if the state had already been seen at a later serial when the attempt was made, as with a stale saved plan.
 fn was_outdated(record: &StateRecord, attempt: &Attempt, start: &Start) -> bool {
     record.objects.as_ref().is_some_and(|seen| {
         let is_the_same_state = start.is_new || seen.value.has_lineage_hash(&start.lineage_hash);
@@ -218,8 +220,8 @@ fn progress(mark: &str, intent: &Intent, state: &Contents, deposed: &BTreeSet<St
     }
 }
 
-/// The state cannot show how the attempt went. So all that it was to create may exist, its approval holds only for a
-/// retry, and its code counts where that can only lead to more refusals.
+/// Handles an attempt whose outcome the state cannot show. All that it was to create may exist, its approval holds
+/// only for a retry, and its code counts as applied where that can only lead to more refusals.
 fn assume_the_worst(record: &mut StateRecord, attempt: &Attempt, now: Timestamp) {
     spend_unconfirmed(record, attempt.time);
     spend_approval(record, attempt, &BTreeSet::new(), true);
@@ -229,7 +231,7 @@ fn assume_the_worst(record: &mut StateRecord, attempt: &Attempt, now: Timestamp)
     for (mark, intent) in &attempt.intents {
         match intent.goal {
             Goal::Write | Goal::Replace => drop(holdings.marks.insert(mark.clone())),
-            // To somebody who may not read it, an empty state looks like a missing one.
+            // To somebody who may not read the state, an empty one looks like a missing one.
             Goal::Remove if attempt.start.is_none() => drop(holdings.marks.remove(mark)),
             Goal::Remove | Goal::Run => {}
         }
@@ -239,7 +241,7 @@ fn assume_the_worst(record: &mut StateRecord, attempt: &Attempt, now: Timestamp)
     record.set_holdings(holdings, now);
 }
 
-/// An approval is spent for each object that is done, and still covers the very same loss of the others.
+/// Spends the approval for each object that is done. For the other objects it still covers the very same losses.
 fn spend_approval(record: &mut StateRecord, attempt: &Attempt, done: &BTreeSet<&String>, is_unconfirmed: bool) {
     let Some(approval) = &attempt.approval else { return };
     let left = attempt.intents.iter().filter(|(mark, _)| !done.contains(mark));
@@ -265,8 +267,8 @@ fn spend_approval(record: &mut StateRecord, attempt: &Attempt, done: &BTreeSet<&
     }
 }
 
-/// A new version of a definition counts once any object may have it, since old code would undo that. An old version
-/// counts only once every object surely has it, since the newer one is still to be protected in the others.
+/// Records the attempt's code as applied. A new version counts once any object may have it, since old code would
+/// undo that. An old version counts only once every object surely has it, to protect the newer one in the others.
 fn count_code(
     record: &mut StateRecord,
     attempt: &Attempt,
@@ -310,7 +312,7 @@ fn count_code(
     record.code = take(&mut record.code).after_an_apply(checkout.clone(), attempt.time, versions, is_whole);
 }
 
-/// An apply that changes no object shows that the state holds its code already.
+/// Completes an attempt that changes no object. Such a plan shows that the state already matches its code.
 pub fn settle_at_once(record: &mut StateRecord, attempt: &mut Attempt) {
     count_code(record, attempt, &BTreeSet::new(), &BTreeSet::new());
     (attempt.outcome, attempt.code) = (ApplyOutcome::Complete, None);

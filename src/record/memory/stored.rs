@@ -1,5 +1,5 @@
 //! This machine's copy of what is known of each state. The approvals are in `approvals/STATE_KEY.json`, and the rest in
-//! `seen/STATE_KEY.json`, so that damage to one does not take the other.
+//! `seen/STATE_KEY.json`, so that damage to one file does not lose the other.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,7 +15,7 @@ use crate::record::memory::holdings::Holdings;
 use crate::record::memory::record::{Dated, StateRecord, Unfinished};
 use crate::terraform::Location;
 
-/// The holdings stand beside these fields in the same file.
+/// The fields of `seen/STATE_KEY.json` other than the `Holdings`.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Seen {
@@ -39,7 +39,7 @@ struct SeenFile {
 struct Approvals {
     spent: BTreeSet<String>,
     unfinished: BTreeMap<String, Unfinished>,
-    /// Earlier releases kept the last approved apply in these three, and never learnt how it ended.
+    /// Earlier releases kept the last approved apply in these three fields, and never learnt how it ended.
     #[serde(skip_serializing)]
     last_plan_id: Option<PlanId>,
     #[serde(skip_serializing)]
@@ -49,7 +49,7 @@ struct Approvals {
 }
 
 impl Store {
-    /// The record without its approvals. It is empty for a state that this machine has never applied.
+    /// Returns the record without its approvals. It is empty for a state that this machine has never applied.
     pub fn seen(&self, location: &Location) -> Result<StateRecord> {
         let rows = self.rows(SEEN);
         let Some((holdings, seen)) = rows
@@ -70,7 +70,7 @@ impl Store {
         })
     }
 
-    /// The record with nothing but its approvals.
+    /// Returns a record that holds only the approvals.
     pub fn approvals(&self, location: &Location) -> Result<StateRecord> {
         let mut stored: Approvals = self.rows(APPROVALS).get(&location.key)?.unwrap_or_default();
         let last = Unfinished {
@@ -89,10 +89,10 @@ impl Store {
         })
     }
 
-    /// Adds to what is stored, which another run may have changed meanwhile.
+    /// Merges the record into what is stored, which another run may have changed meanwhile.
     pub fn remember(&self, location: &Location, record: &StateRecord) -> Result<()> {
         let _writing = self.rows(SEEN).lock()?;
-        // A damaged `seen` starts anew. Damaged approvals stay as they are, since they may be spent ones.
+        // A damaged `seen` file is replaced. A damaged approvals file is left alone, since it may list spent ones.
         let (seen, approvals) = (self.seen(location).unwrap_or_default(), self.approvals(location));
         let all = seen
             .clone()
@@ -125,7 +125,7 @@ impl Store {
         self.rows(SEEN).put(&location.key, &SeenFile { holdings, seen })
     }
 
-    /// The states that have been applied from this machine.
+    /// Returns the states that have been applied from this machine.
     pub fn applied_states(&self) -> Vec<Location> {
         self.rows(SEEN)
             .readable::<Seen>()

@@ -13,8 +13,8 @@ use jiff::Timestamp;
 use crate::platform::{Store, WITNESSES};
 use crate::terraform::Location;
 
-/// Before a first apply: makes the empty file that Terraform would make, with a date that its first write replaces.
-/// Where that fails, a missing state afterwards counts as lost.
+/// Makes an empty state file before a first apply, as Terraform would, but dated 1970 until Terraform writes to it.
+/// If this fails, a missing state afterwards counts as lost.
 pub fn mark_as_never_written(state_file: &Path) {
     File::create_new(state_file)
         .and_then(|file| file.set_modified(UNIX_EPOCH))
@@ -27,7 +27,7 @@ pub fn was_never_written(state_file: &Path) -> bool {
         .is_ok_and(|file| file.len() == 0 && file.modified().is_ok_and(|time| time == UNIX_EPOCH))
 }
 
-/// Terraform keeps the earlier state beside the file whenever it changes it. That copy stays if the state is put back.
+/// Returns when Terraform last changed the state, going by its `.backup` file, which stays if the state is put back.
 pub fn last_changed(state_file: &Path) -> Option<Timestamp> {
     terraforms_copy(state_file)
         .metadata()
@@ -43,8 +43,8 @@ pub fn terraforms_copy(state_file: &Path) -> PathBuf {
 }
 
 impl Store {
-    /// Before an apply that is to empty the state: gives its file a second name, `witnesses/STATE_KEY.json`.
-    /// Where that fails, as on another file system, a missing state afterwards counts as lost.
+    /// Hard-links the state file as `witnesses/STATE_KEY.json`, before an apply that is to empty the state.
+    /// If this fails, as on another file system, a missing state afterwards counts as lost.
     pub fn keep_witness(&self, location: &Location, state_file: &Path) {
         if let (Ok(real), Ok(witness)) = (state_file.canonicalize(), self.rows(WITNESSES).prepare(&location.key)) {
             fs::hard_link(real, witness).ok();

@@ -19,33 +19,33 @@ use crate::record::team::layout::{self, EVENTS, OUTCOMES, RECORD};
 use crate::record::team::unsent::Unsent;
 use crate::terraform::Workdir;
 
-/// How long anybody waits for a fetch.
+/// How long a command waits for a fetch.
 pub const PATIENCE: Duration = Duration::from_secs(5);
-/// A push follows a fetch that was answered, so the remote is there.
+/// A push gets longer, because it follows a fetch that was answered, so the remote is known to be up.
 const PATIENCE_FOR_A_PUSH: Duration = Duration::from_secs(15);
 
-/// The commit of each ref, by its name.
+/// Maps each ref's name to its commit.
 type Tips = BTreeMap<String, String>;
 
 pub struct Connection {
     mirror: Mirror,
     destination: Destination,
-    /// The key that release 0.3.0 filed this state under, if that is another. Its refs are taken in like those beside `main`.
+    /// The key that release 0.3.0 gave this state, if it differs. Its refs are merged in like those beside `main`.
     former_key: Option<String>,
-    /// As the remote has it.
+    /// The record as the remote has it.
     pub record: StateRecord,
     tips: Tips,
     _scratch: Scratch,
 }
 
-/// `None` where the policy names no remote.
+/// Returns the team's git remote, or `None` if the policy names none.
 pub fn remote_for(context: &Context, directory: &Path, policy: &Policy) -> Option<Result<Remote>> {
     let name = policy.team_remote.as_ref()?;
     let repository = Repository::around(context, directory).context("this directory is in no git repository");
     Some(repository.and_then(|repository| Remote::named(repository, name)))
 }
 
-/// `None` where the policy names no remote, or there is no repository. The remote itself may be missing for now.
+/// Returns `None` if the policy names no remote, or there is no repository. The remote itself may be missing for now.
 pub fn destination(root: &Workdir, policy: &Policy, remote: Option<&Remote>) -> Option<Destination> {
     let top = git::top(root.home()).filter(|_| policy.team_remote.is_some())?;
     let clone = sha256_hex(format!("{:?}", (top, git::birth_of(top))))[..16].to_owned();
@@ -88,7 +88,7 @@ impl Connection {
         &self.mirror.remote
     }
 
-    /// The records of the states that have been applied with a var-file, as they were then.
+    /// Returns the records of the states that have been applied with a var-file, as they were at that time.
     pub fn users_of(&self, var_file: &str) -> Result<Vec<StateRecord>> {
         Ok(read(&self.mirror, &[layout::of_var_file(var_file)], &within(PATIENCE))?.1)
     }
@@ -180,7 +180,7 @@ impl Connection {
             push(&beside(&own_key, id).0)??;
         }
         unsent.iter().for_each(Unsent::mark_as_sent);
-        // Only now that a pushed commit builds on them.
+        // The other refs are deleted only now that a pushed commit builds on them.
         let taken_in = self
             .tips
             .keys()
@@ -202,7 +202,7 @@ pub fn merged(record: StateRecord, unsent: &[&Unsent]) -> StateRecord {
     in_order.fold(record, StateRecord::merged)
 }
 
-/// The refs under the prefixes, and the record at each.
+/// Fetches the refs under the prefixes, and returns them with the record at each.
 fn read(mirror: &Mirror, prefixes: &[String], is_time_up: &dyn Fn() -> bool) -> Result<(Tips, Vec<StateRecord>)> {
     mirror.fetch(prefixes, false, is_time_up)?;
     let tips: Tips = prefixes

@@ -1,4 +1,4 @@
-//! The record as a whole: its events for `log`, and a trial for `doctor`.
+//! Uses the team's record as a whole: reads its events for `log`, and tests access to it for `doctor`.
 
 use std::time::Duration;
 
@@ -10,10 +10,11 @@ use crate::record::team::connection::{PATIENCE, within};
 use crate::record::team::layout::{EVENTS, OUTCOMES, STATES, TRIAL};
 use crate::terraform::Host;
 
-/// The first fetch brings every event there is.
+/// This limit is long because the first fetch brings every event there is.
 const PATIENCE_FOR_ALL: Duration = Duration::from_secs(120);
 
-/// Their directories start at the repository's top. If the remote is out of reach, they are those of the last fetch.
+/// Returns the team's events and outcomes, with directories relative to the repository's root.
+/// If the remote is out of reach, it returns those of the last fetch.
 pub fn events(host: Host, remote: Remote) -> Result<(Vec<Entry>, Vec<Settlement>)> {
     let (directory, _lock) = host.store.mirror(&remote.key)?;
     let mirror = Mirror::open(remote, &directory)?;
@@ -56,7 +57,8 @@ pub fn events(host: Host, remote: Remote) -> Result<(Vec<Entry>, Vec<Settlement>
     ))
 }
 
-/// The outer error is for reading, and the inner for writing. Only a real push meets a server's rules.
+/// Tests the remote with a real push, since only that meets the server's rules.
+/// The outer error is a failure to read, and the inner one a failure to write.
 pub fn try_out(store: &Store, remote: Remote) -> Result<Result<()>> {
     let scratch = store.scratch()?;
     let mirror = Mirror::open(remote, scratch.path())?;

@@ -1,4 +1,4 @@
-//! The team's record during one command: fetched beside the plan, and added to before the hand-over.
+//! The team's record during one command. It is fetched while the plan runs, and added to before the hand-over.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -19,7 +19,7 @@ use crate::terraform::{Host, Workdir};
 
 const PAUSE: Duration = Duration::from_millis(2);
 
-/// Without `[team]` in the policy, all of it does nothing.
+/// A command's access to the team's record. Without `[team]` in the policy, its methods do nothing.
 #[derive(Default)]
 pub struct Team {
     remote_name: String,
@@ -34,18 +34,18 @@ enum RemoteLink {
     Off,
     Fetching(Fetch),
     Open(Box<Connection>),
-    /// With the cause, until that has been said, and what had been read before.
+    /// Holds the cause of the failure until that has been reported, and the record that had been read before.
     Failed(Option<Error>, Box<StateRecord>),
 }
 
-/// Dropping it stops git, and removes what was fetched.
+/// A fetch that runs in the background. Dropping it stops git, and removes what was fetched.
 struct Fetch {
     thread: Option<JoinHandle<Result<Connection>>>,
     is_given_up: Arc<AtomicBool>,
 }
 
 impl Team {
-    /// Returns at once.
+    /// Starts the fetch in the background, and returns at once.
     pub fn fetch(store: &Store, root: &Workdir, policy: &Policy) -> Self {
         let mut team = Self {
             remote_name: policy.team_remote.clone().unwrap_or_default(),
@@ -73,7 +73,7 @@ impl Team {
         team
     }
 
-    /// It reaches no remote. What it is given is sent by the next command that does.
+    /// Makes a `Team` that contacts no remote. What is logged meanwhile is sent by the next command that does.
     pub fn offline(root: &Workdir, policy: &Policy) -> Self {
         Self {
             destination: destination(root, policy, None),
@@ -85,7 +85,7 @@ impl Team {
         !matches!(*self.link.borrow(), RemoteLink::Off)
     }
 
-    /// As far as it can be had, with what this machine has yet to send.
+    /// Returns as much of the record as could be fetched, merged with what this machine has yet to send.
     pub fn record(&self, host: Host) -> StateRecord {
         let fetched = self.with_connection(host, |connection| Ok(connection.record.clone()));
         let fetched = match &*self.link.borrow() {
@@ -103,7 +103,7 @@ impl Team {
         matches!(*self.link.borrow(), RemoteLink::Failed(..))
     }
 
-    /// Without the record, this checkout may lack newer code, and must not pass for the newest.
+    /// True if the record was fetched. Otherwise this checkout may lack newer code, and must not pass for the newest.
     pub fn was_read(&self) -> bool {
         matches!(*self.link.borrow(), RemoteLink::Open(_))
     }
@@ -112,7 +112,7 @@ impl Team {
         self.destination.as_ref()
     }
 
-    /// Another state that is applied with this var-file, unless this one has been too.
+    /// Returns another state that has been applied with this var-file, unless this state has been too.
     pub fn other_user_of(&self, host: Host, var_file: &str) -> Option<String> {
         let users = self.with_connection(host, |connection| connection.users_of(var_file))?;
         let (own, others): (Vec<_>, Vec<_>) = users.into_iter().partition(|record| record.state == self.state);
@@ -124,14 +124,14 @@ impl Team {
             .map(|record| record.state)
     }
 
-    /// A shallow or partial clone that can read more of its history from the remote. `None` if that is out of reach.
+    /// Lets a shallow or partial clone read more history from the remote. Returns `None` if that is out of reach.
     pub fn complete(&self, host: Host, clone: &Repository, commits: usize) -> Option<Result<Repository>> {
         self.with_connection(host, |connection| {
             Ok(connection.remote().complete(clone, commits, Instant::now() + PATIENCE))
         })
     }
 
-    /// Tells the others that these approvals are in use. They may only be used if that has worked.
+    /// Tells the team that these approvals are in use. They may be used only if this returns true.
     pub fn claim(&self, host: Host, record: &mut StateRecord, tokens: &BTreeSet<String>) -> bool {
         !self.is_on()
             || self
@@ -142,7 +142,7 @@ impl Team {
     /// Pushes the record if it has changed, and whatever else this machine has yet to send. That ends the connection.
     pub fn send(&self, host: Host, record: &StateRecord) {
         self.with_connection(host, |connection| self.push(host.store, connection, record));
-        // Nothing is dropped once Terraform has taken our place.
+        // The connection is dropped here, because no destructor runs once Terraform has replaced this process.
         self.link.take();
     }
 
@@ -166,7 +166,7 @@ impl Team {
         }
     }
 
-    /// After one failure, which gets one line, the remote is left alone.
+    /// Runs `work` on the connection. The first failure prints one warning, and the remote is left alone after that.
     fn with_connection<T>(&self, host: Host, work: impl FnOnce(&mut Connection) -> Result<T>) -> Option<T> {
         let (mut link, mut result) = (self.link.borrow_mut(), None);
 

@@ -1,6 +1,6 @@
 //! What has yet to reach a team's record: `unsent/HASH.json`, one file for each addition.
 //!
-//! It is written before a push and removed after it, so neither a kill nor a remote that is down loses any.
+//! Each file is written before a push and removed after it, so nothing is lost to a kill or to a remote that is down.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +16,7 @@ use crate::record::memory::{ApplyOutcome, StateRecord};
 #[derive(Serialize, Deserialize)]
 pub struct Unsent {
     pub destination: Destination,
-    /// While that process runs, it is about to send this itself.
+    /// The id of the process that wrote this. While that process runs, it is about to send this itself.
     writer: u32,
     pub event: Option<Entry>,
     #[serde(default)]
@@ -61,7 +61,7 @@ impl Store {
         self.append_line(OUTCOMES, &settlement.to_json()?)
     }
 
-    /// All for one remote, but what another process is about to send for another state.
+    /// Returns all that is unsent for this remote, except what another process is about to send for another state.
     pub fn unsent(&self, own: &Destination) -> Vec<Unsent> {
         let rows = self.rows(UNSENT);
         let is_free = |unsent: &Unsent| {
@@ -98,7 +98,7 @@ impl Store {
 }
 
 impl Unsent {
-    /// If this fails it is sent twice, which does no harm.
+    /// Removes the file. If that fails, the addition is sent twice, which does no harm.
     pub fn mark_as_sent(&self) {
         fs_err::remove_file(&self.file).ok();
     }
