@@ -1,4 +1,4 @@
-//! The account, project or cluster that a plan works in, as far as its values show.
+//! Finds the account, project or cluster that a plan works in, as far as its values show.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -6,12 +6,12 @@ use serde_json::Value;
 use crate::core::{Change, Plan};
 use crate::model::{Copies, Whereabouts, attribute_path, elements_of, some_of, value, values_at};
 
-/// Enough to find the account, in a plan of any size.
+/// Reading this many objects is enough to find the account, in a plan of any size.
 const MOST_OBJECTS_READ: usize = 50;
 const CLUSTER_SETTINGS: [&str; 4] = ["config_context", "kubernetes.config_context", "host", "kubernetes.host"];
 
 impl Plan {
-    /// "account 111122223333". A root can span several.
+    /// Returns a text such as "account 111122223333". It may name several, since a root can span several.
     pub fn account(&self) -> Option<String> {
         let objects = self
             .caller_identities
@@ -42,7 +42,7 @@ impl Plan {
         (!all.is_empty()).then(|| some_of(all, 2))
     }
 
-    /// `values` are the object's before or after the change.
+    /// Returns where an object lives, judged by `values`, which are its values before or after the change.
     pub fn whereabouts(&self, change: &Change, values: &Value) -> Whereabouts {
         Whereabouts::from_settings(|name| {
             Some(
@@ -86,7 +86,7 @@ impl Plan {
             .map(|name| format!("cluster {name}"))
     }
 
-    /// An argument counts if it is a constant, or just one root variable.
+    /// Returns a provider argument's value, if it is a constant or just one root variable, and is no secret.
     fn provider_setting(&self, block: &Value, path: &str) -> Option<String> {
         let expression = *values_at(block, path).first()?;
         let variable = match elements_of(&expression["references"]) {

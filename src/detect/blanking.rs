@@ -36,7 +36,8 @@ pub fn look(scene: &Scene) -> Found {
     found
 }
 
-/// A quick look that spares most updates the comparison. The elements of a set may have changed places.
+/// True if some string may have become empty. This quick test spares most updates the full comparison.
+/// The elements of a set may have changed places, so any empty string in a changed list counts.
 fn empties_a_text(before: &Value, after: &Value) -> bool {
     match after {
         _ if before == after => false,

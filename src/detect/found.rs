@@ -6,7 +6,7 @@ use crate::core::{Change, ChangeId, Effect, Harm, Hazard, Moves, Operation, Orig
 use crate::detect::run_facts::RunFacts;
 use crate::detect::unknowns::Unknowns;
 
-/// All that a detector may look at.
+/// A scene holds everything that a detector may look at.
 pub struct Scene<'a> {
     pub plan: &'a Plan,
     pub run: &'a RunFacts,

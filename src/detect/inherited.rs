@@ -1,4 +1,4 @@
-//! A part of a plan never needs less than the whole.
+//! Makes sure that a part of a plan, such as what is left after a skip, never needs less consent than the whole.
 //!
 //! Many hazards only show in the whole: that most of the state has vanished, that there are too many deletions to be
 //! everyday churn, that another address holds the same object. So a part takes over whatever the whole found for its objects.
@@ -12,7 +12,7 @@ use crate::detect::orphans::has_most_of_the_state_vanished;
 use crate::detect::run_facts::RunFacts;
 use crate::detect::situation::Circumstance;
 
-/// Gives the part's run what is wrong with the whole run. `pending` are the hazards of the whole that have no consent.
+/// Copies the whole run's circumstances to the part's run. `pending` are the whole's hazards that have no consent.
 pub fn inherit_the_run<'a>(
     (part, run): (&Plan, &mut RunFacts),
     (whole, whole_run): (&Plan, &RunFacts),
@@ -46,7 +46,8 @@ pub fn inherit_the_run<'a>(
     }
 }
 
-/// The part's own hazards, with those that the whole has for the same objects in their place or beside them.
+/// Returns the part's own hazards, plus those that the whole plan has for the part's objects.
+/// Where both have the same hazard, the graver one is kept.
 pub fn inherit_hazards<'a>(
     part: &Plan,
     own: Vec<Hazard>,

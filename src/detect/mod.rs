@@ -49,7 +49,7 @@ pub use state_effects::current_state;
 
 type Detector = fn(&Scene) -> Found;
 
-/// Each detector, with the ids by which a report cites it and a rule's `ignore` silences it.
+/// Lists each detector, with the ids by which a report cites it and a rule's `ignore` silences it.
 const DETECTORS: &[(Detector, &[&str])] = &[
     (unread::look, &[]),
     (deletions::look, &[]),

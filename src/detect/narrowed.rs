@@ -1,4 +1,4 @@
-//! A plan with some of its changes left out, and the graph that says what has to be left out with them.
+//! Describes a plan with some of its changes left out, and the reason why each was left out.
 
 use std::collections::BTreeMap;
 
@@ -17,14 +17,14 @@ pub struct Narrowed {
 #[serde(rename_all = "snake_case")]
 pub enum LeftOut {
     Skipped,
-    /// It depends on something that is left out.
+    /// The change depends on another that is left out.
     Dependent,
-    /// Something that is left out still needs it, or would not be replaced later if this went first.
+    /// A change that is left out still needs this object, or would not be replaced later if this change went first.
     Needed,
-    /// It is the new address of an object whose deletion is left out, so creating it would make a second one.
+    /// This is the new address of an object whose deletion is left out, so creating it would make a second object.
     Successor,
-    /// It may overwrite or delete a skipped object on the server.
+    /// The change may overwrite or delete a skipped object on the server.
     Rival,
-    /// With it in the plan, Terraform would set an output as if nothing were left out.
+    /// With this change in the plan, Terraform would set an output as if nothing were left out.
     Output,
 }

@@ -11,10 +11,10 @@ use crate::detect::found::{Found, Scene};
 use crate::detect::run_facts::RunFacts;
 use crate::model::{Address, Whereabouts, counted, value};
 
-/// Fewer ordinary objects than this may simply have been deleted by hand.
+/// If fewer objects than this have vanished, not counting disposable ones, they may just have been deleted by hand.
 const FEWEST_FOR_AN_ALARM: usize = 3;
 
-/// What the refresh made of the objects of one provider configuration.
+/// How many objects of one provider configuration the refresh missed and found, and where the found ones are.
 #[derive(Default)]
 struct Neighbours {
     vanished: usize,
@@ -23,6 +23,7 @@ struct Neighbours {
 }
 
 impl Displacement {
+    /// True if the two displacements agree as far as both are known.
     /// Some objects show a region, some only an account, and some nothing.
     pub fn is_like(&self, other: &Self) -> bool {
         (self.was_deleted, self.is_settled) == (other.was_deleted, other.is_settled)
@@ -74,7 +75,7 @@ fn describe(displacement: &Displacement) -> String {
     }
 }
 
-/// Returns a heading for so many objects that were in one place, and the lines that explain it.
+/// Returns a heading for `count` vanished objects that were in one place, and the lines that explain it.
 pub fn describe_together(displacement: &Displacement, count: usize) -> (String, Vec<String>) {
     let objects = counted(count, "object");
     if displacement.was_deleted {
@@ -96,6 +97,7 @@ pub fn describe_together(displacement: &Displacement, count: usize) -> (String, 
     (format!("The refresh no longer finds {objects}"), lines)
 }
 
+/// True if the refresh missed more objects than it found, and at least `FEWEST_FOR_AN_ALARM`.
 /// Disposable objects are not counted, since generated files are missing from every fresh checkout.
 pub fn has_most_of_the_state_vanished(plan: &Plan, run: &RunFacts) -> bool {
     let vanished = plan
@@ -153,7 +155,7 @@ fn displacements(plan: &Plan) -> Vec<Displacement> {
     plan.vanished.iter().map(displacement).collect()
 }
 
-/// By the provider's name and the key of its configuration.
+/// Counts the vanished and the found objects, grouped by the provider's name and the key of its configuration.
 fn neighbours(plan: &Plan) -> HashMap<(&str, Option<&str>), Neighbours> {
     let mut all: HashMap<_, Neighbours> = HashMap::default();
     let key = |address| {

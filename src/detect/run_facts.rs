@@ -18,7 +18,7 @@ pub struct RunFacts {
     pub unchecked: Vec<String>,
     /// Set if a skip has left some changes out of the plan.
     pub narrowed: Option<Narrowed>,
-    /// What the user's own `-target` named. A skip plans with other targets.
+    /// The addresses in the user's own `-target` flags. A skip plans with other targets.
     pub targets: Vec<String>,
     /// True if the plan is a part of a destroy that leaves nothing in the state.
     pub is_part_of_a_whole_destroy: bool,

@@ -1,4 +1,4 @@
-//! Which state a command such as `state rm` changes, and what it would stop tracking, as a plan for the gate to judge.
+//! Finds the state that a command such as `state rm` changes, and makes a plan of what it would stop tracking.
 
 use std::io;
 use std::path::Path;
@@ -34,7 +34,7 @@ pub fn forgotten(
         };
         objects = find(host, root, command, pushed, policy).with_context(problem)?;
     } else if command.verb == Verb::Move && !policy.rules.is_empty() {
-        // For its note alone: a protective rule never stops applying in silence.
+        // This is called only for the note that it prints: a protective rule must never stop applying in silence.
         find(host, root, command, pushed, policy).ok();
     }
     Ok(forgetting::as_plan(objects))
@@ -79,7 +79,7 @@ fn targets(command: &StateCommand) -> Result<Vec<Vec<Segment>>> {
         .collect()
 }
 
-/// A move forgets what it takes to another state, or out from under its rule.
+/// Returns the objects that a `state mv` forgets: those that it takes to another state, or out from under their rule.
 fn moved_away(
     host: Host,
     root: &Workdir,
@@ -104,7 +104,7 @@ fn moved_away(
     Ok(escaping.into_iter().map(|(object, _)| object).collect())
 }
 
-/// The plan of `apply -refresh-only`, whose orphans a rule about `forget` covers too.
+/// Judges `refresh` by the plan of `apply -refresh-only`. A rule about `forget` covers the vanished objects too.
 fn by_a_refresh(host: Host, root: &Workdir, command: &StateCommand, policy: &Policy) -> Result<Plan> {
     let plan = || -> Result<Plan> {
         if current_state(host, root, command)?.is_none_or(|state| state.holds_nothing()) {
@@ -141,7 +141,8 @@ fn by_a_refresh(host: Host, root: &Workdir, command: &StateCommand, policy: &Pol
     })
 }
 
-/// What `state push` was given, which may come through a pipe. `None` where Terraform will turn the command down.
+/// Copies the input of `state push`, which may be a pipe, to a private file.
+/// Returns `None` for any other command, and where Terraform will reject the command.
 pub fn pushed_state(root: &Workdir, command: &StateCommand) -> Result<Option<PrivateFile>> {
     const WHAT: &str = "the state to push";
     let [source] = &command.positionals[..] else {
@@ -172,7 +173,7 @@ pub fn root_of(binary: Binary, cwd: &Path, command: &StateCommand) -> Result<Wor
     }
 }
 
-/// The state as it is now. `None` where there is none.
+/// Returns the state as it is now, or `None` if there is none.
 pub fn current_state(host: Host, root: &Workdir, command: &StateCommand) -> Result<Option<State>> {
     if command.deleted_workspace().is_some() && !host.runner.workspaces(root)?.contains(&root.workspace) {
         return Ok(None);
@@ -185,7 +186,7 @@ pub fn current_state(host: Host, root: &Workdir, command: &StateCommand) -> Resu
         return host.runner.read_state(root);
     };
     // Once the configuration names another backend, Terraform no longer pulls from the one that `init` last recorded.
-    // So it is asked in a scratch directory that still declares that one.
+    // So the state is pulled in a scratch directory that still declares the recorded backend.
     let scratch = host.store.scratch()?;
     fs::write(
         scratch.path().join("backend.tf.json"),

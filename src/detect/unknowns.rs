@@ -1,4 +1,4 @@
-//! Why a value is unknown until the apply: because of the configuration, or because the provider fills it in itself.
+//! Tells why a value is unknown until the apply: because of the configuration, or because the provider fills it in.
 //!
 //! `retention = aws_ssm_parameter.new.value` may turn out to be anything. An argument that is left out, or set to a
 //! variable that is null, can be unknown too, and then nobody has asked for a change.
@@ -24,7 +24,9 @@ impl<'a> Unknowns<'a> {
         }
     }
 
-    /// `path` is dotted, without indexes. Where the configuration cannot be seen, it may be the reason.
+    /// True if the configuration may be why the value at `path` is unknown, which is assumed if its
+    /// block cannot be seen.
+    /// `path` is dotted and has no indexes, as in `rule.expiration.days`.
     pub fn is_configured(&self, change: &Change, path: &str) -> bool {
         let Some(block) = self.plan.config.block(&change.address) else {
             return true;

@@ -1,7 +1,7 @@
 //! Detects that the plan itself cannot be read, or only in part.
 //!
-//! For example, `show -json` fails on a plan that Terraform would apply. The whole plan is then one hazard, which every
-//! rule that could be about one of its objects holds for.
+//! For example, `show -json` fails on a plan that Terraform would apply. The whole plan is then one hazard, and every
+//! rule that could match one of the plan's objects applies to that hazard.
 
 use itertools::Itertools;
 use strum::IntoEnumIterator;

@@ -1,6 +1,6 @@
-//! One real object at two addresses, as after an import that was not followed by `state rm`.
+//! Detects that one real object is at two addresses, as after an import that was not followed by `state rm`.
 //!
-//! Terraform shows one address as deleted and the other as unchanged, and the apply then takes the object of both.
+//! Terraform shows one address as deleted and the other as unchanged, but the apply deletes the object behind both.
 
 use foldhash::{HashMap, HashSet};
 use memchr::memmem::Finder;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::core::{Change, ChangeId, Operation, Plan};
 use crate::model::{Address, Meaning, TypeKnowledge, is_same, is_unset, value};
 
-/// For each destroyed object that is at another address as well, that address.
+/// Maps each destroyed object that is also tracked at another address to that address.
 pub fn survivors(plan: &Plan) -> HashMap<ChangeId, Address> {
     let mut doomed: HashMap<&str, Vec<ChangeId>> = HashMap::default();
     let mut types = HashSet::default();
@@ -61,7 +61,8 @@ pub fn survivors(plan: &Plan) -> HashMap<ChangeId, Address> {
     found
 }
 
-/// What its id would be at another address. A newer type of security group rule goes by the second.
+/// Returns the ids that this object could have at another address.
+/// The newer types of security group rule use `security_group_rule_id` as their id.
 fn handles(change: &Change) -> impl Iterator<Item = &str> {
     let own = change.knowledge().telling_id(&change.before);
     own.into_iter().chain(
@@ -71,6 +72,7 @@ fn handles(change: &Change) -> impl Iterator<Item = &str> {
     )
 }
 
+/// True if the object at `address`, which has a matching id, really is the `doomed` one.
 /// An id is often just a name, which another region, bucket or cluster can have too.
 fn is_the_same_object(doomed: &Change, address: &Address, values: &Value) -> bool {
     let knowledge = doomed.knowledge();
@@ -88,6 +90,7 @@ fn is_the_same_object(doomed: &Change, address: &Address, values: &Value) -> boo
         && !paths.any(|path| conflicts(value::at(&doomed.before, &path), value::at(values, &path)))
 }
 
+/// True if deleting the old object also deletes its replacement.
 /// With `create_before_destroy`, a create that overwrites writes the very object that is then deleted.
 pub fn takes_its_replacement(plan: &Plan, change: &Change) -> bool {
     let knowledge = change.knowledge();

@@ -8,7 +8,7 @@ use crate::core::{Change, Operation, Origin, Plan, Reason, Tier};
 use crate::detect::found::{Found, Scene};
 use crate::model::Provisioner;
 
-/// More plain deletions than this at once are no everyday churn, whatever they are of.
+/// A plan with more plain deletions than this is not everyday churn, whatever their types.
 const MOST_QUIET_DELETIONS: usize = 10;
 
 pub fn look(scene: &Scene) -> Found {
@@ -20,7 +20,7 @@ pub fn look(scene: &Scene) -> Found {
         let Some(effect) = change.effect() else { continue };
         let mut hazard = scene.hazard(change, effect, Origin::Action(id));
         hazard.survivor = survivors.remove(&id);
-        // A rule that protects the survivor has to hold here, since its object is what goes.
+        // A rule that protects the surviving address has to apply here, since the object behind it is the one deleted.
         hazard.former_addresses.extend(hazard.survivor.clone());
         hazard.takes_its_replacement = duplicates::takes_its_replacement(plan, change);
         hazard.is_disposable = is_everyday
@@ -47,7 +47,8 @@ fn is_everyday(plan: &Plan) -> bool {
     !plan.is_destroy_requested && deletions().count() <= MOST_QUIET_DELETIONS && !deletions().any(is_unexplained)
 }
 
-/// A destroy-time provisioner can do anything. A `removed` block can hold one, and a printed plan shows none.
+/// True if the change destroys an object of no worth, and cannot run a destroy-time provisioner.
+/// Such a provisioner can do anything. A `removed` block can hold one, and a plan read from text would not show it.
 fn is_disposable(plan: &Plan, change: &Change) -> bool {
     let mut provisioners = plan
         .config
@@ -57,7 +58,7 @@ fn is_disposable(plan: &Plan, change: &Change) -> bool {
     let is_of_no_worth = match change.operation {
         // A deposed object has been replaced already.
         Operation::Delete if change.deposed.is_none() => change.knowledge().is_quietly_deleted(),
-        // Most often it is the retry of a create that failed.
+        // Replacing a tainted object is most often the retry of a create that failed.
         _ => change.knowledge().is_disposable() || change.reason == Reason::Tainted,
     };
     change.is_destroyed()

@@ -16,7 +16,7 @@ const CLAIM: &str = "PersistentVolumeClaim";
 /// A chart packs its subcharts, which may pack theirs.
 const DEEPEST_SUBCHART: usize = 5;
 
-/// Whether a file of a chart is a template, or a packed chart.
+/// True if a chart's file is a template or a packed chart.
 pub fn holds_templates(path: &Path) -> bool {
     is_packed(path) || path.iter().any(|part| part == "templates")
 }
@@ -49,7 +49,7 @@ fn is_packed(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "tgz")
 }
 
-/// `templates` are the texts of all templates, helpers and subcharts included.
+/// Finds the signs in a chart. `templates` are the texts of all its templates, helpers and subcharts included.
 pub fn read_signs(templates: &[String]) -> ChartSigns {
     let helpers = helpers_with_lookup(templates);
     let calls_lookup = |text: &str| has_lookup(text) || helpers.iter().any(|name| text.contains(name));
@@ -87,7 +87,7 @@ pub fn read_signs(templates: &[String]) -> ChartSigns {
     signs
 }
 
-/// The names, in their quotes, of the helpers that call `lookup` themselves or through another.
+/// Returns the quoted names of the helpers that call `lookup`, directly or through another helper.
 fn helpers_with_lookup(templates: &[String]) -> BTreeSet<String> {
     let definitions = templates
         .iter()
@@ -108,7 +108,7 @@ fn has_lookup(text: &str) -> bool {
     actions(text).any(|action| action.split([' ', '(', '\n']).any(|word| word == "lookup"))
 }
 
-/// What stands between each `{{` and `}}`, but for comments.
+/// Returns the text between each `{{` and `}}`, except for template comments.
 fn actions(text: &str) -> impl Iterator<Item = &str> {
     let inside = text.split("{{").skip(1).filter_map(|rest| rest.split("}}").next());
     inside
@@ -116,7 +116,7 @@ fn actions(text: &str) -> impl Iterator<Item = &str> {
         .filter(|action| !action.starts_with("/*"))
 }
 
-/// The first value of a YAML key, without its quotes. It ends at the end of its line, or of a mapping in braces.
+/// Returns the first value of a YAML key, without its quotes. The value ends at the end of the line or at a `}`.
 fn value_of<'a>(object: &'a str, key: &str) -> Option<&'a str> {
     let after_the_key = object
         .match_indices(key)

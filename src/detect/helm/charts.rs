@@ -46,12 +46,12 @@ pub fn is_an_upgrade(change: &Change) -> bool {
     change.address.resource_type == "helm_release" && change.operation == Operation::Update
 }
 
-/// A plan only holds the manifests if the provider was asked for them.
+/// True if an upgrade lacks its old or new manifest. A plan only holds them if the provider was asked for them.
 pub fn lacks_its_manifests(change: &Change) -> bool {
     is_an_upgrade(change) && (objects(&change.before).is_none() || objects(&change.after).is_none())
 }
 
-/// Takes over the manifests of another plan of the same upgrade. Only the outlines go, since the rest holds secrets.
+/// Copies the manifests from another plan of the same upgrade. Only outlines are copied, since the rest holds secrets.
 pub fn adopt_manifests(upgrade: &mut Change, rendered: &Change) {
     for (values, rendered) in [
         (&mut upgrade.before, &rendered.before),
@@ -103,7 +103,7 @@ fn unjudged(change: &Change, chart: Option<&Chart>) -> Option<Unjudged> {
     })
 }
 
-/// An upgrade spares only this exact word, though an uninstall is less strict.
+/// True if Helm is told to keep the object. An upgrade needs exactly `keep`, though an uninstall is less strict.
 fn is_kept(object: &Value) -> bool {
     object["metadata"]["annotations"][RESOURCE_POLICY] == "keep"
 }
@@ -148,7 +148,8 @@ fn removals(change: &Change) -> Vec<Harm> {
     by_kind.into_iter().map(removal).collect()
 }
 
-/// The outline of each object, by what Helm knows it by. A new version of its API leaves it the same object.
+/// Returns the outline of each object in the manifest, keyed as Helm knows it: by API group, kind, namespace and name.
+/// The key has no API version, since a new version leaves it the same object.
 fn objects(values: &Value) -> Option<BTreeMap<String, Value>> {
     let manifest = value::parse(values[MANIFEST].as_str()?).ok()?;
     let outline = |object: &Value| {

@@ -1,4 +1,4 @@
-//! What a Helm upgrade deletes. A plan holds no manifest, so a side run asks the provider for one.
+//! Gets the manifests of a Helm upgrade. A plan usually holds none, so a second plan asks the provider for them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -48,7 +48,7 @@ fn first_line(error: &anyhow::Error) -> String {
     format!("{error:#}").lines().next().unwrap_or_default().to_owned()
 }
 
-/// A chart lies beside the configuration, or in the cache into which the provider has downloaded it.
+/// Finds an upgrade's chart beside the configuration, or in the cache into which the provider has downloaded it.
 fn find_chart(root: &Workdir, upgrade: &Change) -> Option<PathBuf> {
     let [repository, chart, version] =
         ["repository", "chart", "version"].map(|name| upgrade.after[name].as_str().unwrap_or_default());
@@ -102,7 +102,7 @@ fn render(host: Host, root: &Workdir, policy: &Policy, plan: &Plan) -> Result<Pl
     let mut side = SideRun::beside(host, &root.with_flags(flags))?;
     side.write(&host.runner.pull(root)?.context("there is no state")?, policy)?;
 
-    // The provider's release 3 has made an object of each such block, `metadata` included.
+    // Version 3 of the provider turned blocks such as `experiments` and `metadata` into objects.
     let is_a_block = upgrades().any(|change| change.before["metadata"].is_array());
     let setting = if is_a_block {
         "experiments {\n    manifest = true\n  }"

@@ -1,10 +1,10 @@
-//! Whether a change leaves an object less to work with. Without schemas, this goes by the attribute's name.
+//! Tells whether a change lowers an object's capacity. There are no schemas here, so this goes by the attribute's name.
 
 use serde_json::Value;
 
 use crate::model::{amount, is_unset, scalar_text};
 
-/// Words in the name of a count or an amount of resources.
+/// These words mark an attribute as a count or an amount of resources.
 const AMOUNTS: [&str; 28] = [
     "capacity",
     "clusters",
@@ -35,7 +35,7 @@ const AMOUNTS: [&str; 28] = [
     "vcpus",
     "workers",
 ];
-/// With one of these, such a name means something else, as in `retry_count`.
+/// A name with one of these words is not about capacity, as in `retry_count`.
 const OTHER_MEANINGS: [&str; 21] = [
     "attempts",
     "batch",
@@ -59,7 +59,7 @@ const OTHER_MEANINGS: [&str; 21] = [
     "utilization",
     "version",
 ];
-/// What a `count` has to be of, if its name says.
+/// A longer name with `count` is about capacity if it also has one of these words, as in `node_count`.
 const COUNTED: [&str; 15] = [
     "broker",
     "cache",
@@ -77,7 +77,8 @@ const COUNTED: [&str; 15] = [
     "task",
     "worker",
 ];
-/// Last words in the name of a machine's or a plan's size. A `type` has to be of something that is counted.
+/// These last words mark an attribute as the size of a machine or a pricing plan, as in `instance_class`.
+/// `type` does so too, but only after something that is counted, as in `instance_type`.
 const CLASSES: [&str; 4] = ["class", "size", "sku", "tier"];
 /// The words for a size, each with about as many processors as it stands for.
 const LADDER: [(&str, f64); 11] = [
@@ -94,12 +95,12 @@ const LADDER: [(&str, f64); 11] = [
     ("premium", 0.4),
 ];
 
-/// `path` is the attribute's name, with those around it.
+/// True if `new` is less capacity than `old`. `path` is the names of the enclosing blocks, then the attribute's own.
 pub fn falls<'a>(path: impl DoubleEndedIterator<Item = &'a str>, old: &Value, new: &Value) -> bool {
     let mut names = path.rev().skip_while(|name| *name == "name" || *name == "value");
     let mut own = words(names.next().unwrap_or_default());
     own.pop_if(|last| last == "name");
-    // `autoscaling { min = 2 }`
+    // A bare `min` or `max` takes its meaning from the block around it, as in `autoscaling { min = 2 }`.
     if matches!(&own[..], [only] if ["min", "max", "minimum", "maximum", "default"].contains(&only.as_str())) {
         own = words(names.next().unwrap_or_default());
         own.extend(
@@ -128,7 +129,7 @@ pub fn falls<'a>(path: impl DoubleEndedIterator<Item = &'a str>, old: &Value, ne
     }
 }
 
-/// Kubernetes writes half a processor as `500m`, which is no duration.
+/// Reads a value as a number. Kubernetes writes half a processor as `500m`, which is not a duration here.
 fn quantity(value: &Value) -> Option<f64> {
     let thousandths = scalar_text(value)?
         .strip_suffix('m')
@@ -136,7 +137,7 @@ fn quantity(value: &Value) -> Option<f64> {
     thousandths.map(|number| number / 1000.0).or_else(|| amount(value))
 }
 
-/// About how many processors `db.r6g.4xlarge`, `n2-standard-16`, `GP_Gen5_8` or `P3v3` stands for.
+/// Estimates how many processors a size such as `db.r6g.4xlarge`, `n2-standard-16`, `GP_Gen5_8` or `P3v3` has.
 fn size(class: &str) -> Option<f64> {
     let class = class.to_lowercase();
     let words: Vec<&str> = class.split(['.', '-', '_']).collect();
@@ -148,7 +149,7 @@ fn size(class: &str) -> Option<f64> {
             .find(|(name, _)| *name == rung)
             .map(|(_, size)| size * times)
     };
-    // In Azure's names the number is inside a word, and a generation has one too.
+    // In Azure's names the number is inside a word (`P3v3`). Numbers of generations (`v3`, `Gen5`) are skipped.
     let inside = |word: &&str| {
         let digits = word
             .split(|c: char| !c.is_ascii_digit())
@@ -164,7 +165,7 @@ fn size(class: &str) -> Option<f64> {
         .or(words.iter().find_map(inside))
 }
 
-/// Of a name in snake case or camel case.
+/// Splits a name in snake case or camel case into lower-case words.
 fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (before, c) in [' '].into_iter().chain(name.chars()).zip(name.chars()) {

@@ -27,7 +27,7 @@ pub fn look(scene: &Scene) -> Found {
     let owners = LazyCell::new(|| Owners::new(scene.plan));
     let mut found = Found::default();
     for (id, change) in scene.updates() {
-        // All that an import finds was made elsewhere.
+        // Everything that an import finds was made elsewhere, so its stored value counts as empty.
         let Some(stored) = change
             .importing
             .then_some(&Value::Null)
@@ -69,7 +69,8 @@ pub fn look(scene: &Scene) -> Found {
     found
 }
 
-/// `name` is absent if the entry may turn out to be among the unknown values. `owner` is the resource that declares it.
+/// Returns the harm of dropping an entry that was added elsewhere. `owner` is the resource that declares the entry.
+/// `name` is `None` if the entry may turn out to be among the unknown values.
 fn dropped_entry(change: &Change, place: &DeltaPlace, name: Option<String>, owner: Option<Address>) -> (Effect, Harm) {
     let knowledge = change.knowledge();
     let is_critical = knowledge.is_critical() || knowledge.has_critical_entries(&place.attribute.join("."));
@@ -104,7 +105,7 @@ fn dropped_entry(change: &Change, place: &DeltaPlace, name: Option<String>, owne
 
 fn value_set_back(change: &Change, place: &DeltaPlace, stored: &Value, live: Value, wanted: Value) -> Option<Harm> {
     let falls = capacity::falls(place.names(), &live, &wanted);
-    // A third value is an edit of the user's own.
+    // A planned value that is neither the stored one nor the live one is the user's own edit.
     let is_set_back = if change.importing {
         !is_unset(&live)
     } else {
@@ -153,7 +154,7 @@ fn is_noise(change: &Change, Delta { place, kind }: &Delta) -> bool {
         DeltaKind::Changes { .. } => (None, false),
     };
     let (knowledge, attribute) = (change.knowledge(), place.attribute.join("."));
-    // A key is the user's own word, so `allowed_tags` there is no label.
+    // The user chooses the keys, so only an exact match counts there: a key `allowed_tags` is not a label.
     let mut keys = place
         .keys
         .iter()
@@ -170,7 +171,7 @@ fn is_noise(change: &Change, Delta { place, kind }: &Delta) -> bool {
     is_labelling || is_an_assigned_id || knowledge.is_filled_in(&place.names().chain(entry).join("."), value)
 }
 
-/// The entries of one collection are one harm. They come one after another.
+/// Adds a harm, merging it into the last one if both are about one collection. Its entries arrive one after another.
 fn add(found: &mut Vec<(Effect, Harm)>, effect: Effect, harm: Harm) {
     let is_alike = |(last_effect, last): &&mut (Effect, Harm)| {
         (*last_effect, &last.attribute, &last.element, &last.owner)

@@ -1,4 +1,4 @@
-//! Two owners: the entry that an object drops is declared by another resource, as an `aws_route` is beside inline routes.
+//! Finds the other resource that declares an entry which an update drops, such as an `aws_route` beside inline routes.
 
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
@@ -7,13 +7,13 @@ use crate::core::{Change, Operation, Plan};
 use crate::diff::{DeltaPlace, opened, plain};
 use crate::model::{Address, children, is_unset, scalars, value};
 
-/// Where an id goes on after that of its parent, as in `my-project/roles/viewer/user:a@example.com`.
+/// These separate a parent's id from the rest of a child's, as in `my-project/roles/viewer/user:a@example.com`.
 const SEPARATORS: [char; 3] = ['/', ':', '|'];
 
 pub struct Owners<'a> {
     /// Each object that stays, with all the values in it.
     objects: Vec<(&'a Address, HashSet<String>)>,
-    /// Those by whatever they may call their parent.
+    /// Indexes into `objects`, keyed by each string with which an object may refer to its parent.
     by_parent: HashMap<String, Vec<usize>>,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Owners<'a> {
         owners
     }
 
-    /// One that points at the changed object, and holds all that the entry says.
+    /// Returns another resource that refers to `parent` and holds all the values of the dropped entry.
     pub fn of(&self, parent: &Change, place: &DeltaPlace, name: &str, entry: &Value) -> Option<Address> {
         let mut telling = set_scalars(entry);
         telling.extend(
@@ -98,7 +98,7 @@ impl<'a> Owners<'a> {
     }
 }
 
-/// Without switches and ids, which the separate resource spells in its own way.
+/// Returns the scalars that are set in an entry, except booleans and ids, which a separate resource spells its own way.
 fn set_scalars(entry: &Value) -> Vec<&str> {
     match entry {
         Value::Object(fields) => fields

@@ -1,4 +1,5 @@
-//! Which other roots read an output that a plan takes away, through `terraform_remote_state` or a Terragrunt `dependency`.
+//! Decides whether another root reads an output that the plan takes away.
+//! A root can read one through `terraform_remote_state` or a Terragrunt `dependency`.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -23,10 +24,10 @@ const PLACE: [&str; 11] = [
     "organization",
     "workspace_key_prefix",
 ];
-/// How far one local is followed into another.
+/// A local that refers to another local is followed at most this many steps.
 const DEEPEST_LOCAL: usize = 4;
 
-/// The state that is read from.
+/// The state whose outputs other roots may read.
 pub struct OutputSource<'a> {
     pub backend: &'a str,
     pub settings: &'a Value,
@@ -41,7 +42,7 @@ pub struct Other<'a> {
     pub bodies: Vec<&'a Body>,
 }
 
-/// The outputs that go, or that are made from something that is destroyed.
+/// Returns the outputs that the plan removes, or that are computed from a resource that it destroys.
 pub fn outputs_at_risk(plan: &Plan) -> BTreeSet<String> {
     let destroyed: BTreeSet<String> = plan.destroyed().map(|change| change.address.resource()).collect();
     let outputs = plan
@@ -63,7 +64,7 @@ pub fn outputs_at_risk(plan: &Plan) -> BTreeSet<String> {
 }
 
 impl Other<'_> {
-    /// Those of the outputs that it reads, and whether it is certain to read them from this state.
+    /// Returns those `outputs` that this root reads, and whether it is certain to read them from `source`.
     pub fn reads(&self, source: &OutputSource, outputs: &BTreeSet<String>) -> Option<(BTreeSet<String>, bool)> {
         let (mut read, mut is_certain) = (BTreeSet::new(), false);
         for block in self.bodies.iter().flat_map(|body| &body.blocks) {
@@ -86,7 +87,7 @@ impl Other<'_> {
         (!read.is_empty()).then_some((read, is_certain))
     }
 
-    /// The patterns by which it names the state, if all of them fit.
+    /// Returns the patterns by which a `terraform_remote_state` block names its state, if all of them match `source`.
     fn remote_state(&self, block: &Block, source: &OutputSource) -> Option<Vec<String>> {
         let config = block.body.value("config");
         let setting = |name: &str| Some(self.pattern(&config?.field(name)?, 0));
@@ -147,7 +148,7 @@ impl Other<'_> {
         })
     }
 
-    /// Absolute, unless its start is not known.
+    /// Resolves a path pattern against this root's directory. One whose start is unknown (`*`) stays relative.
     fn path(&self, pattern: &str) -> String {
         let mut path = if pattern.starts_with('*') {
             PathBuf::new()
@@ -173,7 +174,7 @@ fn fitting(pairs: Vec<(String, String)>) -> Option<Vec<String>> {
         .collect()
 }
 
-/// Whether an expression reads this output of the block with these names, or all of its outputs.
+/// True if an expression in `body` reads `output`, or all outputs, of a block such as `["dependency", "vpc"]`.
 fn mentions(body: &Body, block: &[&str], output: &str) -> bool {
     let mut references = body.arguments.iter().flat_map(|argument| argument.value.references());
     references.any(|reference| {

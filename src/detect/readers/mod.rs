@@ -70,7 +70,7 @@ pub fn of(root: &Workdir, plan: &Plan) -> Vec<Reader> {
     by_directory.iter().filter_map(reader).collect()
 }
 
-/// Hidden directories hold only caches.
+/// Reads the Terraform and Terragrunt files under `top`. Hidden directories hold only caches, so they are skipped.
 fn files_under(top: &Path) -> BTreeMap<PathBuf, Vec<CandidateFile>> {
     let is_entered = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();

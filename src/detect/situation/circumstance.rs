@@ -1,4 +1,4 @@
-//! The hazards of a whole run: a fair plan in the wrong place, from old code, or without its state.
+//! Lists what can be wrong with a whole run: it is in the wrong place, comes from old code, or has lost its state.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,12 @@ use crate::terraform::Versions;
 
 #[derive(Debug, Clone)]
 pub enum Circumstance {
-    /// `used` is named for another environment, and `meant` for this state.
+    /// The var-file `used` is named for another environment, and the unused `meant` is named for this state.
     WrongVarFile {
         used: String,
         meant: String,
     },
-    /// The team's record has `used` for the state `owner`, and `meant` for this one.
+    /// The team's record shows that the var-file `used` belongs to the state `owner`, and `meant` to this state.
     OthersVarFile {
         used: String,
         owner: String,
@@ -33,9 +33,9 @@ pub enum Circumstance {
     CopiedState {
         from: String,
     },
-    /// The work that the plan undoes in each object.
+    /// The checkout lacks newer work. The map holds the work that each change undoes.
     Behind(BTreeMap<ChangeId, UndoneWork>),
-    /// There is a sign of newer work, and this says why it cannot be read.
+    /// There is a sign of newer work, and the text says why that work cannot be read.
     MayBeBehind(String),
     LostState(LostState),
 }
@@ -66,7 +66,7 @@ impl Circumstance {
 #[derive(Debug, Clone)]
 pub struct UndoneWork {
     pub commit: Commit,
-    /// The attribute that it set; `None` if it added or removed the object.
+    /// The attribute that the commit set, or `None` if the commit added or removed the object.
     pub attribute: Option<String>,
     pub is_a_removal: bool,
 }
@@ -74,9 +74,9 @@ pub struct UndoneWork {
 #[derive(Debug, Clone)]
 pub struct LostState {
     pub mishap: Mishap,
-    /// How many objects it has lost. `None` if what is remembered of it cannot be read.
+    /// How many objects the state has lost, or `None` if tfguard's memory of the state cannot be read.
     pub objects: Option<usize>,
-    /// The team's record knows the state too.
+    /// True if the team's record knows the state too.
     pub is_from_the_team: bool,
     /// The id of the newest backup that holds objects.
     pub backup: Option<String>,

@@ -1,4 +1,5 @@
-//! `init` copies a state when the backend changes, also if that is because another root now runs in the directory.
+//! Detects that `init` has copied another root's state here.
+//! `init` copies a state when the backend changes, even if that is because another root now runs in the directory.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,7 @@ use crate::model::{Address, environment, sha256_hex};
 /// A state that `init` was about to copy.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Migration {
-    /// Its name.
+    /// The name of that state.
     pub from: String,
     /// A hash for each object, since an id can be a secret.
     objects: BTreeSet<String>,
@@ -27,6 +28,7 @@ impl Migration {
     }
 }
 
+/// Reports a copied state if its name shows another environment, or if most of its objects are deleted as undeclared.
 /// A root that only moves to a new backend still declares its objects, and stays in its environment.
 pub fn copied_state(migration: &Migration, plan: &Plan, state: &StateName) -> Option<Circumstance> {
     let copied = || {

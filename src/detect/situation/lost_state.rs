@@ -1,4 +1,4 @@
-//! The check for a lost state: the plan creates what the state held, though no apply has taken that away.
+//! Detects a lost state: the plan creates objects that the state once held, though no apply has removed them.
 
 use crate::core::Plan;
 use crate::detect::situation::circumstance::{Circumstance, LostState};
@@ -6,7 +6,8 @@ use crate::model::{Address, Key};
 use crate::record::{Memory, Mishap, object_mark, witness};
 use crate::terraform::{Host, State, Versions, Workdir};
 
-/// The memory has to be settled by the plan's state first.
+/// Checks whether the state is lost. The caller must first settle `memory` against the state that
+/// the plan was made from.
 pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option<Circumstance> {
     let holdings = memory.record(host, root).holdings();
     let mut created = plan.created().filter(|change| !change.address.is_data);
@@ -52,7 +53,8 @@ pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option
     }))
 }
 
-/// The address, and what it was if the resource or a module has just gained or lost `count`.
+/// Returns the address, and what it was before if the resource or a module just gained or lost
+/// `count`: `a.b`, `a.b[0]`.
 fn with_and_without_count(address: Address) -> impl Iterator<Item = Address> {
     let toggled = |level| {
         let mut other = address.clone();

@@ -1,4 +1,4 @@
-//! What one command in a directory leaves for a later apply there to know: `roots/HASH.json`.
+//! Stores the notes that one command leaves for a later apply in the same directory, in `roots/HASH.json`.
 
 use std::path::Path;
 
@@ -12,9 +12,9 @@ use crate::terraform::{StoredPath, key};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RootNotes {
-    /// Until the next apply.
+    /// The state that `init` was about to copy. This note is kept until the next apply.
     pub migration: Option<Migration>,
-    /// The var-files outside the directory that its last saved plans were made with.
+    /// The var-files outside the root's directory that its latest saved plans were made with.
     pub var_files: Vec<StoredPath>,
 }
 

@@ -1,4 +1,4 @@
-//! The refresh finds objects under the state's names, but they are not the state's: another cluster's, or account's.
+//! Detects that the refresh found another cluster's or account's objects under the names that the state has.
 
 use serde_json::Value;
 
@@ -6,12 +6,12 @@ use crate::core::{Change, Operation, Plan};
 use crate::detect::situation::circumstance::Circumstance;
 use crate::model::{Whereabouts, values_at};
 
-/// A server makes these up, and never gives one twice.
+/// A server generates the values of these attributes, and never gives the same one twice.
 const UIDS: [&str; 4] = ["metadata.uid", "object.metadata.uid", "uid", "unique_id"];
-/// A Unix user's `uid`, or one that somebody has chosen, is shorter.
+/// A generated uid is at least this long. A Unix user's `uid`, or one that somebody has chosen, is shorter.
 const SHORTEST_UID: usize = 16;
 
-/// Whether the refresh has missed an object or found another in its place. For a few objects that is no alarm, so a
+/// True if the refresh missed an object or found another in its place. A few such objects are no alarm, so a
 /// targeted plan that shows it can only be judged beside a plan of everything.
 pub fn hints_at_the_wrong_place(plan: &Plan) -> bool {
     plan.vanished.iter().any(|object| !object.knowledge().is_disposable()) || plan.drift.iter().any(has_another_uid)
@@ -61,7 +61,8 @@ fn has_another_uid(drift: &Change) -> bool {
     )
 }
 
-/// Google gives a project now by its name and now by its number.
+/// True if the refresh found the object in another account or project, and `None` if either side names no owner.
+/// Google gives a project sometimes by name and sometimes by number, so a name is never compared with a number.
 fn has_another_owner(drift: &Change) -> Option<bool> {
     let owner = |values: &Value| Whereabouts::from_settings(|name| values[name].as_str().map(str::to_lowercase)).owner;
     let ((kind, was), (other_kind, is)) = (owner(&drift.before)?, owner(&drift.after)?);

@@ -1,4 +1,4 @@
-//! Writes down what one command in a directory leaves for a later apply there to know.
+//! Writes the notes that one command leaves for a later apply in the same directory.
 
 use anyhow::{Context as _, Result};
 
@@ -7,10 +7,10 @@ use crate::platform::Store;
 use crate::record::var_files_in_use;
 use crate::terraform::{State, StoredPath, Workdir};
 
-/// A root has a few environments.
+/// A root has only a few environments, so it is enough to remember this many var-files.
 const MOST_VAR_FILES: usize = 20;
 
-/// Before `init` may copy this state to another backend.
+/// Notes this state's name and objects, before `init` may copy it to another backend.
 pub fn note_a_migration(store: &Store, root: &Workdir, state: &State) -> Result<()> {
     let note = || {
         let objects = state.objects()?.into_iter().map(|object| (object.address, object.id));
@@ -20,7 +20,7 @@ pub fn note_a_migration(store: &Store, root: &Workdir, state: &State) -> Result<
     note().context("the next apply cannot check whether init has copied another root's state")
 }
 
-/// A note that stays only leads to one more check, so a failure is passed over.
+/// Removes the note of a migration. A failure is ignored, since a note that stays only leads to one more check.
 pub fn forget_the_migration(store: &Store, root: &Workdir) {
     if store
         .root_notes(&root.directory)
@@ -32,7 +32,7 @@ pub fn forget_the_migration(store: &Store, root: &Workdir) {
     }
 }
 
-/// The apply of a saved plan looks for its var-files below the root, so only others have to be remembered.
+/// Notes the var-files of a saved plan that lie outside the root. Its apply finds those below the root by itself.
 pub fn note_a_saved_plan(store: &Store, root: &Workdir) -> Result<()> {
     let known = store.root_notes(&root.directory).unwrap_or_default().var_files;
     let outside = var_files_in_use(root)

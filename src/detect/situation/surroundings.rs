@@ -1,4 +1,4 @@
-//! The facts around one plan, and the circumstances that they show.
+//! Gathers the facts around one plan (var-files, a state migration, git), and finds the circumstances that they show.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -23,15 +23,15 @@ use crate::record::{Memory, var_files_in_use};
 use crate::terraform::{Host, SavedPlan, Workdir};
 
 pub struct Surroundings {
-    /// Those in use, and those beside them.
+    /// The var-files in use, and those beside them.
     var_files: Vec<VarFile>,
     migration: Result<Option<Migration>>,
-    /// `None` outside a repository.
+    /// The git checkout, or `None` outside a repository.
     checkout: Option<Checkout>,
 }
 
 impl Surroundings {
-    /// Git can be slow, so it runs beside the plan.
+    /// Gathers the surroundings on another thread while `plan` runs, because git can be slow.
     pub fn while_planning<T>(host: Host, root: &Workdir, plan: impl FnOnce() -> T) -> (Self, T) {
         let store = host.store;
         thread::scope(|scope| {
@@ -49,14 +49,14 @@ impl Surroundings {
         })
     }
 
-    /// For a plan that was made with this root's flags.
+    /// Gathers the surroundings of a plan that is made with this root's flags.
     fn of_own_plan(store: &Store, root: &Workdir) -> Self {
         Self::with(store, root, with_those_beside(root, &var_files_in_use(root)))
     }
 
-    /// A plan file does not say which var-files made it, so they are told by its values.
+    /// Gathers the surroundings of a saved plan. It does not name its var-files, so they are inferred from its values.
     pub fn of_plan_file(store: &Store, root: &Workdir, variables: &BTreeMap<String, Value>) -> Self {
-        // `with` says so if the notes cannot be read.
+        // An error in reading the notes is ignored here, because `with` keeps it for the report.
         let elsewhere = store
             .root_notes(&root.directory)
             .unwrap_or_default()
@@ -121,7 +121,7 @@ impl Surroundings {
         let applies_code = !plan.is_destroy_requested && !is_a_refresh && root.options.purpose == Purpose::Apply;
         let checkout = self.checkout.as_ref().filter(|_| applies_code);
         let stale = checkout.and_then(|checkout| checkout.check(host, memory, recorded.as_ref(), plan, run));
-        // In the wrong place the objects are another's.
+        // If the run is in the wrong place, the objects are someone else's, so a finding of old code is dropped.
         let stale = stale.filter(|_| misplaced.is_none());
         run.situation = [misplaced, lost, stale].into_iter().flatten().collect();
     }

@@ -11,7 +11,7 @@ use crate::terraform::{Workdir, discover};
 /// How far below a root its var-files are looked for, as in `envs/prod/eu.tfvars`.
 const DEEPEST_VAR_FILE: usize = 3;
 
-/// Those in and below a root, but not in the roots below it.
+/// Returns the var-files in and below a root's directory, except those in other roots below it.
 pub fn var_files_under(directory: &Path) -> Vec<PathBuf> {
     let is_entered = |entry: &walkdir::DirEntry| {
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -28,7 +28,7 @@ pub fn var_files_under(directory: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// These files, as in use, and the others beside them.
+/// Reads the `used` var-files, and the others beside them: in the same folder, or of the same name in a sibling folder.
 pub fn with_those_beside(root: &Workdir, used: &[PathBuf]) -> Vec<(PathBuf, VarFile)> {
     let mut paths: BTreeSet<PathBuf> = used.iter().cloned().collect();
     for (file, folder) in used.iter().filter_map(|file| Some((file, file.parent()?))) {
@@ -42,7 +42,7 @@ pub fn with_those_beside(root: &Workdir, used: &[PathBuf]) -> Vec<(PathBuf, VarF
             .into_iter()
             .flat_map(entries)
             .filter_map(|other| Some(other.join(file.file_name()?)));
-        // What lies in another root's own directory is that root's.
+        // A file in another root's directory belongs to that root, so it is left out.
         paths.extend(
             cousins.filter(|cousin| cousin.is_file() && (cousin.starts_with(root.home()) || folder != root.home())),
         );

@@ -1,4 +1,4 @@
-//! A var-file for another environment is in use, while the one for this state lies beside it.
+//! Detects that a var-file for another environment is in use, while the one for this state lies beside it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use crate::config::words;
 use crate::detect::situation::circumstance::Circumstance;
 use crate::model::{environment, is_an_environment, is_short_lived, scalars};
 
-/// These say what kind of file it is, or that all environments share it.
+/// These words in a path name no environment. They say what kind of file it is, or that all environments share it.
 const NOT_A_NAME: &str = "tfvars json auto terraform tofu tf var vars variables values env envs environment environments config \
     common shared global base default defaults all secret secrets local override overrides example sample template";
 
@@ -18,7 +18,7 @@ type Words = BTreeSet<String>;
 
 #[derive(Debug, Clone)]
 pub struct VarFile {
-    /// As the user would write it.
+    /// The file's path, as the user would write it.
     pub path: PathBuf,
     /// The words of each variable's value.
     pub values: BTreeMap<String, Words>,
@@ -26,7 +26,8 @@ pub struct VarFile {
 }
 
 impl VarFile {
-    /// A saved plan does not say which files made it, but it holds their values. `others` include this one.
+    /// True if a saved plan with these `variables` seems to have been made with this file. `others` includes this file.
+    /// A saved plan does not say which files made it, but it holds their values.
     pub fn has_made(&self, variables: &BTreeMap<String, Value>, others: &[Self]) -> bool {
         let agrees = |name: &str, own: &Words| {
             variables
@@ -34,7 +35,7 @@ impl VarFile {
                 .is_some_and(|value| scalars(value).into_iter().flat_map(words).collect::<Words>() == *own)
         };
         let agreeing = |file: &Self| file.values.iter().filter(|(name, own)| agrees(name, own)).count();
-        // A `-var` can override some of it, so it is enough that it fits best.
+        // A `-var` can override some of the file's values, so it is enough that no file beside it fits better.
         let own = agreeing(self);
         let is_whole = self.values.keys().filter(|name| variables.contains_key(*name)).count() == own;
         let mut rivals = others
@@ -43,7 +44,7 @@ impl VarFile {
         own > 0 && (is_whole || rivals.all(|other| agreeing(other) <= own))
     }
 
-    /// In one folder, or under one name in folders side by side.
+    /// True if the two files are in one folder, or have the same name in sibling folders.
     fn is_beside(&self, other: &Self) -> bool {
         let up = |path: &Path| path.parent().and_then(Path::parent).map(Path::to_owned);
         self.path != other.path
@@ -66,7 +67,8 @@ impl VarFile {
     }
 }
 
-/// `levels` are the parts of the state's name, the most telling first.
+/// Finds a var-file that is used in place of this state's. `levels` are the parts of the state's
+/// name, most telling first.
 pub fn wrong_var_file(files: &[VarFile], levels: &[&str]) -> Option<Circumstance> {
     let levels: Vec<Words> = levels.iter().map(|level| environment::words(level)).collect();
     let (used, unused): (Vec<&VarFile>, Vec<&VarFile>) = files.iter().partition(|file| file.is_used);
@@ -74,7 +76,7 @@ pub fn wrong_var_file(files: &[VarFile], levels: &[&str]) -> Option<Circumstance
         .iter()
         .cartesian_product(&unused)
         .filter(|(wrong, meant)| wrong.is_beside(meant) && is_mistaken(wrong, meant, &levels));
-    // With `prod-eu.tfvars` in use on that state, `prod.tfvars` is not missed, whatever else is layered with it.
+    // If the state `prod-eu` uses `prod-eu.tfvars`, `prod.tfvars` is not missing, whatever other files are in use.
     let is_covered = |meant: &VarFile| {
         used.iter().any(|file| {
             file.is_beside(meant)
@@ -117,7 +119,7 @@ fn is_mistaken(used: &VarFile, unused: &VarFile, levels: &[Words]) -> bool {
         if !level.is_disjoint(&only_unused) {
             return only_unused.iter().all(is_in_the_name);
         }
-        // It is a third environment, which has no file of its own.
+        // The state is for a third environment, which has no file of its own.
         if level
             .iter()
             .any(|word| is_an_environment(word) && !of_unused.contains(word))

@@ -1,4 +1,4 @@
-//! The watches for an element that leaves a collection, such as a column or a member, or that joins one.
+//! Checks the watches for an element, such as a column or a member, that leaves or joins a collection.
 
 use std::collections::BTreeMap;
 
@@ -12,9 +12,9 @@ use crate::model::{all_hold, elements_of, scalar_text, without_unset};
 /// Everything in the collections at a watch's path.
 #[derive(Default)]
 struct Collection<'a> {
-    /// Each element by its identity, which includes those of the elements around it.
+    /// The elements, keyed by their identity, which includes the keys of the elements that enclose them.
     elements: BTreeMap<String, Element<'a>>,
-    /// Any of these could turn out to be an old element.
+    /// How many elements are unknown until the apply. Any of them could turn out to be an old element.
     unknown_elements: usize,
     is_unknown: bool,
 }
@@ -24,7 +24,8 @@ struct Element<'a> {
     value: &'a Value,
 }
 
-/// `stored` is what the state held before the refresh. Where it is given, only what the refresh added counts.
+/// Looks for elements that leave the collection.
+/// `stored` is what the state held before the refresh. If it is given, only elements that the refresh added count.
 pub fn look(
     watch: &Watch,
     stored: Option<&Value>,
@@ -79,7 +80,8 @@ fn doubt(watch: &Watch, is_configured: IsConfigured) -> Sighting {
 }
 
 impl Element<'_> {
-    /// A condition calls an element that has no attributes `value`.
+    /// True if the element meets the watch's `if_element`. A condition refers to a plain element,
+    /// such as a string, as `value`.
     fn meets(&self, watch: &Watch) -> bool {
         match self.value {
             Value::Object(_) => all_hold(&watch.if_element, self.value),

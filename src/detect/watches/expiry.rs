@@ -1,4 +1,4 @@
-//! The watch for lifecycle rules: does a new rule delete anything that no old rule did?
+//! Checks the watches on lifecycle rules: does a new rule delete anything that no old rule did?
 //!
 //! Rules are compared by what they delete, not by name or position. So renaming, reordering, splitting or narrowing one
 //! passes, and a new, shorter or wider one does not.
@@ -12,7 +12,7 @@ use crate::detect::watches::sighting::{IsConfigured, Sighting, found_at, name_of
 use crate::diff::{holds_an_unknown, is_unknown};
 use crate::model::{amount, counted, is_same, is_unset, scalars};
 
-/// One rule that deletes something. Its bounds go by the last name in their paths, so that two spellings compare.
+/// One rule that deletes something. Its bounds are keyed by `last_name`, so that two spellings of a bound compare.
 pub struct Expiry<'a> {
     rule: &'a Value,
     name: Option<String>,
@@ -41,7 +41,7 @@ pub fn expiries<'a>(watch: &'a Watch, object: &'a Value) -> Vec<Expiry<'a>> {
         .collect()
 }
 
-/// `old` are the rules in force now.
+/// Looks for a rule in `after` that deletes more than the `old` rules, which are those in force now.
 pub fn look(watch: &Watch, old: &[Expiry], after: &Value, is_configured: IsConfigured) -> Sighting {
     let whole_path = |path: &str| format!("{}.{path}", watch.attribute);
     let mut doubt = None;
@@ -120,7 +120,7 @@ impl<'a> Expiry<'a> {
         }
     }
 
-    /// Whether this rule deletes all that `new` does. The values at the `open` paths are taken to stay as they are.
+    /// True if this rule deletes all that `new` does. The values at the `open` paths are assumed not to change.
     fn covers(&self, new: &Self, watch: &Watch, open: &[&str]) -> bool {
         let is_open = |name: &str| open.iter().any(|path| last_name(path) == name);
         // Providers fill in the spellings that the configuration leaves out, so an unknown beside a known one is no doubt.
@@ -143,10 +143,10 @@ impl<'a> Expiry<'a> {
     }
 }
 
-/// Names the first value in which the rule differs from its old self, if it has one.
+/// Returns the harm of a rule. If the rule has an earlier version, the harm names the first value that differs.
 fn describe(watch: &Watch, old: &[Expiry], new: &Expiry) -> Harm {
     let namesake = old.iter().find(|old| old.name.is_some() && old.name == new.name);
-    // Without names, only a rule of the same kind is its old self: one may count images, and the other days.
+    // An unnamed rule is the earlier version only if it is of the same kind: one may count images, another days.
     let is_of_its_kind = |only: &&Expiry| {
         only.name.is_none()
             && only
@@ -184,7 +184,7 @@ fn describe(watch: &Watch, old: &[Expiry], new: &Expiry) -> Harm {
     watch.harm(new.name.clone(), Difference::NewExpiry(terms(watch, new)))
 }
 
-/// "untagged, after 1 day". It is empty where the age is no number of days.
+/// Returns a text such as "untagged, after 1 day", or an empty one if the age is not a number of days.
 fn terms(watch: &Watch, expiry: &Expiry) -> String {
     let has_days_as_its_unit = scalars(expiry.rule).contains(&"days");
     let mut ages = watch
@@ -200,7 +200,7 @@ fn terms(watch: &Watch, expiry: &Expiry) -> String {
     format!("{kinds}after {}", counted(days as usize, "day"))
 }
 
-/// As `key=value`, whether a tag is a block of its own or an entry of a map.
+/// Returns each tag as `key=value`, whether it is a block of its own or an entry of a map.
 fn tags(value: &Value) -> Vec<String> {
     match (
         value,
@@ -213,6 +213,7 @@ fn tags(value: &Value) -> Vec<String> {
     }
 }
 
+/// Returns the last name in a path, without a leading `noncurrent_`.
 /// S3 calls one bound `days` in a bucket's own rules, and `noncurrent_days` in the resource that replaced those.
 fn last_name(path: &str) -> &str {
     path.rsplit('.')

@@ -72,7 +72,7 @@ impl<'a> Watcher<'a> {
                 Sighting::Doubt(harm) if watch.effect == Effect::Lose => (Effect::PossibleLoss, harm),
                 Sighting::Doubt(_) | Sighting::Nothing => continue,
             };
-            // That a create wipes what is there says less than that it overwrites another resource of the same state.
+            // Skip a repeat. A `Wipes` harm also adds nothing to an earlier loss, such as overwriting another resource.
             let is_said = found.iter().any(|(earlier_effect, earlier)| {
                 watch.when == When::Wipes && *earlier_effect == Effect::Lose
                     || *earlier_effect == effect && earlier.attribute == harm.attribute
@@ -107,6 +107,7 @@ impl<'a> Watcher<'a> {
         }
     }
 
+    /// True if the watch is for a loss, and the attribute that it needs could not be read from the plan.
     /// Unlike an unknown value, an unread one is already settled, and may be the very loss that the watch is for.
     fn is_blind(&self, watch: &Watch, change: &Change, before: &Value) -> bool {
         if watch.effect != Effect::Lose || !change.unread.contains(value::attribute(&watch.attribute)) {
@@ -134,7 +135,7 @@ impl<'a> Watcher<'a> {
             .collect()
     }
 
-    /// A watch protects, so it follows an object through `moved` blocks as a protective rule does.
+    /// Returns the policy's own watches for an address. They follow `moved` blocks, as protective rules do.
     fn own_watches_on(&self, address: &Address) -> Vec<&'a Watch> {
         if self.scene.policy.watches.is_empty() {
             return Vec::new();
@@ -168,7 +169,7 @@ impl<'a> Watcher<'a> {
                 after,
                 is_configured,
             ),
-            // All that an import finds was made elsewhere.
+            // Without drift no element is foreign, except in an import, where everything was made elsewhere.
             (When::LosesForeignElement, None) if !change.importing => Sighting::Nothing,
             _ => compare(watch, before, after, is_configured),
         }
@@ -216,7 +217,8 @@ fn is_for(watch: &Watch, operation: Operation) -> bool {
     }
 }
 
-/// All that an import finds counts as foreign, so both kinds of leaving element are compared alike here.
+/// Runs the comparison that the watch's `when` asks for.
+/// `LosesForeignElement` is compared like `LosesElement`, since everything that an import finds counts as foreign.
 fn compare(watch: &Watch, before: &Value, after: &Value, is_configured: IsConfigured) -> Sighting {
     match watch.when {
         When::LosesElement | When::LosesForeignElement => elements::look(watch, None, before, after, is_configured),

@@ -1,4 +1,4 @@
-//! What else in a plan bears on a create: the object that it is a setting of, and whoever holds that setting now.
+//! Finds what else in a plan bears on a created setting, such as a bucket policy: its parent, and who manages it now.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -12,10 +12,11 @@ use crate::model::{Address, Trail, TypeKnowledge, all_hold, is_same, is_unset, v
 
 pub struct Neighbourhood<'a> {
     plan: &'a Plan,
-    /// What the plan makes anew, by its names and ids, and the resources that it belongs to.
+    /// The addresses of the objects that the plan creates or replaces, keyed by their names and ids.
     new_names: HashMap<&'a str, Vec<&'a Address>>,
+    /// The resources that those objects are instances of.
     new_resources: HashSet<String>,
-    /// What is there and stays, by type.
+    /// The objects that exist and stay, keyed by resource type.
     staying: BTreeMap<&'a str, Vec<Staying<'a>>>,
     leaving: HashMap<&'a str, Vec<&'a Change>>,
     vanished: HashMap<&'a Address, &'a Change>,
@@ -63,7 +64,7 @@ impl<'a> Neighbourhood<'a> {
         all
     }
 
-    /// The name of the object that a setting is for, unless that object is new, and so has nothing to lose.
+    /// Returns the name of the object that a setting is for, unless that object is new and so has nothing to lose.
     pub fn existing_owner<'b>(&self, setting: &'b Change, attribute: &str) -> Option<&'b str> {
         let name = values_at(&setting.after, attribute)
             .first()?
@@ -73,7 +74,8 @@ impl<'a> Neighbourhood<'a> {
         (!self.is_a_new_parent(setting, attribute, name, &trail)).then_some(name)
     }
 
-    /// The parent's other settings go by its name too, so the type has to fit, or the configuration has to refer to it.
+    /// True if the plan creates the object called `name` that this setting belongs to.
+    /// The parent's other settings have that name too, so the type has to fit, or the configuration has to refer to it.
     pub fn is_a_new_parent(&self, setting: &Change, attribute: &str, name: &str, trail: &Trail) -> bool {
         let last = attribute.rsplit('.').next().unwrap_or_default();
         let subject = ["_name", "_id", "_arn", "_url"]
@@ -105,7 +107,7 @@ impl<'a> Neighbourhood<'a> {
         self.new_resources.contains(resource)
     }
 
-    /// The objects of its type that the state has, and that leave it or have vanished.
+    /// Returns the objects of `new`'s type that leave the state, and any object that has vanished from `new`'s address.
     pub fn former_holders(&self, new: &Change) -> impl Iterator<Item = &'a Change> {
         let leaving = self
             .leaving
@@ -115,7 +117,7 @@ impl<'a> Neighbourhood<'a> {
         leaving.chain(self.vanished.get(&new.address)).copied()
     }
 
-    /// The same setting of the same owner, which this plan replaces, deletes or forgets.
+    /// Returns the same setting of the same owner, if this plan replaces, deletes or forgets it.
     pub fn predecessor(&self, setting: &Change, attribute: &str) -> Option<&'a Change> {
         let same_type = self.leaving.get(setting.address.resource_type.as_str())?;
         same_type
@@ -124,7 +126,7 @@ impl<'a> Neighbourhood<'a> {
             .find(|old| values_at(&old.before, attribute) == values_at(&setting.after, attribute))
     }
 
-    /// The owner's own values, with each watch that finds the same kind of expiry in them.
+    /// Returns the owner's values, paired with each watch that finds the same kind of expiry rule written inline there.
     pub fn inline_rules(&self, watch: &Watch, owner: &str) -> Vec<(&'static Watch, Value)> {
         let mut found = Vec::new();
         for (resource_type, objects) in &self.staying {
@@ -140,7 +142,7 @@ impl<'a> Neighbourhood<'a> {
         found
     }
 
-    /// An object that stays, and writes something else to the remote setting that `new` would write.
+    /// Returns an object that stays, and that writes something else to the remote setting that `new` would write.
     pub fn holder_of_the_setting(
         &self,
         watch: &Watch,
@@ -158,7 +160,8 @@ impl<'a> Neighbourhood<'a> {
                     .filter(|value| !is_unset(value) && (**value != "default" || path != "metadata.namespace"))
                     .collect::<Vec<_>>()
             };
-            // Only the provider's own default, such as its project, is left open beside a known name.
+            // Beside a known name, an unknown value can only be a provider's default, such as its
+            // project, so it agrees.
             new.is_unknown_at(&value::steps(path)) || set(old) == set(&new.after)
         };
         let provider = |address| self.plan.config.provider_key(address);
@@ -192,7 +195,7 @@ impl<'a> Neighbourhood<'a> {
     }
 }
 
-/// Two resources that agree overwrite nothing.
+/// True if `new` writes the values that `old` has. Two resources that agree overwrite nothing.
 fn writes_the_same(new: &Change, old: &Value) -> bool {
     let (knowledge, after) = (new.knowledge(), comparable(&new.after, &new.after_unknown));
     let old = comparable(old, &Value::Null);

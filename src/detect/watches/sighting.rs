@@ -10,17 +10,17 @@ use crate::model::{Condition, elements_of, scalars, values_at};
 /// What one watch makes of one change.
 pub enum Sighting {
     Nothing,
-    /// It may be this harm, but a value cannot be compared.
+    /// The change may do this harm, but a value cannot be compared.
     Doubt(Harm),
     Harm(Harm),
 }
 
-/// Whether the configuration is the reason that a value is unknown, by its dotted path. Providers also leave values
-/// unknown that they only fill in themselves.
+/// Takes a dotted path, and returns true if the configuration is the reason that the value there is unknown.
+/// The other reason is that the provider fills the value in itself.
 pub type IsConfigured<'a> = &'a dyn Fn(&str) -> bool;
 
 impl Watch {
-    /// `element` names the list element that the harm is in.
+    /// Returns this watch's harm. `element` names the list element that the harm is in.
     pub fn harm(&self, element: Option<String>, difference: Difference) -> Harm {
         Harm {
             element,
@@ -51,7 +51,7 @@ pub fn found_at<'a>(object: &'a Value, path: &str) -> Vec<&'a Value> {
     found
 }
 
-/// The paths of the conditions that fail only because their value is unknown; `None` if one fails for certain.
+/// Returns the paths of the conditions that fail only because a value is unknown, or `None` if one fails for certain.
 pub fn undecided<'a>(conditions: &'a [Condition], object: &Value) -> Option<Vec<&'a str>> {
     let failing = conditions.iter().filter(|condition| !condition.holds(object));
     failing
@@ -64,7 +64,7 @@ pub fn undecided<'a>(conditions: &'a [Condition], object: &Value) -> Option<Vec<
         .collect()
 }
 
-/// An element's name, by the watch's `key` or else the usual attributes.
+/// Returns an element's name, made of the watch's `key` attributes, or of `name` and `id` if the watch has no `key`.
 pub fn name_of(element: &Value, watch: &Watch) -> Option<String> {
     let stated = watch.key.iter().map(String::as_str);
     let usual = ["name", "id"].into_iter().filter(|_| watch.key.is_empty());

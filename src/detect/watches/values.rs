@@ -1,4 +1,4 @@
-//! The watches that compare one old value with one new: it changes, a switch flips, or an amount falls.
+//! Checks the watches that compare an old value with a new one: it changes, a switch flips, or an amount falls.
 
 use serde_json::Value;
 
@@ -44,8 +44,9 @@ fn look_at(attribute: &str, watch: &Watch, before: &Value, after: &Value, is_con
                 ..watch.harm(element, Difference::Value { before, after })
             }
         };
-        // To a watch for any change, becoming unknown is one, as it is in Terraform's own plan. But among many
-        // attributes, some are filled in by the provider.
+        // For a watch on any change, becoming unknown counts as a change, as in Terraform's own
+        // plan. That does not hold
+        // if the watch covers several attributes (`also`), since the provider fills in some of them.
         let is_any_change = watch.when == When::Changes && watch.from.is_none() && watch.to.is_none();
         if is_unknown(new) && (!is_any_change || !watch.also.is_empty()) {
             if can_be_harmed(watch, old) && is_configured(attribute) {
@@ -60,7 +61,7 @@ fn look_at(attribute: &str, watch: &Watch, before: &Value, after: &Value, is_con
     sighting
 }
 
-/// Whether any new value would do harm after this one. Nothing can shorten a retention of zero days.
+/// True if some new value could do harm, given the old one. For example, nothing can shorten a retention of zero days.
 fn can_be_harmed(watch: &Watch, old: &Value) -> bool {
     match watch.when {
         When::SwitchesOff => is_on(old),
@@ -115,7 +116,7 @@ fn or_default<'a>(value: &'a Value, watch: &'a Watch) -> &'a Value {
     watch.unset.as_ref().filter(|_| is_absent(value)).unwrap_or(value)
 }
 
-/// Unlike an unset one, a zero or a `false` is a value here.
+/// True if the value is null or empty. Unlike in `is_unset`, a zero or a `false` counts as a value.
 fn is_absent(value: &Value) -> bool {
     is_unset(value) && !value.is_number() && !value.is_boolean()
 }

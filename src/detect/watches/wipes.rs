@@ -1,4 +1,4 @@
-//! The watch for a create that erases what is there: an exclusive list, a default object or an authoritative policy.
+//! Detects a create that erases what is there: an exclusive list, a default object or an authoritative policy.
 //!
 //! A parent that the same plan creates has nothing to erase yet.
 
@@ -13,19 +13,19 @@ use crate::model::{Trail, TrailLink, values_at};
 /// Providers fill these in, so an unknown one is no sign of a new parent.
 const FILLED_IN: [&str; 7] = ["id", "etag", "arn", "project", "region", "location", "zone"];
 
-/// What it is of the object that a create belongs to.
+/// Says whether the object that a created resource belongs to exists already.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Parent {
     Exists,
-    /// It is looked up during the apply, and so most likely exists.
+    /// The parent is looked up during the apply, and so most likely exists.
     Unknown,
     New,
 }
 
-/// `after` has its unknown values marked.
+/// Checks whether this create erases what its parent has now. `after` has its unknown values marked.
 pub fn look(watch: &Watch, change: &Change, after: &Value, plan: &Plan, surroundings: &Neighbourhood) -> Sighting {
     let pointers = pointers(watch, after);
-    // A name that is only settled by the apply is not one that is taken.
+    // A name that is unknown until the apply is assumed not to be taken yet.
     let has_a_new_name = watch.key.iter().flat_map(|key| found_at(after, key)).any(is_unknown);
     let is_the_same = |old: &Change| {
         let paths = pointers.iter().copied().chain(watch.key.iter().map(String::as_str));
@@ -47,7 +47,8 @@ pub fn look(watch: &Watch, change: &Change, after: &Value, plan: &Plan, surround
     }
 }
 
-/// The attributes that may name the parent. Each of Google's hundreds of IAM types has its own, so there all are tried.
+/// Returns the attributes that may name the parent: the watch's `on_create`, or else every other string attribute.
+/// Google's hundreds of IAM types each have their own attribute for it, so a watch on all of them names none.
 fn pointers<'a>(watch: &'a Watch, after: &'a Value) -> Vec<&'a str> {
     if let Some(stated) = &watch.on_create {
         return vec![stated];

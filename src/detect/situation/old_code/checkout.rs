@@ -1,4 +1,4 @@
-//! The check for old code: this checkout beside its other branches, and beside the code that the team's record has.
+//! Checks for old code, by comparing this checkout with other branches and with the code in the team's record.
 
 use std::path::PathBuf;
 
@@ -23,7 +23,7 @@ pub struct Checkout {
     repository: Repository,
     files: RootFiles,
     var_files: Vec<PathBuf>,
-    /// `None` before the first commit.
+    /// What the other branches hold, or `None` if the repository has no commit yet.
     branches: Result<Option<OtherBranches>>,
 }
 
@@ -38,12 +38,12 @@ struct OtherBranches {
 struct Findings {
     circumstance: Option<Circumstance>,
     newer: NewerCode,
-    /// Each is a reason why some of the check could not run.
+    /// The reasons why parts of the check could not run.
     unchecked: Vec<String>,
 }
 
 impl Checkout {
-    /// `None` outside a repository, where there is nothing to check.
+    /// Reads the checkout. Returns `None` outside a repository, where there is nothing to check.
     pub fn read(store: &Store, root: &Workdir, var_files: Vec<PathBuf>) -> Option<Self> {
         let repository = Repository::around(root.context(), root.home())?;
         let files = RootFiles::read(root, &var_files);
@@ -71,7 +71,7 @@ impl Checkout {
         })
     }
 
-    /// Compares this checkout with the code that the team's record has. `None` without a record.
+    /// Compares this checkout with the code in the team's record. Returns `None` without a record or a commit.
     pub fn beside_the_record(
         &self,
         host: Host,
@@ -82,7 +82,8 @@ impl Checkout {
         if !memory.team.is_on() || matches!(self.branches, Ok(None)) {
             return None;
         }
-        // The checkout may have moved on since the user's plan was saved. Terragrunt's has files that it generated.
+        // Use the sources packed in the user's saved plan, since the checkout may have moved on since it was saved.
+        // Terragrunt's plans are an exception, because they hold files that Terragrunt generated.
         let packed = saved
             .archive()
             .filter(|_| saved.is_users && root.terragrunt_unit.is_none());
@@ -117,7 +118,7 @@ impl Checkout {
         let lacking = branches.map(|branches| &branches.lacking);
         let mut found = self.look(&self.repository, lacking, recorded, plan, run);
 
-        // A suspicion may only be for want of history, and a team's remote has that.
+        // A shallow or partial clone may look stale only because it lacks history, which the team's remote has.
         let is_in_doubt = found.circumstance.is_some() || found.newer.undoes_anything() || !found.unchecked.is_empty();
         if let Some(branches) = branches.filter(|_| is_in_doubt && self.repository.is_incomplete()) {
             match memory.team.complete(host, &self.repository, MOST_COMMITS) {
@@ -165,7 +166,7 @@ impl Checkout {
         );
         let unread = edits.iter().flat_map(|edits| &edits.unread).unique().take(MOST_UNREAD);
         let placed = unread.map(|(commit, why)| (history.branch_of(commit).unwrap_or((commit.clone(), true)), why));
-        // Other branches often hold what is never applied.
+        // An unmerged branch often holds work that is never applied, so only a merged one counts as a sign.
         match placed.min_by_key(|((_, is_merged), _)| !is_merged) {
             Some(((branch, true), why)) => {
                 signs.push(format!("There is newer work on this root in {branch}, but {why}"))
@@ -213,7 +214,7 @@ impl Checkout {
         found
     }
 
-    /// For `doctor`: one sentence for each thing that the check cannot see here, whatever the plan.
+    /// Returns, for `doctor`, one sentence for each thing that the check cannot see here, whatever the plan.
     pub fn gaps(&self) -> Vec<String> {
         let lacking = self
             .branches
@@ -236,7 +237,7 @@ impl Checkout {
     fn faults(&self) -> Vec<String> {
         match &self.branches {
             Err(why) => vec![format!("git cannot read this repository ({why:#})")],
-            // Others' work comes by the remote's branches.
+            // Only broken remote-tracking branches matter, since other people's work arrives through those.
             Ok(found) => (found.iter().flat_map(|found| &found.broken))
                 .filter(|name| name.starts_with("refs/remotes/"))
                 .map(|name| format!("{name} is broken, so fetch again"))

@@ -1,6 +1,6 @@
-//! The team's record shows that newer code was applied, and the plan undoes that work.
+//! Detects that the plan undoes newer code which the team's record shows as applied.
 //!
-//! It goes by definitions and not by commits, since a squash or a rebase brings the same work under another id.
+//! This compares definitions and not commits, since a squash or a rebase gives the same work another commit id.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -15,17 +15,17 @@ use crate::record::{ABSENT, AppliedCode, Commit, RecordedApply, Version, digest,
 
 const SHORT_ID: usize = 7;
 
-/// This checkout, beside the code that was last applied.
+/// Compares this checkout with the code that was last applied.
 pub struct CodeComparison<'a> {
     pub top: &'a Path,
     pub applied: &'a AppliedCode,
     /// What an apply from here would record.
     pub here: &'a AppliedCode,
-    /// The plan's sources are not those of the commit that is checked out, as for an old saved plan.
+    /// True if the plan's sources are not those of the commit that is checked out, as with an old saved plan.
     pub is_other_code: bool,
 }
 
-/// What was applied, and has never been in this checkout.
+/// The definitions that were applied in a version that this checkout has never had.
 #[derive(Default)]
 pub struct NewerCode {
     works: Vec<Work>,
@@ -35,12 +35,14 @@ struct Work {
     name: Name,
     apply: RecordedApply,
     is_a_removal: bool,
-    /// Otherwise this checkout has a third version, which may be meant to follow it.
+    /// True if this checkout has an older version. If false, it has a third one, which may be meant to follow the work.
     is_undone: bool,
 }
 
 impl CodeComparison<'_> {
-    /// `own_edits` are those since this checkout parted from the applied code. It is slow, and only called if it matters.
+    /// Finds the applied work that this checkout lacks.
+    /// `own_edits` gives the edits since this checkout parted from the applied code. It is slow, so
+    /// it is called only if needed.
     pub fn newer_code(&self, own_edits: impl FnOnce() -> Vec<Edit>) -> NewerCode {
         let (applied, here) = (self.applied, self.here);
         let (Some(last), Some(now)) = (applied.last(), here.last()) else {
@@ -81,7 +83,7 @@ impl CodeComparison<'_> {
         NewerCode { works: works.collect() }
     }
 
-    /// The versions that this checkout has had, and has changed on purpose.
+    /// Returns the key and digest of each version that this checkout once had, and has changed on purpose.
     fn versions_before(&self, edits: &[Edit]) -> BTreeSet<(String, String)> {
         let version = |edit: &Edit| {
             let key = hashed_name(self.top, &edit.name).join(".");
@@ -97,7 +99,7 @@ impl NewerCode {
         self.works.iter().any(|work| work.is_undone)
     }
 
-    /// Whether this checkout has an older version of the definition with this hashed name.
+    /// True if this checkout has an older version of the definition with this hashed name.
     pub fn undoes(&self, name: &Name) -> bool {
         self.works.iter().any(|work| work.is_undone && work.name == *name)
     }

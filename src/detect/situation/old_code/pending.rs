@@ -1,4 +1,5 @@
-//! Which objects each changed definition goes into, so that a later run can tell how much of the code was applied.
+//! Finds the resources that each changed definition feeds, so that a later run can tell how much of
+//! the code was applied.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -55,7 +56,8 @@ impl CodeDifference<'_> {
             let sets_back = is_undone || was_earlier || digest == ABSENT;
             let is_shown = match changing.get(name) {
                 Some(_) => !sets_back || !outside_the_targets.contains_key(name),
-                // If no object changes with it, the state holds it already. Others' work may reach further than we can see.
+                // A definition that changes no object is in the state already, unless it undoes others' work,
+                // which may reach further than we can see.
                 None => !is_undone && !outside_the_targets.contains_key(name),
             };
             if is_shown && !(digest == ABSENT && unread.contains(&name[..1])) {

@@ -1,4 +1,4 @@
-//! This checkout beside the team's record: what an apply from here would add, and what it lacks.
+//! Compares this checkout with the team's record: what an apply from here would add, and what the checkout lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -22,11 +22,12 @@ const MOST_ANCESTORS: usize = 100;
 
 pub struct Recorded {
     top: PathBuf,
-    /// Those of the plan, which for a saved one may not be those on the disk.
+    /// The files that the plan was made from. For a saved plan, they may differ from those on disk.
     files: RootFiles,
     applied: AppliedCode,
     here: AppliedCode,
-    /// If git could not say which files are private, `here` has them all. It is then compared, but never recorded.
+    /// False if git could not say which files are private. `here` then has them all, so it is
+    /// compared but never recorded.
     may_be_recorded: bool,
     is_other_code: bool,
 }
@@ -55,7 +56,7 @@ impl Recorded {
             .iter()
             .filter_map(|path| Some(path.strip_prefix(top).ok()?.display().to_string()))
             .collect();
-        // Release 0.3.0 recorded ignored files too.
+        // tfguard 0.3.0 also recorded the definitions in files that git ignores, so those are dropped here.
         applied
             .versions
             .retain(|key, _| here.versions.contains_key(key) || !all.contains_key(key));
@@ -69,7 +70,8 @@ impl Recorded {
         }
     }
 
-    /// If this branch's history cannot be read, none of it clears a suspicion. The error comes with the result.
+    /// Finds the applied work that this checkout lacks.
+    /// If this branch's history cannot be read, no edit in it clears a suspicion, and the error is returned too.
     pub fn newer_code(&self, repository: &Repository, history: &Commits) -> (NewerCode, Option<Error>) {
         let Some(last) = self.applied.last().filter(|_| self.here.differs_from(&self.applied)) else {
             return (NewerCode::default(), None);
@@ -110,7 +112,7 @@ impl Recorded {
         (self.may_be_recorded && self.here.differs_from(&self.applied)).then(|| difference.pending_in(plan))
     }
 
-    /// A file that this state was applied with lies unused, and one of another state's is in its place.
+    /// Detects that a var-file which this state was applied with is unused, and another state's is used in its place.
     pub fn others_var_file(&self, host: Host, team: &Team, root: &Workdir) -> Option<Circumstance> {
         let (applied, here) = (&self.applied.var_files, &self.here.var_files);
         let meant = applied.difference(here).find(|file| self.top.join(file).is_file())?;
@@ -131,7 +133,7 @@ impl Recorded {
     }
 }
 
-/// What an apply from here would record, but for its var-files.
+/// Returns what an apply from this checkout would record, except for its var-files.
 fn describe_checkout(
     root: &Workdir,
     repository: &Repository,
@@ -170,7 +172,8 @@ fn describe_checkout(
     })
 }
 
-/// The files that git tracks, and the new sources beside those. The rest differs between machines, and may hold secrets.
+/// Returns the files that git tracks, and the new source files beside them that git does not ignore.
+/// The other files differ between machines, and may hold secrets.
 fn shared_files(repository: &Repository, files: &RootFiles) -> Result<BTreeSet<PathBuf>> {
     let mut shared = repository.tracked(&files.patterns())?;
     let places: BTreeSet<String> = shared.iter().map(|path| place(path, files.role_of(path))).collect();

@@ -1,6 +1,6 @@
-//! The plan undoes work that another branch has, and this checkout lacks.
+//! Detects that the plan undoes work which another branch has and this checkout lacks.
 //!
-//! To be behind is harmless until somebody applies that work. So it takes evidence that the state holds it: the object
+//! Being behind is harmless until somebody applies that work. So the state must show it, by holding the object
 //! that it added, or the value that it set. If `origin/main` has changed `size = 10` to 25, a plan from 25 to 10 undoes that.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,21 +16,21 @@ use crate::detect::situation::old_code::values::{Values, at, occurrences, only_i
 use crate::model::{Key, attribute_of};
 use crate::record::{Commit, History};
 
-/// An edit of one's own may wait this many commits for its apply.
+/// This many recent commits are searched for the user's own edits that may not have been applied yet.
 const RECENT_COMMITS: usize = 20;
 
 /// What other branches have done to a root, and this checkout lacks.
 pub struct Lacking<'a> {
     pub checkout: &'a CheckedOutCode,
-    /// Newest first.
+    /// The edits that this checkout lacks, newest first.
     pub edits: &'a [Edit],
 }
 
-/// A reason to look into the history.
+/// A sign that a change undoes an edit. The history still has to confirm it.
 struct Suspicion {
-    /// In `Lacking::edits`.
+    /// The edit's index in `Lacking::edits`.
     edit: usize,
-    /// Absent for a deletion.
+    /// The values of the changed attribute, or `None` for a deletion.
     values: Option<Rc<Values>>,
     inputs: Rc<Inputs>,
     evidence: StaleEvidence,
@@ -42,7 +42,7 @@ enum StaleEvidence {
     Stored,
     /// The value is computed from what the edit changed. That counts if nothing else could have changed it.
     Computed,
-    /// Likewise for another release of its module.
+    /// The edit changed the version of the object's module. That too counts only if nothing else explains the change.
     Release,
 }
 
@@ -79,7 +79,7 @@ impl Lacking<'_> {
         undone
     }
 
-    /// The deletions whose block no commit of this checkout has had.
+    /// Returns the deletions whose block no commit of this checkout has ever had.
     pub fn never_declared(
         &self,
         plan: &Plan,
@@ -93,7 +93,7 @@ impl Lacking<'_> {
             .filter_map(|(id, change)| Some((id, self.checkout.missing_block(&change.address)?)))
             .collect();
         missing.retain(|(_, name)| is_readable(&name[0]));
-        // Most blocks have only just been removed, which spares reading the rest.
+        // Most blocks have only just been removed, so trying the newest edits first spares reading the whole history.
         for commits in [0, 1, usize::MAX] {
             let Some((edits, is_all)) = (!missing.is_empty()).then(|| history.latest(commits)).flatten() else {
                 break;
@@ -116,7 +116,7 @@ impl Lacking<'_> {
         BTreeSet::new()
     }
 
-    /// The surest first.
+    /// Returns a suspicion for each edit that this change may undo, the surest first.
     fn suspicions(&self, change: &Change) -> Vec<Suspicion> {
         let mut found = Vec::new();
         if self.edits.is_empty() || change.deposed.is_some() {
@@ -174,7 +174,8 @@ impl Lacking<'_> {
         found
     }
 
-    /// As fine as the configuration spells it out, so that one entry's change is no evidence about another.
+    /// Splits a changed attribute into its changed parts, as finely as the configuration spells them out.
+    /// That way, a change to one entry is no evidence about another.
     fn changed_parts(&self, change: &Change, path: Vec<String>) -> Vec<Values> {
         let sides = [&change.before, &change.after].map(|side| at(side, &path));
         let is_split =
@@ -215,7 +216,7 @@ impl Lacking<'_> {
             (None, _) => false,
             (Some(definition), Key::Index(index)) => match &definition.words[..] {
                 [number] if number.parse::<u64>().is_ok() => number.parse::<u64>().is_ok_and(|count| count > *index),
-                // An item of a list that `count` goes through.
+                // The definition is not a number, so take it for a list whose items `count` goes through.
                 all => {
                     let stored = text_of(&change.before);
                     all.len() > *index as usize
@@ -235,7 +236,7 @@ impl Lacking<'_> {
         if change.address.keys().flatten().any(is_new) {
             return Some(StaleEvidence::Stored);
         }
-        // Keys that are written out would have shown, so this is for a switch or the like.
+        // A key that is written out would have matched above. What is left is a computed key, as from a boolean switch.
         let is_written_out = change.address.keys().flatten().any(|key| matches!(key, Key::Name(_)))
             && !only_in(edit.to.as_ref(), self.here(edit))
                 .iter()
@@ -265,7 +266,8 @@ impl Lacking<'_> {
             Some(values) => suspicion.inputs.include(&own.name) && values.go(own.from.as_ref(), own.to.as_ref()),
             None => false,
         };
-        // What they have removed leaves no words. It is not applied if the state still has an older value of ours.
+        // An edit that only removes words leaves none to find. It counts as unapplied if the state
+        // has an older value of ours.
         let holds_an_older_value = |values: &Values| {
             let is_stored = |own: &Edit| {
                 !only_in(own.from.as_ref(), self.here(edit)).is_empty() && values.go(own.from.as_ref(), self.here(edit))
@@ -289,7 +291,7 @@ impl Lacking<'_> {
         (holds && !standing.own_edits.iter().any(explains_it)).then(|| standing.commit.clone())
     }
 
-    /// Whether this checkout has lately edited what the value is made from, since the object's block was written.
+    /// True if this checkout has lately edited what the value is made from, since the object's block was written.
     fn may_be_own_work(&self, suspicion: &Suspicion, change: &Change, history: &dyn History) -> Option<bool> {
         let (edits, _) = history.latest(RECENT_COMMITS)?;
         let names: Vec<Name> = self.checkout.blocks(&change.address).map(|(_, name)| name).collect();

@@ -1,4 +1,5 @@
-//! Whether a definition's words show in a value. That needs no evaluation, and so works for any version of a file.
+//! Tells whether a definition's words appear in a value. That needs no evaluation, so it works for
+//! any version of a file.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -27,7 +28,7 @@ impl Values {
         }
     }
 
-    /// Whether the words of one version leave the value, and those of the other come.
+    /// True if the value goes from one version to the other: the words of `from` leave it, and those of `to` appear.
     pub fn go(&self, from: Option<&Definition>, to: Option<&Definition>) -> bool {
         let (leaving, coming) = (
             only_in(from, to),
@@ -43,7 +44,8 @@ impl Values {
     }
 }
 
-/// Through every element of each list on the way. A map's key may have dots in it.
+/// Returns the values at a path, through every element of each list on the way.
+/// The path is a list of names, because a map's key may have dots in it.
 pub fn at<'a>(object: &'a Value, path: &[String]) -> Vec<&'a Value> {
     path.iter().fold(vec![object], |found, name| {
         found.into_iter().flat_map(|value| elements_of(&value[name])).collect()
@@ -54,7 +56,7 @@ pub fn text_of(value: &Value) -> String {
     scalars(value).join("\n").to_lowercase()
 }
 
-/// The words that one version has more often than the other.
+/// Returns the words that `one` has more often than `other`.
 pub fn only_in<'a>(one: Option<&'a Definition>, other: Option<&Definition>) -> Vec<&'a str> {
     let others = other.iter().flat_map(|other| &other.words).counts();
     let own = one.iter().flat_map(|one| &one.words).counts();
@@ -64,7 +66,7 @@ pub fn only_in<'a>(one: Option<&'a Definition>, other: Option<&Definition>) -> V
         .collect()
 }
 
-/// As a word of its own, or as a number before its unit.
+/// Counts how often `word` occurs in `text` as a whole word, or as a number before its unit (`10` in `10gb`).
 pub fn occurrences(word: &str, text: &str) -> usize {
     let is_a_number = word.ends_with(|c: char| c.is_ascii_digit());
     let stands_alone = |&(start, _): &(usize, &str)| {
@@ -75,7 +77,8 @@ pub fn occurrences(word: &str, text: &str) -> usize {
     text.match_indices(word).filter(stands_alone).count()
 }
 
-/// One definition can feed several objects, so half of its words are enough.
+/// True if at least half of the words occur more often in `text` than in `other`.
+/// Half is enough, because one definition can feed several objects.
 fn are_more_in(words: &[&str], text: &str, other: &str) -> bool {
     2 * words
         .iter()

@@ -19,7 +19,7 @@ macro_rules! watches_of {
     };
 }
 
-// Each provider's are only read if a plan changes one of its objects.
+// A provider's watches are parsed on first use, such as when a plan changes one of its objects.
 static AWS: LazyLock<Vec<Watch>> = watches_of!("aws");
 static AZURE: LazyLock<Vec<Watch>> = watches_of!("azurerm");
 static GOOGLE: LazyLock<Vec<Watch>> = watches_of!("google");
@@ -45,7 +45,7 @@ impl TypeKnowledge<'_> {
 }
 
 impl Watch {
-    /// An id starts with the name of its files, as in `aws-012`.
+    /// True if a built-in watch has this id. An id starts like the names of its provider's files, as in `aws-012`.
     pub fn is_built_in(id: &str) -> bool {
         built_in(id.split('-').next().unwrap_or_default())
             .iter()
