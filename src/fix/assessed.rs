@@ -17,7 +17,7 @@ pub struct AssessedRoot {
     pub assessment: Assessment,
     pub planned_on: Option<StateStamp>,
 
-    /// Set if the user targets: the stored addresses that their own plan changes.
+    /// Under `-target`, the state addresses of the objects that the user's own plan changes.
     pub targeted: Option<BTreeSet<Address>>,
 }
 
@@ -36,7 +36,7 @@ impl AssessedRoot {
         })
     }
 
-    /// Plans again as an ordinary plan would. Under `-refresh=false` or `-target`, a bad repair can look like a good one.
+    /// Plans again without `-refresh=false` and `-target`, under which a bad repair can look like a good one.
     pub fn widened(self, host: Host) -> Result<Self> {
         let plan = &self.assessment.plan;
         let may_need_repair = plan.destroyed().next().is_some() && !plan.is_destroy_requested;

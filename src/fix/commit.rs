@@ -19,7 +19,7 @@ use crate::terraform::{State, units};
 pub struct RepairOutcome {
     pub status: Status,
     pub text: String,
-    /// Set when the real plan did not bear the rehearsal out.
+    /// Set if the real plan failed or disagreed with the rehearsal, so that the repair can be undone.
     pub undo: Option<Undo>,
 }
 
@@ -64,7 +64,7 @@ impl Session<'_> {
                 Ok(undo) => self.confirm(planned, repair, undo),
                 Err(error) => RepairOutcome::failed(&error),
             },
-            // An input that restores the trigger may be the better way, and is worth its rehearsal.
+            // The user declined to adopt the trigger. An input that restores it may be better, so rehearse that.
             None if moved.is_none() && adopted.is_some() && !inputs::options(before, &[]).is_empty() => {
                 untouched(is_refused, self.remainder(planned, before, "Nothing was changed"))
             }
@@ -105,7 +105,7 @@ impl Session<'_> {
             transaction.ensure_unchanged(Some(base))?;
         }
 
-        // The file comes first, because it can be taken back at no risk if what follows fails.
+        // Write the file first, because it can be removed at no risk if the state edit fails.
         let mut undo = Undo::default();
         if let Some(text) = method.file_text(&repair.rework) {
             let written = write_new_file(&planned.module.clone().unwrap_or_else(|| root.directory.clone()), &text);
@@ -118,7 +118,7 @@ impl Session<'_> {
                 .map(|written| Some((written.backup?, written.stored))),
             None => self.host.store.log(&entry).map(|()| None),
         };
-        // Other units count on a file in their module.
+        // On failure, remove the file, unless it is in a module where other Terragrunt units rely on it.
         if let (Err(_), Some(file), None) = (&pushed, &undo.file, &planned.module) {
             fs::remove_file(file).ok();
         }
@@ -153,7 +153,7 @@ impl Session<'_> {
                     };
                 }
                 lines.push(disagreement(&planned.proposal.before, &repair.after, &real));
-                // At the gate, an apply would follow at once.
+                // At the gate the status stays `Failed`, since an apply would otherwise follow at once.
                 if !self.at_gate {
                     status = repaired;
                 }
@@ -222,7 +222,7 @@ fn log_entry(planned: &PlannedRepair, repair: &Repair) -> Entry {
     }
 }
 
-/// Appears whole, and under a name that no file of the user's has. Units that share a module share the file.
+/// Writes the blocks atomically under a free name. Reuses a file with the same text, so units of one module share it.
 fn write_new_file(directory: &Path, text: &str) -> Result<PathBuf> {
     static WRITING: Mutex<()> = Mutex::new(());
     let _writing = WRITING.lock();

@@ -94,7 +94,7 @@ pub fn run(host: Host, directories: &[PathBuf], planning: &Planning, choices: Ch
     })
 }
 
-/// The same for one root, when the user types `fix` at the gate.
+/// Runs `fix` for one root, when the user types `fix` at the gate's prompt.
 pub fn at_the_gate(host: Host, assessed: AssessedRoot) -> Result<Status> {
     let session = Session {
         host,

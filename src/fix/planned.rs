@@ -26,7 +26,7 @@ pub struct PlannedRepair {
     pub method: Method,
     /// The local module that a Terragrunt unit is made from. Blocks go there, as its copy does not last.
     pub module: Option<PathBuf>,
-    /// Set if the user targets: the stored addresses that their own plan changes.
+    /// Under `-target`, the state addresses of the objects that the user's own plan changes.
     pub targeted: Option<BTreeSet<Address>>,
 }
 
@@ -97,7 +97,7 @@ impl Session<'_> {
         })
     }
 
-    /// Once one unit of a module falls back on a state edit, so do the others.
+    /// Rehearses the blocks of each repair. If one unit of a module falls back on a state edit, so do the others.
     pub fn settle_blocks(&self, mut repairs: Vec<&mut PlannedRepair>) -> Result<()> {
         share_blocks(&mut repairs);
         let rehearsed = in_parallel(
@@ -141,7 +141,7 @@ impl PlannedRepair {
         )
     }
 
-    /// The state as the repair would write it; `None` where the file does it all.
+    /// Returns the state as the repair would write it, or `None` if blocks alone make the repair.
     pub fn edited_state(&self, repair: &Repair) -> Result<Option<StateDocument>> {
         let moves = &self.method.state_moves;
         if moves.is_empty() && repair.adoptions.is_empty() && !repair.rework.edits_the_state() {
@@ -154,7 +154,7 @@ impl PlannedRepair {
         self.proposal.base.as_ref().context("there is no state to repair")
     }
 
-    /// The search has rehearsed every move as an edit of the state. Blocks are only written if Terraform makes the same of them.
+    /// Rehearses the blocks, and falls back on a state edit unless they match the search, which tried only state edits.
     fn rehearse_its_blocks(&mut self, host: Host) -> Result<()> {
         let Some(moved) = self.proposal.moved.as_ref().filter(|_| !self.method.blocks.is_empty()) else {
             return Ok(());
@@ -188,7 +188,8 @@ impl PlannedRepair {
         ))
     }
 
-    /// A moved block takes a protection along. All else leaves no trace that a rule could follow, and may not be done.
+    /// Returns the protections that this repair would switch off, which forbids it.
+    /// A rule follows a `moved` block, but any other way of moving an object leaves no trace for it to follow.
     pub fn lost_protections(&self) -> Vec<LostProtection> {
         let moves = self.method.state_moves.iter().map(|step| (&step.from, &step.to));
         let rework = self
@@ -199,7 +200,7 @@ impl PlannedRepair {
         self.rules.protections_lost(&self.proposal.before, moves.chain(rework))
     }
 
-    /// Whether the user's own plan would be refused, given an ordinary one of the state after `moves`.
+    /// True if the user's own plan would be refused. `assessment` is an untargeted plan of the state after `moves`.
     pub fn is_refused(&self, assessment: &Assessment, moves: &[Move]) -> bool {
         let Some(targeted) = &self.targeted else {
             return assessment.is_refused;

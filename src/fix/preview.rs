@@ -16,7 +16,7 @@ use crate::report::Page;
 const LONGEST_PAIR: usize = 74;
 const MOST_BLOCKS: usize = 10;
 
-/// `home` is where blocks go, if that is not the root's own directory.
+/// Returns the text that shows a rehearsed repair. `home` is where blocks go, if not in the root's own directory.
 pub fn preview(proposal: &Proposal, method: &Method, home: Option<&Path>, locks: bool) -> String {
     let mut page = Page::default();
     for objection in &proposal.dropped {
@@ -187,7 +187,7 @@ pub fn failure_text(error: &anyhow::Error) -> String {
     format!("tfguard: {}", printable_lines(&format!("{error:#}")))
 }
 
-/// Roots with the same text share it, under a title that names them if there are several roots.
+/// Returns each distinct text once. If there are several roots, a title names the roots that share it.
 pub fn grouped<'a>(is_fleet: bool, texts: impl Iterator<Item = (&'a str, String)>) -> Vec<String> {
     let mut groups: Vec<(Vec<&str>, String)> = Vec::new();
     for (name, text) in texts.filter(|(_, text)| !text.is_empty()) {
@@ -269,7 +269,7 @@ pub fn candidate_question(group: &[(Address, Address)], root: Option<&String>) -
     format!("\n{}", page.finish())
 }
 
-/// "destroys 8, then 0; creates 2".
+/// Compares two plans in a phrase such as "destroys 8, then 0; creates 2".
 pub fn before_and_after(before: &Assessment, after: &Assessment) -> String {
     format!(
         "destroys {}, then {}; creates {}",

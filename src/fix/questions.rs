@@ -16,7 +16,8 @@ use crate::model::{Address, printable};
 use crate::repair::{edit, followed_by};
 
 impl Session<'_> {
-    /// Adds the moves that the user states, and at a terminal those that they agree to. `--yes` never covers these.
+    /// Adds the moves given with `--move`, and the candidates that the user confirms.
+    /// `--yes` never confirms a candidate.
     pub fn vouch(
         &self,
         assessed: &mut AssessedRoot,
@@ -31,7 +32,7 @@ impl Session<'_> {
         for stated in stated {
             match stated.pairs(plan) {
                 Ok(found) => pairs.extend(found),
-                // In a fleet, a move is for the roots that have such an object.
+                // With several roots, a `--move` applies only to those that have such an object.
                 Err(_) if name_in_fleet.is_some() => {}
                 Err(error) => return Err(error),
             }
@@ -53,7 +54,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Only a rehearsal tells whether the provider can change a name in place. Where it cannot, there is nothing to ask.
+    /// Drops rename candidates that would be replaced anyway. Only a rehearsal shows if a provider can rename in place.
     fn drop_hopeless_candidates(&self, assessed: &mut AssessedRoot) {
         let assessment = &assessed.assessment;
         let renamed = assessment.diagnosis.renamed_candidates(&assessment.plan);
@@ -83,7 +84,7 @@ impl Session<'_> {
         diagnosis.rule_out(plan, renamed.iter().filter(|step| replaced.contains(&step.to)));
     }
 
-    /// One question for all roots, and one more for adoptions.
+    /// Asks once for the moves of all roots, and once more for their adoptions.
     pub fn ask(&self, mut repairs: Vec<&PlannedRepair>) -> Result<Agreement> {
         repairs.retain(|planned| planned.lost_protections().is_empty());
         let with_moves = repairs

@@ -14,11 +14,11 @@ use crate::terraform::{Flag, FlagName, Host, SideRun, State, StateDocument, Work
 
 const CANARY: &str = "tfguard_canary";
 
-/// Overrides are merged in the order of their names, and ours has to win.
+/// Terraform merges override files in the order of their names, so this name makes ours come last and win.
 const OVERRIDE_FILE: &str = "zz_tfguard_override.tf";
 const BLOCKS_FILE: &str = "zz_tfguard_rehearsed.tf";
 
-/// What to try besides another state.
+/// Changes to the configuration that a rehearsal tries along with the edited state.
 #[derive(Default, Clone, Copy)]
 pub struct Variation<'a> {
     /// HCL to add to the root module.
@@ -41,7 +41,8 @@ impl<'a> Rehearsal<'a> {
         }
     }
 
-    /// The plan is judged and then dropped: applying it would change real objects and record that only in the copy.
+    /// Plans against `state` and judges the plan.
+    /// Never apply it: only the copy would record the changes to real objects.
     pub fn rehearse(&self, mut state: StateDocument, variation: Variation) -> Result<Assessment> {
         let canary = Clock::default().now().to_string();
         state.set_output(CANARY, &canary);
@@ -54,7 +55,7 @@ impl<'a> Rehearsal<'a> {
             .runner
             .plan_and_show(&side.root)
             .context("the rehearsal failed")?;
-        // A scratch state that went unread would plan to create everything, and look like a perfect repair.
+        // If Terraform did not read the copy, it would plan to create everything, which looks like a perfect repair.
         ensure!(
             plan.stored_outputs.get(CANARY).is_some_and(|seen| *seen == *canary),
             "the rehearsal did not read its copy of the state, so it proves nothing"
@@ -62,7 +63,7 @@ impl<'a> Rehearsal<'a> {
         Ok(self.rules.assess(plan, self.root.state_name()))
     }
 
-    /// A copy of the state with each object imported by its id. Importing reads from the cloud, and writes only the copy.
+    /// Returns a copy of the state with each object imported by its id. This reads the cloud, and writes only the copy.
     pub fn import(&self, state: &StateDocument, objects: &[(&Address, &str)]) -> Result<StateDocument> {
         let side = self.side_run(state)?;
         for (address, id) in objects {
@@ -88,7 +89,7 @@ fn varied<'a>(mut side: SideRun<'a>, variation: Variation) -> Result<SideRun<'a>
                 side.root = side.root.with_flags(side.root.flags.then([flag]));
                 continue;
             }
-            // This leaves the root in its own directory, where a line in the call would not.
+            // Overriding the default lets the root stay in its own directory, which editing the module call would not.
             Setting::Default(_) => (
                 &*input.module,
                 format!("variable {} {{\n  default = {text}\n}}\n", hcl_string(name)),

@@ -1,4 +1,4 @@
-//! What is left once no repair is pending, with the advice rehearsed where it can be.
+//! Reports what a plan still needs once no repair is pending, and rehearses the advice where it can.
 
 use crate::core::{Operation, Outcome};
 use crate::describe::{Call, Describing, Suggestions, endings};
@@ -11,7 +11,7 @@ use crate::report::{Report, Style, text};
 use crate::summary::headline;
 
 impl Session<'_> {
-    /// With a gap after it, unless it is empty.
+    /// Returns the text of the open questions followed by a blank line, or an empty string if there are none.
     pub fn open_questions(&self, planned: &PlannedRepair, assessment: &Assessment) -> String {
         let commands =
             Suggestions::for_plan(self.host, &planned.root, &planned.rules, assessment).commands_for(&assessment.links);

@@ -20,16 +20,17 @@ enum ReworkWay {
     StateEdit,
 }
 
-/// The changes that are tried together. One old block can go to two types, and a `removed` block takes all of it.
+/// Type changes that are tried together: the old type and how it is carried over. The new type is not part of the key,
+/// since one old block can go to two types, and a `removed` block takes all of it.
 type Group = (String, Option<Carry>);
 
 impl RepairSearch<'_> {
-    /// Each step that is kept can make values known that the next one needs, so this goes round until none helps.
+    /// Extends `best` in rounds until nothing helps, since each step can make values known that the next one needs.
     pub fn rework(&mut self, mut best: Option<Repair>) -> Result<Option<Repair>> {
         if let Some(better) = self.forget_duplicates(best.as_ref())? {
             best = Some(better);
         }
-        // Why Terraform turned a way down, which it would do again.
+        // Remembers why Terraform rejected a way for a group, since it would reject it again.
         let mut refused: BTreeMap<(Group, ReworkWay), String> = BTreeMap::new();
         let mut objections = Vec::new();
         for _ in 0..MOST_ROUNDS {
@@ -82,7 +83,8 @@ impl RepairSearch<'_> {
         Ok(trial)
     }
 
-    /// An ARN is the same everywhere. A survivor that an `import` block brings in is not in the state yet.
+    /// True if both duplicates use one provider configuration. Also true if the object has an ARN, which is the same
+    /// everywhere, or if the survivor is not in the state yet because an `import` block brings it in.
     fn has_one_provider(&self, current: &Assessment, address: &Address, stored: [&Address; 2]) -> bool {
         let has_arn = current
             .plan
@@ -92,7 +94,7 @@ impl RepairSearch<'_> {
         has_arn || providers.map_or(true, |found| found[stored[0]].provider() == found[stored[1]].provider())
     }
 
-    /// Those with the fewest dependencies first, since the others refer to them.
+    /// Returns the groups still to try. Those with the fewest dependencies come first, since the others refer to them.
     fn open_groups(&self, best: Option<&Repair>) -> Vec<Group> {
         let (current, ..) = self.so_far(best);
         let mut depths: BTreeMap<Group, usize> = BTreeMap::new();
@@ -109,7 +111,7 @@ impl RepairSearch<'_> {
         groups
     }
 
-    /// The inner error is absent where there was nothing to try.
+    /// Tries each way to change a group's type, and returns the first that helps. `Err(None)` means that none applied.
     fn retype(
         &self,
         best: Option<&Repair>,
@@ -118,7 +120,7 @@ impl RepairSearch<'_> {
     ) -> Result<Result<Repair, Option<Objection>>> {
         let (current, moves, rework) = self.so_far(best);
         let stored_at = origin(current, moves);
-        // Moves that were dropped as useless may only have waited for this.
+        // Include the moves that were dropped as useless, since they may help once the type has changed.
         let with_moves = followed_by(moves, current, &self.fresh_moves(best));
         let mut objection = None;
         for way in [ReworkWay::MovedBlock, ReworkWay::ImportBlock, ReworkWay::StateEdit] {
@@ -174,7 +176,7 @@ impl RepairSearch<'_> {
         Ok(Err(objection))
     }
 
-    /// The changes of a group that a way can make.
+    /// Returns the type changes in `group` that can be made in this way.
     fn retypes_by(&self, way: ReworkWay, current: &Assessment, group: &Group) -> Result<Vec<Retype>> {
         let root = self.rehearsal.root;
         let mut retypes: Vec<Retype> = current
@@ -218,7 +220,7 @@ impl RepairSearch<'_> {
         Ok(retypes)
     }
 
-    /// How each of the retypes is made in that way.
+    /// Returns how each type change is carried out in this way, with the new state entry if it is a state edit.
     fn carried(
         &self,
         way: ReworkWay,
@@ -256,7 +258,7 @@ impl RepairSearch<'_> {
         }
     }
 
-    /// The moves that have only come to light since types were changed.
+    /// Rehearses the moves that only came to light after types were changed, and returns the repair if it saves more.
     fn follow_up(&self, best: Option<&Repair>) -> Result<Option<Repair>> {
         let fresh = self.fresh_moves(best);
         let Some(best) = best.filter(|best| !best.rework.is_empty() && !fresh.is_empty()) else {
@@ -272,7 +274,8 @@ impl RepairSearch<'_> {
         Ok(is_better.then_some(trial))
     }
 
-    /// Without those that would do harm.
+    /// Returns the moves that the latest plan suggests, or none if an earlier repair was dropped for more than not
+    /// helping.
     fn fresh_moves(&self, best: Option<&Repair>) -> Vec<Move> {
         let is_harmless =
             |objection: &Objection| matches!(objection, Objection::SavesNothing(_) | Objection::ReplacedAllTheSame(_));
@@ -308,7 +311,7 @@ fn group_of(retype: &Retype) -> Group {
     (retype.from.resource_type.clone(), retype.carry)
 }
 
-/// Whether there are signs that other states are made from the same files.
+/// True if there are signs that other states, such as other workspaces, use the same configuration files.
 fn may_share_its_configuration(root: &Workdir) -> bool {
     root.workspace != "default"
         || root.directory.join("terraform.tfstate.d").exists()

@@ -14,7 +14,7 @@ use crate::platform::interrupt;
 use crate::repair::{Objection, Proposal, Repair, Rework, edit, followed_by, origin, review};
 use crate::terraform::{StateDocument, StateStamp};
 
-/// Each round can only reveal matches one step further down the references.
+/// The limit on rounds of rehearsal. Each round can only reveal matches one step further down the references.
 pub const MOST_ROUNDS: usize = 8;
 
 pub struct RepairSearch<'a> {
@@ -88,7 +88,7 @@ impl RepairSearch<'_> {
         if !causes.iter().any(is_wanted) {
             return Ok(None);
         }
-        // Companions do not say which cause they follow, and must not be left behind by theirs.
+        // Moves without a cause (companions) do not say which cause they follow, so if there are any, keep every cause.
         if !causes.contains(&None) {
             causes.retain(is_wanted);
         }
@@ -106,12 +106,12 @@ impl RepairSearch<'_> {
             self.dropped.push(objection);
             return Ok(None);
         }
-        // Some part is at fault: take the causes one at a time, and the companions last.
+        // The repair as a whole was rejected, so try the causes one at a time, and the moves without a cause last.
         let (mut kept, mut best) = (BTreeSet::new(), None);
         for &cause in causes.iter().rev() {
             let trial = self.converge(&kept.iter().copied().chain([cause]).collect())?;
             match review::objection(self.before, &trial).or_else(|| review::futility(self.before, &trial, cause?)) {
-                // Companions alone were never a repair, so there is nothing to report as dropped.
+                // Moves without a cause are no repair on their own, so there is nothing to report as dropped.
                 Some(_) if cause.is_none() && best.is_none() => {}
                 Some(objection) => self.dropped.push(objection),
                 None => {
@@ -173,7 +173,7 @@ impl RepairSearch<'_> {
         Ok(repair)
     }
 
-    /// Where moved objects are replaced all the same, looks for the inputs that the moves need.
+    /// If moved objects are still replaced, looks for input changes that would save them.
     pub fn add_inputs(&self, repair: &mut Repair) -> Result<()> {
         let arrivals: BTreeSet<Address> = repair.relocations().into_iter().map(|step| step.to).collect();
         let is_replaced = |change: &Change| change.is_replaced() && arrivals.contains(&change.address);

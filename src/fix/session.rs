@@ -25,7 +25,7 @@ pub struct Choices {
 pub struct Session<'a> {
     pub host: Host<'a>,
     pub choices: Choices,
-    /// At the gate, we speak on stderr, and the apply that follows reports on what is left.
+    /// True if `fix` runs from the gate. It then prints to stderr, and the apply that follows reports on what is left.
     pub at_gate: bool,
     pub jobs: NonZeroUsize,
 }
@@ -37,7 +37,7 @@ pub struct Agreement {
     pub adoptions: bool,
 }
 
-/// A root's name, and what has been made of it so far.
+/// A root's name, and the result of the latest step for that root.
 pub type Named<T> = (String, Result<T>);
 
 impl Session<'_> {
@@ -53,7 +53,7 @@ impl Session<'_> {
         texts.into_iter().for_each(|text| self.show(text));
     }
 
-    /// Where nobody can be asked, says which flag would agree.
+    /// Asks a yes-or-no question. If nobody can be asked, says which flag would agree, and returns false.
     pub fn agrees(&self, question: &str, flag: &str) -> Result<bool> {
         if let Some(person) = self.person() {
             return person.agrees(question);

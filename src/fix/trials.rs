@@ -10,17 +10,17 @@ use crate::model::Address;
 use crate::repair::{self, InputChange, InputTrial, Trial, destroyed_objects, edit, inputs};
 use crate::terraform::{Flag, FlagName, StateDocument};
 
-/// Each trial costs a plan.
+/// The most input changes to try, since each trial costs a plan.
 const MOST_TRIALS: usize = 10;
 
 #[derive(Default)]
 pub struct InputSearch {
     pub best: Option<InputTrial>,
-    /// What was rehearsed, and did not help.
+    /// The input changes that were rehearsed and did not help.
     pub useless: Vec<InputChange>,
 }
 
-/// Advice whose rehearsal fails simply stays unrehearsed, and is labelled so.
+/// Rehearses the advice to untaint or to change inputs. If a rehearsal fails, that advice is labelled as unrehearsed.
 pub fn of_advice(rehearsal: &Rehearsal, assessment: &Assessment) -> Vec<Trial> {
     let causes = &assessment.diagnosis.causes;
     let tainted = causes
@@ -102,7 +102,8 @@ pub fn of_inputs(rehearsal: &Rehearsal, state: &StateDocument, blocks: &str, ass
                 },
             ) {
                 Ok(after) if inputs::is_progress(current, &after) => {
-                    // A step that only takes away one of several reasons counts once a later one saves the object.
+                    // A step that removes only one of several reasons becomes `best` only once a later step saves the
+                    // object.
                     let saves = after.plan.destroyed().count() < current.plan.destroyed().count();
                     reached = Some(InputTrial { changes, after });
                     if saves {
@@ -118,7 +119,7 @@ pub fn of_inputs(rehearsal: &Rehearsal, state: &StateDocument, blocks: &str, ass
     }
 }
 
-/// The `-target` flags that create the successors of what is deleted, if a plan with them destroys nothing.
+/// Returns `-target` flags that create the successors of deleted objects, if a plan with those flags destroys nothing.
 pub fn first_stage(rehearsal: &Rehearsal, assessment: &Assessment) -> Option<Vec<Flag>> {
     let removed = assessment
         .diagnosis
@@ -131,7 +132,7 @@ pub fn first_stage(rehearsal: &Rehearsal, assessment: &Assessment) -> Option<Vec
         .filter(|change| change.operation == Operation::Delete)
         .map(|change| &change.address.resource_type)
         .collect();
-    // Instances, since a whole resource would bring the deletion of its old ones along.
+    // Target instances, since targeting a whole resource would also delete its old instances.
     let new: BTreeSet<String> = assessment
         .plan
         .created()

@@ -1,4 +1,4 @@
-//! Whether a coding agent has started this command.
+//! Detects whether a coding agent started this command.
 //!
 //! Only variables that mark an agent's own commands count. `CURSOR_TRACE_ID` and `REPL_ID` are in a person's terminal too.
 

@@ -1,8 +1,8 @@
-//! Who has started a CI job, and where its run is shown.
+//! Finds out who started the current CI job, and the URL of its run.
 
 use crate::platform::context::Context;
 
-/// For each system, the variables that may name the person, and the run's address with `$NAME` for a variable.
+/// For each CI system: the variables that may name the user, and the parts of the run's URL (`$NAME` is a variable).
 const SYSTEMS: [(&str, &str); 10] = [
     (
         "GITHUB_TRIGGERING_ACTOR GITHUB_ACTOR",
@@ -21,7 +21,7 @@ const SYSTEMS: [(&str, &str); 10] = [
         "BITBUCKET_STEP_TRIGGERER_UUID",
         "$BITBUCKET_GIT_HTTP_ORIGIN /pipelines/results/ $BITBUCKET_BUILD_NUMBER",
     ),
-    // Jenkins, and then Atlantis.
+    // The last two entries are for Jenkins and Atlantis.
     ("BUILD_USER_ID CHANGE_AUTHOR", "$BUILD_URL"),
     ("USER_NAME", "$PULL_URL"),
 ];

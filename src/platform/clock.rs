@@ -1,4 +1,4 @@
-//! The only reading of the clock. Whatever decides by the time takes it as an argument.
+//! The only code that reads the clock. Code that depends on the time takes it as an argument.
 #![allow(clippy::disallowed_methods)]
 
 use std::fs;

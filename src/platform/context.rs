@@ -18,7 +18,7 @@ use crate::platform::user;
 #[derive(Debug, Clone)]
 pub struct Context {
     variables: Arc<[(OsString, OsString)]>,
-    /// Absent if it has been deleted, which need not stop a forwarded command.
+    /// `None` if the current directory has been deleted, which need not stop a forwarded command.
     cwd: Option<PathBuf>,
     program: Option<PathBuf>,
     is_borrowed: bool,
@@ -36,7 +36,7 @@ impl Context {
         }
     }
 
-    /// With the variables that another program would have given us, as Terragrunt does for each unit.
+    /// Returns a copy with the variables that another program would have given us, as Terragrunt does for each unit.
     pub fn with_variables(&self, variables: Vec<(OsString, OsString)>) -> Self {
         Self {
             variables: variables.into(),
@@ -45,7 +45,7 @@ impl Context {
         }
     }
 
-    /// If so, a child does not get these variables by inheriting ours.
+    /// True if the variables came from `with_variables`, so a child does not get them by inheriting our environment.
     pub fn is_borrowed(&self) -> bool {
         self.is_borrowed
     }
@@ -65,12 +65,12 @@ impl Context {
             .map(|(_, value)| value.clone())
     }
 
-    /// For the many variables where an empty value means the same as none.
+    /// Returns the variable if it is set and not empty. For many variables, empty means the same as unset.
     pub fn set_variable(&self, name: &str) -> Option<OsString> {
         self.variable(name).filter(|value| !value.is_empty())
     }
 
-    /// A CI file sets a variable without a shell, which would have expanded a `~` at its start.
+    /// Returns the variable as a path, with a leading `~` expanded, since a CI file sets variables without a shell.
     pub fn path_variable(&self, name: &str) -> Option<PathBuf> {
         let path = PathBuf::from(self.set_variable(name)?);
         match (path.strip_prefix("~"), self.user_directories()) {
@@ -95,7 +95,7 @@ impl Context {
         self.variable("TFGUARD_OFF").is_some_and(|value| value == "1")
     }
 
-    /// A static build cannot ask a directory service for the name, so the variables come first.
+    /// Returns the user's name. `USER` and `LOGNAME` come first, since a static build cannot ask a directory service.
     pub fn user_name(&self) -> String {
         let mut stated = ["USER", "LOGNAME"]
             .into_iter()
@@ -107,14 +107,14 @@ impl Context {
         self.cwd.as_deref().context("the current directory no longer exists")
     }
 
-    /// The file of tfguard itself.
+    /// Returns the path of the running tfguard binary.
     pub fn program(&self) -> Result<&Path> {
         self.program.as_deref().context("cannot find tfguard's own file")
     }
 
-    /// The home directory, and those for data and configuration.
+    /// Returns the user's home, data and configuration directories.
     pub fn user_directories(&self) -> Option<BaseDirs> {
-        // Without HOME, this looks the user up.
+        // Without HOME, `BaseDirs::new` looks the user up in the system's database.
         if env::var_os("HOME").is_none_or(|home| home.is_empty()) {
             user::keep_to_files();
         }

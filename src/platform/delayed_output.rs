@@ -1,4 +1,4 @@
-//! A child's stdout and stderr, passed on to ours a little late, so that its last words can be taken back.
+//! Passes a child's stdout and stderr on to ours a little late, so that its last lines can be withheld.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -40,7 +40,7 @@ pub fn run<T>(
 ) -> Result<(T, Printed)> {
     let (reader, writer) = channel_like(io::stdout().as_fd())?;
     let mut readers = vec![(reader, false)];
-    // One channel keeps the order of the two where they end in the same place.
+    // If our stdout and stderr go to the same place, one channel for both keeps their order.
     if identity(io::stdout().as_fd())? == identity(io::stderr().as_fd())? {
         command.stderr(writer.try_clone()?);
     } else {
@@ -49,7 +49,7 @@ pub fn run<T>(
         command.stderr(writer);
     }
     command.stdout(writer);
-    // If we are killed, a closed channel would kill the child too, before it has released the state's lock.
+    // The child keeps the reading ends open too. Otherwise our death would kill it before it has unlocked the state.
     let copies = readers.iter().map(|(reader, _)| reader.try_clone().map(OwnedFd::from));
     command.preserved_fds(copies.collect::<io::Result<_>>()?);
 
@@ -94,7 +94,7 @@ impl Printed {
     }
 }
 
-/// Reads the child's output until the child has ended. The channels may stay open after that, since a program that the child has started may still hold them.
+/// Passes output on until the child ends. It does not wait for the channels to close, as a grandchild may hold them.
 fn pass_on(readers: &[(File, bool)], delay: Duration, has_ended: &AtomicBool) -> Result<Printed> {
     let (mut printed, mut buffer) = (Printed::default(), vec![0; 1 << 16]);
     loop {
@@ -130,7 +130,7 @@ fn pass_on(readers: &[(File, bool)], delay: Duration, has_ended: &AtomicBool) ->
     }
 }
 
-/// Terraform wraps its lines to a terminal's width, so a terminal is stood in for by one of the same size.
+/// Opens a pipe, or a pseudo-terminal of the same size if `ours` is a terminal, since Terraform wraps to its width.
 fn channel_like(ours: BorrowedFd) -> Result<(File, OwnedFd)> {
     if !ours.is_terminal() {
         let (reader, writer) = io::pipe()?;
@@ -164,7 +164,7 @@ fn identity(stream: BorrowedFd) -> Result<impl PartialEq + use<>> {
     Ok((file.st_dev, file.st_ino))
 }
 
-/// Under `-json`, each line has the time at which it was printed.
+/// Removes the `@timestamp` field that `-json` puts in each line, so that lines from two runs can be compared.
 fn without_its_time(line: &[u8]) -> Vec<u8> {
     let fields = line.split(|byte| *byte == b',');
     fields
@@ -177,7 +177,7 @@ fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     bytes.split_inclusive(|byte| *byte == b'\n')
 }
 
-/// Whoever has closed our output, as `head` does, wants no more of it.
+/// Writes to our stdout or stderr. Ignores errors, since a reader that has closed it, as `head` does, wants no more.
 fn show(is_stderr: bool, bytes: &[u8]) {
     let mut stream: Box<dyn Write> = if is_stderr {
         Box::new(io::stderr())

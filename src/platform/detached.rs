@@ -1,4 +1,4 @@
-//! Runs a program that may hang or ask a question, where it can do neither to us.
+//! Runs a program with a time limit and no terminal, so that it can neither hang tfguard nor prompt the user.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
@@ -13,7 +13,7 @@ use crate::platform::watchdog::Watchdog;
 
 const PAUSE: Duration = Duration::from_millis(2);
 
-/// `None` if it was killed, with all that it had started, because `is_time_up` said so.
+/// Runs the command. Once `is_time_up` returns true, kills its whole process group and returns `None`.
 pub fn run(mut command: Command, is_time_up: &dyn Fn() -> bool) -> Result<Option<ExitStatus>> {
     // SAFETY: setsid may be called between fork and exec. Without a terminal, nothing can prompt on ours.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };

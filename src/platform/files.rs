@@ -1,4 +1,4 @@
-//! Listing a directory, and writing a file so that it is never seen in part.
+//! Lists and links directories, and writes files atomically.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -15,13 +15,13 @@ pub const TEMPORARY_PREFIX: &str = ".tfguard-";
 /// What kind of file is written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum FileKind {
-    /// For its owner alone.
+    /// A file that only its owner can read.
     Private,
-    /// Replacing one works even while it runs.
+    /// An executable, which can be replaced even while it runs.
     Program,
-    /// One of the user's, which keeps its permissions, and is written through a link to it.
+    /// An existing file of the user's. It keeps its permissions, and a symlink to it is followed.
     Existing,
-    /// One for the user, which takes the place of no other.
+    /// A new file for the user. The write fails if the path is already taken.
     New,
 }
 
@@ -34,7 +34,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8], kind: FileKind) -> Result<()>
             std::path::absolute(path)?
         };
         let directory = path.parent().unwrap_or(&path);
-        // The umask narrows this.
+        // The umask narrows these permissions.
         let at_first = Permissions::from_mode(if kind == FileKind::New { 0o666 } else { 0o600 });
         let mut file = tempfile::Builder::new()
             .prefix(TEMPORARY_PREFIX)
@@ -47,7 +47,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8], kind: FileKind) -> Result<()>
             FileKind::Private | FileKind::New => {}
         }
         file.as_file().sync_all()?;
-        // Closed first, since a program that is open for writing cannot be started.
+        // Close the file first, since a program that is open for writing cannot be started.
         let staged = file.into_temp_path();
         if kind == FileKind::New {
             staged.persist_noclobber(&path)
@@ -59,7 +59,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8], kind: FileKind) -> Result<()>
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Changes whenever the file does. Nobody can set the time of its last change back.
+/// Returns a stamp that changes whenever the file does. It includes the ctime, which nobody can set back.
 pub fn version_of(path: &Path) -> Result<String> {
     let file = fs_err::metadata(path)?;
     Ok(format!(
@@ -74,7 +74,7 @@ pub fn version_of(path: &Path) -> Result<String> {
     ))
 }
 
-/// Nothing where the directory is missing or cannot be read.
+/// Lists a directory. The list is empty if the directory is missing or cannot be read.
 pub fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(directory)
         .into_iter()
@@ -94,7 +94,7 @@ pub fn link_entries(from: &Path, to: &Path, keep: impl Fn(&OsStr) -> bool) -> Re
     Ok(())
 }
 
-/// Returns what stands for `directory`, which is absolute, in a tree at `top` that stands for `/`.
+/// Mirrors the absolute `directory` and its ancestors under `top` with symlinks. For `/a/b`, returns `top/a/b`.
 pub fn link_with_ancestors(directory: &Path, top: &Path, keep: impl Fn(&OsStr) -> bool) -> Result<PathBuf> {
     let (mut real, mut stand_in) = (PathBuf::from("/"), top.to_owned());
     for next in directory.iter().skip(1) {

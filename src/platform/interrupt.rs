@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM before the hand-over: stop the child once, wait for it, and go no further.
+//! Handles SIGINT and SIGTERM before the hand-over to Terraform: stops the child once, waits for it, and gives up.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::SeqCst;
@@ -21,9 +21,9 @@ const SENT_BY_KERNEL: i32 = 0x80;
 /// A signal to our pid looks the same as one to the whole group, which the child already has.
 /// A child that is still running after this long is taken not to have had it.
 const GRACE: Duration = Duration::from_secs(1);
-/// Long enough to stop the providers and remove the scratch files.
+/// How long to allow after a signal for stopping the providers and removing the scratch files.
 const LONGEST_WIND_DOWN: Duration = Duration::from_secs(3);
-/// Short enough for Ctrl-C to feel immediate.
+/// How often a waiting thread checks again, which is often enough for Ctrl-C to feel immediate.
 const REMINDER: Duration = Duration::from_millis(50);
 
 static SIGNALLED: AtomicBool = AtomicBool::new(false);
@@ -57,7 +57,7 @@ pub fn is_shielded() -> bool {
     IS_SHIELDED.get()
 }
 
-/// From here on, an interrupt must not claim that nothing was done.
+/// Notes that something was written, so that a later interrupt does not claim that nothing was done.
 pub fn note_write() {
     HAS_WRITTEN.store(true, SeqCst);
 }
@@ -70,7 +70,7 @@ pub fn check() -> Result<(), Interrupted> {
     }
 }
 
-/// Starts listening. Until then, a signal simply ends the process, which has nothing to clean up.
+/// Installs the signal handlers. Until then, a signal simply ends the process, which has nothing to clean up.
 pub fn listen() {
     static LISTENING: Once = Once::new();
     LISTENING.call_once(|| {
@@ -87,7 +87,7 @@ pub fn listen() {
     });
 }
 
-/// The last check before `exec`. Once our handler is gone, a signal can no longer be swallowed by it.
+/// Restores the original handlers just before `exec`, so that ours cannot swallow a signal, and checks once more.
 pub fn stop_listening() -> Result<(), Interrupted> {
     for (signal, original) in locked(&ORIGINAL_HANDLERS).drain(..) {
         set_handler(signal, original);
@@ -120,7 +120,8 @@ pub fn prompting<T>(ask: impl FnOnce() -> T) -> Result<T, Interrupted> {
     check().and(answer)
 }
 
-/// Runs `read`, which reads key after key. A signal between two keys would not stop it, so it is sent again until one does.
+/// Runs `read`, which reads key after key.
+/// A signal between two keys would be missed, so it is resent until `read` ends.
 pub fn reading_keys<T>(read: impl FnOnce() -> T) -> T {
     listen();
     let (reader, (reading, ended)) = (pthread_self(), mpsc::channel::<()>());
@@ -156,7 +157,7 @@ fn watch(mut signals: SignalsInfo<WithRawSiginfo>) {
     }
 }
 
-/// Ends the process once it has had nothing to finish for a while, and so must be waiting: for a lock, a pipe or a server.
+/// Exits once there has been no child or shielded work for a while, as we must be stuck on a lock, pipe or server.
 fn end_any_wait() {
     let mut idle = Duration::ZERO;
     while idle < LONGEST_WIND_DOWN {
@@ -168,12 +169,12 @@ fn end_any_wait() {
     process::exit(1);
 }
 
-/// Terraform treats both signals alike, but before 1.0 it ignores a SIGINT sent to its pid alone.
+/// Sends SIGTERM. Terraform treats it like SIGINT, but before 1.0 it ignores a SIGINT sent to its pid alone.
 fn stop(child: Pid) {
     let _ = kill(child, Signal::SIGTERM);
 }
 
-/// Returns the one before. signal-hook cannot put back "ignore", which Terraform has to inherit if we did.
+/// Sets a handler and returns the old one. signal-hook cannot restore "ignore", which Terraform must inherit from us.
 fn set_handler(signal: Signal, handler: SigHandler) -> SigHandler {
     // SAFETY: it is only ever given the default action, or the one that the process started with.
     unsafe { nix::sys::signal::signal(signal, handler) }.unwrap_or(SigHandler::SigDfl)

@@ -12,13 +12,13 @@ pub struct Limit {
     in_words: &'static str,
 }
 
-/// For a plan or a state.
+/// The size limit for a plan or a state.
 pub const DOCUMENT: Limit = Limit {
     bytes: 1 << 30,
     in_words: "1 GiB",
 };
 
-/// For a file that people write. It holds some 300,000 rules of a policy.
+/// The size limit for a file that people write. A policy of this size holds some 300,000 rules.
 pub const TEXT: Limit = Limit {
     bytes: 16 << 20,
     in_words: "16 MiB",
@@ -27,7 +27,7 @@ pub const TEXT: Limit = Limit {
 const FIRST_PIECE: u64 = 8 << 10;
 
 impl Limit {
-    /// `what` starts the error, as in "the saved plan is larger than …".
+    /// Fails if `size` is over the limit. `what` starts the error, as in "the saved plan is larger than …".
     pub fn check(self, what: &str, size: u64) -> Result<()> {
         ensure!(
             size <= self.bytes,
@@ -37,7 +37,7 @@ impl Limit {
         Ok(())
     }
 
-    /// For a file that tfguard has come across. A pipe there is another program's, and reading it could wait forever.
+    /// Reads a file that tfguard found by itself. Refuses a pipe, which is another program's and could block forever.
     pub fn read_file(self, what: &str, path: &Path) -> Result<Vec<u8>> {
         ensure!(
             path.metadata()?.is_file() || path == "/dev/null",
@@ -46,7 +46,7 @@ impl Limit {
         self.read_given(what, path)
     }
 
-    /// For what the user has named for tfguard to read, which may be a pipe.
+    /// Reads a path that the user named, which may be a pipe.
     pub fn read_given(self, what: &str, path: &Path) -> Result<Vec<u8>> {
         let file = File::open(path)?;
         self.check(what, file.metadata()?.len())?;
@@ -56,7 +56,7 @@ impl Limit {
     pub fn read(self, what: &str, mut input: impl Read) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         loop {
-            // Left to itself, the buffer would double once more, to twice the limit.
+            // Grow the buffer by hand, or it would double once more, to twice the limit.
             let held = bytes.len() as u64;
             let piece = held.max(FIRST_PIECE).min(self.bytes + 1 - held);
             bytes.try_reserve_exact(piece as usize)?;

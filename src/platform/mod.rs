@@ -41,5 +41,5 @@ pub use terminal::{Console, Person, Question, Screen, Terminal, in_parallel, wan
 pub use text::decode;
 pub use watchdog::Watchdog;
 
-/// The stack of each thread that reads users' files. It holds values that are nested to the limit.
+/// The stack size of each thread that reads users' files. It is enough for values that are nested to the limit.
 pub const STACK_SIZE: usize = 16 << 20;

@@ -15,19 +15,19 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 use crate::platform::limit;
 
-/// Terraform 0.12 and 0.13 reuse the low descriptors.
+/// The lowest descriptor that a private file gets, since Terraform 0.12 and 0.13 reuse the low ones.
 const LOWEST_DESCRIPTOR: i32 = 50;
 
 #[derive(Debug)]
 pub struct PrivateFile(File);
 
 impl PrivateFile {
-    /// For a child to write.
+    /// Creates an empty file for a child process to write to.
     pub fn empty() -> Result<Self> {
         Self::new(nameless())
     }
 
-    /// Nobody can change it, even through its path.
+    /// Creates a file with these bytes that nobody can change, even through its path.
     pub fn holding(bytes: &[u8]) -> Result<Self> {
         Self::new(sealed(bytes))
     }
@@ -43,7 +43,8 @@ impl PrivateFile {
         create().context("cannot create a private temporary file")
     }
 
-    /// A wrapper between us and Terraform may drop inherited descriptors; the path through /proc survives that.
+    /// Returns a path that opens this file.
+    /// It prefers /proc, which works even if a wrapper drops inherited descriptors.
     pub fn path(&self) -> PathBuf {
         let descriptor = self.0.as_raw_fd().to_string();
         match fs::read_link("/proc/self") {
@@ -52,7 +53,7 @@ impl PrivateFile {
         }
     }
 
-    /// Makes the path work for a child that ends before we do. Through /proc, it needs no descriptor for that.
+    /// Makes `path` work for a child that ends before we do. A path through /proc needs no inherited descriptor.
     pub fn lend_to(&self, child: &mut Command) -> Result<()> {
         if self.path().starts_with("/proc") {
             Ok(())
@@ -61,12 +62,13 @@ impl PrivateFile {
         }
     }
 
-    /// Makes the path work for a program that takes our place.
+    /// Makes `path` work for a program that replaces us through `exec`.
     pub fn leave_to(&self, successor: &mut Command) -> Result<()> {
         self.map(self.rewound()?.into(), successor)
     }
 
-    /// The same for a program that reads it once. It gets a pipe, so that its own children inherit nothing of the content.
+    /// Like `leave_to`, for a program that reads once.
+    /// It gets a pipe if the content fits, so its children inherit none.
     pub fn leave_for_one_reading(&self, successor: &mut Command) -> Result<()> {
         let (reader, mut writer) = io::pipe()?;
         fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
@@ -85,7 +87,7 @@ impl PrivateFile {
         Ok(bytes)
     }
 
-    /// Where `/dev/fd` shares the offset, as on macOS, each reader needs it back at the start.
+    /// Returns a handle at the start of the file. On macOS, `/dev/fd` shares the offset, so each reader needs a rewind.
     pub fn rewound(&self) -> io::Result<File> {
         let mut file = self.0.try_clone()?;
         file.rewind()?;
@@ -124,7 +126,7 @@ fn nameless() -> io::Result<File> {
     tempfile::tempfile()
 }
 
-/// `/dev/fd` gives no more access than the descriptor has. The name is gone before anything is written.
+/// Returns a read-only descriptor, which `/dev/fd` cannot widen. The file is unlinked before anything is written.
 #[cfg(not(target_os = "linux"))]
 fn sealed(bytes: &[u8]) -> io::Result<File> {
     let named = tempfile::NamedTempFile::new()?;

@@ -1,20 +1,20 @@
-//! What Linux shows of other processes. Elsewhere there are none to see.
+//! Reads other processes from Linux's `/proc`. On other systems, the lists are empty.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// A few wrappers may stand between a caller and us.
+/// How many ancestors to look at. A few wrappers may stand between the real caller and us.
 #[cfg(target_os = "linux")]
 const MOST_ANCESTORS: usize = 8;
 
-/// Whatever we may not see of it is empty.
+/// Another process. A field that we may not read is left empty.
 pub struct Process {
     pub arguments: Vec<String>,
     pub environment: HashMap<OsString, OsString>,
     pub directory: Option<PathBuf>,
     pub program: Option<PathBuf>,
-    /// In clock ticks since the machine was started.
+    /// When the process started, in clock ticks since boot.
     pub started: Option<u64>,
 }
 
@@ -25,7 +25,7 @@ pub use linux::{ancestors, family};
 mod linux {
     use procfs::process::Process as Entry;
 
-    /// Our parent first.
+    /// Returns the ancestors of this process, starting with its parent.
     pub fn ancestors() -> Vec<super::Process> {
         let parent = |entry: &Entry| Entry::new(entry.stat().ok()?.ppid).ok();
         std::iter::successors(Entry::myself().ok(), parent)
@@ -35,7 +35,7 @@ mod linux {
             .collect()
     }
 
-    /// A process, and all that it has started.
+    /// Returns the process `pid` and all its descendants.
     pub fn family(pid: u32) -> Vec<super::Process> {
         let Ok(entry) = Entry::new(pid.cast_signed()) else {
             return Vec::new();
@@ -47,7 +47,7 @@ mod linux {
 
     fn read(entry: &Entry) -> super::Process {
         super::Process {
-            // In this order: once the arguments are those of a new program, so is the rest.
+            // Read the arguments first: if they already show a new program after `exec`, so will the other fields.
             arguments: entry.cmdline().unwrap_or_default(),
             program: entry.exe().ok(),
             environment: entry.environ().unwrap_or_default(),

@@ -1,4 +1,4 @@
-//! Ids that no other machine makes.
+//! Makes random ids, which are unique across machines.
 
 use anyhow::Result;
 

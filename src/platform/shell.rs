@@ -10,11 +10,11 @@ use anyhow::{Result, bail};
 use crate::platform::detached;
 use crate::platform::private_file::PrivateFile;
 
-/// A profile may wait for input, or start another program for good.
+/// How long to wait for the shell. A profile may wait for input, or start a program that never ends.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn output(shell: &Path, flags: &[&str], line: &str, path: &OsStr) -> Result<String> {
-    // Not a pipe, which an agent that the profile starts would hold open.
+    // The output goes to a file, since a daemon that the profile starts (such as ssh-agent) would hold a pipe open.
     let printed = PrivateFile::empty()?;
     let mut command = Command::new(shell);
     command.args(flags).arg(line).env("PATH", path);

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::platform::limit;
 
-/// UTF-8, or UTF-16 after a byte order mark. It cannot fail, since Terraform takes any bytes in a comment.
+/// Decodes UTF-8, or UTF-16 after a byte order mark. It never fails, since Terraform takes any bytes in a comment.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
@@ -16,7 +16,7 @@ pub fn read_file(path: &Path) -> Result<String> {
     Ok(decode(&limit::TEXT.read_file("it", path)?).into_owned())
 }
 
-/// As `read_file`, but it may be a pipe.
+/// Like `read_file`, but for a path that the user named, which may be a pipe.
 pub fn read_given(path: &Path) -> Result<String> {
     Ok(decode(&limit::TEXT.read_given("it", path)?).into_owned())
 }

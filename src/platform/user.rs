@@ -1,4 +1,4 @@
-//! Looking the user up in the system's database.
+//! Looks the user up in the system's user database.
 
 use nix::unistd::{Uid, User};
 
@@ -8,7 +8,7 @@ pub fn name() -> String {
     user.map_or_else(|| Uid::current().to_string(), |user| user.name)
 }
 
-/// A static glibc would load the host's modules for LDAP and its like, which can crash it. Call this before any look-up.
+/// Call this before any user look-up. It stops a static glibc from loading modules such as LDAP's, which can crash it.
 pub fn keep_to_files() {
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
     {

@@ -6,20 +6,20 @@
 use std::io::Write;
 use std::process::{Child, Command, Stdio};
 
-/// Nothing follows the pid, so the second `read` only returns when the pipe is closed.
+/// Reads the child's pid, then waits. Nothing follows the pid, so the second `read` returns when the pipe closes.
 const SCRIPT: &str = r#"read -r child || exit; read -r nothing; kill -TERM "$child""#;
 
-/// A provider outlasts Ctrl-C, so its watchdog has to. It holds nothing that needs cleaning up.
+/// The script for a provider. It ignores Ctrl-C as the provider does, and uses SIGKILL since nothing needs cleanup.
 const PROVIDER_SCRIPT: &str = r#"trap '' INT TERM HUP; read -r child || exit; read -r nothing; kill -KILL "$child""#;
 
-/// For a child that leads a process group, as git does with its ssh.
+/// The script for a child that leads a process group, as git does with its ssh. It stops the whole group.
 const GROUP_SCRIPT: &str = r#"read -r child || exit; read -r nothing; kill -s TERM -- "-$child""#;
 
-/// Dropping it calls it off.
+/// A shell that stops our child if we are killed. Dropping the watchdog cancels that.
 pub struct Watchdog(Child);
 
 impl Watchdog {
-    /// `None` on a system without a shell. It starts before the child, to leave no time in which that runs unwatched.
+    /// Call this before starting the child, so that it never runs unwatched. Returns `None` if there is no shell.
     pub fn start() -> Option<Self> {
         Self::running(SCRIPT)
     }

@@ -12,7 +12,7 @@ use crate::setup::installation::{Installation, SHIM_NAMES};
 use crate::setup::profile;
 use crate::terraform::{is_tfguard, on_path};
 
-/// Where cron and desktop sessions look.
+/// The directories in which cron and desktop sessions look for programs.
 const SYSTEM_DIRECTORIES: [&str; 4] = ["/usr/local/bin", "/opt/homebrew/bin", "/usr/bin", "/bin"];
 const END: &str = "end of the look-up";
 
@@ -22,14 +22,14 @@ pub struct ShellTrial {
     pub unguarded: Result<Vec<PathBuf>>,
 }
 
-/// Each starts without the shims on its PATH, as it does at login, so that only its own start-up files count.
+/// Starts each kind of shell without the shims on PATH, as at login, and reports the unguarded binaries that it finds.
 pub fn try_shells(context: &Context, installation: &Installation) -> Result<Vec<ShellTrial>> {
     let own = context.program()?;
     let is_shim = |path: &Path| path.is_symlink() && is_tfguard(path, own);
     let inherited = context.variable("PATH").unwrap_or_default();
     let path =
         env::join_paths(env::split_paths(&inherited).filter(|directory| !is_shim(&directory.join("terraform"))))?;
-    // The shell's own `command -v` would answer with an alias.
+    // Ask `/bin/sh`, since the tested shell's own `command -v` would answer with an alias.
     let line = format!(
         "/bin/sh -c 'for name in {}; do command -v $name; done; echo {END}'",
         SHIM_NAMES.join(" ")
@@ -62,7 +62,8 @@ pub fn try_shells(context: &Context, installation: &Installation) -> Result<Vec<
         .collect())
 }
 
-/// `bash -c` and `sh -c` are missing because they read no file: they have whatever PATH their caller has.
+/// Returns the shells and flags to try.
+/// `bash -c` and `sh -c` are left out: they read no file, and keep the caller's PATH.
 fn ways_to_start(own: Option<&'static str>) -> Vec<(&'static str, &'static [&'static str])> {
     let (login, interactive, plain): (&[&str], &[&str], &[&str]) = (&["-l", "-c"], &["-i", "-c"], &["-c"]);
     let mut ways = vec![("bash", login), ("sh", login)];
@@ -75,7 +76,7 @@ fn ways_to_start(own: Option<&'static str>) -> Vec<(&'static str, &'static [&'st
     ways
 }
 
-/// The real binaries that a program which reads no profile can start.
+/// Returns the unguarded binaries that a program could start if it reads no profile.
 pub fn unwrapped_binaries(context: &Context, installation: &Installation) -> Result<Vec<PathBuf>> {
     let own = context.program()?;
     let in_system = |name| SYSTEM_DIRECTORIES.map(|directory| Path::new(directory).join(name));

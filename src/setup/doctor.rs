@@ -90,7 +90,7 @@ enum Label {
     #[strum(serialize = "note")]
     Note,
     Warning,
-    /// Makes the exit code 1.
+    /// A problem makes `doctor` exit with 1.
     Problem,
 }
 
@@ -116,7 +116,7 @@ fn team_record(host: Host) -> Option<(Label, String)> {
     })
 }
 
-/// Why the check for old code cannot see all of this repository.
+/// Returns the reasons why the check for old code cannot see all of this repository.
 fn old_code(host: Host) -> Vec<String> {
     let root = Terraform::default().plain_root(host).ok();
     let checkout = root.and_then(|root| Checkout::read(host.store, &root, Vec::new()));
@@ -124,7 +124,7 @@ fn old_code(host: Host) -> Vec<String> {
 }
 
 fn shells(context: &Context, installation: &Installation) -> Result<Vec<(Label, String)>> {
-    // Where PATH is set by hand, as in CI, nobody has asked for the shells to be covered.
+    // If `install` edited no profile, as in CI where PATH is set by hand, an unguarded shell is only a warning.
     let label = if installation.profiles.is_empty() {
         Label::Warning
     } else {
@@ -233,7 +233,7 @@ fn shim(host: Host, name: &str, installation: &Installation) -> Result<String> {
     .to_string())
 }
 
-/// Going without it is no fault. `None` outside a root.
+/// Says whether the schema cache is in use. Going without it is not a problem. Returns `None` outside a root module.
 fn schema_cache(host: Host) -> Option<String> {
     let root = Terraform::default()
         .plain_root(host)
@@ -304,7 +304,7 @@ fn policy(context: &Context) -> Result<String> {
     Ok(headline::policy(&policy, &overrides))
 }
 
-/// A rule may well be written ahead of its objects, so one that matches nothing is a warning and not a problem.
+/// Returns a warning for each rule that matches nothing. That is not a problem, as a rule may precede its objects.
 fn idle_rules(host: Host) -> Result<Vec<String>> {
     let context = host.context;
     let here = context.cwd()?;
@@ -315,7 +315,7 @@ fn idle_rules(host: Host) -> Result<Vec<String>> {
     let top = git::top(here).unwrap_or(here);
     let mut inventory = declarations_under(top);
     if discover::is_initialised(here) {
-        // A state that cannot be reached only makes the answer less sharp.
+        // If the state cannot be read, the check goes on with the configuration alone.
         inventory.stored = stored_addresses(host).unwrap_or_default();
     }
     let idle = coverage::idle_protections(&policy, &inventory);

@@ -11,7 +11,7 @@ const STARTER: &str = include_str!("starter.toml");
 
 pub fn run(host: Host, yes: bool) -> Result<u8> {
     let here = host.context.cwd()?;
-    // At the repository's root, it holds for every directory.
+    // The policy goes at the top of the repository, where it applies to every directory.
     let path = git::top(here).unwrap_or(here).join(policy_files::FILE_NAME);
     let shown = path.display();
     ensure!(

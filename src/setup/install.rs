@@ -15,7 +15,7 @@ use crate::terraform::{Host, is_set_aside, is_tfguard, on_path, wrapped_path};
 pub fn run(host: Host, directory: Option<PathBuf>, to_wrap: &[PathBuf], yes: bool) -> Result<u8> {
     let (context, store) = (host.context, host.store);
     let mut installation = Installation::load(store)?;
-    // Wrapped paths hold copies of ourselves, which an upgrade of tfguard has to reach.
+    // Wrapped paths hold copies of tfguard, so refresh them in case tfguard has been upgraded.
     for path in installation
         .wrapped
         .keys()
@@ -26,7 +26,7 @@ pub fn run(host: Host, directory: Option<PathBuf>, to_wrap: &[PathBuf], yes: boo
         installation.wrapped.insert(path.clone(), copy_self_to(context, &path)?);
     }
     installation.save(store)?;
-    // A wildcard also matches what an earlier run has set aside.
+    // Skip the real binaries that an earlier `--wrap` set aside, which a shell wildcard also matches.
     for path in to_wrap.iter().filter(|path| !is_set_aside(path)) {
         wrap(host, path, &mut installation)?;
         installation.save(store)?;
@@ -45,7 +45,7 @@ pub fn run(host: Host, directory: Option<PathBuf>, to_wrap: &[PathBuf], yes: boo
 fn link_shims(host: Host, directory: &Path, installation: &mut Installation) -> Result<()> {
     let context = host.context;
     let own = context.program()?;
-    // A `tofu` with nothing behind it would only mislead tools that prefer it.
+    // Link `tofu` only if OpenTofu is installed, since a shim with nothing behind it misleads tools that prefer it.
     let is_wanted = |name: &&str| *name == "terraform" || on_path(name).any(|path| !is_tfguard(&path, own));
     let names: Vec<&str> = SHIM_NAMES.into_iter().filter(is_wanted).collect();
     ensure!(
@@ -72,7 +72,7 @@ fn link_shims(host: Host, directory: &Path, installation: &mut Installation) -> 
             .hint("Choose another --dir")
         );
         if own.ends_with("usr/bin/tfguard") {
-            // A package manager upgrades that file, and would leave a copy behind.
+            // Link to this file, since a package manager upgrades it and a copy would go out of date.
             fs::remove_file(&program).ok();
             symlink(own, &program).with_context(|| format!("cannot create {}", program.display()))?;
         } else {
@@ -103,7 +103,7 @@ fn set_up_path(host: Host, directory: &Path, yes: bool, installation: &mut Insta
     let profiles = profile::all(context, directory);
     let by_hand = format!("Put it first on PATH:\n  {}", sh_line(directory));
     let knows_the_shell = profile::own_shell(context).is_some();
-    // A build job names no shell, and sets PATH itself unless it says --yes.
+    // A CI job names no shell and sets PATH itself, so its profiles are only edited with --yes.
     let Some(own) = profiles.first().filter(|_| knows_the_shell || yes) else {
         return if is_first { Ok(()) } else { host.tell(&by_hand) };
     };
@@ -117,7 +117,7 @@ fn set_up_path(host: Host, directory: &Path, yes: bool, installation: &mut Insta
     }
     for profile in &profiles {
         let is_new = !profile.path.exists();
-        // One that a tool manages may be read-only, and the others are still worth having.
+        // A profile that a tool manages may be read-only, so go on with the others if one fails.
         match profile.add() {
             Ok(()) => {
                 installation.profiles.insert(profile.path.clone());
@@ -133,7 +133,7 @@ fn set_up_path(host: Host, directory: &Path, yes: bool, installation: &mut Insta
     host.tell("Open a new shell, then run: tfguard doctor")
 }
 
-/// A copy takes the binary's place, not a link: an upgrade that writes to the path must not write into tfguard itself.
+/// Replaces a binary with a copy of tfguard. With a link, an upgrade that writes to the path would overwrite tfguard.
 fn wrap(host: Host, path: &Path, installation: &mut Installation) -> Result<()> {
     let context = host.context;
     let path = std::path::absolute(path)?;
@@ -143,7 +143,7 @@ fn wrap(host: Host, path: &Path, installation: &mut Installation) -> Result<()> 
         let is_ours = is_tfguard(&path, context.program()?);
         ensure!(!is_ours || original.exists(), "{} is tfguard itself", path.display());
         if !is_ours {
-            // Linked rather than moved, so that there is a binary at the path at every moment.
+            // Link or copy the real binary instead of moving it, so that there is a binary at the path at every moment.
             fs::remove_file(&original).ok();
             let kept = fs::read_link(&path).map_or_else(
                 |_| fs::hard_link(&path, &original).or_else(|_| fs::copy(&path, &original).map(drop)),

@@ -15,12 +15,12 @@ pub const SHIM_NAMES: [&str; 2] = ["terraform", "tofu"];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Installation {
-    /// Each holds our copy of `tfguard`, and the links to it.
+    /// The shim directories. Each holds our copy of `tfguard`, and the links to it.
     pub directories: BTreeSet<PathBuf>,
     /// The copies that we made; one that `cargo install` made is not ours to remove.
     pub copies: BTreeSet<PathBuf>,
     pub profiles: BTreeSet<PathBuf>,
-    /// Those of them that were not there before us.
+    /// The profiles that `install` had to create.
     #[serde(default)]
     pub new_profiles: BTreeSet<PathBuf>,
     /// Each wrapped path, with the checksum of the copy of ourselves that we put there.
@@ -46,19 +46,19 @@ impl Installation {
         store.home.join("installation.json")
     }
 
-    /// Whether starting this path starts tfguard. Another user, such as root, may have wrapped it.
+    /// True if running this path starts tfguard, even if another user, such as root, wrapped it.
     pub fn guards(&self, path: &Path, own: &Path) -> bool {
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         is_tfguard(path, own) || wrapped_path(&real).exists() && (self.still_wraps(path) || is_a_build_of_ours(path))
     }
 
-    /// False once an upgrade has put another binary at the path.
+    /// True if the path still holds the copy of tfguard that we put there. An upgrade may have replaced it.
     pub fn still_wraps(&self, path: &Path) -> bool {
         fs::read(path).is_ok_and(|bytes| self.wrapped.get(path) == Some(&sha256_hex(bytes)))
     }
 }
 
-/// Returns the copy's checksum.
+/// Copies the running tfguard binary to `path`, and returns its checksum.
 pub fn copy_self_to(context: &Context, path: &Path) -> Result<String> {
     let bytes = fs::read(context.program()?)?;
     let is_there = !path.is_symlink() && fs::read(path).is_ok_and(|there| there == bytes);

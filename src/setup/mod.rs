@@ -1,4 +1,4 @@
-//! Putting tfguard in the way of Terraform, checking that it still is, and taking it away again.
+//! The commands that put tfguard in front of Terraform, check that it is still there, and remove it.
 
 mod bypasses;
 pub mod doctor;

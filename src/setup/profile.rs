@@ -20,13 +20,14 @@ pub struct ShellProfile {
     pub line: String,
 }
 
-/// The name of the user's login shell, if it is one that we know.
+/// Returns the name of the user's login shell, if it is one that we know.
 pub fn own_shell(context: &Context) -> Option<&'static str> {
     let shell = PathBuf::from(context.variable("SHELL")?);
     KNOWN_SHELLS.into_iter().find(|name| shell.ends_with(name))
 }
 
-/// Those of the user's own shell first. Tools start `bash -lc` and `sh -lc` whatever that is, so theirs always count.
+/// Returns the profiles to edit, the user's own shell first.
+/// Login ones always count: tools run `bash -lc` and `sh -lc`.
 pub fn all(context: &Context, directory: &Path) -> Vec<ShellProfile> {
     let (own, Some(base)) = (own_shell(context), context.user_directories()) else {
         return Vec::new();
@@ -81,14 +82,15 @@ impl ShellProfile {
         })
     }
 
-    /// At the end, so that it wins over what version managers add before it.
+    /// Puts the PATH line at the end of the file, so that it wins over what version managers add before it.
     pub fn add(&self) -> Result<()> {
         let (old, line) = (read(&self.path)?, format!("{}{MARK}\n", self.line));
         let mut bytes = without_our_lines(&old);
         if !bytes.is_empty() && !bytes.ends_with(b"\n") {
             bytes.push(b'\n');
         }
-        // Many a `.bashrc` returns early where there is no terminal, as under `ssh HOST COMMAND`.
+        // Many a `.bashrc` returns early without a terminal, as under `ssh HOST COMMAND`, so put the line at the top
+        // too.
         if self.path.ends_with(".bashrc") && memchr::memmem::find(&bytes, b"return").is_some() {
             bytes.splice(0..0, line.bytes());
         }
@@ -135,7 +137,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-/// A profile is often a link into a dotfiles repository, whose file may not be there yet.
+/// Writes a profile, creating it first if need be: it is often a link into a dotfiles repository, and may dangle.
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     if !path.exists() {
         fs::write(path, "")?;

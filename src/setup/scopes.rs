@@ -56,7 +56,7 @@ pub fn idle(host: Host) -> Result<Vec<String>> {
         .collect())
 }
 
-/// Those of the roots below `top`, and those that this machine has worked on.
+/// Returns the states of the roots below `top`, and the states that tfguard has records of in its store.
 fn known_states(host: Host, top: &Path) -> Result<Vec<Location>> {
     let (own, mut known) = (Terraform::default().plain_root(host)?, Vec::new());
     for directory in discover::configurations_under(top) {
@@ -66,7 +66,8 @@ fn known_states(host: Host, top: &Path) -> Result<Vec<Location>> {
         match discover::declared_backend(&directory).filter(|backend| root.backend.is_none() && !backend.is_local()) {
             Some(backend) => known.push(backend.location("default", &|_| None, |_| None)),
             None => {
-                // To list a remote backend's workspaces takes a run of Terraform, so that is only done here.
+                // Listing a remote backend's workspaces takes a run of Terraform, so only do it for the current
+                // directory.
                 let is_listed = root.local_state.is_some() || root.directory == own.directory;
                 let workspaces = is_listed
                     .then(|| host.runner.workspaces(&root).ok())

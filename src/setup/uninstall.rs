@@ -54,7 +54,7 @@ pub fn run(host: Host, purge: bool) -> Result<u8> {
     if purge {
         store.purge()?;
     }
-    // These only go if they are empty. A TFGUARD_HOME may have been there before us, so it stays.
+    // These directories are removed only if empty. A TFGUARD_HOME may have existed before tfguard, so it stays.
     let own_bin = store.home.join("bin");
     if installation.directories.contains(&own_bin) {
         fs::remove_dir(own_bin).ok();

@@ -1,4 +1,4 @@
-//! The binary under the name `terraform` or `tofu`.
+//! The entry point when tfguard is called as `terraform` or `tofu`.
 //!
 //! Most calls are only forwarded, so this path reads no store and starts no thread.
 
@@ -15,7 +15,7 @@ use crate::terraform::{
     Binary, Flags, Handoff, Host, Invocation, Verb, Workdir, as_typed, discover, hand_over, invocation, units,
 };
 
-/// Returns only if the real binary did not take over.
+/// Forwards or guards one Terraform command. Returns only if the real binary did not replace this process.
 pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
     let (context, handoff) = (host.context, Handoff::received(host.context, arguments)?);
     let (proof, cwd) = (handoff.call_back(), context.cwd().unwrap_or(Path::new("")));

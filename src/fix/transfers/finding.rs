@@ -1,4 +1,4 @@
-//! Objects that leave one root's configuration and appear in another's.
+//! Finds objects that leave one root's configuration and appear in another's.
 //!
 //! The deletions of one plan and the creations of another are put into a single plan, as if one module had been renamed
 //! to another, and the ordinary matcher pairs them. Two environments are often alike in everything but their names, so
@@ -24,11 +24,11 @@ pub struct Transfer {
     pub receiver: RootId,
     pub from: Address,
     pub to: Address,
-    /// If not, only the user can say that it is the same object.
+    /// False if only the user can say that it is the same object.
     pub is_proven: bool,
 }
 
-/// A root that could not be judged is `None`.
+/// Returns the transfers between the roots. An entry of `roots` is `None` if that root could not be judged.
 pub fn find(roots: &IndexVec<RootId, Option<&Assessment>>, stated: &[StatedMove]) -> Vec<Transfer> {
     let open: IndexVec<RootId, Unexplained> = roots
         .iter()
@@ -71,7 +71,7 @@ pub fn find(roots: &IndexVec<RootId, Option<&Assessment>>, stated: &[StatedMove]
     unrivalled(found)
 }
 
-/// Each root's part in the transfers.
+/// Returns, for each root, the objects that it gives and receives.
 pub fn links(transfers: &[Transfer], names: &IndexVec<RootId, String>) -> IndexVec<RootId, Links> {
     let mut all: IndexVec<RootId, Links> = names.iter().cloned().map(Links::new).collect();
     for transfer in transfers {
@@ -168,7 +168,7 @@ fn outside(address: &Address) -> Address {
     }
 }
 
-/// Each as (from, to, whether it is proven).
+/// Matches the deletions with the creations in the combined plan. Returns each pair as `(from, to, is_proven)`.
 fn pairs(combined: &Plan) -> Vec<(Address, Address, bool)> {
     let Diagnosis { moves, candidates, .. } = diagnose(combined);
     let by_address: HashMap<&Address, &Change> = combined
@@ -176,13 +176,13 @@ fn pairs(combined: &Plan) -> Vec<(Address, Address, bool)> {
         .iter()
         .map(|change| (&change.address, change))
         .collect();
-    // The same address with another name is what the same module looks like in another environment.
+    // The same address with a different name suggests the same module in another environment.
     let in_place = combined.created().filter_map(|new| {
         let mut address = new.address.clone();
         address.modules[0].name = GIVER.to_owned();
         Some((*by_address.get(&address)?, new))
     });
-    // An object that is known to have gone to another address, as in a shifted list, is no such case.
+    // Leave out objects that are known to have gone to another address, as in a shifted list.
     let moved: HashSet<&Address> = moves.iter().map(|step| &step.from).collect();
     let in_place = in_place.filter(|(old, _)| !moved.contains(&old.address));
     let matched = moves.iter().map(|step| (by_address[&step.from], by_address[&step.to]));
@@ -258,7 +258,7 @@ fn vouched(stated: &[StatedMove], deleted: &[&Change], created: &[&Change]) -> V
     deleted.iter().filter_map(pair).collect()
 }
 
-/// An object that could go to two roots, or come from two, goes nowhere. A mere likeness is no rival to a proof.
+/// Drops a transfer if its object could go to two roots, or come from two. An unproven one cannot block a proven one.
 fn unrivalled(mut all: Vec<Transfer>) -> Vec<Transfer> {
     let ends = |transfer: &Transfer| {
         [

@@ -12,10 +12,10 @@ use crate::model::Address;
 use crate::repair::destroyed_objects;
 use crate::terraform::{StateDocument, entries};
 
-/// By their roots. A transfer's `from` is where the giver's state keeps the object.
+/// The state of each root. A transfer's `from` is the object's address in the giver's state.
 pub type States = BTreeMap<RootId, StateDocument>;
 
-/// The first half: each receiver has the objects too.
+/// Makes the first half of the transfers: copies the objects into their receivers' states.
 pub fn added(mut states: States, transfers: &[Transfer]) -> Result<States> {
     let by_pair = transfers
         .iter()
@@ -35,7 +35,7 @@ pub fn added(mut states: States, transfers: &[Transfer]) -> Result<States> {
     Ok(states)
 }
 
-/// The second half: no giver has them any more.
+/// Makes the second half of the transfers: removes the objects from their givers' states.
 pub fn removed(mut states: States, transfers: &[Transfer]) -> Result<States> {
     for (giver, state) in &mut states {
         let own = transfers.iter().filter(|transfer| transfer.giver == *giver);
@@ -47,13 +47,13 @@ pub fn removed(mut states: States, transfers: &[Transfer]) -> Result<States> {
 /// Why the transfers from one root to another are dropped.
 #[derive(Debug)]
 pub enum Fault {
-    /// The receiver's provider is for another account or region.
+    /// The receiver's provider does not find these objects, as when it is for another account or region.
     NotFound(Vec<String>),
     Destroys(Vec<String>),
     ReplacedAllTheSame,
 }
 
-/// For the transfers between one pair of roots, given the receiver's plan before and after them.
+/// Returns what is wrong with the transfers between one pair of roots, given the receiver's plan before and after.
 pub fn fault(
     transfers: &[&Transfer],
     arrivals: &BTreeSet<&Address>,
@@ -73,7 +73,7 @@ pub fn fault(
     newly_destroyed(arrivals, before, after)
 }
 
-/// What has arrived was to be deleted anyway.
+/// Returns a fault if the plan now destroys other objects too. Arrivals do not count: they were to be deleted anyway.
 pub fn newly_destroyed(arrivals: &BTreeSet<&Address>, before: &Assessment, after: &Assessment) -> Option<Fault> {
     let (doomed, now_doomed) = (destroyed_objects(before, &[]), destroyed_objects(after, &[]));
     let harmed = now_doomed

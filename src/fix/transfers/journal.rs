@@ -13,7 +13,7 @@ use crate::terraform::{Location, RootRecord, StoredPath};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Journal {
-    /// Of the state that gives. A local state keeps its lineage when its directory is moved, and its key changes.
+    /// The lineage of the giver's state. If a local state's directory is moved, its key changes but its lineage stays.
     #[serde(default)]
     pub lineage: Option<String>,
     #[serde(default)]
@@ -37,7 +37,8 @@ pub struct JournalledObject {
 }
 
 impl Journal {
-    /// Roots that were split by copying a state share its lineage, so that alone does not make one the giver.
+    /// True if the giver may have moved to `location`.
+    /// Lineage alone cannot tell, as roots split by copying a state share it.
     fn may_have_moved_to(&self, location: &Location) -> bool {
         self.directory
             .as_ref()
@@ -50,13 +51,13 @@ impl Journal {
 }
 
 impl Store {
-    /// Returns its file.
+    /// Writes the journal, and returns its path.
     pub fn open_journal(&self, giver: &Location, journal: &Journal) -> Result<PathBuf> {
         self.rows(TRANSFERS).put(&giver.key, journal)?;
         Ok(self.rows(TRANSFERS).path(&giver.key))
     }
 
-    /// The journal and its file. `lineage` is only asked for if there is a journal under another key.
+    /// Returns the giver's journal and its path, if any. Calls `lineage` only if there is a journal under another key.
     pub fn unfinished_transfer(
         &self,
         giver: &Location,

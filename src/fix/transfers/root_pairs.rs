@@ -18,10 +18,10 @@ index_vec::define_index_type! {
     pub struct RootId = usize;
 }
 
-/// What more roots than this have in common, such as a region, says nothing about any two of them.
+/// A trait that more roots than this share, such as a region, says nothing about any two of them.
 const MOST_ROOTS_WITH_A_TRAIT: usize = 32;
 
-/// What a root's own diagnosis has not accounted for.
+/// The deletions and creations that a root's own diagnosis has not accounted for.
 #[derive(Default)]
 pub struct Unexplained<'a> {
     pub deleted: Vec<&'a Change>,
@@ -37,7 +37,7 @@ pub struct Pairing<'a> {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Trait<'a> {
-    /// With the type.
+    /// A resource type, and one of the object's values.
     Value(&'a str, &'a str),
     Address(Address),
 }
@@ -45,16 +45,16 @@ enum Trait<'a> {
 /// The deleted or the created objects of one root, each with its traits.
 type RootObjects<'a> = Vec<(&'a Change, Vec<Trait<'a>>)>;
 
-/// The same objects, by the other roots that they share a trait with.
+/// One root's deleted or created objects, grouped by the other roots that they share a trait with.
 #[derive(Default)]
 struct Sorted<'a> {
     by_partner: BTreeMap<RootId, Vec<&'a Change>>,
-    /// These may still follow another object, by referring to it.
+    /// Objects that share no trait with another root. They may still follow an object that they refer to.
     without_partner: Vec<&'a Change>,
     by_address: HashMap<&'a Address, &'a Change>,
 }
 
-/// In the order of the receivers.
+/// Returns the pairs of roots that are worth comparing, sorted by receiver.
 pub fn pairings<'a>(
     roots: &IndexVec<RootId, Unexplained<'a>>,
     stated: &[StatedMove],
@@ -140,7 +140,8 @@ fn holders<'b, 'a>(roots: &'b IndexVec<RootId, RootObjects<'a>>) -> HashMap<&'b 
 }
 
 impl<'a> Sorted<'a> {
-    /// An object at the same address on both sides is always taken: under another name, it gives away another environment.
+    /// Returns the objects to compare with `partner`. These include any with the same address in both roots, since a
+    /// different name at the same address shows that the partner is another environment.
     fn towards(&self, partner: RootId, other: &Self) -> Vec<&'a Change> {
         let (fewer, more) = if self.by_address.len() < other.by_address.len() {
             (self, other)

@@ -28,8 +28,8 @@ use crate::terraform::{State, StateDocument, StoredPath, Workdir};
 const RUN_AGAIN: &str = "The transfer is unfinished, but no object is lost. Run this command again to finish it";
 
 impl Session<'_> {
-    /// Where the transfers are made, their roots are planned again. Where they are not, those roots are taken out, since
-    /// any other advice for them would be wrong, and their statuses are returned.
+    /// Finds and offers transfers, and plans their roots again once they are made. If they are not made, removes those
+    /// roots from `roots`, since any other advice for them would be wrong, and returns their statuses.
     pub fn transfer(&self, roots: &mut Vec<Named<AssessedRoot>>, stated: &[StatedMove]) -> Result<Vec<Status>> {
         let names: IndexVec<RootId, String> = roots.iter().map(|(name, _)| name.clone()).collect();
         let whole: Roots = roots
@@ -80,7 +80,8 @@ impl Session<'_> {
         Ok(statuses)
     }
 
-    /// `--yes` does not cover putting the secrets of an encrypted state into a plain one.
+    /// False if secrets would go from an encrypted state into a plain one without agreement.
+    /// `--yes` does not cover that.
     fn may_decrypt(&self, roots: &Roots, found: &RehearsedTransfers, names: &IndexVec<RootId, String>) -> Result<bool> {
         let encrypts = |id: RootId| {
             roots[id].map_or(Ok(false), |assessed| {
@@ -128,7 +129,7 @@ impl Session<'_> {
                 if objects.is_empty() {
                     continue;
                 }
-                // A remote backend gives a first state a lineage of its own.
+                // Use the stored lineage, since a remote backend assigns its own to the first state that it is given.
                 let mut state = state.clone();
                 if let Some(base) = &bases[&id] {
                     state.set_lineage(&base.stamp.lineage);
@@ -181,7 +182,7 @@ impl Session<'_> {
     }
 }
 
-/// Among several roots, a `--move` is for those that have such an object. One that is for none is a mistake.
+/// Fails if a `--move` fits no root and no pair of roots. Among several roots, it applies to those with such an object.
 fn check_each_applies(roots: &Roots, stated: &[StatedMove]) -> Result<()> {
     let plans: IndexVec<RootId, Option<&Assessment>> = roots.iter().map(|root| Some(&(*root)?.assessment)).collect();
     let has_nothing_to_keep = plans.iter().flatten().all(|root| root.destroyed().next().is_none());
@@ -280,7 +281,7 @@ fn preview(
         .collect()
 }
 
-/// So that what is left is not taken for a plain deletion.
+/// Notes possible but unproven transfers in each assessment, so that they are not reported as plain deletions.
 fn note_unproven(roots: &mut [Named<AssessedRoot>]) {
     let names: IndexVec<RootId, String> = roots.iter().map(|(name, _)| name.clone()).collect();
     let mut unproven = finding::find(

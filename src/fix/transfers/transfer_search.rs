@@ -20,14 +20,14 @@ use crate::platform::in_parallel;
 use crate::repair::origin;
 use crate::terraform::{Host, State, StateDocument};
 
-/// `None` for a root that could not be planned, or that the user only targets a part of.
+/// The assessed roots. An entry is `None` if the root could not be planned, or if the user targets only part of it.
 pub type Roots<'a> = IndexVec<RootId, Option<&'a AssessedRoot>>;
 /// A giver and a receiver.
 pub type TransferPair = (RootId, RootId);
 
 #[derive(Default)]
 pub struct RehearsedTransfers {
-    /// Each `from` is where the giver's state keeps the object.
+    /// The transfers that held up. Each `from` is the object's address in the giver's state.
     pub transfers: Vec<Transfer>,
     /// The states that were rehearsed on; `None` where there is none yet.
     pub bases: BTreeMap<RootId, Option<State>>,
@@ -38,7 +38,7 @@ pub struct RehearsedTransfers {
 }
 
 impl Session<'_> {
-    /// An object that has arrived makes values known, and so can bring to light those that refer to it.
+    /// Finds and rehearses transfers in rounds, since a transferred object makes values known that can reveal more.
     pub fn rehearse_transfers(&self, roots: &Roots, stated: &[StatedMove]) -> Result<RehearsedTransfers> {
         let mut found = RehearsedTransfers::default();
         for _ in 0..MOST_ROUNDS {

@@ -38,7 +38,8 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Whatever has reached its receiver leaves the giver. Whatever has not is simply found again.
+    /// Removes from the giver each object that has reached its receiver.
+    /// The others stay, and the search finds them again.
     fn finish(&self, giver: &Workdir, journal: &Journal, roots: &[&Workdir]) -> Result<()> {
         let base = self.host.runner.pull(giver)?.context("its state is gone")?;
         let (mut state, here) = (base.document()?, &giver.directory);
@@ -110,7 +111,7 @@ impl HeldObjects {
         Ok(Self(all))
     }
 
-    /// At the address that the journal expects, or else at the only one that holds such an object.
+    /// Returns the object's address: the only one with its type and fingerprint, or among several, the expected one.
     fn find(&self, expected: &str, object: &JournalledObject) -> Option<&Address> {
         let expected = Address::parse(expected)?;
         match &self

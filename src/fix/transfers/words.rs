@@ -11,7 +11,7 @@ use crate::model::{counted, some_of};
 use crate::record::BackupId;
 use crate::report::Page;
 
-/// Beyond this, objects that keep their address are only counted.
+/// The most objects to list among those that keep their address. The rest are only counted.
 const MOST_LISTED: usize = 30;
 
 pub struct TransferSide<'a> {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 /// An object's id and its content.
 type Object<'a> = (String, &'a [u8]);
 
-/// One for each that was asked for, which is `None` if git lacks it.
+/// Returns one entry for each requested object, which is `None` if git lacks it. Cut-off output gives `None`.
 pub fn objects(mut printed: &[u8]) -> Option<Vec<Option<Object<'_>>>> {
     let mut found = Vec::new();
     while let Some(end) = memchr::memchr(b'\n', printed) {

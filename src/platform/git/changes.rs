@@ -11,7 +11,7 @@ const SUBMODULE: &str = "160000";
 
 pub struct LoggedCommit {
     pub id: String,
-    /// It is the first, or the oldest that a shallow clone has.
+    /// True for a root commit, and for the oldest commit that a shallow clone has.
     pub has_no_parent: bool,
     pub changes: Vec<FileChange>,
 }
@@ -48,7 +48,7 @@ pub fn in_log(top: &Path, log: &[u8]) -> Vec<LoggedCommit> {
     commits
 }
 
-/// Each file, with the id of its content in `HEAD`.
+/// Parses `git status` output into the changed files, each with the id of its blob in `HEAD`.
 pub fn in_status(top: &Path, status: &[u8]) -> Vec<(PathBuf, Option<String>)> {
     let entry = |line: &[u8]| {
         let (fields, blob_at) = match line.first()? {
@@ -63,7 +63,7 @@ pub fn in_status(top: &Path, status: &[u8]) -> Vec<(PathBuf, Option<String>)> {
     status.split(|&byte| byte == 0).filter_map(entry).collect()
 }
 
-/// Git writes zeros for a file that is not there.
+/// Returns the id unless it is all zeros, which git writes for a file that does not exist.
 fn present(id: &str) -> Option<String> {
     id.contains(|digit| digit != '0').then(|| id.to_owned())
 }

@@ -1,4 +1,4 @@
-//! Where a checkout begins, from its `.git` alone.
+//! Finds the top of a checkout by looking for `.git`, without running git.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -8,11 +8,11 @@ use anyhow::{Result, ensure};
 
 use crate::platform::text;
 
-/// Where git keeps a checkout. The two differ only for a worktree.
+/// The directories in which git keeps a checkout's data. The two differ only for a linked worktree.
 pub struct GitDirectory {
-    /// It holds `HEAD` and the index.
+    /// The directory that holds `HEAD` and the index.
     pub own: PathBuf,
-    /// It holds the objects, the branches and the settings.
+    /// The directory that holds the objects, the branches and the settings.
     pub common: PathBuf,
 }
 
@@ -28,12 +28,12 @@ impl GitDirectory {
     }
 }
 
-/// The top of the checkout that an absolute directory lies in.
+/// Returns the top of the checkout that contains `directory`, which must be absolute.
 pub fn top(directory: &Path) -> Option<&Path> {
     directory.ancestors().find(|path| path.join(".git").exists())
 }
 
-/// The inode and the birth time of a checkout's `.git`, which tell it from another clone at the same path.
+/// Returns the inode and creation time of `.git`, which tell this checkout from another clone at the same path.
 pub fn birth_of(top: &Path) -> Option<(u64, Option<SystemTime>)> {
     top.join(".git")
         .metadata()
@@ -41,7 +41,7 @@ pub fn birth_of(top: &Path) -> Option<(u64, Option<SystemTime>)> {
         .map(|file| (file.ino(), file.created().ok()))
 }
 
-/// Like `top`, but for a submodule it is the top of the checkout around it.
+/// Like `top`, but inside a submodule it returns the top of the outermost superproject.
 pub fn superproject(directory: &Path) -> Option<&Path> {
     let inner = top(directory)?;
     match inner.parent().and_then(top) {
@@ -50,7 +50,7 @@ pub fn superproject(directory: &Path) -> Option<&Path> {
     }
 }
 
-/// Its `.git` is usually a file that points elsewhere. So is that of a worktree, which leads to a `commondir`.
+/// True if `inner` is a submodule. Its `.git` is usually a file, as is a worktree's, but leads to no `commondir`.
 fn is_submodule(inner: &Path, outer: &Path) -> bool {
     if let Ok(pointer) = text::read_file(&inner.join(".git")) {
         return !inner

@@ -26,7 +26,7 @@ pub struct NewCommit<'a> {
 
 /// What a push does to one ref.
 pub enum Update {
-    /// It is turned down unless the commit builds on what is there.
+    /// Fast-forwards the ref. The remote rejects this unless the commit builds on the ref's current one.
     Advance {
         name: String,
         commit: String,
@@ -39,13 +39,13 @@ pub enum Update {
 }
 
 impl Mirror {
-    /// The caller has the directory to itself.
+    /// Opens or creates the mirror. The caller must make sure that nobody else is using the directory.
     pub fn open(remote: Remote, directory: &Path) -> Result<Self> {
         let mirror = Self {
             remote,
             directory: directory.to_owned(),
         };
-        // A git that was killed leaves these behind, and the next one would stop at them.
+        // A killed git leaves `.lock` files behind, which would stop the next one.
         for entry in walkdir::WalkDir::new(directory).into_iter().flatten() {
             if entry.path().extension().is_some_and(|ending| ending == "lock") {
                 fs_err::remove_file(entry.path())?;
@@ -59,7 +59,7 @@ impl Mirror {
         Ok(mirror)
     }
 
-    /// All refs under the prefixes, with or without their history.
+    /// Fetches all refs under the prefixes. Unless `has_history` is set, only their newest commits are fetched.
     pub fn fetch(&self, prefixes: &[String], has_history: bool, is_time_up: &dyn Fn() -> bool) -> Result<()> {
         let mut words = vec![
             "fetch",
@@ -81,14 +81,14 @@ impl Mirror {
                 .chain(refspecs.iter().map(String::as_str)),
         );
         let ran = self.run(&words, &[], is_time_up)?;
-        // With a depth and nothing to fetch, git ends with 1 and no error of its own. What ssh says in passing is none.
+        // With `--depth` and nothing to fetch, git exits with 1 but prints no error. A notice from ssh is not an error.
         let has_found_nothing =
             !has_history && ran.status.code() == Some(1) && !decode(&ran.stderr).lines().any(is_an_error);
         ensure!(ran.status.success() || has_found_nothing, ran.complaint());
         Ok(())
     }
 
-    /// The name and the commit of each.
+    /// Returns the name and the commit id of each ref under `prefix`.
     pub fn refs(&self, prefix: &str) -> Result<Vec<(String, String)>> {
         let listed = self.local(&["for-each-ref", "--format=%(refname) %(objectname)", prefix], &[])?;
         Ok(decode(&listed)
@@ -102,7 +102,7 @@ impl Mirror {
         Ok(decode(&listed).lines().map(str::to_owned).collect())
     }
 
-    /// The file as each of the commits has it, if it does.
+    /// Returns the content of the file `name` in each commit, or `None` for a commit that lacks it.
     pub fn files(&self, commits: &[String], name: &str) -> Result<Vec<Option<Vec<u8>>>> {
         if commits.is_empty() {
             return Ok(Vec::new());
@@ -113,7 +113,7 @@ impl Mirror {
         Ok(objects.into_iter().map(|object| Some(object?.1.to_vec())).collect())
     }
 
-    /// Returns their ids. Each holds its own files alone.
+    /// Creates the commits and returns their ids. Each holds only its own files, and none from its parents.
     pub fn commit(&self, commits: &[NewCommit], seconds: i64) -> Result<Vec<String>> {
         let (mut script, committer) = (Vec::new(), self.remote.committer());
         for (commit, mark) in commits.iter().zip(1..) {
@@ -135,7 +135,7 @@ impl Mirror {
         Ok(decode(&ids).lines().map(str::to_owned).collect())
     }
 
-    /// The outer error is for a remote that was not reached, and the inner for one that has turned an update down.
+    /// Pushes the updates. The outer error means that the remote was not reached, the inner that it rejected one.
     pub fn push(&self, updates: &[Update], is_time_up: &dyn Fn() -> bool) -> Result<Result<()>> {
         let refspec = |update: &Update| match update {
             Update::Advance { name, commit } => format!("{commit}:{name}"),

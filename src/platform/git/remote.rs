@@ -19,7 +19,8 @@ const REMOTE_SETTINGS: [&str; 7] = [
     "receivepack",
     "vcs",
 ];
-/// CI puts its token into the checkout's own settings, and a person may have a key for each directory.
+/// Prefixes of the settings needed to sign in.
+/// CI puts its token in the checkout, and a user's key may vary by directory.
 const ACCESS_SETTINGS: [&str; 7] = [
     "http.",
     "credential.",
@@ -43,7 +44,7 @@ const OUR_SETTINGS: [(&str, &str); 7] = [
 #[derive(Clone)]
 pub struct Remote {
     pub repository: Repository,
-    /// A hash of its address.
+    /// A hash of the remote's URL.
     pub key: String,
     pub object_format: Option<String>,
     settings: Vec<GitSetting>,
@@ -61,16 +62,17 @@ impl Remote {
             if let Some(setting) = own.filter(|setting| REMOTE_SETTINGS.contains(setting)) {
                 settings.push((format!("remote.{REMOTE}.{setting}"), value.clone()));
             } else if ACCESS_SETTINGS.iter().any(|start| key.starts_with(start)) {
-                // The mirror reads the user's own file too, and a server turns down a header that comes twice.
+                // Reset the header first: the mirror also reads the user's global config, and servers reject a repeated
+                // header.
                 resets.extend(key.ends_with(".extraheader").then(|| (key.clone(), String::new())));
                 settings.push((key.clone(), value.clone()));
             } else if key.starts_with("hook.") && key.ends_with(".event") {
-                // An empty value takes a hook that a settings file declares off every event.
+                // An empty `event` value disables a hook that a git config file declares.
                 settings.push((key.clone(), String::new()));
             }
         }
         let ours = OUR_SETTINGS.map(|(key, value)| (key.to_owned(), value.to_owned()));
-        // A token in the address changes with each job, and a relative path means another place in each checkout.
+        // Normalise the URL: a token in it changes with each job, and a relative path differs between checkouts.
         let address = match url.rsplit_once('@') {
             _ if url.starts_with('.') => repository.top.join(url).display().to_string(),
             Some((_, after_the_login)) => after_the_login.to_owned(),
@@ -84,12 +86,12 @@ impl Remote {
         })
     }
 
-    /// A shallow or partial clone of this remote, made able to read so many more commits until the deadline.
+    /// Deepens a shallow or partial clone by `commits` commits, and lets it fetch missing files until the deadline.
     pub fn complete(&self, clone: &Repository, commits: usize, deadline: Instant) -> Result<Repository> {
         clone.completed(self.settings.clone(), commits, deadline)
     }
 
-    /// Who git would name as the committer in this checkout. A server may turn down any other.
+    /// Returns the committer that git would use in this checkout, since a server may reject any other.
     pub fn committer(&self) -> String {
         let part = |name: &str| {
             let by_variable = self

@@ -1,4 +1,4 @@
-//! Questions to the installed git about a checkout. They go through a `View`, so its owner and its settings do not matter.
+//! Asks git about a checkout. Commands run in a `View`, so the checkout's owner and settings do not matter.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -19,7 +19,7 @@ use crate::platform::git::view::View;
 use crate::platform::interrupt;
 use crate::platform::text::decode;
 
-/// Far enough back to find the amend or rebase that a pushed branch has yet to follow.
+/// Limits the reflog search, which still reaches an amend or rebase that has not been pushed yet.
 const REFLOG_ENTRIES: &str = "--max-count=50";
 /// The checkout's settings that say whether a file on the disk counts as changed or as ignored.
 const WORK_TREE_SETTINGS: [&str; 8] = [
@@ -32,7 +32,7 @@ const WORK_TREE_SETTINGS: [&str; 8] = [
     "core.excludesfile",
     "core.attributesfile",
 ];
-/// What the remote is called in a repository of our own, whatever its real name.
+/// The name of the remote in tfguard's own repositories, whatever the user calls it.
 pub const REMOTE: &str = "tfguard-team";
 
 #[derive(Clone)]
@@ -41,22 +41,22 @@ pub struct Repository {
     pub context: Context,
     settings: Arc<OnceLock<Result<Vec<GitSetting>, String>>>,
     view: Arc<OnceLock<Result<View, String>>>,
-    /// Set where the view may fetch what the clone lacks: the settings that reach the remote, and when to give up.
+    /// Set if the view may fetch what the clone lacks. Holds the settings that reach the remote, and the deadline.
     source: Option<(Vec<GitSetting>, Instant)>,
 }
 
 pub struct Branches {
-    /// The id of `HEAD`, and of each branch.
+    /// The commit ids of `HEAD` and of each branch.
     pub tips: Vec<String>,
     /// The refs that git cannot follow.
     pub broken: Vec<String>,
 }
 
 impl Repository {
-    /// `None` if the directory lies in no repository.
+    /// Returns the repository that contains `directory`, if there is one.
     pub fn around(context: &Context, directory: &Path) -> Option<Self> {
         let top = top(directory)?;
-        // Git does not take an empty directory of that name for a repository either.
+        // An empty `.git` directory is not a repository, for git or for us.
         let is_empty = top
             .join(".git")
             .read_dir()
@@ -70,7 +70,7 @@ impl Repository {
         })
     }
 
-    /// `None` before the first commit.
+    /// Returns the commit id of `HEAD`, or `None` before the first commit.
     pub fn head(&self) -> Result<Option<String>> {
         let ran = self.ask(&["rev-parse", "--verify", "--quiet", "HEAD^{commit}"], &[], &[])?;
         if ran.status.success() {
@@ -95,7 +95,7 @@ impl Repository {
             tips: vec![head.to_owned()],
             broken: Vec::new(),
         };
-        // Git names a ref that holds no id only when it is paranoid, and one that leads nowhere only when it is not.
+        // Run twice: git reports a ref without an id only with GIT_REF_PARANOIA=1, and a dangling ref only with 0.
         for paranoia in ["1", "0"] {
             let mut git = self.git()?;
             git.env("GIT_REF_PARANOIA", paranoia);
@@ -113,18 +113,18 @@ impl Repository {
         Ok(branches)
     }
 
-    /// The commits at which a shallow clone's history is cut off. A full clone has none.
+    /// Returns the commits at which a shallow clone's history is cut off. A full clone has none.
     pub fn cuts(&self) -> Vec<String> {
         self.view().map(View::cuts).unwrap_or_default()
     }
 
-    /// Whether it is a shallow or a partial clone.
+    /// True if this is a shallow or a partial clone.
     pub fn is_incomplete(&self) -> bool {
         let is_partial = |(key, _): &GitSetting| key.ends_with(".promisor") || key == "extensions.partialclone";
         !self.cuts().is_empty() || self.settings().is_ok_and(|settings| settings.iter().any(is_partial))
     }
 
-    /// The same repository, with so many more commits of its history, and able to fetch any file of those.
+    /// Returns this repository with `commits` more commits of history, and able to fetch their files on demand.
     pub fn completed(&self, mut access: Vec<GitSetting>, commits: usize, deadline: Instant) -> Result<Self> {
         access.push((format!("remote.{REMOTE}.promisor"), "true".into()));
         access.push((format!("remote.{REMOTE}.partialclonefilter"), "blob:none".into()));
@@ -136,7 +136,7 @@ impl Repository {
         Ok(completed)
     }
 
-    /// What this branch was before each amend and rebase. That is the user's own work, changed on purpose.
+    /// Returns this branch's tip before each amend and rebase. Those are the user's own work, changed on purpose.
     /// Without a reflog there are none, and such work looks like somebody else's.
     pub fn rewritten_tips(&self) -> Vec<String> {
         let reflog = self
@@ -151,10 +151,10 @@ impl Repository {
             .collect()
     }
 
-    /// The commits of `range` that change one of the files, children first, for `parse_log`.
+    /// Returns the raw log of the commits in `range` that change one of the files, children first, for `parse_log`.
     pub fn log(&self, range: &[&str], most: usize, files: &[PathBuf]) -> Result<Vec<u8>> {
         let options = "log --format=%H%x20%P --raw -z --root --no-abbrev --no-renames --ignore-submodules=none";
-        // Without a limit to the range, this order would have git read the whole history before it prints.
+        // On a range with no lower bound, `--topo-order` would make git read the whole history before it prints.
         let order = if range.contains(&"--not") {
             "--topo-order"
         } else {
@@ -169,7 +169,7 @@ impl Repository {
         changes::in_log(&self.top, log)
     }
 
-    /// How the files differ between two commits.
+    /// Returns how the files differ between two commits.
     pub fn difference(&self, from: &str, to: &str, files: &[PathBuf]) -> Result<Vec<FileChange>> {
         let printed = self.ask_about(&["diff-tree", "-r", "-z", "--no-renames", from, to], files)?;
         let log = [to.as_bytes(), b"\0", &printed].concat();
@@ -180,7 +180,7 @@ impl Repository {
             .collect())
     }
 
-    /// How the files differ from `HEAD`, each with the id of its content there. New ones count, unless they are ignored.
+    /// Returns the files that differ from `HEAD`, each with its blob id there. New files count unless they are ignored.
     pub fn uncommitted(&self, files: &[PathBuf]) -> Result<Vec<(PathBuf, Option<String>)>> {
         let words = "status --porcelain=v2 -z --no-renames --untracked-files=all --ignore-submodules=all";
         Ok(changes::in_status(
@@ -189,12 +189,12 @@ impl Repository {
         ))
     }
 
-    /// Those of the files that git tracks.
+    /// Returns those of `files` that git tracks.
     pub fn tracked(&self, files: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
         Ok(self.paths_in(&self.ask_about(&["ls-files", "-z"], files)?))
     }
 
-    /// Those of the files that git ignores. They have to lie in this repository, but need not exist.
+    /// Returns those of `files` that git ignores. They have to lie in this repository, but need not exist.
     pub fn ignored<'a>(&self, files: impl Iterator<Item = &'a PathBuf>) -> Result<BTreeSet<PathBuf>> {
         let inside = files.filter_map(|file| file.strip_prefix(&self.top).ok());
         let names = inside
@@ -207,7 +207,7 @@ impl Repository {
         Ok(self.paths_in(&ran.answer()?))
     }
 
-    /// The commit that `HEAD` names for a directory, if that is a submodule.
+    /// Returns the commit that `HEAD` pins for a directory, if that directory is a submodule.
     pub fn pinned_commit(&self, directory: &Path) -> Result<Option<String>> {
         let inside = directory.strip_prefix(&self.top)?.to_string_lossy();
         let listed = self.text(&["--literal-pathspecs", "ls-tree", "HEAD", "--", &inside])?;
@@ -217,13 +217,13 @@ impl Repository {
         Ok(id.map(str::to_owned))
     }
 
-    /// A partial clone may lack some.
+    /// Returns the contents of the blobs, by id. In a partial clone, some may be missing from the result.
     pub fn blobs<'a>(&self, ids: impl Iterator<Item = &'a String>) -> Result<BTreeMap<String, Vec<u8>>> {
         let ids = ids.unique().cloned().collect_vec();
         if ids.is_empty() {
             return Ok(BTreeMap::new());
         }
-        // Left to itself, git would fetch the missing ones one at a time.
+        // Read without fetching first, since git would fetch the missing blobs one at a time.
         let local = Self {
             source: None,
             ..self.clone()
@@ -247,12 +247,12 @@ impl Repository {
         if missing.is_empty() || self.source.is_none() {
             return Ok(found);
         }
-        // A server that is told which commits we have takes us to have their files too.
+        // Skip negotiation: a server that is told which commits we have assumes that we have their files too.
         self.fetch(&["-c", "fetch.negotiationAlgorithm=noop", "fetch"], &missing)?;
         read()
     }
 
-    /// The newest commits that lead to `HEAD`, each with its time.
+    /// Returns the newest commits in the history of `HEAD`, each with its commit time.
     pub fn ancestry(&self, most: usize) -> Result<Vec<(String, i64)>> {
         let listed = self.text(&["log", "--format=%H %ct", &format!("--max-count={most}"), "HEAD", "--"])?;
         let commit = |line: &str| {
@@ -266,7 +266,7 @@ impl Repository {
             .context("git's log cannot be read")
     }
 
-    /// As the commit names them, even where a shallow clone does not have them.
+    /// Returns the parents that the commit names, even those that a shallow clone does not have.
     pub fn parents_of(&self, commit: &str) -> Result<Vec<String>> {
         let text = self.text(&["cat-file", "commit", commit])?;
         let header = text.lines().take_while(|line| !line.is_empty());
@@ -276,13 +276,13 @@ impl Repository {
             .collect())
     }
 
-    /// Whether git can show that `later` builds on `commit`, which may be anybody's text.
+    /// True if git can show that `commit` is an ancestor of `later`. `commit` may be untrusted text.
     pub fn is_ancestor(&self, commit: &str, later: &str) -> bool {
         commit.chars().all(|digit| digit.is_ascii_hexdigit())
             && self.text(&["merge-base", "--is-ancestor", commit, later]).is_ok()
     }
 
-    /// A branch that does not exist has no commit to lack.
+    /// True if `branch` has a commit that `HEAD` lacks. False if the branch does not exist.
     pub fn is_behind(&self, branch: &str) -> bool {
         let listed = self.text(&["rev-list", "--max-count=1", "^HEAD", "--end-of-options", branch, "--"]);
         listed.is_ok_and(|commit| !commit.is_empty())
@@ -293,7 +293,7 @@ impl Repository {
         Ok(ran.status.code() != Some(1) && ran.answer().map(|_| true)?)
     }
 
-    /// Its short id, its age, its subject, and its time in seconds.
+    /// Returns a commit's short id, age, subject, and Unix time.
     pub fn describe(&self, commit: &str) -> Result<[String; 4]> {
         let text = self.text(&["log", "-1", "--format=%h%n%cr%n%s%n%ct", commit, "--"])?;
         text.lines()
@@ -315,7 +315,7 @@ impl Repository {
         Ok(listed.split_whitespace().map(str::to_owned).collect())
     }
 
-    /// The branch that this one follows.
+    /// Returns the upstream of the current branch, such as `origin/main`.
     pub fn upstream(&self) -> Option<String> {
         let own = self.text(&["symbolic-ref", "--short", "HEAD"]).ok()?;
         let branch = self
@@ -335,10 +335,11 @@ impl Repository {
             .collect())
     }
 
-    /// All that hold in the checkout, from every file, in their order.
+    /// Returns every git setting that applies in the checkout, from all config files, in git's order.
     pub fn settings(&self) -> Result<&[GitSetting]> {
         let read = || {
-            // Git checks the owner only of a repository that it has to search for.
+            // Setting GIT_DIR skips the ownership check, which git makes only on a repository that it has to search
+            // for.
             let mut git = running::git(&self.context);
             git.env("GIT_DIR", GitDirectory::of(&self.top)?.own)
                 .current_dir(&self.top)
@@ -381,7 +382,7 @@ impl Repository {
         Ok(decode(&self.ask(words, &[], &[])?.answer()?).trim().to_owned())
     }
 
-    /// `files` are absolute, and their names may have `*` in them.
+    /// Runs a git command limited to `files`, which are absolute paths and may contain `*`.
     fn ask_about(&self, words: &[&str], files: &[PathBuf]) -> Result<Vec<u8>> {
         let patterns = files.iter().filter_map(|file| self.pathspec(file)).collect_vec();
         if patterns.is_empty() {
@@ -417,14 +418,15 @@ impl Repository {
             ("GIT_NO_LAZY_FETCH", "1"),
             ("GIT_NO_REPLACE_OBJECTS", "1"),
             ("GIT_OPTIONAL_LOCKS", "0"),
-            // Git then passes over a broken ref, where it would give up.
+            // With this, git skips a broken ref instead of failing.
             ("GIT_REF_PARANOIA", "0"),
         ]);
         running::configure(&mut git, self.work_tree_settings());
         Ok(git)
     }
 
-    /// If the settings cannot be read, git's defaults only make more files look changed.
+    /// Returns the checkout's `WORK_TREE_SETTINGS`.
+    /// If they are unreadable, git's defaults only show more changed files.
     fn work_tree_settings(&self) -> impl Iterator<Item = &GitSetting> {
         let all = self.settings().unwrap_or_default().iter();
         all.filter(|(key, _)| WORK_TREE_SETTINGS.contains(&key.as_str()))

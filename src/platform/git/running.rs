@@ -1,4 +1,4 @@
-//! Starting git, and putting its failure into one line.
+//! Starts git, and condenses its error output into one line.
 
 use std::process::{Command, ExitStatus};
 
@@ -12,7 +12,7 @@ use crate::platform::text::decode;
 use crate::platform::{detached, limit};
 
 const LONGEST_COMPLAINT: usize = 200;
-/// A hook that runs tfguard has set these for another repository, or they change what a question to git means.
+/// Variables that git must not inherit: a hook may have set them for another repository, or they change git's answers.
 const FOREIGN_VARIABLES: [&str; 12] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -52,7 +52,7 @@ pub fn git(context: &Context) -> Command {
     git
 }
 
-/// The settings go by the environment, which other users cannot read as they can a command line.
+/// Passes settings to git in the environment, since other users can read a command line.
 pub fn configure<'a>(git: &mut Command, settings: impl IntoIterator<Item = &'a GitSetting>) {
     let mut count = 0;
     for (key, value) in settings {
@@ -64,7 +64,7 @@ pub fn configure<'a>(git: &mut Command, settings: impl IntoIterator<Item = &'a G
         .env_remove("GIT_CONFIG_PARAMETERS");
 }
 
-/// For a command that stays on this machine.
+/// Runs a git command that reaches no remote, without a time limit.
 pub fn run_here(mut git: Command, input: &[u8]) -> Result<Ran> {
     let output = git
         .stdin(PrivateFile::holding(input)?.rewound()?)
@@ -77,9 +77,9 @@ pub fn run_here(mut git: Command, input: &[u8]) -> Result<Ran> {
     })
 }
 
-/// For a command that may reach a remote, and so may hang.
+/// Runs a git command that may reach a remote and hang, and kills it once `is_time_up` returns true.
 pub fn run_until(mut git: Command, input: &[u8], is_time_up: &dyn Fn() -> bool) -> Result<Ran> {
-    // Not pipes, which a shared ssh connection or a credential cache would hold open.
+    // Use files, since a shared ssh connection or a credential cache would hold pipes open.
     let (input, stdout, stderr) = (
         PrivateFile::holding(input)?,
         PrivateFile::empty()?,
@@ -97,7 +97,7 @@ pub fn run_until(mut git: Command, input: &[u8], is_time_up: &dyn Fn() -> bool) 
 }
 
 impl Ran {
-    /// What git printed, if it succeeded.
+    /// Returns git's stdout if it succeeded, and its complaint as an error otherwise.
     pub fn answer(self) -> Result<Vec<u8>> {
         ensure!(self.status.success(), self.complaint());
         Ok(self.stdout)
@@ -107,7 +107,7 @@ impl Ran {
         let text = decode(&self.stderr);
         let mut cause = None;
         for line in text.lines().filter(|line| !line.trim().is_empty()) {
-            // Git only says this after ssh has given the reason.
+            // Git prints this line after ssh has given the real reason, so keep the earlier line.
             if line.contains("Could not read from remote repository") && cause.is_some() {
                 break;
             }
@@ -124,7 +124,7 @@ pub fn is_an_error(line: &str) -> bool {
     line.starts_with("fatal:") || line.starts_with("error:")
 }
 
-/// Without the login of any address in it.
+/// Turns the text into one short line, and removes the credentials from any URL in it.
 pub fn one_line(text: &str) -> String {
     let without_login = |word: &str| match word.split_once("://").zip(word.rsplit_once('@')) {
         Some(((scheme, _), (_, rest))) => format!("{scheme}://{rest}"),

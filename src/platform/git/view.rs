@@ -15,7 +15,7 @@ use crate::platform::files::TEMPORARY_PREFIX;
 use crate::platform::git::checkout::GitDirectory;
 use crate::platform::text;
 
-/// These say how the objects and the refs are stored, so the view has to agree with the checkout on them.
+/// The settings that say how objects and refs are stored. The view must have the same values as the checkout.
 const FORMATS: [&str; 2] = ["objectformat", "refstorage"];
 
 pub struct View(TempDir);
@@ -26,7 +26,7 @@ impl View {
             .prefix(TEMPORARY_PREFIX)
             .tempdir_in(context.temporary_directory());
         let view = Self(directory.context("cannot make a temporary directory")?);
-        // It is laid out as a worktree, whose HEAD is its own and whose branches are shared.
+        // The view is laid out as a git worktree, with its own HEAD and shared branches.
         let (own, common) = (view.path(), view.path().join("common"));
         fs::create_dir_all(common.join("objects/info"))?;
         fs::create_dir(common.join("info"))?;
@@ -54,14 +54,14 @@ impl View {
         self.0.path()
     }
 
-    /// The commits at which a shallow clone's history is cut off.
+    /// Returns the commits at which a shallow clone's history is cut off.
     pub fn cuts(&self) -> Vec<String> {
         let listed = text::read_file(&self.path().join("common/shallow")).unwrap_or_default();
         listed.lines().map(str::to_owned).collect()
     }
 }
 
-/// The checkout's file is read as plain lines, since git reads none of it once one line is broken.
+/// Returns the view's git config. Reads the checkout's as plain lines, since one broken line makes git reject it all.
 fn config(real: &GitDirectory) -> String {
     let stated = text::read_file(&real.common.join("config"))
         .unwrap_or_default()

@@ -1,4 +1,4 @@
-//! What is slow to find out and can always be found out again, above all providers' schemas: `cache/KEY.cached`.
+//! Caches results that are slow to compute but can be computed again, above all provider schemas: `cache/KEY.cached`.
 //!
 //! A key is a hash of all that its value depends on, so no entry is ever out of date. A damaged one counts as missing.
 
@@ -15,12 +15,12 @@ use crate::platform::files::{FileKind, entries, write_atomically};
 use crate::platform::interrupt;
 use crate::platform::store::{FORMAT_VERSION, Store, lock_file, ownership};
 
-/// About thirty schemas of the largest provider.
+/// The cache's size limit, enough for about thirty schemas of the largest provider.
 const MOST_BYTES: u64 = 256 << 20;
-/// Each checkout adds a small entry for each of its providers.
+/// The limit on the number of entries. Each checkout adds a small one for each of its providers.
 const MOST_ENTRIES: usize = 2000;
 
-/// The run that holds the lock may have been stopped, as by Ctrl-Z.
+/// How long to wait for the cache's lock. The run that holds it may have been suspended, as by Ctrl-Z.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 impl Store {
@@ -28,14 +28,15 @@ impl Store {
         let path = self.cache_file(key);
         let mut value = fs::read(&path).ok()?;
         let stated = value.split_off(value.len().checked_sub(4)?);
-        // The entries that were used longest ago go first.
+        // Mark the entry as used, since `evict` removes the least recently used ones first.
         File::open(&path)
             .and_then(|file| file.set_modified(UNIX_EPOCH + self.clock.now().as_duration().unsigned_abs()))
             .ok();
         (stated == checksum(&value)).then_some(value)
     }
 
-    /// Parallel runs wait for the first, rather than each doing the work.
+    /// Returns the cached value, or makes and stores it.
+    /// Parallel runs wait for the first instead of repeating its work.
     pub fn cached_or(&self, key: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
         if let Some(value) = self.cached(key) {
             return Ok(value);
@@ -61,7 +62,7 @@ impl Store {
         Ok(value)
     }
 
-    /// Under the lock, so a temporary file is what a killed run has left.
+    /// Trims the cache to its limits. The caller holds the lock, so any temporary file was left by a killed run.
     fn evict(&self) {
         let mut kept = Vec::new();
         for path in entries(&self.home.join("cache")) {

@@ -26,7 +26,7 @@ pub use table::{APPROVALS, BOOKMARKS, REFUSALS, ROOTS, SEALED, SEEN, TRANSFERS, 
 
 pub const FORMAT_VERSION: u32 = 1;
 
-/// Stands in where there is no home directory. Nothing is found in it, so a harmless apply still works.
+/// The store's path if there is no home directory. Nothing is found in it, so a harmless apply still works.
 const NOWHERE: &str = "/dev/null/no-home";
 
 #[derive(Debug, Clone)]
@@ -68,7 +68,7 @@ impl Store {
         Ok(path)
     }
 
-    /// A directory for the copy of a team's whole record, and the lock on it.
+    /// Returns the directory for the mirror of a team's whole record, and the lock that guards it.
     pub fn mirror(&self, remote: &str) -> Result<(PathBuf, File)> {
         let parent = self.directory("mirrors")?;
         Ok((parent.join(remote), lock(&parent)?))
@@ -86,7 +86,7 @@ pub fn record_bytes(content: &impl Serialize) -> Result<Vec<u8>> {
     })?)
 }
 
-/// A record as one line of the log or of the outcomes.
+/// Serialises a record as one line, for the log or the outcomes.
 pub fn record_line(content: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(&Versioned {
         format_version: FORMAT_VERSION,
@@ -112,7 +112,7 @@ pub fn parse_record<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     Ok(serde_json::from_slice(bytes)?)
 }
 
-/// Held until the file is dropped or the process ends.
+/// Locks a directory, waiting if need be. The lock lasts until the returned file is dropped or the process ends.
 pub fn lock(directory: &Path) -> Result<File> {
     let file = lock_file(directory)?;
     file.lock()

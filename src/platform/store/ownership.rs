@@ -32,17 +32,17 @@ fn is_backup_content(path: &Path) -> bool {
     has_form(path, BACKUP_STATE) || has_form(path, BACKUP_LIVE_VALUES)
 }
 
-/// What a killed backup left behind, or the state of a backup whose record has been pruned.
+/// True for a file that a killed backup left behind, or the content of a backup whose record has been pruned.
 pub fn is_backup_leftover(path: &Path) -> bool {
     is_temporary(path) || is_backup_content(path) && !path.with_extension("json").exists()
 }
 
-/// The directories of `backups/`, one for each state.
+/// Returns the directories in `backups/`, one for each state.
 pub fn state_directories(backups: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(backups).filter(|path| has_form(path, STATE_KEY))
 }
 
-/// The scratch directories that no running tfguard holds.
+/// Returns the scratch directories that no running tfguard has locked.
 pub fn abandoned_scratch(parent: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_free = |path: &Path| File::open(path).is_ok_and(|directory| directory.try_lock().is_ok());
     entries(parent).filter(move |path| is_temporary(path) && path.is_dir() && is_free(path))

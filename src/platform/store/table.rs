@@ -19,7 +19,7 @@ const BY_HASH: &str = "################.json";
 const BY_PLAN_AND_STATE: &str = "############-################.json";
 
 pub const APPROVALS: Table = Table::new("approvals", BY_HASH);
-/// The life is long enough for somebody to be found who may override a policy.
+/// Bookmarks are kept long enough to find somebody who may override a policy.
 pub const BOOKMARKS: Table = Table::new("bookmarks", BY_HASH).kept_for_days(30);
 pub const REFUSALS: Table = Table::new("refusals", BY_PLAN_AND_STATE).kept_for_days(30);
 pub const ROOTS: Table = Table::new("roots", BY_HASH);
@@ -71,7 +71,7 @@ impl Table {
     }
 }
 
-/// In the form of a file's name, `9` stands for a decimal digit and `#` for a hexadecimal one.
+/// True if the file's name fits `form`, in which `9` stands for a decimal digit and `#` for a hexadecimal one.
 pub fn has_form(path: &Path, form: &str) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     let fits = |(found, wanted): (&u8, u8)| match wanted {
@@ -97,7 +97,7 @@ impl Rows<'_> {
         self.store.home.join(self.table.directory).join(format!("{key}.json"))
     }
 
-    /// A row that is missing is `None`, and one that is damaged is an error.
+    /// Reads a row. Returns `None` if it is missing, and an error if it is damaged.
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let path = self.path(key);
         path.exists().then(|| read_record(&path)).transpose()
@@ -128,19 +128,19 @@ impl Rows<'_> {
             .is_some_and(|life| clock::is_older(&self.path(key), life))
     }
 
-    /// A file with a name of another form is somebody else's, and no row.
+    /// Returns the keys of all rows. A file whose name does not fit the table's form is not ours, and is skipped.
     pub fn keys(&self) -> impl Iterator<Item = String> + use<> {
         let form = self.table.form;
         let ours = entries(&self.store.home.join(self.table.directory)).filter(move |path| has_form(path, form));
         ours.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned()))
     }
 
-    /// Each row that can be read, with its key.
+    /// Returns each row that can be read, with its key.
     pub fn readable<T: DeserializeOwned>(&self) -> impl Iterator<Item = (String, T)> {
         self.keys().filter_map(|key| self.get(&key).ok()?.map(|row| (key, row)))
     }
 
-    /// The lock is held until the file is dropped.
+    /// Locks the table until the returned file is dropped.
     pub fn lock(&self) -> Result<File> {
         lock(&self.store.directory(self.table.directory)?)
     }

@@ -1,4 +1,4 @@
-//! Where our words go, and who answers. `Terminal` is the real one, and the gate's tests stand in for it.
+//! The `Console` trait prints messages and asks questions. `Terminal` is the real one, and tests use a fake.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
@@ -14,18 +14,18 @@ use crate::platform::interrupt;
 use crate::platform::terminal::question::Question;
 
 pub trait Console: Sync {
-    /// On stderr, which is where our words go while we stand in for Terraform.
+    /// Writes a message to stderr, where tfguard's messages go while it stands in for Terraform.
     fn say(&self, text: &str);
 
-    /// A command's result, on stdout.
+    /// Writes a command's result to stdout.
     fn print(&self, text: &str) -> Result<()>;
 
     fn person(&self) -> Option<Box<dyn Person + '_>>;
 
-    /// The terminal that our words go to, if they go to one.
+    /// Returns the size of the terminal that stderr goes to, or `None` if it goes elsewhere.
     fn screen(&self) -> Option<Screen>;
 
-    /// Whether Terraform's own question is answered with `yes`.
+    /// Asks Terraform's own approval question, and returns true if the answer is `yes`.
     fn confirms(&self, question: &Question) -> Result<bool>;
 }
 
@@ -38,13 +38,13 @@ pub struct Screen {
 pub trait Person {
     fn tell(&self, text: &str);
 
-    /// One line, trimmed; empty if the user only pressed Enter, or ended the input.
+    /// Prompts for one line and trims it. The result is empty if the user only pressed Enter, or ended the input.
     fn ask(&self, prompt: &str) -> Result<String>;
 
-    /// The index of the line that is chosen from a list that can be searched, or `None` after Escape.
+    /// Lets the user pick from a searchable list. Returns the index of the chosen line, or `None` after Escape.
     fn choose(&self, prompt: &str, lines: &[String], start: usize) -> Result<Option<usize>>;
 
-    /// False where stderr goes to a file or a pipe.
+    /// False if stderr goes to a file or a pipe, where this person does not see it.
     fn sees_stderr(&self) -> bool;
 
     fn agrees(&self, question: &str) -> Result<bool> {
@@ -58,12 +58,12 @@ pub trait Person {
 pub struct Terminal;
 
 impl Console for Terminal {
-    /// A closed stderr is no reason to stop or to go on.
+    /// Ignores write errors, since a closed stderr must not decide whether the run goes on.
     fn say(&self, text: &str) {
         writeln!(io::stderr(), "{}", text.trim_end_matches('\n')).ok();
     }
 
-    /// A reader that has had enough, such as `head`, is no error.
+    /// Ignores a broken pipe, since a reader such as `head` may stop early.
     fn print(&self, text: &str) -> Result<()> {
         match writeln!(io::stdout(), "{}", text.trim_end_matches('\n')) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
@@ -71,7 +71,7 @@ impl Console for Terminal {
         }
     }
 
-    /// Someone is there if stdin is a terminal with us in its foreground; in the background, a read would stop us.
+    /// Returns a person if stdin is a terminal and we run in its foreground. A background read would suspend us.
     fn person(&self) -> Option<Box<dyn Person + '_>> {
         tcgetpgrp(io::stdin())
             .ok()

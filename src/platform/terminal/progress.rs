@@ -46,7 +46,7 @@ pub fn in_parallel<I: Send, T: Send>(
     )
 }
 
-/// Only the outermost step draws, since two would fight over the line.
+/// Runs `work` with a progress bar. If calls nest, only the outermost draws, since two would fight over the line.
 fn showing<T>(template: &str, message: &str, length: usize, work: impl FnOnce(&ProgressBar) -> T) -> T {
     static DRAWING: Mutex<()> = Mutex::new(());
     let Ok(_drawing) = DRAWING.try_lock() else {

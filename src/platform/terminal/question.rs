@@ -1,4 +1,4 @@
-//! Terraform's own "yes" question, which a saved plan skips. Tools match on its words, so they are exact.
+//! Imitates Terraform's approval prompt, which a saved plan skips. Tools match on its words, so they are exact.
 
 use std::io::{self, Write};
 
