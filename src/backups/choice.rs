@@ -117,11 +117,11 @@ fn were_swapped_by_a_push(backups: &[Backup], backup: &Backup, location: &Locati
 fn root_for(host: Host, backup: &Backup, terraform: &Terraform) -> Result<Workdir> {
     if backup.occasion == Occasion::Migration {
         // A state written to the old backend would be where Terraform no longer looks.
-        return Workdir::recorded(host.context, &backup.root, terraform.flags(host)?);
+        return Workdir::recorded(host.context, &backup.root, terraform.flags()?);
     }
     match terraform.current_root(host) {
         Ok(root) if root.place().is_that_of(&backup.root) => Ok(root),
-        _ => roots::same_state(host, &backup.root, terraform.flags(host)?),
+        _ => roots::same_state(host, &backup.root, terraform.flags()?),
     }
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result};
 use index_vec::IndexVec;
 
 use crate::core::{Outcome, Rules, StateName};
-use crate::describe::{Describing, Suggestions};
+use crate::describe::{Describing, Suggestions, for_its_reader};
 use crate::explain::{Assessment, ReadPlan};
 use crate::fix::{RootId, finding};
 use crate::judging::{Judging, with_known_ids};
@@ -52,13 +52,13 @@ impl PlanOrigin {
     fn commands(&self, host: Host, assessment: &Assessment) -> Commands {
         match self {
             Self::Directory(planned) => {
-                Suggestions::for_plan(host, &planned.0, &planned.1, assessment).commands_for(&assessment.links)
+                Suggestions::for_plan(&planned.0, &planned.1, assessment).commands_for(&assessment.links)
             }
             Self::File(path) => Commands {
                 full_list: path
                     .as_ref()
                     .map(|path| format!("tfguard check --full {}", shell_path(path))),
-                ..Commands::default()
+                ..for_its_reader(host.context)
             },
         }
     }
@@ -90,7 +90,13 @@ pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
     // Whoever reads a pull request's comment is not on this machine.
     let commands: Vec<Commands> = match request.format {
         Format::Text => judged.iter().map(commands_for).collect(),
-        _ => judged.iter().map(|_| Commands::default()).collect(),
+        _ => judged
+            .iter()
+            .map(|_| Commands {
+                is_in_ci: true,
+                ..Commands::default()
+            })
+            .collect(),
     };
     let results: Vec<CheckedTarget> = itertools::izip!(&names, &judged, &commands)
         .map(|(name, judged, commands)| {

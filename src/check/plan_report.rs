@@ -115,7 +115,7 @@ fn judge_and_report(
     let Judging { rules, memory } = judging;
     let summary = summary_wanted(host, root, &rules.policy);
     let assessment = rules.assess(read, root.state_name());
-    let commands = Suggestions::for_plan(host, root, &rules, &assessment).commands(&Call {
+    let commands = Suggestions::for_plan(root, &rules, &assessment).commands(&Call {
         plan_file: plan.out(),
         ..Call::PLAIN_APPLY
     });

@@ -15,7 +15,7 @@ use crate::backups::{diff, list, prune, restore};
 use crate::check::{self, Format};
 use crate::diagnosis::{StatedImport, StatedMove};
 use crate::fix;
-use crate::gate::{backup, confirm};
+use crate::gate::{self, backup, confirm};
 use crate::platform::EXIT_ERROR;
 use crate::record::{BackupId, history};
 use crate::setup::{doctor, init, install, uninstall};
@@ -52,7 +52,14 @@ pub enum Command {
         #[command(flatten)]
         planning: PlanningArguments,
     },
-    /// Rehearse and make the repairs for an accidental destruction
+    /// Show the whole report of a refusal and every way ahead, without planning again
+    Explain {
+        /// From the refusal [default: the last refusal in or below this directory]
+        plan_id: Option<String>,
+        #[command(flatten)]
+        terraform: TerraformArguments,
+    },
+    /// Repair an accidental destruction, after trying the repair on a copy of the state
     Fix(FixArguments),
     /// Read a refusal and type its phrase, for an apply that has no terminal
     Approve {
@@ -169,7 +176,7 @@ pub struct FixArguments {
     /// Root directories [default: .]
     #[arg(value_name = "DIR")]
     pub directories: Vec<PathBuf>,
-    /// Rehearse and show the repairs, but change nothing
+    /// Try the repairs on a copy of the state and show them, but change nothing
     #[arg(long)]
     pub dry_run: bool,
     /// Make the moves without asking
@@ -283,6 +290,7 @@ pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
             };
             fix::run(host, &given.directories, &given.planning.into(), choices)
         }
+        Command::Explain { plan_id, terraform } => gate::explain::run(host, plan_id.as_deref(), &terraform.into()),
         Command::Approve { plan_id, terraform } => confirm::approve(host, plan_id.as_deref(), &terraform.into()),
         Command::Backup {
             plan_id,

@@ -149,6 +149,7 @@ fn phrase(verdict: &Verdict, uncovered: &[&Finding]) -> Option<String> {
     let mut phrase = match count_objects(verdict.losses()) {
         _ if verdict.gated().any(|finding| finding.hazard.stands_for.is_some()) => "apply unread".to_owned(),
         0 => format!("change {}", verdict.gated_objects()),
+        count if verdict.losses().all(|finding| finding.hazard.effect == Effect::Orphan) => format!("forget {count}"),
         count => format!("destroy {count}"),
     };
     if let Some(state) = verdict.state.in_short() {

@@ -16,7 +16,7 @@ mod unread;
 mod way;
 
 pub use change_id::ChangeId;
-pub use consent::{Answers, Consent, Covers, Decision, OpenWays, Request, decide, open_ways, phrase_for_approval};
+pub use consent::{Answers, Consent, Covers, Decision, Request, decide, open_ways, phrase_for_approval};
 pub use effect::{Effect, Tier};
 pub use harm::{Difference, Harm, Keep};
 pub use hazard::{Displacement, Hazard, Origin, Reach};

@@ -40,7 +40,7 @@ pub fn word(assessment: &Assessment, cause: &Cause, advice: &Advice, commands: &
         Advice::Revert { may_ignore } => or_ignore("put the old value back", *may_ignore),
         Advice::AcceptDrift { may_ignore } => or_ignore("write the real value into the configuration", *may_ignore),
         Advice::Disregard { may_ignore } => {
-            let lead = "the state may only lack this value, or have it in another form, as after an import. If the object is right as it is";
+            let lead = "check whether the state only lacks this value, or has it in another form, as after an import. If the object is right as it is";
             match cause.attribute.as_ref().filter(|_| *may_ignore) {
                 Some(attribute) => with_code(
                     &format!("{lead}, have Terraform disregard it:"),
@@ -70,10 +70,10 @@ pub fn word(assessment: &Assessment, cause: &Cause, advice: &Advice, commands: &
             )
         }
         Advice::CheckTheTakeover => plain("make sure that the new objects have taken over before the old ones go."),
-        Advice::StateTheMoves => plain("if you know which is which, say so with `tfguard fix --move FROM=TO`."),
+        Advice::StateTheMoves => plain("say which is which with `tfguard fix --move FROM=TO`, if it was a rename."),
         Advice::FindTheOtherCode => plain("fetch, and bring this checkout up to date, or ask who applied it."),
         Advice::ForgetInstead => {
-            plain("to keep what Terraform should no longer manage, use a removed block with destroy = false.")
+            plain("use a removed block with destroy = false, if Terraform should only stop managing it.")
         }
     }
 }
@@ -98,7 +98,7 @@ pub fn input_line(config: &Config, input: &Input, value: &Value) -> AdviceText {
 fn change_of_type(retypes: &[&Retype]) -> AdviceText {
     let (text, blocks) = match retypes {
         [only] if only.carry == Some(Carry::Moved) => (
-            "from Terraform 1.8 and OpenTofu 1.10, a moved block changes the type:",
+            "change the type with a moved block, which needs Terraform 1.8 or OpenTofu 1.10:",
             moved_block(&only.from, &only.to),
         ),
         [only] if only.shown_id().is_some() && only.from.key.is_none() => (
@@ -127,8 +127,8 @@ pub fn trial_result(trial: &Trial) -> String {
         "that"
     };
     match (trial.saved, &trial.still_destroyed[..]) {
-        (0, _) => "In the rehearsal, that saved nothing.".to_owned(),
-        (_, []) => format!("With {that}, the plan destroys nothing."),
+        (0, _) => "Tried on a copy of the state, that saved nothing.".to_owned(),
+        (_, []) => format!("Tried on a copy of the state: with {that}, the plan destroys nothing."),
         (saved, _) if trial.opens_a_repair => format!(
             "With {that}, it saves {}. Then run `tfguard fix` again, which can keep more.",
             counted(saved, "object")

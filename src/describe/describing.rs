@@ -1,20 +1,26 @@
 //! Makes the `Report` of an assessment.
 
-use std::cmp::Reverse;
+use std::rc::Rc;
 
+use foldhash::HashSet;
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::core::{ChangeId, Effect, Finding, Way};
+use crate::core::{Finding, Operation, Way};
 use crate::describe::advice_text::{self, AdviceText, trial_result};
-use crate::describe::blocks::{self, ReportBlock};
+use crate::describe::losses::{self, Alike};
 use crate::describe::{details, endings};
-use crate::detect::{orphans, words};
-use crate::diagnosis::{Cause, CauseKind};
-use crate::explain::{Assessment, causes, hazard_lines, objects, ways_to_keep};
+use crate::detect::{Circumstance, words};
+use crate::diagnosis::{Cause, CauseId};
+use crate::diff::Wording;
+use crate::explain::{Assessment, ways_to_keep};
+use crate::model::{attribute_path, counted, some_of};
 use crate::repair::Trial;
-use crate::report::{Commands, Line, Report, ReportRow, ReportedObject, Section, lazy};
+use crate::report::{Commands, Line, LossLine, Report, ReportedObject, lazy};
 use crate::summary::{Detail, digest, headline};
+
+const EXAMPLE_WIDTH: usize = 24;
+const MOST_NAMES: usize = 3;
 
 /// What a report is made from.
 #[derive(Clone, Copy)]
@@ -57,12 +63,13 @@ impl<'a> Describing<'a> {
             outcome,
             headline: headline::summary(assessment),
             is_full: full,
-            is_only_churn: assessment.is_only_churn() && !full && self.trials.is_empty(),
+            evidence: evidence(assessment),
             objects: verdict.findings.iter().map(|finding| self.object(finding)).collect(),
-            sections: lazy(move || {
-                blocks::blocks(assessment, full)
+            losses: lazy(move || {
+                let mut advised = HashSet::default();
+                losses::alike(assessment, full)
                     .into_iter()
-                    .map(|block| self.section(block))
+                    .map(|alike| self.loss_line(alike, &mut advised))
                     .collect()
             }),
             routine: headline::routine_actions(assessment),
@@ -84,94 +91,33 @@ impl<'a> Describing<'a> {
             deposed: hazard.deposed.as_deref(),
             label: hazard.label(),
             resource: hazard.address.resource(),
-            resource_type: &hazard.address.resource_type,
             effect: hazard.effect,
             is_an_action: hazard.action().is_some(),
             tier: finding.tier,
             is_allowed: assessment.verdict.allows(finding),
             is_the_exception: finding.overridden && assessment.is_refused,
             harms: lazy(|| details::harms(assessment, finding)),
-            loss: lazy(|| {
-                [
-                    objects::loss(finding, assessment.change(finding)),
-                    hazard_lines(assessment, finding),
-                ]
-                .concat()
+        }
+    }
+
+    /// `advised` are the causes whose advice an earlier line has.
+    fn loss_line(self, alike: Alike<'a>, advised: &mut HashSet<CauseId>) -> LossLine<'a> {
+        let (assessment, first) = (self.assessment, alike.findings[0]);
+        let cause = alike.cause.filter(|(id, _)| advised.insert(*id));
+        let objects = alike.findings.iter().map(|finding| self.object(finding)).collect();
+        let alike = Rc::new(alike);
+        let [fate, because, notes, title] = [(); 4].map(|()| alike.clone());
+        LossLine {
+            objects,
+            fate: lazy(move || fate.fate(assessment)),
+            because: lazy(move || because.because(assessment)),
+            notes: lazy(move || notes.notes(assessment)),
+            title: lazy(move || title.title(assessment)),
+            advice: lazy(move || match cause {
+                Some((id, cause)) => self.advice(cause, self.trials.iter().find(|trial| trial.cause == id)),
+                None => ways_to_keep(assessment, &first.hazard),
             }),
         }
-    }
-
-    fn section(self, block: ReportBlock<'a>) -> Section<'a> {
-        let assessment = self.assessment;
-        let plain = |findings| Section {
-            rows: self.rows(findings, None),
-            forced: Vec::new(),
-            is_a_harm: false,
-            heading: lazy(|| None),
-            explanation: lazy(Vec::new),
-            advice: lazy(Vec::new),
-            needs_its_advice: false,
-        };
-        match block {
-            ReportBlock::Unexplained(findings) => plain(findings),
-            ReportBlock::Situation(circumstance, findings) => Section {
-                heading: lazy(|| Some(words::headline(circumstance))),
-                explanation: lazy(|| Vec::from_iter(words::evidence(circumstance))),
-                advice: lazy(|| words::way_out(circumstance)),
-                needs_its_advice: true,
-                ..plain(findings)
-            },
-            ReportBlock::Harm(finding) => Section {
-                is_a_harm: true,
-                heading: lazy(|| {
-                    Some(format!(
-                        "The plan {} {}",
-                        headline::verb(&finding.hazard),
-                        finding.hazard.address.resource()
-                    ))
-                }),
-                advice: lazy(|| ways_to_keep(assessment, &finding.hazard)),
-                ..plain(vec![finding])
-            },
-            ReportBlock::Orphans(displacement, findings) => {
-                let (heading, explanation) = orphans::describe_together(&displacement, findings.len());
-                Section {
-                    heading: lazy(|| Some(heading)),
-                    explanation: lazy(|| explanation),
-                    ..plain(findings)
-                }
-            }
-            ReportBlock::Cause(id, cause) => {
-                let findings = |objects: &[ChangeId]| {
-                    objects
-                        .iter()
-                        .filter_map(|&object| assessment.finding(object))
-                        .collect()
-                };
-                let trial = self.trials.iter().find(|trial| trial.cause == id);
-                Section {
-                    rows: self.rows(findings(&cause.primaries), Some(cause)),
-                    forced: self.rows(findings(&cause.consequences), None),
-                    is_a_harm: false,
-                    heading: lazy(|| Some(causes::headline(assessment, cause))),
-                    explanation: lazy(|| Vec::from_iter(causes::explanation(assessment, cause))),
-                    advice: lazy(move || self.advice(cause, trial)),
-                    needs_its_advice: trial.is_some(),
-                }
-            }
-        }
-    }
-
-    /// `cause` is only given for the objects at which it starts.
-    fn rows(self, mut findings: Vec<&'a Finding>, cause: Option<&'a Cause>) -> Vec<ReportRow<'a>> {
-        let assessment = self.assessment;
-        findings.sort_by_cached_key(|finding| Reverse(assessment.danger(finding)));
-        let row = |finding| ReportRow {
-            object: self.object(finding),
-            destination: lazy(move || destination(assessment, finding, cause?)),
-            notes: lazy(move || notes(assessment, finding, cause)),
-        };
-        findings.into_iter().map(row).collect()
     }
 
     fn advice(self, cause: &Cause, trial: Option<&Trial>) -> Vec<Line> {
@@ -188,10 +134,7 @@ impl<'a> Describing<'a> {
         }
         let mut lines = Vec::new();
         for AdviceText { text, code } in pieces {
-            lines.push(Line::Prose(format!(
-                "Advice ({}): {text}",
-                if trial.is_some() { "rehearsed" } else { "not rehearsed" }
-            )));
+            lines.push(Line::Prose(format!("To avoid this, {text}")));
             lines.extend(code.into_iter().map(Line::Code));
         }
         lines.extend(
@@ -203,52 +146,40 @@ impl<'a> Describing<'a> {
     }
 }
 
-fn destination(assessment: &Assessment, finding: &Finding, cause: &Cause) -> Option<String> {
-    let old = &finding.hazard.address;
-    let new = assessment
-        .note(finding)?
-        .successor
-        .as_ref()
-        .filter(|_| !causes::is_whole_rename(assessment, cause))?;
-    let place = match &new.key {
-        Some(key) if new.without_key() == old.without_key() => key.to_string(),
-        _ => objects::relative(new, old),
-    };
-    Some(
-        match assessment
-            .diagnosis
-            .retypes
-            .iter()
-            .filter(|retype| retype.from == *old)
-            .count()
-        {
-            0 | 1 => format!("→ {place}"),
-            parts => format!("→ {place} and {} more", parts - 1),
-        },
-    )
-}
-
-fn notes(assessment: &Assessment, finding: &Finding, cause: Option<&Cause>) -> Vec<String> {
-    let change = assessment.change(finding);
-    if finding.hazard.action().is_none() {
-        return objects::in_its_situation(assessment, finding);
+/// Returns what shows that the whole run is wrong, and how much the plan would change.
+fn evidence(assessment: &Assessment) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for (index, (circumstance, findings)) in assessment.situation().into_iter().enumerate() {
+        lines.extend((index > 0).then(|| Line::Prose(format!("Also: {}.", words::headline(circumstance)))));
+        lines.extend(words::evidence(circumstance).map(Line::Prose));
+        if matches!(circumstance, Circumstance::Behind(_)) {
+            continue;
+        }
+        let changes = findings.iter().map(|finding| assessment.change(finding)).collect_vec();
+        let verb = if changes.iter().all(|change| change.operation == Operation::Create) {
+            "create"
+        } else {
+            "change"
+        };
+        let example = changes.iter().find_map(|change| {
+            let attribute = change.changed_attributes().next()?;
+            Some(format!(
+                "{}: {}",
+                change.name,
+                Wording::new(&assessment.plan, change).change_at(&attribute_path(attribute), EXAMPLE_WIDTH)
+            ))
+        });
+        let which = match example {
+            Some(example) if changes.len() > 1 => format!(", such as {example}"),
+            Some(example) => format!(", {example}"),
+            None => format!(": {}", some_of(changes.iter().map(|change| change.label()), MOST_NAMES)),
+        };
+        lines.push(Line::Prose(format!(
+            "The plan would {verb} {}{which}",
+            counted(changes.len(), "object")
+        )));
     }
-    // In a shift, the forcing values only compare one object with its neighbour.
-    let is_mislaid = cause.is_some_and(|cause| {
-        matches!(
-            cause.kind,
-            CauseKind::Renamed | CauseKind::IndexShift | CauseKind::Removed
-        )
-    });
-    let forced = objects::forced_by(assessment, finding).filter(|_| !is_mislaid);
-    let fate = (finding.hazard.effect != Effect::Delete).then(|| objects::fate(change).to_owned());
-    let why = Some(forced.into_iter().chain(fate).join("; ")).filter(|why| !why.is_empty());
-    why.into_iter()
-        .chain(objects::in_its_situation(assessment, finding))
-        .chain(objects::beyond_the_targets(assessment, change))
-        .chain(objects::doubt(assessment, finding))
-        .chain(objects::loss(finding, change))
-        .collect()
+    lines
 }
 
 fn closing(assessment: &Assessment) -> Vec<String> {
@@ -264,7 +195,7 @@ fn closing(assessment: &Assessment) -> Vec<String> {
     lines
 }
 
-fn dated_approval(assessment: &Assessment) -> String {
+fn dated_approval(assessment: &Assessment) -> (Option<String>, String) {
     let until = assessment.verdict.today.saturating_add(jiff::Span::new().weeks(1));
     let (state, verdict) = (&assessment.state, &assessment.verdict);
     let id = if state.needs_its_binding() {
@@ -278,5 +209,11 @@ fn dated_approval(assessment: &Assessment) -> String {
         (None, Some(name)) => format!(", workspace = {}", json!(name)),
         (None, None) => String::new(),
     };
-    format!("approved = [{{ id = \"{id}\", until = {until}{scope} }}]")
+    let entry = format!("{{ id = \"{id}\", until = {until}{scope} }}");
+    let text = if assessment.approved_list.is_some() {
+        format!("{entry},")
+    } else {
+        format!("approved = [{entry}]")
+    };
+    (assessment.approved_list.clone(), text)
 }

@@ -1,134 +1,451 @@
-//! The end of a report: the repair, and the ways through the gate.
+//! The end of a report: one safe step and one way ahead, chosen for who is reading.
 
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::core::{
-    Effect, Finding, LostProtection, OpenWays, Outcome, Reading, Tier, Verdict, Way, open_ways, phrase_for_approval,
-};
+use crate::core::{Finding, LostProtection, Origin, Outcome, QUIET_LINE, Verdict, Way, count_objects, open_ways};
+use crate::describe::advice_text::{self, AdviceText};
 use crate::describe::follow_ups;
-use crate::describe::remarks::{
-    add_data_warning, add_messages, add_quiet_profile, add_shortfalls, adoption_offer, destroys, move_offer, names,
-};
-use crate::explain::{Assessment, Offers};
-use crate::model::shell_word;
-use crate::report::{Commands, Page};
-use crate::summary::{headline, summary};
+use crate::describe::remarks::{add_data_warning, add_messages, add_shortfalls, adoption_offer, destroys, names};
+use crate::detect::{orphans, words};
+use crate::diagnosis::{Cause, CauseKind};
+use crate::explain::Assessment;
+use crate::model::{shell_word, some_of};
+use crate::report::{Commands, Line, Page};
+use crate::summary::headline;
 
 const MOST_FOLLOW_UPS: usize = 3;
 /// Where an id cannot be used, an override names the objects, as long as that makes a line to paste.
 const MOST_ADDRESSES: usize = 5;
-const AGENT: &str = "A coding agent may skip or repair, but must not approve this itself.";
-const AGENT_IN_A_FORECAST: &str = "A coding agent may skip or repair, but must not approve this itself. After the refusal, ask a person to run `tfguard approve`.";
 
-/// After an apply was refused, with the safest way out first. `pending` is what nothing has covered.
-pub fn refusal(
-    assessment: &Assessment,
-    pending: &[&Finding],
-    commands: &Commands,
-    remarks: &[&str],
-    command_for: &dyn Fn(Way) -> String,
-) -> String {
-    let (mut page, offers) = (Page::default(), assessment.offers());
-    add_remarks(&mut page, assessment, pending, remarks);
-    add_safe_ways(&mut page, "Nothing was changed.", assessment, &offers, commands);
-    match open_ways(pending) {
-        Some(open) if assessment.verdict.is_for_an_agent => add_way_of_an_agent(&mut page, assessment, &open),
-        Some(open) => add_ways(&mut page, assessment, &open, pending, commands, command_for),
-        None => {}
-    }
-    add_quiet_profile(&mut page, assessment);
-    add_adoption(&mut page, &offers, commands);
-    page.finish()
+/// Returns the sentence that offers a way through, and the command that follows it.
+pub type WayOffer<'a> = &'a dyn Fn(Way) -> (&'static str, String);
+
+/// What the end of a refusal is made from.
+pub struct Ending<'a> {
+    pub assessment: &'a Assessment,
+    /// The findings that nothing has covered.
+    pub pending: &'a [&'a Finding],
+    pub commands: &'a Commands,
+    /// One sentence for each grant that no longer opens the plan.
+    pub lapsed: &'a [&'a str],
+    /// True if the screen is too long as it is. The skip is then left to `explain`, and `fix` shares its line.
+    pub is_cramped: bool,
 }
 
-/// In place of the report and the ways, where another unit has just printed the same.
+impl Ending<'_> {
+    /// Returns the end of a refusal. `is_brief` means that `tfguard explain` has more than the screen.
+    pub fn after_a_refusal(&self, is_brief: bool, offer: WayOffer) -> String {
+        let mut page = Page::default();
+        self.add_remarks(&mut page);
+        self.add_safe_step(&mut page, "Nothing was changed.", is_brief); // With another environment's variables, an override at hand would be pasted where the remedy is due.
+        let is_withheld = is_brief
+            && self.commands.agent_variable.is_none()
+            && self
+                .assessment
+                .situation()
+                .iter()
+                .any(|(circumstance, _)| circumstance.foreign_var_file().is_some());
+        if !is_withheld {
+            self.add_way_ahead(&mut page, offer);
+        }
+        if is_brief {
+            page.prose(match (is_withheld, self.may_offer_quiet()) {
+                (true, _) => "For details, or to go ahead all the same:  tfguard explain",
+                (_, true) => "For details, or to be asked less about such objects:  tfguard explain",
+                _ => "For details and other options:  tfguard explain",
+            });
+        } else {
+            self.add_other_repairs(&mut page);
+        }
+        page.finish()
+    }
+
+    /// Returns the end of what `tfguard explain` shows. The further repairs can quote values, so they need `may_hold_values`.
+    pub fn with_every_way(&self, may_hold_values: bool, offer: WayOffer) -> String {
+        let (mut page, verdict) = (Page::default(), &self.assessment.verdict);
+        self.add_remarks(&mut page);
+        self.add_safe_step(&mut page, "Nothing was changed.", false);
+        if may_hold_values {
+            self.add_other_repairs(&mut page);
+        }
+        page.gap();
+        let Some(open) = open_ways(self.pending) else {
+            return page.finish();
+        };
+        if self.commands.agent_variable.is_some() {
+            self.add_way_ahead(&mut page, offer);
+            return page.finish();
+        }
+        if open.must_be_combined {
+            page.prose("The policy asks for a combination of these ways.");
+        }
+        let saveable = verdict.saveable().collect_vec();
+        if open.ways.contains(&Way::Backup)
+            && !saveable.is_empty()
+            && verdict.unsaved().all(|finding| finding.can_be_saved)
+        {
+            page.prose(&format!(
+                "To take a snapshot of {} first, run this and then the same command again:",
+                names(&saveable)
+            ));
+            page.verbatim(
+                "  ",
+                &format!(
+                    "tfguard backup --for {} --data{}",
+                    approval_id(verdict),
+                    self.commands.variable_arguments
+                ),
+            );
+        }
+        for (sentence, command) in open.ways.into_iter().map(offer) {
+            page.prose(sentence);
+            page.verbatim("  ", &command);
+        }
+        add_data_warning(&mut page, verdict, &BTreeSet::new());
+        page.finish()
+    }
+
+    /// Adds the one step that loses nothing.
+    fn add_safe_step(&self, page: &mut Page, lead: &str, is_brief: bool) {
+        let Self {
+            assessment, commands, ..
+        } = *self;
+        let remedy = remedy(assessment, commands);
+        let step = |text: &str, command: String| vec![Line::Prose(text.to_owned()), Line::Code(command)];
+        let lines = match (repair_offer(assessment, commands), &commands.skip) {
+            _ if !remedy.is_empty() => remedy,
+            (Some((offer, _)), _) if commands.is_in_ci => vec![Line::Prose(format!(
+                "{offer}, run `tfguard fix` in a checkout, and commit what it writes."
+            ))],
+            (Some((offer, flags)), _) if self.is_cramped && commands.fix_with(&flags) == "tfguard fix" => {
+                vec![Line::Prose(format!("{offer}:  tfguard fix"))]
+            }
+            (Some((offer, flags)), _) => step(&format!("{offer}:"), commands.fix_with(&flags)),
+            (_, Some(skip)) if !self.is_cramped => step(&self.skip_offer(), skip.clone()),
+            _ if self.is_from_an_edit() => vec![Line::Prose(
+                "If this is a mistake, undo the edit that causes it.".to_owned(),
+            )],
+            _ if is_brief => self.first_advice(),
+            _ => Vec::new(),
+        };
+        let mut lines = lines.into_iter().peekable();
+        match lines.next_if(|line| matches!(line, Line::Prose(_))) {
+            Some(Line::Prose(first)) => page.prose(&format!("{lead} {first}")),
+            _ => page.prose(lead),
+        }
+        lines.for_each(|line| match line {
+            Line::Prose(text) => page.prose(&text),
+            Line::Code(code) => page.verbatim("  ", &code),
+        });
+    }
+
+    fn add_way_ahead(&self, page: &mut Page, offer: WayOffer) {
+        let Some(open) = open_ways(self.pending) else { return };
+        let is_enough = |way: Way| open.ways.contains(&way) && !open.must_be_combined;
+        if let Some(variable) = self.commands.agent_variable {
+            // An agent pastes whatever is printed, so it is shown no override.
+            let lead = format!("A coding agent ({variable} is set) must not approve this. Stop, and ask your user");
+            if is_enough(Way::Confirm) && !self.commands.is_in_ci {
+                page.prose(&format!("{lead} to run this in their own terminal. Then try again."));
+                page.verbatim("  ", &offer(Way::Confirm).1);
+            } else {
+                page.prose(&format!("{lead} what to do."));
+            }
+        } else if is_enough(Way::Env) {
+            self.add_override(
+                page,
+                if self.commands.is_in_ci {
+                    "run this job again"
+                } else {
+                    "run the same command again"
+                },
+            );
+        } else if self.commands.is_in_ci {
+            page.prose("The policy accepts no variable for this, so a person has to apply it from a workstation.");
+        } else if open.must_be_combined {
+            page.prose("The policy asks for several kinds of consent together.");
+        } else if let Some((sentence, command)) = open.ways.first().copied().map(offer) {
+            page.prose(sentence);
+            page.verbatim("  ", &command);
+        }
+    }
+
+    fn add_override(&self, page: &mut Page, action: &str) {
+        let what = if count_objects(self.pending.iter().copied()) > 1 {
+            "all of this"
+        } else {
+            "it"
+        };
+        let variable = if self.commands.is_in_ci {
+            "this environment variable"
+        } else {
+            "this in front"
+        };
+        page.prose(&format!("If you mean {what}, {action} with {variable}:"));
+        page.verbatim("  ", &assignments(&self.assessment.verdict, self.commands));
+    }
+
+    /// Adds the repairs and settings that only the whole report offers.
+    fn add_other_repairs(&self, page: &mut Page) {
+        let Self {
+            assessment, commands, ..
+        } = *self;
+        if let Some(skip) = commands
+            .skip
+            .as_ref()
+            .filter(|_| repair_offer(assessment, commands).is_some())
+        {
+            page.prose(&self.skip_offer());
+            page.verbatim("  ", skip);
+        }
+        if self.may_offer_quiet() {
+            page.prose("Objects of these types hold no data. To let such plans pass, run `tfguard init`, or put this at the top of .tfguard.toml:");
+            page.verbatim("  ", QUIET_LINE);
+        }
+        if commands.cannot_fix || commands.is_in_ci {
+            return;
+        }
+        let offers = assessment.offers();
+        follow_ups::add(
+            page,
+            assessment,
+            commands,
+            MOST_FOLLOW_UPS,
+            repair_offer(assessment, commands).is_some_and(|(_, flags)| !flags.is_empty()),
+        );
+        let trial = offers
+            .has_advice_to_try
+            .then(|| "To try the advice on a copy of the state:".to_owned());
+        let adoption = offers
+            .adoption
+            .as_ref()
+            .map(|adoption| format!("{} To try that:", adoption_offer(adoption)));
+        if let Some(offer) = trial.or(adoption).filter(|_| !offers.has_moves()) {
+            page.prose(&offer);
+            page.verbatim("  ", &commands.fix_with(""));
+        }
+    }
+
+    /// Returns the advice for the gravest cause, which a brief report has left out.
+    fn first_advice(&self) -> Vec<Line> {
+        let causes = self.assessment.ranked_causes().into_iter();
+        let Some((cause, advice)) = causes
+            .filter_map(|(_, cause)| Some((cause, self.assessment.advice(cause)?)))
+            .next()
+        else {
+            return Vec::new();
+        };
+        let AdviceText { text, code } = advice_text::word(self.assessment, cause, &advice, self.commands);
+        [Line::Prose(format!("To be safe, {text}"))]
+            .into_iter()
+            .chain(code.into_iter().map(Line::Code))
+            .collect()
+    }
+
+    fn skip_offer(&self) -> String {
+        let what = match count_objects(self.pending.iter().copied()) {
+            1 => "it".to_owned(),
+            count => format!("all {count}"),
+        };
+        format!(
+            "To skip {what} and apply the rest, {}:",
+            if self.commands.is_in_ci {
+                "set"
+            } else {
+                "put this in front"
+            }
+        )
+    }
+
+    /// False for what the command line asks for, and for what comes from the state or the cloud.
+    fn is_from_an_edit(&self) -> bool {
+        let is_edited = |cause: &Cause| {
+            matches!(
+                cause.kind,
+                CauseKind::AttributeChange | CauseKind::Removed | CauseKind::Renamed | CauseKind::IndexShift
+            )
+        };
+        let has_an_edit = |finding: &&Finding| {
+            finding.hazard.action().is_some() || finding.hazard.harms().iter().any(|harm| !harm.undoes_others_work)
+        };
+        let Assessment { plan, diagnosis, .. } = self.assessment;
+        !self.commands.cannot_fix
+            && !plan.is_destroy_requested
+            && diagnosis.causes.iter().all(is_edited)
+            && self.pending.iter().all(has_an_edit)
+    }
+
+    fn may_offer_quiet(&self) -> bool {
+        self.assessment.is_only_churn() && self.commands.agent_variable.is_none()
+    }
+
+    fn add_remarks(&self, page: &mut Page) {
+        add_messages(page, self.pending);
+        add_shortfalls(page, self.assessment, self.pending);
+        self.lapsed.iter().for_each(|remark| page.prose(remark));
+        let forbidden = self
+            .pending
+            .iter()
+            .copied()
+            .filter(|finding| finding.accept.is_empty())
+            .collect_vec();
+        if let Some(first) = forbidden.first() {
+            let rule = first.rule_place.as_deref().unwrap_or_default();
+            let what = if destroys(forbidden.iter().copied()) {
+                "destroying"
+            } else {
+                "doing this to"
+            };
+            page.prose(&format!(
+                "The policy forbids {what} {}. No consent can allow it, unless the rule at {rule} is changed.",
+                names(&forbidden)
+            ));
+        }
+    }
+}
+
+/// Returns the way out of a wrong situation, or nothing if the situation is right.
+pub fn remedy(assessment: &Assessment, commands: &Commands) -> Vec<Line> {
+    if let Some((circumstance, _)) = assessment.situation().first() {
+        return words::way_out(circumstance, commands.switch.as_deref(), commands.is_in_ci);
+    }
+    let is_elsewhere = |finding: &Finding| matches!(&finding.hazard.origin, Origin::Refresh { displacement, .. } if !displacement.was_deleted);
+    Vec::from_iter(
+        assessment
+            .verdict
+            .pending()
+            .any(is_elsewhere)
+            .then(|| Line::Prose(orphans::REMEDY.to_owned())),
+    )
+}
+
+/// Returns the start of a sentence that offers `fix` for an accident, and the flags that `fix` then needs.
+pub fn repair_offer(assessment: &Assessment, commands: &Commands) -> Option<(String, String)> {
+    let (kept, all) = (assessment.offers().kept_by_moves, assessment.verdict.gated_objects());
+    match (kept, &assessment.diagnosis.candidates[..]) {
+        _ if commands.cannot_fix => None,
+        (0, []) => None,
+        (0, [only]) if only.len() <= MOST_FOLLOW_UPS => {
+            let new = some_of(only.iter().map(|(_, to)| to.to_string()), 1);
+            Some((
+                format!(
+                    "If this was only a rename, to {new}, keep {} with",
+                    if only.len() > 1 { "them" } else { "it" }
+                ),
+                follow_ups::move_flags(only),
+            ))
+        }
+        (0, _) => Some((
+            "Some of this may be a rename. To be asked about each, and keep those".to_owned(),
+            String::new(),
+        )),
+        _ => {
+            let amount = match (kept, all) {
+                (_, 1) => "it".to_owned(),
+                (2, 2) => "both".to_owned(),
+                _ if kept == all => format!("all {all}"),
+                (1, _) => assessment.kept_by_a_repair().next()?.hazard.label(),
+                _ => format!("{kept} of the {all}"),
+            };
+            let share = if kept < all { "Part of this" } else { "This" };
+            Some((
+                format!("{share} looks like an accident. To keep {amount}"),
+                String::new(),
+            ))
+        }
+    }
+}
+
+/// Returns the few lines that stand for a refusal where another Terragrunt unit has just printed the same one.
 pub fn repeated_refusal(assessment: &Assessment, unit: &str, commands: &Commands) -> String {
     let mut page = Page::default();
     page.prose(&format!(
-        "tfguard: {}: {}, as in {unit}. Nothing was changed. For this unit's own report:",
-        headline::place(assessment).unwrap_or_default(),
-        summary(assessment)
+        "tfguard: STOPPED: {}, as in {unit}.",
+        headline::summary(assessment)
     ));
-    page.verbatim("  ", commands.full_list.as_deref().unwrap_or("tfguard check"));
-    if phrase_for_approval(&assessment.verdict).is_some() {
+    page.verbatim("", &headline::place(assessment).unwrap_or_default());
+    let pending = assessment.verdict.pending().collect_vec();
+    let has_an_override =
+        open_ways(&pending).is_some_and(|open| open.ways.contains(&Way::Env) && !open.must_be_combined);
+    if !commands.is_in_ci {
         page.verbatim(
             "",
             &format!(
-                "A person can let it through with: tfguard approve {}",
-                assessment.verdict.plan_id
+                "Nothing was changed. For details:  tfguard explain {}",
+                approval_id(&assessment.verdict)
             ),
         );
+    } else if has_an_override && commands.agent_variable.is_none() {
+        Ending {
+            assessment,
+            pending: &pending,
+            commands,
+            lapsed: &[],
+            is_cramped: false,
+        }
+        .add_override(&mut page, "run this job again");
     }
     page.finish()
 }
 
-/// Returns what `tfguard approve` shows. `full_report` is absent where the state's values must stay off the disk.
-pub fn for_approval(assessment: &Assessment, full_report: Option<String>) -> String {
+/// Returns the report that may be stored where the state's values must stay off the disk.
+pub fn without_values(assessment: &Assessment) -> String {
     let mut page = Page::default();
-    if let Some(offer) = move_offer(assessment, &assessment.offers()) {
-        page.prose(&format!("{offer} `tfguard fix` rehearses that."));
-    }
-    add_messages(&mut page, &assessment.verdict.pending().collect::<Vec<_>>());
-    add_data_warning(&mut page, &assessment.verdict, &BTreeSet::new());
-    let report = full_report.unwrap_or_else(|| without_values(assessment));
-    format!("{report}\n\n{}", page.finish()).trim_end().to_owned()
-}
-
-fn without_values(assessment: &Assessment) -> String {
-    let mut page = Page::default();
-    headline::add_place(&mut page, assessment);
-    page.prose(&format!("tfguard: {}", summary(assessment)));
+    page.prose(&format!("tfguard: {}", headline::summary(assessment)));
+    headline::place(assessment)
+        .iter()
+        .for_each(|place| page.verbatim("", place));
     for Finding { hazard, tier, .. } in assessment.verdict.gated() {
-        let tier = if *tier == Tier::Critical { "  CRITICAL" } else { "" };
-        page.verbatim("  ", &format!("{:<8} {}{tier}", hazard.effect, hazard.label()));
+        page.verbatim("  ", &format!("{:<8} {}", hazard.effect, hazard.label()));
+        page.mark(*tier, false);
     }
     page.prose("This state's values may not be stored in plain text, so the reasons are only in the refusal itself.");
     page.finish()
 }
 
-/// After `check`.
+/// Returns what a person reads below the report, before they confirm it with `tfguard approve`.
+pub fn before_an_approval(assessment: &Assessment, commands: &Commands) -> String {
+    let mut page = Page::default();
+    repair_offer(assessment, commands)
+        .iter()
+        .for_each(|(offer, _)| page.prose(&format!("{offer}, run `tfguard fix` instead.")));
+    add_messages(&mut page, &assessment.verdict.pending().collect_vec());
+    add_data_warning(&mut page, &assessment.verdict, &BTreeSet::new());
+    page.finish()
+}
+
+/// Returns what `check` and `plan` say of the apply that would follow.
 pub fn forecast(assessment: &Assessment, commands: &Commands) -> String {
-    let verdict = &assessment.verdict;
-    if verdict.outcome() == Outcome::Clear {
-        return String::new();
-    }
-    let (mut page, offers) = (Page::default(), assessment.offers());
-    let pending: Vec<&Finding> = verdict.pending().collect();
-    if pending.is_empty() {
-        page.prose(&format!("An apply would go on: {}.", allowance(verdict)));
-    } else {
-        add_remarks(&mut page, assessment, &pending, &[]);
-        add_safe_ways(&mut page, "An apply would be refused.", assessment, &offers, commands);
-        match open_ways(&pending) {
-            None => {}
-            Some(_) if verdict.is_for_an_agent => page.prose(AGENT_IN_A_FORECAST),
-            Some(open) if !open.must_be_combined && open.ways.contains(&Way::Env) => {
-                let what = if destroys(pending.iter().copied()) {
-                    "destruction"
-                } else {
-                    "plan"
-                };
-                page.prose(&format!(
-                    "{}To approve exactly this {what}:",
-                    owner_warning(assessment, &pending)
-                ));
-                page.verbatim("  ", &assignments(verdict));
+    let (mut page, verdict) = (Page::default(), &assessment.verdict);
+    let pending = verdict.pending().collect_vec();
+    let ending = Ending {
+        assessment,
+        pending: &pending,
+        commands,
+        lapsed: &[],
+        is_cramped: false,
+    };
+    match verdict.outcome() {
+        Outcome::Clear => {}
+        Outcome::Allowed => page.prose(&format!("An apply would go on: {}.", allowance(verdict))),
+        Outcome::Refused => {
+            ending.add_remarks(&mut page);
+            ending.add_safe_step(&mut page, "An apply would be stopped.", false);
+            match open_ways(&pending) {
+                None => {}
+                Some(_) if verdict.is_for_an_agent => page.prose(
+                    "A coding agent must not approve this. After the refusal, ask your user to run `tfguard approve`.",
+                ),
+                Some(open) if open.ways.contains(&Way::Env) && !open.must_be_combined => {
+                    ending.add_override(&mut page, "run the apply")
+                }
+                Some(_) => page.prose("The policy accepts no override for it."),
             }
-            Some(_) => page.prose("The policy accepts no override for it."),
-        }
-        let saveable: Vec<&Finding> = verdict.saveable().collect();
-        if !saveable.is_empty() {
-            page.prose(&format!(
-                "The apply offers to save the data of {} first.",
-                names(&saveable)
-            ));
+            ending.add_other_repairs(&mut page);
         }
     }
-    add_data_warning(&mut page, verdict, &BTreeSet::new());
-    add_quiet_profile(&mut page, assessment);
-    add_adoption(&mut page, &offers, commands);
     page.finish()
 }
 
@@ -151,6 +468,7 @@ pub fn going_on(verdict: &Verdict, granted: &[Way]) -> String {
     format!("going on, as {reason}.")
 }
 
+/// Returns the warning that a rule only protects a moved object for as long as its `moved` block stays.
 pub fn before_the_block_goes(lost: &[LostProtection]) -> Option<String> {
     let (first, others) = lost.split_first()?;
     let others = if others.is_empty() {
@@ -161,15 +479,22 @@ pub fn before_the_block_goes(lost: &[LostProtection]) -> Option<String> {
     Some(format!("{first}{others} before the moved block is deleted."))
 }
 
-/// The commands for what `fix` cannot do without the user: candidates to vouch for, and ids to look up.
+/// Returns the commands for what `fix` cannot do without the user: renames to vouch for, and ids to look up.
 pub fn open_questions(assessment: &Assessment, commands: &Commands) -> String {
     let mut page = Page::default();
-    follow_ups::add(&mut page, assessment, commands, usize::MAX);
+    follow_ups::add(&mut page, assessment, commands, usize::MAX, false);
     page.finish()
 }
 
-/// The variables that open the `env` way for exactly this plan.
-pub fn assignments(verdict: &Verdict) -> String {
+/// Returns the id by which `approve`, `backup --for` and `explain` find this refusal among those of other states.
+pub fn approval_id(verdict: &Verdict) -> String {
+    verdict.state.binding().map_or(verdict.plan_id.to_string(), |binding| {
+        format!("{}@{binding}", verdict.plan_id)
+    })
+}
+
+/// Returns the variables that open the `env` way for exactly this plan.
+pub fn assignments(verdict: &Verdict, commands: &Commands) -> String {
     let overridable = verdict.gated().filter(|finding| finding.accept.contains(&Way::Env));
     let needed: BTreeSet<_> = overridable.flat_map(|finding| &finding.override_envs).collect();
     let addresses: Vec<String> = verdict
@@ -184,161 +509,5 @@ pub fn assignments(verdict: &Verdict) -> String {
         None => format!("TFGUARD_ALLOW=plan:{}", verdict.bound_id()),
         Some(own) => format!("{}={}", own.name, shell_word(&own.value)),
     });
-    words.collect::<Vec<_>>().join(" ")
-}
-
-/// The repair and the skip, which lose nothing. `lead` shares their first line.
-fn add_safe_ways(page: &mut Page, lead: &str, assessment: &Assessment, offers: &Offers, commands: &Commands) {
-    let trial = offers
-        .has_advice_to_try
-        .then(|| "The advice can be tried on a copy of the state.".to_owned());
-    let mut to_skip = format!("{lead} To apply the rest, and leave this as it is:");
-    if let Some(offer) = move_offer(assessment, offers).or(trial) {
-        let place = if commands.fix.is_some() {
-            ""
-        } else {
-            ", in the root's directory and with its variables"
-        };
-        page.prose(&format!("{lead} {offer} Run{place}:"));
-        page.verbatim("  ", &commands.fix_with(""));
-        to_skip = "Or apply the rest, and leave this as it is:".to_owned();
-    } else if commands.skip.is_none() {
-        page.prose(lead);
-    }
-    follow_ups::add(page, assessment, commands, MOST_FOLLOW_UPS);
-    if let Some(skip) = &commands.skip {
-        page.prose(&to_skip);
-        page.verbatim("  ", skip);
-    }
-}
-
-fn add_ways(
-    page: &mut Page,
-    assessment: &Assessment,
-    open: &OpenWays,
-    pending: &[&Finding],
-    commands: &Commands,
-    command_for: &dyn Fn(Way) -> String,
-) {
-    let verdict = &assessment.verdict;
-    let saveable: Vec<&Finding> = verdict.saveable().collect();
-    let saves_all = open.ways.contains(&Way::Backup)
-        && !saveable.is_empty()
-        && verdict.unsaved().all(|finding| finding.can_be_saved);
-    let what = match pending {
-        _ if !destroys(pending.iter().copied()) || verdict.has_a_situation => "go ahead",
-        [_] => "destroy it",
-        _ => "destroy them",
-    };
-    let how = match open {
-        OpenWays {
-            must_be_combined: true, ..
-        } => ", the policy needs a combination of these",
-        OpenWays { ways, .. } if ways.len() > 1 => ", run one of these",
-        _ => ", run",
-    };
-    page.prose(&format!("{}To {what} anyway{how}:", owner_warning(assessment, pending)));
-    if saves_all {
-        page.verbatim(
-            "  ",
-            &format!(
-                "tfguard backup --for {} --data{}",
-                verdict.plan_id, commands.backup_arguments
-            ),
-        );
-    }
-    open.ways.iter().for_each(|way| page.verbatim("  ", &command_for(*way)));
-    let again = if assessment.plan.reading == Reading::Command {
-        "run it"
-    } else {
-        "apply"
-    };
-    match (open.ways.contains(&Way::Confirm), open.ways.contains(&Way::Backup)) {
-        (true, true) => page.prose(&format!(
-            "approve takes a person at a terminal. After it or backup, {again} again."
-        )),
-        (true, false) => page.prose(&format!(
-            "approve takes a person at a terminal. After it, {again} again."
-        )),
-        (false, true) => page.prose(&format!("After backup, {again} again within an hour.")),
-        (false, false) => {}
-    }
-    if saves_all {
-        page.prose(&format!(
-            "Only --data saves the data: it takes a snapshot of {}.",
-            names(&saveable)
-        ));
-    } else {
-        if !saveable.is_empty() {
-            page.prose(&format!(
-                "At a terminal, the apply can save the data of {}.",
-                names(&saveable)
-            ));
-        }
-        add_data_warning(page, verdict, &BTreeSet::new());
-    }
-    if !commands.backup_arguments.is_empty() {
-        page.prose("That -var-file stands for your variables, on this machine and for a day.");
-    }
-}
-
-/// It pastes whatever is printed, so it is shown no override.
-fn add_way_of_an_agent(page: &mut Page, assessment: &Assessment, open: &OpenWays) {
-    if open.ways.contains(&Way::Confirm) {
-        page.prose(&format!(
-            "{AGENT} Stop, and ask a person to run this in their own terminal:"
-        ));
-        page.verbatim("  ", &format!("tfguard approve {}", assessment.verdict.plan_id));
-    } else {
-        page.prose(&format!("{AGENT} Stop, and ask a person."));
-    }
-}
-
-fn add_remarks(page: &mut Page, assessment: &Assessment, pending: &[&Finding], remarks: &[&str]) {
-    add_messages(page, pending);
-    add_shortfalls(page, assessment, pending);
-    remarks.iter().for_each(|remark| page.prose(remark));
-    let forbidden: Vec<&Finding> = pending
-        .iter()
-        .copied()
-        .filter(|finding| finding.accept.is_empty())
-        .collect();
-    if let Some(first) = forbidden.first() {
-        let rule = first.rule_place.as_deref().unwrap_or_default();
-        let what = if destroys(forbidden.iter().copied()) {
-            "destroying"
-        } else {
-            "doing this to"
-        };
-        page.prose(&format!(
-            "The policy forbids {what} {}, by any way ({rule}).",
-            names(&forbidden)
-        ));
-    }
-}
-
-/// For scripts, and for coding agents that were not recognised. It comes before the override.
-fn owner_warning(assessment: &Assessment, pending: &[&Finding]) -> &'static str {
-    let is_grave = |finding: &&Finding| {
-        finding.tier == Tier::Critical
-            || finding.hazard.effect == Effect::Orphan
-            || finding.hazard.effect.is_of_the_situation()
-    };
-    if pending.iter().any(is_grave)
-        || assessment.offers().has_moves()
-        || assessment.diagnosis.takes_most_of_the_state
-        || assessment.plan.is_destroy_requested
-    {
-        "Only the person who owns this should go further; a coding agent has to ask them. "
-    } else {
-        ""
-    }
-}
-
-/// A changed trigger is usually meant to replace something, so this only ever comes after the ways to go ahead.
-fn add_adoption(page: &mut Page, offers: &Offers, commands: &Commands) {
-    if let Some(adoption) = offers.adoption.as_ref().filter(|_| offers.kept_by_moves == 0) {
-        page.prose(&format!("{} To rehearse that:", adoption_offer(adoption)));
-        page.verbatim("  ", &commands.fix_with(""));
-    }
+    commands.skipped.clone().into_iter().chain(words).join(" ")
 }

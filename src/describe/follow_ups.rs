@@ -2,13 +2,24 @@
 
 use crate::diagnosis::Retype;
 use crate::explain::Assessment;
-use crate::model::{counted, shell_word};
+use crate::model::{Address, counted, shell_word};
 use crate::report::{Commands, Page};
 
-pub fn add(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize) {
-    add_candidates(page, assessment, commands, most);
+/// `has_offered_the_rename` is true if the safe step already has the command for the only candidate.
+pub fn add(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize, has_offered_the_rename: bool) {
+    if !has_offered_the_rename {
+        add_candidates(page, assessment, commands, most);
+    }
     add_unproven_transfers(page, assessment, commands, most);
     add_lookups(page, assessment, commands, most);
+}
+
+/// Returns a `--move` flag for each pair, each with a space before it.
+pub fn move_flags(pairs: &[(Address, Address)]) -> String {
+    pairs
+        .iter()
+        .map(|(from, to)| format!(" --move {}", shell_word(format!("{from}={to}"))))
+        .collect()
 }
 
 fn add_candidates(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize) {
@@ -18,11 +29,7 @@ fn add_candidates(page: &mut Page, assessment: &Assessment, commands: &Commands,
     }
     page.prose("Only you can know whether this is a rename. Where it is the same object, run:");
     for group in groups.iter().take(most) {
-        let flags: String = group
-            .iter()
-            .map(|(from, to)| format!(" --move {}", shell_word(format!("{from}={to}"))))
-            .collect();
-        page.verbatim("  ", &commands.fix_with(&flags));
+        page.verbatim("  ", &commands.fix_with(&move_flags(group)));
     }
     if groups.len() > most {
         page.indented(

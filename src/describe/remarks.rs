@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::core::{Finding, Lapse, QUIET_LINE, Verdict, count_objects};
-use crate::explain::{AdoptionOffer, Assessment, Offers};
+use crate::core::{Finding, Lapse, Verdict, count_objects};
+use crate::explain::{AdoptionOffer, Assessment};
 use crate::model::{counted, some_of};
 use crate::report::Page;
 
@@ -24,7 +24,7 @@ pub fn add_shortfalls(page: &mut Page, assessment: &Assessment, pending: &[&Find
         ));
     }
     if verdict.has_a_situation && verdict.findings.iter().any(|finding| finding.overridden) {
-        page.prose("Of all selectors, only the plan's id covers where and when it runs.");
+        page.prose("Naming objects in TFGUARD_ALLOW is not enough here. Only the plan's id is.");
     }
     for selector in &verdict.idle_selectors {
         let why = if selector.starts_with("plan:") {
@@ -36,7 +36,7 @@ pub fn add_shortfalls(page: &mut Page, assessment: &Assessment, pending: &[&Find
     }
     for (place, lapse) in &verdict.lapsed {
         let why = match lapse {
-            Lapse::Spent => "is spent: an apply on this state has used it, or is using it now".to_owned(),
+            Lapse::Spent => "counts only once, and an apply on this state has used it or is using it now".to_owned(),
             Lapse::Unrecorded => "does not count while the team's record cannot be read and written, since it could be used twice. Try again once the remote answers, or go another way".to_owned(),
             Lapse::LockedOut(file) => format!("does not count, because {file} is locked"),
             Lapse::Ended(until) => format!("ended on {until}"),
@@ -64,22 +64,9 @@ pub fn add_messages(page: &mut Page, pending: &[&Finding]) {
     }
 }
 
-pub fn move_offer(assessment: &Assessment, offers: &Offers) -> Option<String> {
-    let amount = match (offers.kept_by_moves, assessment.verdict.gated_objects()) {
-        (0, _) => return None,
-        (_, 1) => "it".to_owned(),
-        (2, 2) => "both".to_owned(),
-        (kept, all) if kept == all => format!("all {all}"),
-        (kept, all) => format!("{kept} of the {all}"),
-    };
-    let only_moves = assessment.diagnosis.retypes.is_empty() && assessment.duplicates().next().is_none();
-    let means = if only_moves { "moves" } else { "a repair" };
-    Some(format!("This looks like an accident: {means} can keep {amount}."))
-}
-
 pub fn adoption_offer(adoption: &AdoptionOffer) -> String {
     let offer = format!(
-        "Only if nothing needs replacing, the state can adopt the new {}.",
+        "If nothing needs replacing, `fix` can write the new {} into the state.",
         adoption.attribute
     );
     match &adoption.skipped_provisioners[..] {
@@ -121,14 +108,6 @@ pub fn data_warning(verdict: &Verdict, saving: &BTreeSet<String>) -> Option<Stri
             "Nothing saves the data of {}, which stays lost.",
             names(&unsaved)
         ))
-    }
-}
-
-pub fn add_quiet_profile(page: &mut Page, assessment: &Assessment) {
-    // What is created again under another type runs its provisioners again, or clashes with its old self.
-    if assessment.would_pass_quietly && assessment.diagnosis.retypes.is_empty() && !assessment.verdict.is_for_an_agent {
-        page.prose("All of this is disposable. `tfguard init` lets such plans pass, with:");
-        page.verbatim("  ", QUIET_LINE);
     }
 }
 

@@ -6,15 +6,14 @@ use std::path::Path;
 use itertools::Itertools;
 
 use crate::core::Rules;
-use crate::detect::LeftOut;
+use crate::detect::{Circumstance, LeftOut, backend_file_of, words};
 use crate::explain::{Assessment, Links};
 use crate::model::{shell_path, shell_word};
+use crate::platform::{Context, agent, ci};
 use crate::policy::SKIP;
 use crate::report::Commands;
-use crate::terraform::{
-    Flag, FlagName, Flags, Host, Role, StateCommand, Workdir, binary_for, cannot_be_repeated, sealed_variables,
-    terragrunt,
-};
+use crate::skip::leaves_a_rest;
+use crate::terraform::{Flag, FlagName, Role, Workdir, binary_for, cannot_be_repeated, terragrunt};
 
 /// What the user ran, beyond what the root holds.
 pub struct Call<'a> {
@@ -29,8 +28,9 @@ const MOST_SKIPPED: usize = 5;
 
 pub struct Suggestions<'a> {
     root: &'a Workdir,
-    /// The root's flags, with the variables sealed where that is possible.
-    flags: Flags,
+    cannot_fix: bool,
+    /// The var-file of another environment that was passed, if that is what is wrong.
+    foreign_var_file: Option<&'a str>,
     /// The value of `TFGUARD_SKIP` that gives this very plan, and the one that gives the rest of it.
     skipped: Option<String>,
     to_skip: Option<String>,
@@ -45,10 +45,7 @@ impl Call<'_> {
 }
 
 impl<'a> Suggestions<'a> {
-    /// The variables are sealed where a refusal will print them. `automatic = false` keeps secrets off the disk in any form.
-    pub fn for_plan(host: Host, root: &'a Workdir, rules: &Rules, assessment: &Assessment) -> Self {
-        let sealed =
-            (assessment.is_refused && rules.policy.automatic_backups).then(|| sealed_variables::seal(host.store, root));
+    pub fn for_plan(root: &'a Workdir, rules: &Rules, assessment: &'a Assessment) -> Self {
         let narrowed = assessment.run.narrowed.as_ref();
         let skipped = narrowed.map(|narrowed| {
             let chosen = narrowed.left_out.iter().filter(|(_, why)| **why == LeftOut::Skipped);
@@ -63,11 +60,11 @@ impl<'a> Suggestions<'a> {
         let whole_id = narrowed.map_or(&assessment.verdict.plan_id, |narrowed| &narrowed.whole.id);
         Self {
             root,
-            to_skip: assessment
-                .can_be_narrowed()
+            to_skip: (assessment.is_refused && assessment.can_be_narrowed() && leaves_a_rest(assessment))
                 .then(|| skipped.iter().cloned().chain([format!("plan:{whole_id}")]).join(",")),
             skipped,
-            flags: sealed.and_then(Result::ok).unwrap_or_else(|| root.flags.clone()),
+            cannot_fix: !can_be_repaired(rules, assessment),
+            foreign_var_file: assessment.run.situation.iter().find_map(Circumstance::foreign_var_file),
         }
     }
 
@@ -81,33 +78,60 @@ impl<'a> Suggestions<'a> {
         });
         let vars_from = saved.iter().flat_map(|file| ["--vars-from".to_owned(), file.clone()]);
         let fix = [vars_from.collect(), self.directory()].concat();
+        let saved_is_absent = saved.is_none();
         let target = saved.map_or_else(|| self.directory(), |file| vec![file]);
-        let ticket = self.words(|flag| sealed_variables::ticket_in(flag).is_some());
+        let variables = self.words(|flag| flag.role == Role::Variable && saved_is_absent);
+        let variable_arguments = if variables.is_empty() {
+            String::new()
+        } else {
+            format!(" -- {}", variables.join(" "))
+        };
         let untaint = [
             vec![self.program(), "untaint".into()],
             self.words(|flag| flag.name == FlagName::State),
         ];
-        let skipping = |selectors: &Option<String>| {
-            selectors
-                .iter()
-                .map(|list| format!("{SKIP}={} ", shell_word(list)))
-                .collect::<String>()
-        };
+        let skipping =
+            |selectors: &Option<String>| selectors.as_ref().map(|list| format!("{SKIP}={}", shell_word(list)));
+        let check = self.own_command("check") + " --full" + &self.own_arguments(target, &arguments);
         Commands {
             untaint: Some(untaint.concat().join(" ")),
-            apply: Some(skipping(&self.skipped) + &self.apply(call, &[])),
-            skip: (self.to_skip.is_some() && call.plan_file.is_none())
-                .then(|| skipping(&self.to_skip) + &self.apply(call, &[])),
+            skipped: skipping(&self.skipped),
+            skip: skipping(&self.to_skip).filter(|_| call.plan_file.is_none()),
             fix: Some((self.own_command("fix"), self.own_arguments(fix, &arguments))),
-            full_list: Some(
-                skipping(&self.skipped)
-                    + &self.own_command("check")
-                    + " --full"
-                    + &self.own_arguments(target, &arguments),
-            ),
+            full_list: Some(skipping(&self.skipped).into_iter().chain([check]).join(" ")),
+            switch: self
+                .foreign_var_file
+                .and_then(|file| self.switch_to(&words::environment_of(file))),
             // The record of the refusal has all else that it takes to reach the state.
-            backup_arguments: ticket.iter().map(|word| format!(" -- {word}")).collect(),
+            backup_arguments: if self.root.binary.shim_command() == "terraform" {
+                String::new()
+            } else {
+                variable_arguments.clone()
+            },
+            variable_arguments,
+            cannot_fix: self.cannot_fix,
+            ..for_its_reader(self.root.context())
         }
+    }
+
+    /// Returns the command that connects the root to this environment's state, if only one is likely.
+    fn switch_to(&self, environment: &str) -> Option<String> {
+        if self.root.context().set_variable("TF_WORKSPACE").is_some() {
+            return Some(format!("export TF_WORKSPACE={}", shell_word(environment)));
+        }
+        if self.root.workspace != "default" {
+            return Some(format!(
+                "{} workspace select {}",
+                self.program(),
+                shell_word(environment)
+            ));
+        }
+        let file = backend_file_of(&self.root.directory, environment)?;
+        Some(format!(
+            "{} init -reconfigure -backend-config={}",
+            self.program(),
+            shell_path(&file)
+        ))
     }
 
     /// The same for a root that gives objects to others, all of which `fix` has to be given.
@@ -141,24 +165,6 @@ impl<'a> Suggestions<'a> {
         ]
         .concat()
         .join(" ")
-    }
-
-    pub fn for_state_command(root: &'a Workdir, command: &StateCommand) -> Commands {
-        let own = Self {
-            root,
-            flags: command.flags.clone(),
-            skipped: None,
-            to_skip: None,
-        };
-        let words = [
-            vec![own.program(), command.verb.to_string()],
-            own.words(|_| true),
-            command.positionals.iter().map(shell_word).collect(),
-        ];
-        Commands {
-            apply: Some(words.concat().join(" ")),
-            ..Commands::default()
-        }
     }
 
     fn program(&self) -> String {
@@ -256,7 +262,8 @@ impl<'a> Suggestions<'a> {
     }
 
     fn words(&self, keep: impl Fn(&Flag) -> bool) -> Vec<String> {
-        self.flags
+        self.root
+            .flags
             .iter()
             .filter(|flag| keep(flag))
             .flat_map(|flag| flag_words(self.root, flag))
@@ -264,9 +271,26 @@ impl<'a> Suggestions<'a> {
     }
 }
 
-/// What could not be sealed becomes a shell variable that stops the command, by name, until the user sets it.
+/// Returns what decides the words for any reader, with no command that needs a root.
+pub fn for_its_reader(context: &Context) -> Commands {
+    Commands {
+        is_in_ci: ci::is_running(context),
+        agent_variable: agent::marker(context),
+        ..Commands::default()
+    }
+}
+
+/// A repair has to read the whole plan, and to rehearse on a copy of the state, which `automatic = false` forbids.
+pub fn can_be_repaired(rules: &Rules, assessment: &Assessment) -> bool {
+    rules.policy.automatic_backups
+        && rules.overrides.skip.is_empty()
+        && !assessment.plan.is_from_text()
+        && assessment.plan.unread.is_none()
+}
+
+/// A value that cannot be repeated becomes a shell variable that stops the command, by name, until the user sets it.
 fn flag_words(root: &Workdir, flag: &Flag) -> Vec<String> {
-    if !cannot_be_repeated(root.context(), &root.directory, flag) || sealed_variables::ticket_in(flag).is_some() {
+    if !cannot_be_repeated(root.context(), &root.directory, flag) {
         return flag.words.iter().map(shell_word).collect();
     }
     if flag.name == FlagName::VarFile {

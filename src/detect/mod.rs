@@ -40,8 +40,8 @@ pub use orphans::has_most_of_the_state_vanished;
 pub use readers::{Other, OutputSource};
 pub use run_facts::{Reader, RunFacts};
 pub use situation::{
-    Checkout, Circumstance, Surroundings, forget_the_migration, hints_at_the_wrong_place, note_a_migration,
-    note_a_saved_plan, words,
+    Checkout, Circumstance, Surroundings, UndoneWork, backend_file_of, forget_the_migration, hints_at_the_wrong_place,
+    note_a_migration, note_a_saved_plan, words,
 };
 #[cfg(test)]
 pub use situation::{Migration, copied_state, other_objects};

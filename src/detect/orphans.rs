@@ -9,10 +9,13 @@ use foldhash::HashMap;
 use crate::core::{Change, Displacement, Effect, Origin, Plan, Tier};
 use crate::detect::found::{Found, Scene};
 use crate::detect::run_facts::RunFacts;
-use crate::model::{Address, Whereabouts, counted, value};
+use crate::model::{Address, Whereabouts, value};
 
 /// If fewer objects than this have vanished, not counting disposable ones, they may just have been deleted by hand.
 const FEWEST_FOR_AN_ALARM: usize = 3;
+
+/// The safe step where a plan no longer finds its objects.
+pub const REMEDY: &str = "Check the provider's credentials and region first.";
 
 /// How many objects of one provider configuration the refresh missed and found, and where the found ones are.
 #[derive(Default)]
@@ -20,21 +23,6 @@ struct Neighbours {
     vanished: usize,
     found: usize,
     places: BTreeSet<Whereabouts>,
-}
-
-impl Displacement {
-    /// True if the two displacements agree as far as both are known.
-    /// Some objects show a region, some only an account, and some nothing.
-    pub fn is_like(&self, other: &Self) -> bool {
-        (self.was_deleted, self.is_settled) == (other.was_deleted, other.is_settled)
-            && self.stored.agrees_with(&other.stored)
-            && self.planned.agrees_with(&other.planned)
-    }
-
-    pub fn complete_from(&mut self, other: &Self) {
-        self.stored = self.stored.clone().or(other.stored.clone());
-        self.planned = self.planned.clone().or(other.planned.clone());
-    }
 }
 
 pub fn look(scene: &Scene) -> Found {
@@ -75,26 +63,19 @@ fn describe(displacement: &Displacement) -> String {
     }
 }
 
-/// Returns a heading for `count` vanished objects that were in one place, and the lines that explain it.
-pub fn describe_together(displacement: &Displacement, count: usize) -> (String, Vec<String>) {
-    let objects = counted(count, "object");
-    if displacement.was_deleted {
-        let next = (!displacement.is_settled)
-            .then(|| "The refresh found the rest. What is gone will be created again, empty.".to_owned());
-        let were = if count == 1 { "was" } else { "were" };
-        return (
-            format!("{objects} {were} deleted outside Terraform"),
-            Vec::from_iter(next),
-        );
+/// Returns what follows "because" under objects that have vanished.
+pub fn cause(displacement: &Displacement, is_plural: bool) -> String {
+    let was = if is_plural { "they were" } else { "it was" };
+    match (displacement.stored.to_string(), displacement.planned.to_string()) {
+        _ if displacement.was_deleted && displacement.is_settled => format!("{was} deleted outside Terraform"),
+        _ if displacement.was_deleted => {
+            format!("{was} deleted outside Terraform, and would be created again, empty")
+        }
+        (stored, planned) if !stored.is_empty() && !planned.is_empty() && stored != planned => {
+            format!("{was} created in {stored}, but this plan looks in {planned}")
+        }
+        _ => "this plan may be looking in the wrong account, region or cluster".to_owned(),
     }
-    let sides = [
-        ("In the state:", &displacement.stored),
-        ("In this plan:", &displacement.planned),
-    ];
-    let known = sides.into_iter().filter(|(_, side)| **side != Whereabouts::default());
-    let mut lines: Vec<String> = known.map(|(label, side)| format!("{label} {side}")).collect();
-    lines.push("Are the credentials, the region and the provider alias the right ones? Whatever still exists would be left behind, untracked.".to_owned());
-    (format!("The refresh no longer finds {objects}"), lines)
 }
 
 /// True if the refresh missed more objects than it found, and at least `FEWEST_FOR_AN_ALARM`.

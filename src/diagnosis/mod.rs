@@ -22,7 +22,7 @@ use index_vec::IndexVec;
 use serde_json::Value;
 
 use crate::core::{Change, ChangeId, Operation, Plan, Reading, Reason};
-use crate::model::{Address, Copies, Input, Segment, Setting};
+use crate::model::{Address, Copies, Input, Segment, Setting, in_groups};
 use cascade::Part;
 use matching::Matched;
 use objects::{ObjectId, Objects};
@@ -30,7 +30,7 @@ use provenance::Source;
 use value_index::ValueIndex;
 
 pub use cascade::CauseKind;
-pub use forcing::{Forcing, Slight};
+pub use forcing::Slight;
 pub use matching::Doubt;
 pub use moves::{CauseId, Evidence, Move, Retype, Sameness};
 pub use vouching::{StatedImport, StatedMove};
@@ -152,14 +152,26 @@ pub fn diagnose(plan: &Plan) -> Diagnosis {
     diagnosis.inlined = inlining::owners(plan);
     diagnosis.inlined.retain(|id, _| !diagnosis.kept_by_moves.contains(id));
     let addresses = |&(old, new): &(ObjectId, ObjectId)| (objects.address(old).clone(), objects.address(new).clone());
-    diagnosis.candidates = matched
+    let candidates = matched
         .unproven
         .iter()
-        .map(|group| group.iter().map(addresses).collect())
-        .collect();
+        .map(|group| group.iter().map(addresses).collect());
+    diagnosis.candidates = one_for_each_rename(plan, candidates.collect());
     diagnosis.takes_most_of_the_state = diagnosis.is_clean_sweep(plan);
     diagnosis.swaps_environment = environments::swap(plan);
     diagnosis
+}
+
+/// Joins the candidates that stand for one rename in a module, so that the user is asked once for all of its calls.
+fn one_for_each_rename(plan: &Plan, candidates: Vec<Vec<(Address, Address)>>) -> Vec<Vec<(Address, Address)>> {
+    let rename = |group: &Vec<(Address, Address)>| match &group[..] {
+        [(from, to)] => plan.config.rename_in_a_module(from, to).ok_or_else(|| from.clone()),
+        _ => Err(group[0].0.clone()),
+    };
+    in_groups(candidates, rename)
+        .into_iter()
+        .map(|groups| groups.concat())
+        .collect()
 }
 
 fn retypes(objects: &Objects, matched: &Matched) -> Vec<Retype> {

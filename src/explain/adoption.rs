@@ -28,7 +28,8 @@ pub fn is_adoptable(change: &Change) -> bool {
         && !change.is_unknown_at(&attribute_path(attribute))
 }
 
-pub fn candidates(assessment: &Assessment) -> Vec<Adoption> {
+/// Returns the triggers that could be written into the state. What looks like a rotation counts only if `is_asked_for`.
+pub fn candidates(assessment: &Assessment, is_asked_for: bool) -> Vec<Adoption> {
     let causes = assessment
         .diagnosis
         .causes
@@ -53,6 +54,7 @@ pub fn candidates(assessment: &Assessment) -> Vec<Adoption> {
                 change: change.clone(),
             })
         })
+        .filter(|adoption| is_asked_for || adoption.may_be_unmeant())
         .collect()
 }
 
@@ -78,6 +80,21 @@ pub fn provisioners<'a>(plan: &Plan, replaced: impl Iterator<Item = &'a Change>)
 }
 
 impl Adoption {
+    /// False if a key takes another value, which is how people ask for a rotation. A key that comes or goes, or a value
+    /// that is only spelled differently, may be the side effect of a refactoring.
+    fn may_be_unmeant(&self) -> bool {
+        let (old, new) = (
+            &self.change.before[&self.attribute],
+            &self.change.after[&self.attribute],
+        );
+        let is_kept = |old: &Value, new: &Value| {
+            old == new || old.is_null() || new.is_null() || forcing::slight(old, new).is_some()
+        };
+        match old.as_object().filter(|_| new.is_object()) {
+            Some(keys) => keys.iter().all(|(key, value)| is_kept(value, &new[key])),
+            None => is_kept(old, new),
+        }
+    }
     /// `instance` is an entry of a state's `instances`.
     pub fn write_into(&self, instance: &mut Value) {
         let planned = &self.change.after[&self.attribute];

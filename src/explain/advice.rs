@@ -58,10 +58,6 @@ impl Offers {
     pub fn has_moves(&self) -> bool {
         self.kept_by_moves > 0 || self.has_candidates
     }
-
-    pub fn has_repair(&self) -> bool {
-        self.has_moves() || self.adoption.is_some()
-    }
 }
 
 impl Assessment {
@@ -164,17 +160,7 @@ impl Assessment {
     pub fn offers(&self) -> Offers {
         let diagnosis = &self.diagnosis;
         Offers {
-            kept_by_moves: self
-                .verdict
-                .gated()
-                .filter(|finding| {
-                    finding
-                        .hazard
-                        .action()
-                        .is_some_and(|change| diagnosis.kept_by_moves.contains(&change))
-                        || self.also_managed_by(finding).is_some()
-                })
-                .count(),
+            kept_by_moves: self.kept_by_a_repair().count(),
             has_candidates: !diagnosis.candidates.is_empty(),
             adoption: self.adoption_offer(),
             has_advice_to_try: !diagnosis.retypes.is_empty()
@@ -195,7 +181,7 @@ impl Assessment {
     }
 
     fn adoption_offer(&self) -> Option<AdoptionOffer> {
-        let candidates = adoption::candidates(self);
+        let candidates = adoption::candidates(self, false);
         let attribute = candidates.first()?.attribute.clone();
         let adopting: BTreeSet<&String> = candidates.iter().map(|candidate| &candidate.change.name).collect();
         let causes = self

@@ -41,6 +41,8 @@ pub struct Assessment {
     pub is_refused: bool,
     /// It is refused, but `profile = "quiet"` would let it through.
     pub would_pass_quietly: bool,
+    /// The `file:line` of the policy's `approved` key, if it has one.
+    pub approved_list: Option<String>,
 
     /// For each change, the index of its finding in the verdict.
     findings: IndexVec<ChangeId, Option<usize>>,
@@ -120,6 +122,7 @@ impl Rules {
         Assessment {
             is_refused: verdict.outcome() == Outcome::Refused,
             would_pass_quietly: self.would_pass_quietly(&verdict),
+            approved_list: self.policy.approved_list.clone(),
             unchecked: [run.unchecked.clone(), unchecked].concat(),
             plan,
             run,
@@ -244,6 +247,21 @@ impl Assessment {
             && self.diagnosis.moves.is_empty()
             && self.diagnosis.retypes.is_empty()
             && self.diagnosis.candidates.is_empty()
+            && self.duplicates().next().is_none()
+            && self.links.given.is_empty()
+    }
+
+    /// Returns the findings whose objects `fix` is expected to keep.
+    pub fn kept_by_a_repair(&self) -> impl Iterator<Item = &Finding> {
+        let is_moved = |finding: &Finding| {
+            finding
+                .hazard
+                .action()
+                .is_some_and(|change| self.diagnosis.kept_by_moves.contains(&change))
+        };
+        self.verdict
+            .gated()
+            .filter(move |finding| is_moved(finding) || self.also_managed_by(finding).is_some())
     }
 
     /// Each deleted address whose object another address manages too, with that one.

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::core::{ChangeId, Hazard};
+use crate::core::{ChangeId, Finding, Hazard};
 use crate::diagnosis::{Cause, CauseId, CauseKind, Evidence, Slight};
 use crate::explain::assessment::Assessment;
+use crate::explain::objects::relative;
 use crate::model::{Input, Key, Setting, counted, module_path, some_of};
 
 pub fn headline(assessment: &Assessment, cause: &Cause) -> String {
@@ -59,13 +60,73 @@ pub fn headline(assessment: &Assessment, cause: &Cause) -> String {
             format!("{subject} {is} now declared in {}", some_of(roots.unique(), 3))
         }
         (CauseKind::Removed, _) if assessment.is_ambiguous(cause.primaries[0]) => {
-            format!("Ambiguous: {subject} {was} removed, or renamed")
+            format!("{subject} {was} removed, or renamed")
         }
         (CauseKind::Removed, _) if assessment.is_from_other_code(cause) => {
             format!("{subject} {was} applied from other code")
         }
         (CauseKind::Removed, _) => format!("{subject} {is} no longer in the configuration"),
     }
+}
+
+/// Returns what follows "because" under an object at which the cause starts. It is `None` where the forcing value says it.
+pub fn reason(assessment: &Assessment, cause: &Cause, finding: &Finding, is_plural: bool) -> Option<String> {
+    let (it, is, was, its) = if is_plural {
+        ("they", "are", "were", "their")
+    } else {
+        ("it", "is", "was", "its")
+    };
+    let (address, attribute) = (&finding.hazard.address, cause.attribute.as_deref().unwrap_or("a value"));
+    let successor = assessment.note(finding).and_then(|note| note.successor.as_ref());
+    Some(match (cause.kind, cause.origin.first(), successor) {
+        (CauseKind::AttributeChange, ..) => return None,
+        (CauseKind::Renamed, _, Some(new)) if !is_plural && new.resource_type != address.resource_type => {
+            format!("its type changed: it is now declared as {}", relative(new, address))
+        }
+        (CauseKind::Renamed, _, Some(new)) if !is_plural => format!("it was renamed to {}", relative(new, address)),
+        (CauseKind::Renamed, ..) => lowercase_start(&rename_headline(assessment, cause)),
+        (CauseKind::IndexShift, ..) => format!(
+            "the indexes of {} shifted, as when an item leaves a list",
+            shifted(assessment, cause)
+        ),
+        (CauseKind::Drift, None, _) => format!("{its} {attribute} was changed outside Terraform"),
+        (CauseKind::DeferredRead, ..) => format!(
+            "{}, as it waits for another change, so {attribute} is not known yet",
+            lowercase_start(&headline(assessment, cause))
+        ),
+        (CauseKind::Drift | CauseKind::Triggered, ..) => lowercase_start(&headline(assessment, cause)),
+        (CauseKind::Tainted, ..) => format!("{it} {is} tainted, by a failed create or by `terraform taint`"),
+        (CauseKind::Deposed, ..) => format!(
+            "an unfinished replacement left {} behind",
+            if is_plural { "these old copies" } else { "this old copy" }
+        ),
+        (CauseKind::Requested, ..) if assessment.change(finding).is_replaced() => {
+            "you asked for that with -replace".to_owned()
+        }
+        (CauseKind::Requested, ..) => "you asked for a destroy".to_owned(),
+        (CauseKind::Removed, ..) => match assessment.links.of(address).filter(|link| link.is_proven) {
+            Some(link) => format!(
+                "{it} {is} now declared in {}, which would create {} anew",
+                link.other_root,
+                if is_plural { "them" } else { "it" }
+            ),
+            None if assessment.is_from_other_code(cause) => {
+                format!("{it} {was} applied from other code, and never declared in this checkout")
+            }
+            None => format!("{it} {is} no longer in the configuration"),
+        },
+    })
+}
+
+/// A headline starts with a capital where it does not start with an address.
+fn lowercase_start(headline: &str) -> String {
+    let mut letters = headline.chars();
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_lowercase)
+        .chain(letters)
+        .collect()
 }
 
 pub fn explanation(assessment: &Assessment, cause: &Cause) -> Option<String> {
@@ -81,7 +142,7 @@ pub fn explanation(assessment: &Assessment, cause: &Cause) -> Option<String> {
                 format!(" A change of {attribute} comes with it, so a move alone does not keep it; `tfguard fix` looks for what else it takes.")
             });
             Some(format!(
-                "The same {objects} would be deleted and created again.{}",
+                "Terraform would delete the {objects}, and start afresh at the new address.{}",
                 caveat.unwrap_or_default()
             ))
         }
@@ -113,7 +174,6 @@ pub fn explanation(assessment: &Assessment, cause: &Cause) -> Option<String> {
         CauseKind::Removed if assessment.is_from_other_code(cause) => {
             Some("Its block was never in this checkout's history.".into())
         }
-        CauseKind::Tainted => Some("A create failed part of the way, or someone ran taint.".into()),
         CauseKind::Deposed => Some("create_before_destroy stopped before its last step, which this plan takes.".into()),
         _ => None,
     }
@@ -179,10 +239,9 @@ fn attribute_explanation(assessment: &Assessment, cause: &Cause) -> Option<Strin
         None => Vec::new(),
     };
     let set = match (source.and_then(|source| source.place.as_ref()), from.is_empty()) {
-        (Some(place), true) => Some(format!("It is set at {place}.")),
         (Some(place), false) => Some(format!("It is set at {place}, from {}.", some_of(&from, 2))),
         (None, false) => Some(format!("It comes from {}.", some_of(&from, 2))),
-        (None, true) => None,
+        (_, true) => None,
     };
     Some(
         slight

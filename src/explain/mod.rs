@@ -10,7 +10,7 @@ mod links;
 pub mod objects;
 
 pub use adoption::Adoption;
-pub use advice::{AdoptionOffer, Advice, Offers};
+pub use advice::{AdoptionOffer, Advice};
 pub use assessment::{Assessment, ReadPlan};
 pub use causes::input_name;
 pub use harms::{consequence, hazard_lines, ways_to_keep};

@@ -1,16 +1,15 @@
 //! What there is to say about one object.
 
-use crate::core::{Change, Finding, Operation, Origin, Tier};
-use crate::detect::{Circumstance, words};
-use crate::diagnosis::{Doubt, Forcing, forcing};
+use crate::core::{Change, Finding, Hazard, Operation, Origin, Tier};
+use crate::detect::{Circumstance, UndoneWork};
+use crate::diagnosis::{Doubt, forcing};
 use crate::diff::Wording;
 use crate::explain::assessment::Assessment;
 use crate::explain::causes;
 use crate::explain::harms::hazard_lines;
-use crate::model::{Address, attribute_path, some_of};
+use crate::model::{Address, attribute_path};
 use crate::report::Page;
 
-const VALUE_WIDTH: usize = 32;
 const DETAIL_WIDTH: usize = 200;
 const ONE_OBJECT: &str = "Old and new are one object, so deleting the old takes the replacement too, and leaves none.";
 
@@ -85,25 +84,6 @@ pub fn fate(change: &Change) -> &'static str {
     }
 }
 
-/// The forcing attributes on one line. Unknown values follow another object, which says more than they do.
-pub fn forced_by(assessment: &Assessment, finding: &Finding) -> Option<String> {
-    let (plan, change) = (&assessment.plan, assessment.change(finding));
-    let upstream = assessment
-        .note(finding)
-        .and_then(|note| note.upstream)
-        .map(|other| &plan.changes[other].address);
-    let forcing = forcing::of(change);
-    let (first, others) = forcing
-        .split_first()
-        .map_or((None, &[][..]), |(first, others)| (Some(first), others));
-    let wording = Wording::new(plan, change);
-    let name = |forcing: &Forcing| wording.path(&forcing.path);
-    let first = first.map(|first| wording.change_at(&first.path, VALUE_WIDTH));
-    let from = upstream.map(|other| format!("follows {}", relative(other, &change.address)));
-    let also = (!others.is_empty()).then(|| format!("also {}", some_of(others.iter().map(name), 3)));
-    Some([first, from, also].into_iter().flatten().collect::<Vec<_>>().join("; ")).filter(|line| !line.is_empty())
-}
-
 /// What goes with an object that Terraform deletes or replaces.
 pub fn loss(finding: &Finding, change: &Change) -> Vec<String> {
     if !finding.hazard.effect.destroys() {
@@ -122,49 +102,37 @@ pub fn loss(finding: &Finding, change: &Change) -> Vec<String> {
     } else {
         "Saved first"
     };
-    finding
-        .hazard
-        .survivor
-        .iter()
-        .map(survivor_warning)
-        .chain(finding.hazard.takes_its_replacement.then(|| ONE_OBJECT.to_owned()))
+    shared_fate(&finding.hazard)
+        .into_iter()
         .chain(lost.map(|lost| format!("{fate}: {lost}")))
         .chain(notes.sentences)
         .collect()
 }
 
-/// What the plan does to an object that its situation is about, and whose work that undoes.
-pub fn in_its_situation(assessment: &Assessment, finding: &Finding) -> Vec<String> {
-    let (plan, change) = (&assessment.plan, assessment.change(finding));
-    let (Origin::Action(id) | Origin::Situation(id)) = finding.hazard.origin else {
-        return Vec::new();
+/// Returns the newer work that this object's change undoes, if the checkout is behind.
+pub fn undone_work<'a>(assessment: &'a Assessment, finding: &Finding) -> Option<&'a UndoneWork> {
+    let (Origin::Action(id) | Origin::Situation(id) | Origin::Harms(id, _)) = &finding.hazard.origin else {
+        return None;
     };
-    if !assessment.verdict.has_a_situation {
-        return Vec::new();
-    }
-    let work = assessment
+    let mut circumstances = assessment
         .run
         .situation
         .iter()
-        .find_map(|circumstance| match circumstance {
-            Circumstance::Behind(undone) => undone.get(&id),
-            _ => None,
-        });
-    let attribute = work
-        .and_then(|work| work.attribute.as_deref())
-        .or(change.changed_attributes().next());
-    let what = match (change.operation, attribute) {
-        (Operation::Delete, _) => Some("would be deleted".to_owned()),
-        (_, Some(name)) if finding.hazard.action().is_none() => {
-            Some(Wording::new(plan, change).change_at(&attribute_path(name), VALUE_WIDTH))
-        }
+        .filter(|_| assessment.verdict.has_a_situation);
+    circumstances.find_map(|circumstance| match circumstance {
+        Circumstance::Behind(undone) => undone.get(id),
         _ => None,
-    };
-    what.into_iter().chain(work.map(words::origin)).collect()
+    })
 }
 
-fn survivor_warning(survivor: &Address) -> String {
-    format!("{survivor} is the same object, so deleting this takes that one too.")
+/// Returns a warning if another address, or the object's own replacement, is the same real object.
+pub fn shared_fate(hazard: &Hazard) -> Option<String> {
+    let warning = |survivor| format!("{survivor} is the same object, so deleting this takes that one too.");
+    hazard
+        .survivor
+        .as_ref()
+        .map(warning)
+        .or_else(|| hazard.takes_its_replacement.then(|| ONE_OBJECT.to_owned()))
 }
 
 /// Why an object is in a plan whose `-target` does not name it.
@@ -208,7 +176,7 @@ pub fn doubt(assessment: &Assessment, finding: &Finding) -> Option<String> {
     }
     Some(match assessment.note(finding)?.doubt.as_ref()? {
         Doubt::Ambiguous(alike) => {
-            let shown: Vec<String> = alike.iter().take(2).map(near).collect();
+            let shown: Vec<String> = alike.iter().take(2).map(Address::to_string).collect();
             let others = if alike.len() > 2 { " or others" } else { "" };
             format!(
                 "It could be {}{others}; this plan alone does not show that it is.",

@@ -28,7 +28,7 @@ pub struct RepairOutcome {
 pub struct Undo {
     /// The backup from before the edit, and the state after it.
     pushed: Option<(Backup, State)>,
-    file: Option<PathBuf>,
+    files: Vec<PathBuf>,
 }
 
 impl RepairOutcome {
@@ -86,7 +86,7 @@ impl Session<'_> {
         if let Some((backup, pushed)) = &undo.pushed {
             self.transaction(planned).restore(backup, Some(pushed))?;
         }
-        if let Some(file) = undo.file.as_ref().filter(|file| file.exists()) {
+        for file in undo.files.iter().filter(|file| file.exists()) {
             fs::remove_file(file)?;
         }
         self.show("The repair is undone.");
@@ -107,9 +107,13 @@ impl Session<'_> {
 
         // Write the file first, because it can be removed at no risk if the state edit fails.
         let mut undo = Undo::default();
-        if let Some(text) = method.file_text(&repair.rework) {
-            let written = write_new_file(&planned.module.clone().unwrap_or_else(|| root.directory.clone()), &text);
-            undo.file = Some(written.context("cannot write the blocks; `tfguard fix --state` needs no file")?);
+        for (directory, text) in method.files(&repair.rework, &planned.proposal.before.plan) {
+            let written = write_new_file(
+                &planned.module.as_ref().unwrap_or(&root.directory).join(directory),
+                &text,
+            );
+            undo.files
+                .push(written.context("cannot write the blocks; `tfguard fix --state` needs no file")?);
         }
         let entry = log_entry(planned, repair);
         let pushed = match &edited {
@@ -119,7 +123,11 @@ impl Session<'_> {
             None => self.host.store.log(&entry).map(|()| None),
         };
         // On failure, remove the file, unless it is in a module where other Terragrunt units rely on it.
-        if let (Err(_), Some(file), None) = (&pushed, &undo.file, &planned.module) {
+        for file in undo
+            .files
+            .iter()
+            .filter(|_| pushed.is_err() && planned.module.is_none())
+        {
             fs::remove_file(file).ok();
         }
         undo.pushed = pushed?;
@@ -129,7 +137,10 @@ impl Session<'_> {
 
     /// Plans the real state, and compares that with the rehearsal.
     fn confirm(&self, planned: &PlannedRepair, repair: &Repair, undo: Undo) -> RepairOutcome {
-        let (root, mut lines) = (&planned.root, undo.what_was_done());
+        let (root, mut lines) = (
+            &planned.root,
+            undo.what_was_done(planned.module.as_ref().unwrap_or(&planned.root.directory)),
+        );
         let refreshed = if planned.module.is_some() {
             units::refresh(self.host.store, root)
         } else {
@@ -145,7 +156,7 @@ impl Session<'_> {
             Ok(real) => {
                 let repaired = Status::of(planned.is_refused(&real, &planned.method.state_moves), true);
                 if agrees(&repair.after, &real) {
-                    lines.push(self.remainder(planned, &real, "Planned again, as rehearsed"));
+                    lines.push(self.remainder(planned, &real, "Planned again, with the same result"));
                     return RepairOutcome {
                         status: repaired,
                         text: lines.join("\n"),
@@ -177,13 +188,16 @@ impl Session<'_> {
 }
 
 impl Undo {
-    fn what_was_done(&self) -> Vec<String> {
+    fn what_was_done(&self, home: &Path) -> Vec<String> {
         let mut lines = Vec::new();
         if let Some((backup, _)) = &self.pushed {
             lines.push(format!("Edited the state. Its backup is {}.", backup.id));
         }
-        if let Some(name) = self.file.as_deref().and_then(Path::file_name) {
-            lines.push(format!("Wrote {}; commit it with your change.", name.display()));
+        for file in &self.files {
+            lines.push(format!(
+                "Wrote {}; commit it with your change.",
+                file.strip_prefix(home).unwrap_or(file).display()
+            ));
         }
         lines
     }
@@ -193,7 +207,7 @@ impl Undo {
             .pushed
             .iter()
             .map(|(backup, _)| format!("\n  tfguard restore {}", backup.id));
-        let remove = self.file.iter().map(|file| format!("\n  rm {}", shell_word(file)));
+        let remove = self.files.iter().map(|file| format!("\n  rm {}", shell_word(file)));
         format!("To undo the repair:{}", restore.chain(remove).collect::<String>())
     }
 }

@@ -71,7 +71,7 @@ pub fn run(host: Host, directories: &[PathBuf], planning: &Planning, choices: Ch
             *assessed = Err(error);
         }
     }
-    let mut repairs = in_parallel("rehearsing", roots, jobs, |(name, assessed)| {
+    let mut repairs = in_parallel("trying repairs", roots, jobs, |(name, assessed)| {
         (name, assessed.and_then(|root| session.rehearse(root)))
     });
     if !is_fleet && repairs[0].1.is_err() {
@@ -104,7 +104,7 @@ pub fn at_the_gate(host: Host, assessed: AssessedRoot) -> Result<Status> {
     };
     let mut assessed = while_showing("planning", || assessed.widened(host))?;
     session.vouch(&mut assessed, &[], None)?;
-    let mut planned = while_showing("rehearsing the repair", || session.rehearse(assessed))?;
+    let mut planned = while_showing("trying the repair", || session.rehearse(assessed))?;
     session.settle_blocks(vec![&mut planned])?;
     session.repair(&[(".".to_owned(), Ok(planned))], false).map(worst)
 }

@@ -48,6 +48,7 @@ impl Session<'_> {
         let limits = Limits {
             targeted: targeted.as_ref(),
             may_write_blocks: !self.choices.edit_state && targeted.is_none() && !terragrunt::is_copy(&root.directory),
+            may_adopt_any: self.choices.adopt_triggers,
             stated_imports: &self.choices.imports,
         };
         let proposal = search::propose(&rehearsal, assessment, planned_on.as_ref(), limits)?;
@@ -101,7 +102,7 @@ impl Session<'_> {
     pub fn settle_blocks(&self, mut repairs: Vec<&mut PlannedRepair>) -> Result<()> {
         share_blocks(&mut repairs);
         let rehearsed = in_parallel(
-            "rehearsing the blocks",
+            "trying the blocks",
             repairs.iter_mut().collect(),
             self.jobs,
             |planned| planned.rehearse_its_blocks(self.host),
@@ -163,7 +164,7 @@ impl PlannedRepair {
         if !repairs.all(|repair| self.do_its_blocks_hold(host, repair).unwrap_or(false)) {
             self.method = Method::state_edit(
                 &moved.moves,
-                Some("moved blocks did not have the same effect in a rehearsal"),
+                Some("moved blocks did not have the same effect on a copy of the state"),
             );
         }
         Ok(interrupt::check()?)

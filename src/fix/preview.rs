@@ -9,7 +9,7 @@ use crate::diagnosis::{CauseKind, Evidence, Sameness};
 use crate::diff::Wording;
 use crate::explain::{Assessment, adoption};
 use crate::model::{Address, attribute_path, counted, printable, printable_lines, some_of};
-use crate::repair::{By, Duplicate, Method, Objection, Proposal, Repair, Retyping, Rework, Status};
+use crate::repair::{By, Duplicate, Method, Objection, Proposal, Repair, Retyping, Rework, Status, lifting};
 use crate::report::Page;
 
 /// Two addresses share a line if, with the indent and the arrow, they fit 80 columns.
@@ -20,12 +20,15 @@ const MOST_BLOCKS: usize = 10;
 pub fn preview(proposal: &Proposal, method: &Method, home: Option<&Path>, locks: bool) -> String {
     let mut page = Page::default();
     for objection in &proposal.dropped {
-        page.prose(&format!("Dropped after its rehearsal: {}", objection_text(objection)));
+        page.prose(&format!(
+            "Dropped after a trial on a copy of the state: {}",
+            objection_text(objection)
+        ));
     }
     if let Some(repair) = &proposal.moved {
         page.gap();
         add_steps(&mut page, repair);
-        outcome(&mut page, "Rehearsed on a copy of the state", &proposal.before, repair);
+        outcome(&mut page, "Tried on a copy of the state", &proposal.before, repair);
         let doomed: HashSet<&Address> = proposal.before.plan.destroyed().map(|change| &change.address).collect();
         let exposed: Vec<String> = repair
             .moves
@@ -49,7 +52,7 @@ pub fn preview(proposal: &Proposal, method: &Method, home: Option<&Path>, locks:
     }
     if let Some(repair) = &proposal.adopted {
         page.gap();
-        page.prose("The state can adopt these new values. That declares that nothing needs replacing because of them, which only you can know:");
+        page.prose("These new values can be written into the state. That declares that nothing needs replacing because of them, which only you can know:");
         let plan = &proposal
             .moved
             .as_ref()
@@ -71,7 +74,7 @@ pub fn preview(proposal: &Proposal, method: &Method, home: Option<&Path>, locks:
             page.prose("These provisioners will then not run, now or later:");
             skipped.iter().for_each(|provisioner| page.verbatim("  ", provisioner));
         }
-        outcome(&mut page, "Rehearsed with them adopted", &proposal.before, repair);
+        outcome(&mut page, "Tried with them in the state", &proposal.before, repair);
     }
     page.gap();
     let rework = proposal.moved.as_ref().map(|repair| &repair.rework);
@@ -79,12 +82,17 @@ pub fn preview(proposal: &Proposal, method: &Method, home: Option<&Path>, locks:
         || "a new file".to_owned(),
         |home| format!("a new file in the module {}", home.display()),
     );
-    if !method.blocks.is_empty() {
+    for (directory, blocks) in lifting::place(&method.blocks, &proposal.before.plan) {
+        let file = if directory == Path::new("") {
+            file.clone()
+        } else {
+            format!("a new file in the module {}", directory.display())
+        };
         page.prose(&format!(
             "{} will be written to {file}, for you to review and commit:",
-            counted(method.blocks.len(), "moved block")
+            counted(blocks.len(), "moved block")
         ));
-        for (from, to) in method.blocks.iter().take(MOST_BLOCKS) {
+        for (from, to) in blocks.iter().take(MOST_BLOCKS) {
             page.verbatim("  ", &format!("{from} → {to}"));
         }
     }
@@ -161,8 +169,8 @@ fn objection_text(objection: &Objection) -> String {
         Objection::HasAnotherProvider(address) => format!(
             "forgetting {address}, whose double has another provider configuration, and so may be another object."
         ),
-        Objection::AdoptionSavesNothing => "adopting the new values saves nothing.".to_owned(),
-        Objection::AdoptionFailed(error) => format!("adopting the new values: {error}"),
+        Objection::AdoptionSavesNothing => "writing the new values into the state saves nothing.".to_owned(),
+        Objection::AdoptionFailed(error) => format!("writing the new values into the state: {error}"),
     }
 }
 
@@ -179,7 +187,7 @@ pub fn blocked_by_rules(lost: &[LostProtection]) -> String {
 pub fn disagreement(before: &Assessment, rehearsed: &Assessment, real: &Assessment) -> String {
     let (expected, found) = (before_and_after(before, rehearsed), before_and_after(before, real));
     paragraph(&format!(
-        "The real plan disagrees with the rehearsal. Rehearsed: {expected}. Real: {found}."
+        "The real plan disagrees with the trial on a copy. Trial: {expected}. Real: {found}."
     ))
 }
 
@@ -282,12 +290,12 @@ pub fn before_and_after(before: &Assessment, after: &Assessment) -> String {
 pub fn staging(command: Option<&str>, replaced_in_place: &[String]) -> String {
     let mut page = Page::default();
     if let Some(command) = command {
-        page.prose("To bring up the new objects first, and drain the old ones before they go (rehearsed: it destroys nothing, but no plan can show that names and quotas allow both):");
+        page.prose("To bring up the new objects first, and drain the old ones before they go (a trial shows that it destroys nothing, but no plan can show that names and quotas allow both):");
         page.verbatim("  ", command);
     }
     if !replaced_in_place.is_empty() {
         page.prose(&format!(
-            "A replacement at one address ({}) cannot be staged. If old and new can exist together, lifecycle {{ create_before_destroy = true }} makes the new one first (not rehearsed).",
+            "A replacement at one address ({}) cannot be staged. If old and new can exist together, lifecycle {{ create_before_destroy = true }} makes the new one first (this was not tried).",
             some_of(replaced_in_place, 2)
         ));
     }
@@ -310,10 +318,7 @@ fn outcome(page: &mut Page, lead: &str, before: &Assessment, repair: &Repair) {
             page.hanging("  ", "  ", &text);
             page.verbatim("    ", &code.concat());
         }
-        page.prose(&format!(
-            "Rehearsed with them: {}.",
-            before_and_after(before, &trial.after)
-        ));
+        page.prose(&format!("Tried with them: {}.", before_and_after(before, &trial.after)));
     }
     let arrivals: HashSet<Address> = repair.relocations().into_iter().map(|step| step.to).collect();
     let updated = repair

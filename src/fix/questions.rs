@@ -113,7 +113,8 @@ impl Session<'_> {
         }
         Ok(Agreement {
             moves,
-            adoptions: self.choices.adopt_triggers || self.agrees("Adopt the new values?", "--adopt-triggers")?,
+            adoptions: self.choices.adopt_triggers
+                || self.agrees("Write the new values into the state?", "--adopt-triggers")?,
         })
     }
 }

@@ -49,16 +49,16 @@ impl<'a> Rehearsal<'a> {
         let side = self
             .side_run(&state)
             .and_then(|side| varied(side, variation))
-            .context("cannot set up the rehearsal")?;
+            .context("cannot copy the state for a trial")?;
         let plan = self
             .host
             .runner
             .plan_and_show(&side.root)
-            .context("the rehearsal failed")?;
+            .context("the trial on a copy of the state failed")?;
         // If Terraform did not read the copy, it would plan to create everything, which looks like a perfect repair.
         ensure!(
             plan.stored_outputs.get(CANARY).is_some_and(|seen| *seen == *canary),
-            "the rehearsal did not read its copy of the state, so it proves nothing"
+            "the trial did not read its copy of the state, so it proves nothing"
         );
         Ok(self.rules.assess(plan, self.root.state_name()))
     }

@@ -13,8 +13,7 @@ use crate::summary::headline;
 impl Session<'_> {
     /// Returns the text of the open questions followed by a blank line, or an empty string if there are none.
     pub fn open_questions(&self, planned: &PlannedRepair, assessment: &Assessment) -> String {
-        let commands =
-            Suggestions::for_plan(self.host, &planned.root, &planned.rules, assessment).commands_for(&assessment.links);
+        let commands = Suggestions::for_plan(&planned.root, &planned.rules, assessment).commands_for(&assessment.links);
         let questions = endings::open_questions(assessment, &commands);
         if questions.is_empty() {
             questions
@@ -29,7 +28,7 @@ impl Session<'_> {
             return paragraph(&heading);
         }
         let (rehearsal, root) = (planned.rehearsal(self.host), &planned.root);
-        let suggestions = Suggestions::for_plan(self.host, root, &planned.rules, assessment);
+        let suggestions = Suggestions::for_plan(root, &planned.rules, assessment);
         let commands = suggestions.commands_for(&assessment.links);
         let trials = trials::of_advice(&rehearsal, assessment);
         let report = Report {
@@ -40,7 +39,7 @@ impl Session<'_> {
             }
             .report()
         };
-        let (report, _) = text::render_sections(&report, Style::default());
+        let report = text::render_losses(&report, Style::default());
         let first_stage =
             trials::first_stage(&rehearsal, assessment).map(|targets| suggestions.apply(&Call::PLAIN_APPLY, &targets));
         let in_place = assessment

@@ -31,6 +31,8 @@ pub struct Limits<'a> {
     pub targeted: Option<&'a BTreeSet<Address>>,
     /// Whether a change of type may be written into the configuration.
     pub may_write_blocks: bool,
+    /// True under `--adopt-triggers`, which also takes a trigger whose change looks like a rotation.
+    pub may_adopt_any: bool,
     pub stated_imports: &'a [StatedImport],
 }
 
@@ -41,7 +43,10 @@ pub fn propose(
     limits: Limits,
 ) -> Result<Proposal> {
     let has_rework = !before.diagnosis.retypes.is_empty() || before.duplicates().next().is_some();
-    if before.diagnosis.moves.is_empty() && !has_rework && adoption::candidates(&before).is_empty() {
+    if before.diagnosis.moves.is_empty()
+        && !has_rework
+        && adoption::candidates(&before, limits.may_adopt_any).is_empty()
+    {
         return Ok(Proposal {
             before,
             base: None,
@@ -194,10 +199,13 @@ impl RepairSearch<'_> {
                 .map_or((start, Vec::new()), |best| (&best.after, best.adoptions.clone()));
             let (origin, known) = (origin(assessment, moves), adoptions.len());
             let adopted: BTreeSet<Address> = adoptions.iter().map(|earlier| earlier.address.clone()).collect();
-            for candidate in adoption::candidates(assessment).into_iter().map(|candidate| Adoption {
-                address: origin(&candidate.address),
-                ..candidate
-            }) {
+            for candidate in adoption::candidates(assessment, self.limits.may_adopt_any)
+                .into_iter()
+                .map(|candidate| Adoption {
+                    address: origin(&candidate.address),
+                    ..candidate
+                })
+            {
                 if !adopted.contains(&candidate.address) && self.is_targeted(&candidate.address) {
                     adoptions.push(candidate);
                 }

@@ -1,6 +1,7 @@
 //! The gate: gather the facts, judge them, ask for consent, record it, and hand over to Terraform.
 
 mod ask;
+pub mod explain;
 mod facts;
 mod finding_refusals;
 mod grants;
@@ -8,6 +9,7 @@ mod judge;
 mod record;
 mod refusals;
 mod saving;
+mod screen;
 mod unjudged;
 mod ways;
 
@@ -28,12 +30,12 @@ use crate::record::{Memory, settle_own_attempt};
 use crate::repair::Status;
 use crate::skip::Rest;
 use crate::terraform::{
-    Apply, ApplyOptions, Binary, Flag, FlagName, Host, Job, StateCommand, Workdir, hand_over, sealed_variables,
-    variables,
+    Apply, ApplyOptions, Binary, Flag, FlagName, Host, Job, StateCommand, Workdir, hand_over, variables,
 };
 use ask::{Answer, Earlier};
 use facts::{Carried, Gathered, Guarded};
 use judge::Case;
+use screen::Explanation;
 
 pub use unjudged::switched_off;
 pub use ways::{backup, confirm};
@@ -46,11 +48,11 @@ pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8
         {
             return hand_over::replay(&root.binary, &root.cwd, words);
         }
-        let (root, call) = prepare(host, &root, apply)?;
+        let (root, call) = prepare(&root, apply)?;
         guard(host, &root, |carried| facts::of_an_apply(host, &root, &call, carried))
     };
     run().inspect_err(|error| {
-        ask::report_in_stream(
+        screen::report_in_stream(
             host,
             &ApplyOptions::of(&apply.flags),
             "tfguard stopped this apply",
@@ -106,7 +108,7 @@ fn pass_the_gate<'a>(host: Host, root: &'a Workdir, gathered: Gathered<'a>, earl
     let consent = match ask::ask(host, &case, earlier)? {
         Answer::Go(consent) => consent,
         Answer::Cancelled => return Ok(Next::Exit(EXIT_ERROR)),
-        Answer::Refused => return Ok(refuse(host, &case)),
+        Answer::Refused(explanation) => return Ok(refuse(host, &case, explanation)),
         Answer::Skip(objects) => return skip(host, case, &objects),
         Answer::RepairFirst => return repair(host, case),
     };
@@ -121,8 +123,8 @@ fn pass_the_gate<'a>(host: Host, root: &'a Workdir, gathered: Gathered<'a>, earl
     host.runner.hand_over(root, job, consent).map(Next::Exit)
 }
 
-fn refuse<'a>(host: Host, case: &Case) -> Next<'a> {
-    record::refusal(host, case);
+fn refuse<'a>(host: Host, case: &Case, explanation: Explanation) -> Next<'a> {
+    record::refusal(host, case, explanation);
     // A runner has no next apply to send the refusal with.
     case.memory.send(host, case.root);
     Next::Exit(EXIT_REFUSED)
@@ -153,11 +155,10 @@ fn judge_without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Next<'a
 }
 
 /// Settles what the command line means, and makes its variables readable by every step.
-fn prepare<'a>(host: Host, root: &Workdir, apply: &'a Apply) -> Result<(Workdir, Call<'a>)> {
+fn prepare<'a>(root: &Workdir, apply: &'a Apply) -> Result<(Workdir, Call<'a>)> {
     let positional = apply.positional.as_ref().filter(|word| !word.is_empty()).map(Path::new);
     let plan_file = positional.filter(|path| !root.directory.join(path).is_dir());
-    let root =
-        variables::with_spooled_pipes(&root.with_flags(sealed_variables::unseal(host.store, root.flags.clone())?))?;
+    let root = variables::with_spooled_pipes(root)?;
     let mut flags = root.flags.clone();
     if apply.subcommand == "destroy" {
         ensure!(

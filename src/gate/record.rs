@@ -7,18 +7,18 @@ use itertools::Itertools;
 
 use crate::backups::{Backup, Occasion, prune, take};
 use crate::core::{Consent, Effect, Operation, Tier, Way, phrase_for_approval};
-use crate::describe::{Describing, endings, remarks};
+use crate::describe::remarks;
 use crate::detect::forget_the_migration;
 use crate::explain::Assessment;
 use crate::gate::facts::{Guarded, check_workspace, pull_to_back_up};
 use crate::gate::judge::Case;
 use crate::gate::refusals::{ApprovalQuestion, Refusal};
 use crate::gate::saving;
+use crate::gate::screen::Explanation;
 use crate::model::{Failure, printable};
 use crate::platform::while_showing;
 use crate::record::{Applying, Entry, Event, history};
-use crate::report::{Commands, Style, text};
-use crate::terraform::{Host, SavedPlan, StateStamp, Verb, Workdir, side_run};
+use crate::terraform::{Host, SavedPlan, StateStamp, Verb, Workdir};
 
 /// Returns false, with no consent used up, if an approval could not be claimed in the team's record.
 pub fn record_consent(host: Host, case: &Case, consent: &Consent<SavedPlan>) -> Result<bool> {
@@ -184,27 +184,24 @@ fn note_and_log(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: O
     Ok(true)
 }
 
-pub fn refusal(host: Host, case: &Case) {
+pub fn refusal(host: Host, case: &Case, Explanation { report, warnings, ways }: Explanation) {
     let (assessment, verdict) = (&case.assessment, &case.assessment.verdict);
-    let may_hold_values =
-        case.rules.policy.automatic_backups && !side_run::may_encrypt(host, case.root).unwrap_or(true);
-    let commands = Commands::default();
-    let full_report = || {
-        text::render(
-            &Describing {
-                full: true,
-                ..Describing::new(assessment, &commands)
-            }
-            .report(),
-            Style::default(),
-        )
+    let (question, report) = match phrase_for_approval(verdict) {
+        Some(phrase) => (
+            Some(ApprovalQuestion {
+                report,
+                warnings,
+                phrase,
+                losses: Some(verdict.marks(&assessment.plan).digest()),
+            }),
+            None,
+        ),
+        None => (None, Some(report)),
     };
-    let question = phrase_for_approval(verdict).map(|phrase| ApprovalQuestion {
-        report: endings::for_approval(assessment, may_hold_values.then(full_report)),
-        phrase,
-        losses: Some(verdict.marks(&assessment.plan).digest()),
-    });
     let refusal = Refusal {
+        report,
+        ways,
+        is_for_an_agent: verdict.is_for_an_agent,
         plan_id: verdict.plan_id.clone(),
         time: host.now(),
         accepts_backup: verdict.accepts_backup(),
@@ -226,7 +223,9 @@ pub fn refusal(host: Host, case: &Case) {
         .record_refusal(&refusal)
         .and(host.store.log(&entry(case, Event::Refused, None)))
     {
-        host.note(error.context("this refusal was not recorded, so `backup --for` may not find it"));
+        host.note(
+            error.context("this refusal was not recorded, so `explain`, `approve` and `backup --for` may not find it"),
+        );
     }
 }
 

@@ -1,4 +1,6 @@
-//! Refusals, kept for `approve` and `backup --for`: `refusals/PLAN_ID-STATE_KEY.json`.
+//! Refusals, kept for `explain`, `approve` and `backup --for`: `refusals/PLAN_ID-STATE_KEY.json`.
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -26,12 +28,33 @@ pub struct Refusal {
     /// An apply has gone through on that state since.
     #[serde(default)]
     pub is_overtaken: bool,
+    /// The whole report, if there is no question that holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    /// What `explain` prints below the report.
+    #[serde(default)]
+    pub ways: String,
+    #[serde(default)]
+    pub is_for_an_agent: bool,
+}
+
+impl Refusal {
+    /// Returns the directory in which a person would run the command.
+    pub fn place(&self) -> PathBuf {
+        self.root
+            .terragrunt_unit
+            .as_ref()
+            .map_or_else(|| self.root.directory(), |unit| unit.path().to_owned())
+    }
 }
 
 /// What a person has to read and type.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ApprovalQuestion {
     pub report: String,
+    /// The warnings that stand between the report and the question.
+    #[serde(default)]
+    pub warnings: String,
     pub phrase: String,
     /// The digest of what the plan would lose, which tells it from a later one with the same id.
     #[serde(default)]

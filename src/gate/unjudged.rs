@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use crate::core::{Answers, Decision, Policy, Request, decide};
-use crate::gate::ask::report_in_stream;
 use crate::gate::facts::Unsaved;
+use crate::gate::screen::report_in_stream;
 use crate::judging::Judging;
 use crate::model::Purpose;
 use crate::platform::EXIT_REFUSED;

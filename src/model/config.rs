@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::{Component, PathBuf};
 
 use serde_json::Value;
 
@@ -20,6 +21,14 @@ pub struct Config {
     pub unread: Vec<UnreadFile>,
     /// The arguments of each provider block as plan JSON gives them, by its key.
     pub providers: BTreeMap<String, Value>,
+}
+
+/// A resource that has a new name in a local module. It is the same for each call of that module.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct ModuleRename {
+    pub directory: PathBuf,
+    pub from: String,
+    pub to: String,
 }
 
 /// A source file that could not be read. It may hold `moved` blocks, `removed` blocks and provisioners.
@@ -170,6 +179,31 @@ impl Config {
         self.sources_leading_to(module)
             .skip(1)
             .all(|source| source.starts_with('.'))
+    }
+
+    /// Returns the module's directory relative to the root's, or `None` if the module is downloaded.
+    pub fn local_directory(&self, module: &str) -> Option<PathBuf> {
+        let sources: Vec<&str> = self.sources_leading_to(module).collect();
+        let path: PathBuf = sources.iter().rev().collect();
+        sources
+            .iter()
+            .all(|source| source.starts_with('.'))
+            .then(|| path.components().filter(|part| *part != Component::CurDir).collect())
+    }
+
+    /// Returns the rename behind a move, if only a resource's name changes and it stands in a local module.
+    pub fn rename_in_a_module(&self, from: &Address, to: &Address) -> Option<ModuleRename> {
+        let is_a_rename = !from.modules.is_empty()
+            && from.modules == to.modules
+            && from.key == to.key
+            && from.resource_type == to.resource_type
+            && self.block(from).is_none();
+        let directory = is_a_rename.then(|| self.local_directory(&from.module_block()))??;
+        Some(ModuleRename {
+            directory,
+            from: from.local_name(),
+            to: to.local_name(),
+        })
     }
 
     /// Returns the `source` of the module's call, and of each call around that.

@@ -16,7 +16,9 @@ mod types;
 pub mod value;
 
 pub use address::{Address, Key, Segment, module_path, parse_module_path, read_escape, segments};
-pub use config::{Config, ConfigExpression, Module, ProviderBlock, Provisioner, ResourceBlock, UnreadFile, Variable};
+pub use config::{
+    Config, ConfigExpression, Module, ModuleRename, ProviderBlock, Provisioner, ResourceBlock, UnreadFile, Variable,
+};
 pub use environment::{is_an_environment, is_short_lived};
 pub use failure::Failure;
 pub use purpose::Purpose;
@@ -25,7 +27,7 @@ pub use reference::{Pick, Reference, Referent};
 pub use secrets::{Copies, Secrets};
 pub use strings::{
     counted, hcl_string, hex, in_groups, printable, printable_lines, sha256_hex, shell_path, shell_word, shorten,
-    shorten_both, some_of, wildcard_match,
+    shorten_both, some_of, wildcard_match, wrap_words,
 };
 pub use trail::{Input, Setting, Trail, TrailLink, has_literal_keys};
 pub use types::{

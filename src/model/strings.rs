@@ -159,3 +159,15 @@ pub fn in_groups<T, K: Hash + Eq>(items: impl IntoIterator<Item = T>, key: impl 
     }
     groups
 }
+
+/// Breaks a text between words into lines of at most `width` columns. A longer word, such as an address, stays whole.
+pub fn wrap_words(text: &str, first_indent: &str, other_indent: &str, width: usize) -> Vec<String> {
+    let options = textwrap::Options::new(width)
+        .initial_indent(first_indent)
+        .subsequent_indent(other_indent)
+        .break_words(false)
+        .word_separator(textwrap::WordSeparator::AsciiSpace)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation)
+        .wrap_algorithm(textwrap::WrapAlgorithm::FirstFit);
+    textwrap::wrap(text, options).into_iter().map(String::from).collect()
+}

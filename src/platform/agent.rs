@@ -38,16 +38,20 @@ const SHARED: [(&str, &str); 4] = [
     ("AWS_EXECUTION_ENV", "*AmazonQ*"),
 ];
 
-pub fn is_calling(context: &Context) -> bool {
+/// Returns the variable that shows that an agent is calling, or `None` if a person or a script is.
+pub fn marker(context: &Context) -> Option<&'static str> {
     let is_on = |name: &&str| {
         context
             .set_variable(name)
             .is_some_and(|value| value != "0" && value != "false")
     };
-    let has_the_value = |(name, pattern): (&str, &str)| {
+    let has_the_value = |(name, pattern): &(&str, &str)| {
         context
             .text_variable(name)
             .is_some_and(|value| wildcard_match(pattern, &value))
     };
-    MARKERS.iter().any(is_on) || SHARED.into_iter().any(has_the_value)
+    MARKERS
+        .into_iter()
+        .find(is_on)
+        .or_else(|| SHARED.into_iter().find(has_the_value).map(|(name, _)| name))
 }

@@ -32,6 +32,16 @@ pub struct CiJob {
     pub run: Option<String>,
 }
 
+/// True if a CI job has started this command, so that nobody can come back to this machine afterwards.
+pub fn is_running(context: &Context) -> bool {
+    let is_on = |name| {
+        context
+            .set_variable(name)
+            .is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+    };
+    ["CI", "TF_BUILD"].into_iter().any(is_on) || job(context).run.is_some()
+}
+
 pub fn job(context: &Context) -> CiJob {
     let variable = |name: &str| context.text_variable(name).filter(|value| !value.is_empty());
     let job = |(actors, run): (&str, &str)| {

@@ -34,8 +34,8 @@ pub use private_file::PrivateFile;
 pub use processes::Process;
 pub use random::random_id;
 pub use store::{
-    APPROVALS, BOOKMARKS, LIVE_VALUES, REFUSALS, ROOTS, SEALED, SEEN, Scratch, Store, TRANSFERS, Table, UNSENT,
-    WITNESSES, lock, ownership, parse_record, plan_key, read_record, record_bytes, record_line, table, write_record,
+    APPROVALS, BOOKMARKS, LIVE_VALUES, REFUSALS, ROOTS, SEEN, Scratch, Store, TRANSFERS, Table, UNSENT, WITNESSES,
+    lock, ownership, parse_record, plan_key, read_record, record_bytes, record_line, table, write_record,
 };
 pub use terminal::{Console, Person, Question, Screen, Terminal, in_parallel, wants_colour, while_showing};
 pub use text::decode;

@@ -26,6 +26,8 @@ pub struct PolicyFile {
     pub profile: Option<Strictness>,
     pub watches: Vec<OwnWatch>,
     pub approved: Vec<Approval>,
+    /// The `file:line` of the `approved` key, if the file has one.
+    pub approved_list: Option<String>,
     pub rules: Vec<Rule>,
     pub backup: BackupTable,
     pub plan: PlanTable,
@@ -38,7 +40,7 @@ struct Document {
     locked: bool,
     include: Vec<Spanned<String>>,
     mode: Option<Mode>,
-    approved: Vec<Spanned<toml::Value>>,
+    approved: Option<Spanned<Vec<Spanned<toml::Value>>>>,
     profile: Option<Strictness>,
     rule: Vec<Spanned<RuleTable>>,
     watch: Vec<Spanned<Watch>>,
@@ -143,9 +145,11 @@ pub fn parse(name: &str, text: &str) -> Result<PolicyFile> {
         .into_iter()
         .map(|table| rule(table, &lines))
         .collect::<Result<_>>()?;
+    let approved_list = document.approved.as_ref().map(|list| lines.at(list.span().start));
     let approved = document
         .approved
         .into_iter()
+        .flat_map(Spanned::into_inner)
         .map(|entry| approval(entry, &lines))
         .collect::<Result<_>>()?;
     let watches = document
@@ -165,6 +169,7 @@ pub fn parse(name: &str, text: &str) -> Result<PolicyFile> {
         profile: document.profile,
         watches,
         approved,
+        approved_list,
         rules,
         backup: document.backup,
         plan: document.plan,

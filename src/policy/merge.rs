@@ -100,6 +100,7 @@ fn nearest_wins(entries: &[&Rc<Included>]) -> Policy {
         team_remote: files().find_map(|file| Some(file.team.as_ref()?.remote.clone())),
         automatic_backups: files().find_map(|file| file.backup.automatic).unwrap_or(true),
         approved: files().flat_map(|file| file.approved.clone()).collect(),
+        approved_list: files().find_map(|file| file.approved_list.clone()),
         rules: files().flat_map(|file| file.rules.clone()).collect(),
         floors: Vec::new(),
     }

@@ -40,7 +40,7 @@ pub fn load(context: &Context, directory: &Path) -> Result<Rules> {
         overrides: Overrides {
             allow: selectors("TFGUARD_ALLOW")?,
             skip: selectors(SKIP)?,
-            is_an_agent: agent::is_calling(context),
+            is_an_agent: agent::marker(context).is_some(),
             assigned,
             today,
             ..Overrides::default()

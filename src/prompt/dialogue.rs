@@ -36,10 +36,13 @@ pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: b
     if !person.sees_stderr() {
         thread::sleep(PIPE_DELAY);
         // The report may have gone to a file.
+        person.tell(&printable(&format!(
+            "tfguard: STOPPED: {}",
+            headline::summary(assessment)
+        )));
         headline::place(assessment)
-            .into_iter()
-            .for_each(|place| person.tell(&printable(&format!("tfguard: {place}"))));
-        person.tell(&printable(&format!("tfguard: {}", headline::summary(assessment))));
+            .iter()
+            .for_each(|place| person.tell(&printable(place)));
     }
     person.tell(&format!("\n{}", menu::text(assessment, menu)));
     let findings = &assessment.verdict.findings;
@@ -48,7 +51,7 @@ pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: b
         let answer = person.ask("Your answer")?;
         if answer.is_empty() || Some(&answer) == menu.phrase.as_ref() {
             return Ok(Reply::Typed(answer));
-        } else if answer == "fix" && menu.offers.has_repair() {
+        } else if answer == "fix" && menu.repair.is_some() {
             return Ok(Reply::Repair);
         } else if answer == "save" && menu.may_save {
             return Ok(Reply::Save);
@@ -66,6 +69,10 @@ pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: b
                 Some(ReviewChoices { skip, save }) => return Ok(Reply::Chosen { skip, save }),
                 None => person.tell(&menu::text(assessment, menu)),
             }
+        } else if ["fix", "skip", "save"].contains(&answer.as_str()) {
+            person.tell(&format!(
+                "`{answer}` cannot help with this plan. Choose from above, or press Enter to stop."
+            ));
         } else if answer == "list" {
             person.tell(&objects::list(assessment, colour));
         } else if let Ok(number) = answer.parse::<usize>() {
@@ -81,7 +88,7 @@ pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: b
                 person.tell("That is not the confirmation.");
                 return Ok(Reply::Typed(answer));
             }
-            person.tell("That is not the confirmation. Try again, or press Enter to abort.");
+            person.tell("That is not the confirmation. Try again, or press Enter to stop.");
         }
     }
 }

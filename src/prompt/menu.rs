@@ -1,17 +1,28 @@
-//! What can be typed at the gate.
+//! What a person can type at the gate.
 
 use std::collections::BTreeSet;
 
-use crate::core::Finding;
-use crate::describe::{add_data_warning, add_messages, add_quiet_profile, adoption_offer, destroys, move_offer, names};
-use crate::explain::{Assessment, Offers};
-use crate::report::Page;
+use itertools::Itertools;
+
+use crate::describe::{add_data_warning, add_messages, destroys};
+use crate::explain::Assessment;
+use crate::model::{counted, shorten};
+use crate::report::{Line, Page};
+
+/// Tools that drive a terminal wait for these words. Their `yes` is turned down, where another prompt would hang them.
+const QUESTION: &str = "Do you want to perform these actions? 'yes' is not enough; an empty line stops.";
+const WIDTH: usize = 80;
 
 pub struct Menu {
-    /// Absent where the policy accepts no confirmation.
+    /// The phrase is absent where the policy accepts no confirmation.
     pub phrase: Option<String>,
-    pub offers: Offers,
+    /// What `fix` would do, if it is on offer.
+    pub repair: Option<String>,
+    /// The way out, where the whole run is wrong.
+    pub remedy: Vec<Line>,
     pub may_skip: bool,
+    /// True if a skip would leave anything to apply.
+    pub leaves_a_rest: bool,
     pub may_save: bool,
     /// The objects that are already to be saved.
     pub saving: BTreeSet<String>,
@@ -19,47 +30,85 @@ pub struct Menu {
 
 impl Menu {
     pub fn has_a_choice(&self) -> bool {
-        self.phrase.is_some() || self.offers.has_repair()
+        self.phrase.is_some() || self.repair.is_some()
     }
 }
 
-/// The safest choice comes first.
+/// Returns what `fix` would do for this plan, as the menu says it.
+pub fn repair(assessment: &Assessment) -> Option<String> {
+    let offers = assessment.offers();
+    let kept = assessment
+        .kept_by_a_repair()
+        .map(|finding| finding.hazard.label())
+        .collect_vec();
+    match (&kept[..], &offers.adoption) {
+        ([only], _) if assessment.verdict.gated_objects() > 1 => Some(format!("keep {only}, and ask again")),
+        ([_], _) => Some("keep the object, by moving it to its new address".to_owned()),
+        ([_, ..], _) => Some(format!(
+            "keep {}, by moving them to their new addresses",
+            counted(kept.len(), "object")
+        )),
+        _ if offers.has_candidates => {
+            Some("say whether this is only a rename, and keep the object if it is".to_owned())
+        }
+        (_, adoption) => adoption.as_ref().map(|adoption| {
+            format!(
+                "write the new {} into the state, and replace nothing",
+                adoption.attribute
+            )
+        }),
+    }
+}
+
+/// The safest choice comes first, and the phrase last.
 pub fn text(assessment: &Assessment, menu: &Menu) -> String {
     let (mut page, verdict) = (Page::default(), &assessment.verdict);
-    add_messages(&mut page, &verdict.pending().collect::<Vec<_>>());
-    add_data_warning(&mut page, verdict, &menu.saving);
-    add_quiet_profile(&mut page, assessment);
-    // Tools that drive a pty wait for these words. Their `yes` is turned down, where another prompt would hang them.
-    page.prose("Do you want to perform these actions? Here 'yes' is not enough. Type:");
-    let mut choice = |word: &str, meaning: &str| page.hanging(&format!("  {word:<8}"), "          ", meaning);
-    choice("Enter", "abort");
-    if menu.offers.has_moves() {
-        choice(
-            "fix",
-            &format!(
-                "rehearse a repair. {}",
-                move_offer(assessment, &menu.offers).unwrap_or_default()
-            ),
-        );
+    add_messages(&mut page, &verdict.pending().collect_vec());
+    page.lines("", &menu.remedy);
+    if !menu.saving.is_empty() {
+        add_data_warning(&mut page, verdict, &menu.saving);
     }
-    if menu.may_skip {
-        choice("skip", "apply the rest, and leave this as it is");
+    page.prose(QUESTION);
+    let has_several = verdict.gated_objects() > 1;
+    let saveable = verdict.saveable().collect_vec();
+    let saved = match &saveable[..] {
+        [only] => only.hazard.label(),
+        several => counted(several.len(), "object"),
+    };
+    let choices = [
+        ("fix", menu.repair.clone()),
+        (
+            "skip",
+            (menu.may_skip && menu.leaves_a_rest)
+                .then(|| "leave what is listed above as it is, and apply the rest".to_owned()),
+        ),
+        (
+            "save",
+            menu.may_save
+                .then(|| format!("take a snapshot of {saved}, and ask again")),
+        ),
+        (
+            "review",
+            has_several.then(|| "see the details of each object, and choose for each".to_owned()),
+        ),
+    ];
+    for (word, meaning) in choices {
+        meaning
+            .iter()
+            .for_each(|meaning| page.verbatim("", &shorten(&format!("  {word:<8}{meaning}"), WIDTH)));
     }
-    if menu.may_save {
-        let saveable: Vec<&Finding> = verdict.saveable().collect();
-        choice("save", &format!("take a snapshot of {} first", names(&saveable)));
-    }
-    choice("review", "look at each object, and choose for it");
     if let Some(phrase) = &menu.phrase {
-        page.prose(if destroys(verdict.gated()) {
-            "or, to destroy:"
+        let lead = if destroys(verdict.gated()) {
+            "To destroy anyway, type:"
         } else {
-            "or, to go ahead:"
-        });
-        page.verbatim("  ", phrase);
-    }
-    if let Some(adoption) = menu.offers.adoption.as_ref().filter(|_| !menu.offers.has_moves()) {
-        page.prose(&format!("{} Type fix to rehearse that.", adoption_offer(adoption)));
+            "To go ahead anyway, type:"
+        };
+        if lead.len() + 2 + phrase.len() > WIDTH {
+            page.prose(lead);
+            page.verbatim("  ", phrase);
+        } else {
+            page.verbatim(&format!("{lead}  "), phrase);
+        }
     }
     page.finish()
 }

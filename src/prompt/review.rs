@@ -6,9 +6,9 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::core::{Finding, Tier};
-use crate::describe::blocks;
+use crate::describe::losses;
 use crate::explain::{Assessment, objects};
-use crate::model::{Address, counted};
+use crate::model::{Address, counted, in_groups};
 use crate::platform::Person;
 use crate::prompt::menu::Menu;
 
@@ -36,7 +36,12 @@ struct ReviewRow<'a> {
 /// `None` if the person leaves it with Escape.
 pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: bool) -> Result<Option<ReviewChoices>> {
     let mut rows = Vec::new();
-    for (heading, findings) in blocks::groups(assessment) {
+    let titled = losses::alike(assessment, false)
+        .into_iter()
+        .map(|alike| (alike.title(assessment), alike.findings));
+    for lines in in_groups(titled, |(title, _)| title.clone()) {
+        let heading = lines[0].0.clone();
+        let findings = lines.into_iter().flat_map(|(_, findings)| findings).collect_vec();
         let objects = findings
             .iter()
             .map(|&finding| ReviewRow {

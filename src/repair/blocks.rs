@@ -1,6 +1,7 @@
 //! Decides which moves can be `moved` blocks, and finds the fewest blocks that make them.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -8,6 +9,7 @@ use itertools::Itertools;
 use crate::core::{Operation, Plan};
 use crate::diagnosis::{CauseId, Move};
 use crate::model::{Address, Key, ResourceBlock, Segment, has_literal_keys, module_path, segments};
+use crate::repair::lifting;
 use crate::repair::rework::{Rework, moved_block};
 use crate::terraform::Release;
 
@@ -90,16 +92,29 @@ impl Method {
     }
 
     /// Returns the text of the file with the repair's blocks, or `None` if the repair needs no file.
+    /// A rehearsal uses this one file, since it must not write into a module.
     pub fn file_text(&self, rework: &Rework) -> Option<String> {
-        let blocks = self
-            .blocks
-            .iter()
-            .map(|(from, to)| moved_block(from, to))
-            .collect::<String>()
-            + &rework.blocks();
-        let heading = "# Written by `tfguard fix`. Keep these until every workspace has been applied.\n";
-        (!blocks.is_empty()).then(|| heading.to_owned() + &blocks)
+        text_of(&self.blocks, &rework.blocks())
     }
+
+    /// Returns the text of each file that the repair writes, with its directory relative to the root's.
+    pub fn files(&self, rework: &Rework, plan: &Plan) -> Vec<(PathBuf, String)> {
+        let mut placed = lifting::place(&self.blocks, plan);
+        let own = text_of(&placed.remove(Path::new("")).unwrap_or_default(), &rework.blocks());
+        let lifted = placed
+            .into_iter()
+            .filter_map(|(directory, blocks)| Some((directory, text_of(&blocks, "")?)));
+        own.map(|text| (PathBuf::new(), text))
+            .into_iter()
+            .chain(lifted)
+            .collect()
+    }
+}
+
+fn text_of(moves: &[(String, String)], other_blocks: &str) -> Option<String> {
+    let blocks = moves.iter().map(|(from, to)| moved_block(from, to)).collect::<String>() + other_blocks;
+    let heading = "# Written by `tfguard fix`. Keep these until every workspace has been applied.\n";
+    (!blocks.is_empty()).then(|| heading.to_owned() + &blocks)
 }
 
 /// Merges the blocks for a module that several roots share, or returns `None` if one root's would

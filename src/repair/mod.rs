@@ -5,6 +5,7 @@
 pub mod blocks;
 pub mod edit;
 pub mod inputs;
+pub mod lifting;
 pub mod review;
 mod rework;
 

@@ -19,27 +19,27 @@ pub struct Report<'a> {
     pub headline: String,
     /// True if every object is to be listed, also those that need no consent.
     pub is_full: bool,
-    /// True if only disposable objects go, which need no more than their names and causes.
-    pub is_only_churn: bool,
+    /// Where the whole run is wrong, these lines say what shows that and what the plan would change.
+    pub evidence: Vec<Line>,
     /// Each hazard of each object, with the critical ones first.
     pub objects: Vec<ReportedObject<'a>>,
     /// The same objects by their causes, with the most dangerous first.
-    pub sections: Lazy<'a, Vec<Section<'a>>>,
-    /// What is destroyed without consent, such as "destroys 2 routine objects: a, b".
+    pub losses: Lazy<'a, Vec<LossLine<'a>>>,
+    /// What is destroyed without consent, such as "destroys 2 objects that the policy lets pass: a, b".
     pub routine: Option<String>,
     /// One line for each thing that passes but is worth knowing.
     pub notices: Lazy<'a, Vec<String>>,
-    /// The doubts about the whole plan, which follow the sections.
+    /// The doubts about the whole plan, which follow the losses.
     pub closing: Vec<String>,
     pub full_list_command: Option<String>,
-    /// The summary that stands in the place of the sections where nothing needs consent.
+    /// The summary that stands in the place of the losses where nothing needs consent.
     pub summary: Lazy<'a, Option<String>>,
     /// The harmless changes of a plan that needs consent for others.
     pub other_changes: Lazy<'a, String>,
     /// What an apply of this plan would do, and the ways through.
     pub forecast: Lazy<'a, String>,
-    /// The line for `.tfguard.toml` that approves this plan, if the policy would accept it.
-    pub approval: Option<String>,
+    /// The `file:line` of the policy's `approved` list if there is one, and the text to paste that approves this plan.
+    pub approval: Option<(Option<String>, String)>,
     pub details: Lazy<'a, Details>,
 }
 
@@ -49,7 +49,6 @@ pub struct ReportedObject<'a> {
     /// The address, with the deposed key where there is one.
     pub label: String,
     pub resource: String,
-    pub resource_type: &'a str,
     pub effect: Effect,
     /// True for Terraform's own delete, replace or forget.
     pub is_an_action: bool,
@@ -58,8 +57,6 @@ pub struct ReportedObject<'a> {
     /// True if an override covers this object, though the plan is refused for another.
     pub is_the_exception: bool,
     pub harms: Lazy<'a, Vec<ReportedHarm>>,
-    /// What is lost with the object, in a sentence or two.
-    pub loss: Lazy<'a, Vec<String>>,
 }
 
 /// An entry of `hazards` in JSON.
@@ -75,28 +72,22 @@ pub struct ReportedHarm {
     pub source: Option<String>,
 }
 
-/// One cause, and the objects that it takes down.
-pub struct Section<'a> {
-    /// The objects at which the cause starts, with the most dangerous first.
-    pub rows: Vec<ReportRow<'a>>,
-    /// The objects that have to go because those do.
-    pub forced: Vec<ReportRow<'a>>,
-    /// True for a harmful update, which is shown as its one row without a heading.
-    pub is_a_harm: bool,
-    pub heading: Lazy<'a, Option<String>>,
-    pub explanation: Lazy<'a, Vec<String>>,
-    pub advice: Lazy<'a, Vec<Line>>,
-    /// True if the advice is what the reader has come for, so that it is never cut.
-    pub needs_its_advice: bool,
-}
-
-pub struct ReportRow<'a> {
-    pub object: ReportedObject<'a>,
-    /// The object's new address, such as `→ ["b"]`.
-    pub destination: Lazy<'a, Option<String>>,
+/// Objects that meet the same fate for the same reason, and so share a line.
+pub struct LossLine<'a> {
+    /// The most dangerous comes first. All have the same tier.
+    pub objects: Vec<ReportedObject<'a>>,
+    /// The words that follow their names, such as "is deleted, with every item in the table".
+    pub fate: Lazy<'a, String>,
+    /// The lines that say why, which even the shortest report shows.
+    pub because: Lazy<'a, Vec<String>>,
+    /// What else there is to know, which only the whole report shows.
     pub notes: Lazy<'a, Vec<String>>,
+    pub advice: Lazy<'a, Vec<Line>>,
+    /// The cause in a few words, without the objects' names.
+    pub title: Lazy<'a, String>,
 }
 
+#[derive(Clone)]
 pub enum Line {
     Prose(String),
     /// A command or a line of HCL. It is never wrapped, so that it can be copied.
@@ -126,23 +117,17 @@ pub fn lazy<'a, T>(make: impl FnOnce() -> T + 'a) -> Lazy<'a, T> {
 }
 
 impl Report<'_> {
-    /// Returns "s3 acme-tfstate/prod/data.tfstate (account 111122223333)". Plan JSON names no state.
+    /// Returns "s3 acme-tfstate/prod/data.tfstate, account 111122223333". Plan JSON names no state.
     pub fn place(&self) -> Option<String> {
         let state = self.state.clone()?;
         Some(
             self.account
                 .as_ref()
-                .map_or(state.clone(), |account| format!("{state} ({account})")),
+                .map_or(state.clone(), |account| format!("{state}, {account}")),
         )
     }
 
     pub fn has_something_to_say(&self) -> bool {
         !self.objects.is_empty() || !self.notices.is_empty()
-    }
-}
-
-impl<'a> Section<'a> {
-    pub fn objects(&self) -> impl Iterator<Item = &ReportedObject<'a>> {
-        self.rows.iter().chain(&self.forced).map(|row| &row.object)
     }
 }

@@ -46,13 +46,15 @@ pub fn table(results: &[CheckedTarget], colour: bool) -> String {
                 add("clear", cause, &[])
             }
             Ok(report) => {
-                for section in report.sections.iter() {
-                    let cause = section.heading.clone().unwrap_or("no cause is known".to_owned());
+                for loss in report.losses.iter() {
                     add(
                         report.outcome.name(),
-                        cause,
-                        &section.objects().map(|object| object.tier).collect_vec(),
+                        loss.title.clone(),
+                        &loss.objects.iter().map(|object| object.tier).collect_vec(),
                     );
+                }
+                if report.losses.is_empty() {
+                    add(report.outcome.name(), report.headline.clone(), &[]);
                 }
             }
         }

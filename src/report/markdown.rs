@@ -1,6 +1,7 @@
 //! A pull request comment. Whatever came from a user stands inside a code fence, where it can only be text.
 
 use anyhow::Result;
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use crate::core::{Outcome, Tier};
@@ -62,25 +63,21 @@ fn section(target: &str, result: &Result<Report, &anyhow::Error>, room: usize) -
         None => target,
     };
     let mut section = format!("### tfguard: {title} is {}\n\n", outcome.name());
-    let (text, named) = text::render_and_list(report, Style::default());
-    let shown = fenced(&text, if is_full { room / 2 } else { room / 3 });
+    let shown = fenced(
+        &text::render(report, Style::default()),
+        if is_full { room / 2 } else { room / 3 },
+    );
     section += &shown;
-    // What the text has had to cut is listed, so that each object stands once.
-    let is_cut_short = shown.len() < text.len();
+    // What the text has had to cut or to count is listed, so that each object stands once.
+    let named: HashSet<&str> = shown.split([' ', '\n', ',']).collect();
     let unnamed = report
         .objects
         .iter()
-        .filter(|object| object.tier != Tier::Routine && (is_cut_short || !named.contains(object.label.as_str())));
+        .filter(|object| object.tier != Tier::Routine && !named.contains(object.label.as_str()));
     let (critical, others): (Vec<_>, Vec<_>) = unnamed
         .unique_by(|object| &object.label)
         .partition(|object| object.tier == Tier::Critical);
-    let line = |object: &&ReportedObject| {
-        printable(
-            &[&[object.label.clone(), object.effect.to_string()][..], &object.loss]
-                .concat()
-                .join("  "),
-        )
-    };
+    let line = |object: &&ReportedObject| printable(&format!("{}  {}", object.label, object.effect));
     if !critical.is_empty() {
         let list = fenced(&critical.iter().map(line).join("\n"), room / 6);
         section += &format!("**More critical objects ({})**\n\n{list}", critical.len());
@@ -88,8 +85,14 @@ fn section(target: &str, result: &Result<Report, &anyhow::Error>, room: usize) -
     if outcome != Outcome::Clear {
         section += &fenced(&report.forecast, room / 4);
     }
-    if let Some(approval) = &report.approval {
-        section += "Where no variable can be set, this line at the top of `.tfguard.toml` approves the same plan for a week:\n\n";
+    if let Some((place, approval)) = &report.approval {
+        section += &format!(
+            "Where no variable can be set, the policy can approve the same plan for a week. {}\n\n",
+            match place {
+                Some(place) => format!("Add this entry to the `approved` list at {}:", code(place)),
+                None => "Put this line at the top of `.tfguard.toml`:".to_owned(),
+            }
+        );
         section += &fenced(approval, room / 6);
     }
     if !others.is_empty() && room > 6000 {

@@ -9,24 +9,34 @@ pub mod markdown;
 mod page;
 pub mod text;
 
-pub use contents::{Details, Line, Report, ReportRow, ReportedHarm, ReportedObject, Section, lazy};
+pub use contents::{Details, Line, LossLine, Report, ReportedHarm, ReportedObject, lazy};
 pub use fleet::CheckedTarget;
 pub use page::Page;
 pub use text::Style;
 
-/// The commands that a report suggests, ready to paste. `None` where there is no directory to run them in.
+/// The commands that a report suggests, ready to paste, and what decides which of them its reader can use.
 #[derive(Debug, Default)]
 pub struct Commands {
-    /// Up to the address.
+    /// The `untaint` command, without the address.
     pub untaint: Option<String>,
-    pub apply: Option<String>,
-    /// The apply of all that needs no consent.
+    /// The `TFGUARD_SKIP` that this plan was made with, which has to be given again.
+    pub skipped: Option<String>,
+    /// The `TFGUARD_SKIP` that applies the rest of the plan. It is absent if nothing would be left.
     pub skip: Option<String>,
-    /// What comes before and after any further flags.
+    /// The parts of the `fix` command that come before and after any further flags.
     pub fix: Option<(String, String)>,
     pub full_list: Option<String>,
-    /// What follows `backup --for PLAN_ID`; empty unless variables were sealed.
+    /// The command that connects this directory to the state whose var-file was passed.
+    pub switch: Option<String>,
+    /// What follows a command of ours that has to plan, such as ` -- -var-file=prod.tfvars`.
+    pub variable_arguments: String,
+    /// The same for a backup, which needs variables only where they may hold OpenTofu's key.
     pub backup_arguments: String,
+    pub cannot_fix: bool,
+    /// True if the reader is not on the machine that wrote the report.
+    pub is_in_ci: bool,
+    /// The variable that shows that a coding agent is reading.
+    pub agent_variable: Option<&'static str>,
 }
 
 impl Commands {

@@ -1,10 +1,9 @@
 //! Lines for an 80-column terminal. Everything is escaped on the way in, so colour is only ever ours.
 
 use console::Style;
-use textwrap::{Options, WordSeparator, WordSplitter, WrapAlgorithm};
 
 use crate::core::Tier;
-use crate::model::printable;
+use crate::model::{printable, wrap_words};
 use crate::report::contents::Line;
 
 const WIDTH: usize = 80;
@@ -58,11 +57,31 @@ impl Page {
         }
     }
 
+    /// Adds a line such as "aws_ebs_volume.search  CRITICAL  is deleted, with all data on it".
+    pub fn loss(&mut self, names: &str, tier: Tier, is_allowed: bool, fate: &str) {
+        let mark = if tier == Tier::Critical { "  CRITICAL " } else { "" };
+        let pass = match (tier, is_allowed) {
+            (Tier::Routine, _) => " (needs no consent)",
+            (_, true) => " (allowed)",
+            _ => "",
+        };
+        let red = Style::new().red().bold().force_styling(self.colour);
+        let lines = wrapped("", "    ", &format!("{names}{mark} {fate}{pass}"));
+        let coloured = |line: String| {
+            if mark.is_empty() {
+                line
+            } else {
+                line.replace("CRITICAL", &red.apply_to("CRITICAL").to_string())
+            }
+        };
+        self.lines.extend(lines.into_iter().map(coloured));
+    }
+
     /// Adds an object's tier to the last line, and whether an override covers it.
     pub fn mark(&mut self, tier: Tier, is_allowed: bool) {
         match tier {
             Tier::Critical => self.flag("CRITICAL", true),
-            Tier::Routine => self.flag("routine", false),
+            Tier::Routine => self.flag("needs no consent", false),
             Tier::Guarded => {}
         }
         if is_allowed {
@@ -87,26 +106,11 @@ impl Page {
         }
     }
 
-    pub fn height(&self) -> usize {
-        self.lines.len()
-    }
-
     pub fn finish(self) -> String {
         self.lines.join("\n").trim_end().to_owned()
     }
 }
 
 fn wrapped(first: &str, rest: &str, text: &str) -> Vec<String> {
-    let options = Options::new(WIDTH)
-        .initial_indent(first)
-        .subsequent_indent(rest)
-        .break_words(false);
-    let options = options
-        .word_separator(WordSeparator::AsciiSpace)
-        .word_splitter(WordSplitter::NoHyphenation)
-        .wrap_algorithm(WrapAlgorithm::FirstFit);
-    textwrap::wrap(&printable(text), options)
-        .into_iter()
-        .map(String::from)
-        .collect()
+    wrap_words(&printable(text), first, rest, WIDTH)
 }

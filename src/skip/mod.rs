@@ -55,6 +55,26 @@ pub fn needs_the_graph(plan: &Plan, skipped: &BTreeSet<Address>) -> bool {
     !skipped.is_empty() && plan.touched().any(|address| !skipped.contains(address))
 }
 
+/// True if skipping all that is refused is likely to leave something to apply.
+/// It goes by the dependencies that the state has stored, since asking Terraform for its graph would delay the refusal.
+pub fn leaves_a_rest(whole: &Assessment) -> bool {
+    let (plan, mut graph) = (&whole.plan, Graph::default());
+    for (_, change) in plan.changed() {
+        for needed in plan.dependencies.get(&change.name).into_iter().flatten() {
+            graph
+                .dependents
+                .entry(needed.clone())
+                .or_default()
+                .push(change.address.resource());
+        }
+    }
+    let refused = whole.verdict.pending().map(|finding| &finding.hazard.address);
+    let renamed = whole.diagnosis.candidates.iter().flatten().map(|(_, new)| new);
+    let mut spread = Spread::new(whole, &graph);
+    spread.skip(&refused.chain(renamed).cloned().collect());
+    plan.touched().any(|address| !spread.left_out.contains_key(address))
+}
+
 /// Works out what has to be left out with `skipped`, and the targets that plan the rest.
 /// `withheld` are the resources that must not be targeted at all, since that would give an output a false value.
 /// `is_targeted` says that the plan already leaves objects out, which a wider target must not bring in.

@@ -97,8 +97,8 @@ fn headline(assessment: &Assessment) -> String {
         .map(|(count, verb)| format!("{count} to {verb}"))
         .join(", ");
     let verdict = match headline::routine_actions(assessment) {
-        Some(_) if counts.is_empty() => "only routine objects go".to_owned(),
-        Some(_) => format!("{counts}, only routine objects go"),
+        Some(_) if counts.is_empty() => "the policy lets all that is destroyed pass".to_owned(),
+        Some(_) => format!("{counts}, the policy lets all that is destroyed pass"),
         None if counts.is_empty() => "no object changes, nothing is lost".to_owned(),
         None => format!("{counts}, nothing is lost"),
     };

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use crate::core::{Effect, Finding, Hazard, Mode, Overrides, Policy, Tier, count_objects};
-use crate::detect::{LeftOut, Narrowed, Reader};
+use crate::detect::{Circumstance, LeftOut, Narrowed, Reader, words};
 use crate::explain::{Assessment, Link, hazard_lines};
 use crate::model::{Address, counted, some_of};
-use crate::report::Page;
 
 /// Enough names to recognise the change by, on one line.
 const MOST_NAMES: usize = 3;
@@ -18,51 +17,44 @@ const MOST_LEFT_OUT: usize = 10;
 
 /// It counts what needs consent, as the phrase does. Where nothing does, it counts what is routine.
 pub fn summary(assessment: &Assessment) -> String {
-    let gated: Vec<&Finding> = assessment.verdict.losses().collect();
-    let text = match (&gated[..], routine_actions(assessment)) {
-        _ if gated.iter().any(|finding| finding.hazard.stands_for.is_some()) => {
-            "this plan cannot be read, so it may lose anything that it changes".to_owned()
+    let text = match assessment.situation().first() {
+        Some((circumstance @ (Circumstance::WrongVarFile { .. } | Circumstance::OthersVarFile { .. }), _)) => {
+            return words::headline(circumstance);
         }
-        ([], _) if assessment.verdict.has_a_situation => {
-            let first = assessment
-                .verdict
-                .gated()
-                .next()
-                .map_or("changes", |finding| verb(&finding.hazard));
-            format!(
-                "this plan {first} {}",
-                counted(assessment.verdict.gated_objects(), "object")
-            )
-        }
-        ([], None) => "this plan destroys nothing".to_owned(),
-        ([], Some(routine)) => format!("this plan {routine}"),
-        (gated, _) => format!("this {} {}", assessment.plan.noun(), gated_actions(assessment, gated)),
+        Some((circumstance, _)) => words::headline(circumstance),
+        None => of_the_losses(assessment),
     };
     match assessment
         .state
-        .other_workspace()
-        .filter(|_| assessment.state.name.is_none())
+        .in_short()
+        .filter(|_| assessment.verdict.gated().next().is_some())
     {
-        Some(workspace) => format!("{text} (workspace {workspace})"),
+        Some(place) => format!("in {place}, {text}"),
         None => text,
     }
 }
 
-/// "s3 acme-tfstate/prod/data.tfstate (account 111122223333)". Plan JSON names no state.
+fn of_the_losses(assessment: &Assessment) -> String {
+    let gated: Vec<&Finding> = assessment.verdict.losses().collect();
+    match (&gated[..], routine_actions(assessment)) {
+        _ if gated.iter().any(|finding| finding.hazard.stands_for.is_some()) => {
+            "this plan cannot be read, so it may lose anything that it changes".to_owned()
+        }
+        ([], None) => "this plan destroys nothing".to_owned(),
+        ([], Some(routine)) => format!("this plan {routine}"),
+        (gated, _) => format!("this {} {}", assessment.plan.noun(), gated_actions(assessment, gated)),
+    }
+}
+
+/// Returns "s3 acme-tfstate/prod/data.tfstate, account 111122223333". Plan JSON names no state.
 pub fn place(assessment: &Assessment) -> Option<String> {
     let name = assessment.state.name.clone()?;
     Some(
         assessment
             .plan
             .account()
-            .map_or(name.clone(), |account| format!("{name} ({account})")),
+            .map_or(name.clone(), |account| format!("{name}, {account}")),
     )
-}
-
-pub fn add_place(page: &mut Page, assessment: &Assessment) {
-    if let Some(place) = place(assessment) {
-        page.verbatim("tfguard: ", &place);
-    }
 }
 
 pub fn after_a_repair(lead: &dyn Display, assessment: &Assessment, is_targeted: bool) -> String {
@@ -79,27 +71,40 @@ fn gated_actions(assessment: &Assessment, gated: &[&Finding]) -> String {
     let counts = counts_by_verb(gated);
     let objects = match (all, critical) {
         (_, 0) => counted(all, "object"),
-        (1, _) => "1 critical object".to_owned(),
+        _ if all == critical => counted(all, "critical object"),
         _ => format!("{all} objects, {critical} of them critical"),
     };
     match &counts[..] {
-        [("loses data in", _)] if assessment.destroyed().next().is_none() => {
-            format!("loses data in {}, though it deletes none", counted(all, "object"))
-        }
         [(verb, _)] => format!("{verb} {objects}"),
-        _ => format!(
-            "harms {objects}: it {}",
+        _ => {
+            let amount = |index: usize, count: usize| {
+                if index == 0 {
+                    counted(count, "object")
+                } else {
+                    count.to_string()
+                }
+            };
             counts
                 .iter()
-                .map(|(verb, count)| format!("{verb} {count}"))
+                .enumerate()
+                .map(|(index, (verb, count))| format!("{verb} {}", amount(index, *count)))
                 .join(" and ")
-        ),
+        }
     }
 }
 
-/// "destroys 7 routine objects: a, b, c and 4 more".
+/// Returns "destroys 7 objects that the policy lets pass: a, b, c and 4 more".
 pub fn routine_actions(assessment: &Assessment) -> Option<String> {
-    let is_routine = |finding: &&Finding| finding.tier == Tier::Routine && finding.hazard.harms().is_empty();
+    // In a wrong situation, these have a line of their own.
+    let listed: HashSet<&Address> = assessment
+        .verdict
+        .gated()
+        .filter(|finding| finding.hazard.effect.is_of_the_situation())
+        .map(|finding| &finding.hazard.address)
+        .collect();
+    let is_routine = |finding: &&Finding| {
+        finding.tier == Tier::Routine && finding.hazard.harms().is_empty() && !listed.contains(&finding.hazard.address)
+    };
     let routine: Vec<&Finding> = assessment.verdict.findings.iter().filter(is_routine).collect();
     let counts = counts_by_verb(&routine);
     let ((verb, count), others) = counts.split_last()?;
@@ -108,7 +113,10 @@ pub fn routine_actions(assessment: &Assessment) -> Option<String> {
         .map(|(verb, count)| format!("{verb} {count} and "))
         .collect();
     let names = some_of(routine.iter().map(|finding| finding.hazard.label()), MOST_NAMES);
-    Some(format!("{others}{verb} {}: {names}", counted(*count, "routine object")))
+    Some(format!(
+        "{others}{verb} {} that the policy lets pass: {names}",
+        counted(*count, "object")
+    ))
 }
 
 /// One for each update that passes, though it stops or disarms something.

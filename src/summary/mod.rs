@@ -11,4 +11,3 @@ mod table;
 pub use digest::Detail;
 #[cfg(test)]
 pub use digest::render;
-pub use headline::summary;

@@ -29,7 +29,7 @@ impl Host<'_> {
 
     /// Prints a message that is a command's result, on stdout.
     pub fn tell(self, text: impl Display) -> Result<()> {
-        self.console.print(&printable_lines(&text.to_string()))
+        self.console.print_prose(&printable_lines(&text.to_string()))
     }
 
     /// Asks a yes-or-no question. Returns false if nobody can be asked.

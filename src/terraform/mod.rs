@@ -14,14 +14,14 @@ mod plan;
 mod product;
 pub mod relay;
 mod release;
+mod repeatable;
 mod root_record;
 pub mod roots;
 mod run;
 mod runner;
-pub mod sealed_variables;
 pub mod side_run;
 mod state;
-mod stored;
+mod stored_bookmarks;
 pub mod terragrunt;
 pub mod variables;
 mod workdir;
@@ -41,6 +41,7 @@ pub use product::binary_for;
 #[cfg(test)]
 pub use relay::{Schemas, TypesInUse, can_be_cached};
 pub use release::Release;
+pub use repeatable::cannot_be_repeated;
 pub use root_record::{RootRecord, StoredPath};
 pub use roots::{Planning, Terraform, is_run_from, policy_directory_here};
 #[cfg(test)]
@@ -49,7 +50,6 @@ pub use run::{Real, as_typed, hand_over, own_plan, snapshot_program};
 #[cfg(test)]
 pub use runner::Runner;
 pub use runner::{Job, Planned};
-pub use sealed_variables::cannot_be_repeated;
 pub use side_run::{SideRun, may_encrypt};
 pub use state::{
     Backend, DamagedState, Instance, Location, State, StateDocument, StateEntry, StateStamp, Variables, Versions,

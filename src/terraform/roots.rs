@@ -15,7 +15,7 @@ use crate::terraform::product::binary_for;
 use crate::terraform::root_record::RootRecord;
 use crate::terraform::terragrunt::{self, units};
 use crate::terraform::workdir::Workdir;
-use crate::terraform::{discover, sealed_variables, variables};
+use crate::terraform::{discover, variables};
 
 pub struct Planning {
     pub recursive: bool,
@@ -70,7 +70,7 @@ impl Planning {
     /// roots, since a var-file may be a pipe.
     pub fn flags(&self, host: Host) -> Result<Flags> {
         let from_environment = env_args::words("apply", |name| host.context.variable(name))?;
-        parse_flags(host, &[from_environment, self.terraform.arguments.clone()].concat())
+        parse_flags(&[from_environment, self.terraform.arguments.clone()].concat())
     }
 
     pub fn root(&self, host: Host, directory: &Path, flags: &Flags) -> Result<Workdir> {
@@ -101,8 +101,8 @@ impl Planning {
 }
 
 impl Terraform {
-    pub fn flags(&self, host: Host) -> Result<Flags> {
-        parse_flags(host, &self.arguments)
+    pub fn flags(&self) -> Result<Flags> {
+        parse_flags(&self.arguments)
     }
 
     pub fn plain_root(&self, host: Host) -> Result<Workdir> {
@@ -111,7 +111,7 @@ impl Terraform {
             binary_for(host.context, here, self.binary.as_deref())?,
             here,
             None,
-            self.flags(host)?,
+            self.flags()?,
         )
     }
 
@@ -217,7 +217,7 @@ fn initialised_roots(host: Host, top: &Path) -> Vec<PathBuf> {
     [ready, units].concat()
 }
 
-fn parse_flags(host: Host, words: &[OsString]) -> Result<Flags> {
+fn parse_flags(words: &[OsString]) -> Result<Flags> {
     let parsed = flags::parse(words, |_| false);
     if let Some(unusable) = parsed
         .fault
@@ -228,10 +228,7 @@ fn parse_flags(host: Host, words: &[OsString]) -> Result<Flags> {
     {
         bail!("{} is not a flag that an apply would plan with", unusable.display());
     }
-    variables::spool_pipes(
-        sealed_variables::unseal(host.store, parsed.flags.only(|flag| flag.role != Role::Approval))?,
-        Path::new("."),
-    )
+    variables::spool_pipes(parsed.flags.only(|flag| flag.role != Role::Approval), Path::new("."))
 }
 
 pub fn policy_directory_here(context: &Context) -> Result<PathBuf> {

@@ -86,7 +86,7 @@ fn the_command_line_of_0_13_keeps_its_meaning() {
     sandbox.run("$TF init sub && $TF apply -auto-approve sub").ok();
     sandbox
         .refused("$TF destroy -force sub")
-        .says("terraform destroy -force sub");
+        .says("you asked for a destroy");
     sandbox.stopped(1, "TFGUARD_ALLOW='*' $TF apply -destroy -auto-approve");
     sandbox.stopped(1, "TFGUARD_ALLOW='*' $TF apply -auto-approve ''");
     sandbox

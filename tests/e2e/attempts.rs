@@ -12,13 +12,7 @@ fn fragile(name: &str, arguments: &str) -> String {
 }
 
 fn override_in(refusal: Ran) -> String {
-    refusal
-        .exits(3)
-        .suggestion("TFGUARD_ALLOW=")
-        .split(' ')
-        .next()
-        .unwrap()
-        .to_owned()
+    refusal.exits(3).line_with("TFGUARD_ALLOW=").to_owned()
 }
 
 #[test]
@@ -69,7 +63,7 @@ fn consent_beside_a_skip_opens_no_skipped_object_and_the_blame_is_true() {
     let commit = team.by("old", "git rev-parse --short=7 HEAD").stdout;
     team.by("work", "tfguard check")
         .exits(3)
-        .says(&format!("added in {}", commit.trim()))
+        .says(&format!("lacks {}", commit.trim()))
         .never_says("uncommitted");
 }
 

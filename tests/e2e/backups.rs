@@ -9,7 +9,7 @@ fn destroys_and_restores(sandbox: &Sandbox, delete_state: impl Fn()) {
     sandbox
         .run(&format!(
             "{}\n$TF apply -auto-approve",
-            refusal.suggestion("backup --for")
+            refusal.explained("backup --for")
         ))
         .ok();
     let after = sandbox.ids();
@@ -80,7 +80,7 @@ fn a_state_named_by_a_flag_is_the_one_backed_up_and_restored() {
         sandbox
             .run(&format!(
                 "{}\n$TF destroy -auto-approve -state=other.tfstate",
-                refusal.suggestion("backup --for")
+                refusal.explained("backup --for")
             ))
             .ok();
         assert_eq!(sandbox.read(&sandbox.backup_files()[0]), original);

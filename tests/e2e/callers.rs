@@ -57,13 +57,16 @@ fn terragrunt_gets_the_typed_confirmation_the_backup_and_the_restore() {
         sandbox
             .run(&format!(
                 "cd app && {}\nterragrunt apply -auto-approve",
-                suggested(&refusal, "tfguard backup")
+                refusal.explained("tfguard backup")
             ))
             .ok()
             .says("1 destroyed");
         sandbox.run("cd app && tfguard restore --yes").ok();
         sandbox
-            .run(&suggested(&refusal, "TFGUARD_ALLOW"))
+            .run(&format!(
+                "cd app && {} terragrunt apply -auto-approve",
+                suggested(&refusal, "TFGUARD_ALLOW")
+            ))
             .ok()
             .says("1 destroyed");
     }
@@ -138,7 +141,12 @@ fn units_of_one_local_module_are_found_refused_once_and_repaired_by_one_block() 
             .filter(|line| line.contains(" STDERR "))
             .collect();
         let count = |text| printed.iter().filter(|line| line.contains(text)).count();
-        assert_eq!((count("was renamed to"), count("--full")), (1, 1), "{}", refusal.stderr);
+        assert_eq!(
+            (count("was renamed to"), count("tfguard explain")),
+            (1, 2),
+            "{}",
+            refusal.stderr
+        );
     }
 
     let reports = sandbox.run("tfguard check --recursive --format json").exits(3).lines();
@@ -249,7 +257,7 @@ fn a_binary_at_a_fixed_path_is_guarded_in_place() {
     sandbox
         .run(&format!(
             "{}\n$FIXED apply -auto-approve",
-            refusal.suggestion("backup --for")
+            refusal.explained("backup --for")
         ))
         .ok()
         .says("1 destroyed");

@@ -33,7 +33,7 @@ fn every_kind_of_target_gives_the_id_that_the_apply_gives() {
         sandbox
             .run("tfguard check -- -destroy")
             .exits(3)
-            .says("A destroy was asked for");
+            .says("you asked for a destroy");
     }
 }
 
@@ -206,13 +206,13 @@ fn sources_give_the_line_and_lead_through_locals() {
     let report = sandbox.run("tfguard check -- -var env=Prod").exits(3);
     report
         .says("Only the letter case differs. It is set at main.tf:7, from var.env.")
-        .says("follows terraform_data.db")
+        .says("depends on terraform_data.db")
         .says("env = \"prod\"");
     sandbox
         .run("tfguard check -- -replace=terraform_data.db")
         .exits(3)
         .says("with -replace")
-        .says("which forces");
+        .says("depends on terraform_data.db");
 }
 
 #[test]

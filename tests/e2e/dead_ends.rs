@@ -34,7 +34,7 @@ fn a_plan_that_terraform_cannot_show_names_what_it_deletes_and_obeys_the_rules_a
         .says("terraform_data.web");
     sandbox.terminal(APPLY).expect("apply unread").types("no").exits(3);
     sandbox
-        .run(&format!("{} && {APPLY}", refusal.suggestion("backup --for")))
+        .run(&format!("{} && {APPLY}", refusal.explained("backup --for")))
         .ok();
     assert_eq!(sandbox.ids().len(), 1);
 

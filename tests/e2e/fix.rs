@@ -33,7 +33,7 @@ fn repairs(sandbox: &Sandbox, incident: &str) {
         let advice = sandbox
             .run("tfguard fix --yes")
             .exits(3)
-            .says("Advice (rehearsed): in the call of module.eks")
+            .says("To avoid this, in the call of module.eks")
             .says("saves 3 objects, but not module.eks.random_id.node_group");
         sandbox.write(
             "main.tf",
@@ -97,7 +97,7 @@ fn a_whole_module_takes_one_formatted_block_and_no_state_edit() {
         .says("--yes");
     sandbox
         .stopped(0, "tfguard fix --yes && $REAL fmt -check")
-        .says("as rehearsed");
+        .says("with the same result");
     assert!(
         sandbox
             .read("tfguard-moved-2.tf")
@@ -226,7 +226,7 @@ fn many_roots_take_one_command_and_a_second_run_picks_up_the_rest() {
         .types("y")
         .exits(1);
     assert!(
-        seen.contains("3 roots: 2 repaired, 1 failed") && seen.matches("Rehearsed on").count() == 1,
+        seen.contains("3 roots: 2 repaired, 1 failed") && seen.matches("Tried on").count() == 1,
         "{seen}"
     );
     sandbox
@@ -262,11 +262,13 @@ fn adopting_triggers_takes_a_consent_of_its_own() {
             .says("adds b = (sensitive)")
             .says("--adopt-triggers")
             .never_says("hunter2");
+        // Only the new keys are offered. The longer list may be meant to replace its object.
         sandbox
             .terminal("tfguard fix --yes")
-            .expect("Adopt the new values?")
+            .expect("Write the new values into the state?")
             .types("y")
-            .exits(0);
+            .exits(3);
+        sandbox.run("tfguard fix --yes --adopt-triggers").ok();
         sandbox.run("$REAL plan -detailed-exitcode").ok();
         assert_eq!(sandbox.ids(), before);
     }
@@ -317,7 +319,7 @@ fn the_printed_fix_command_works_as_printed() {
             .suggestion("tfguard fix");
         sandbox
             .run(&format!(
-                "cd .. && {} && {apply}",
+                "cd .. && TF_VAR_size=2 && {} && {apply}",
                 command.replace("tfguard fix", "tfguard fix --yes")
             ))
             .ok()
@@ -356,7 +358,7 @@ fn a_tainted_object_that_is_renamed_is_moved_and_then_kept_by_the_printed_comman
     let advice = sandbox
         .run("tfguard fix --yes")
         .exits(3)
-        .says("terraform_data.new is tainted")
+        .says("it is tainted")
         .says("the plan destroys nothing");
     sandbox
         .run(&format!("{} && tfguard check", advice.suggestion("untaint")))
@@ -370,7 +372,7 @@ fn untaint_is_rehearsed_and_the_printed_command_works() {
     sandbox.run("$REAL taint terraform_data.cluster").ok();
     let advice = sandbox
         .stopped(3, "tfguard fix --yes")
-        .says("Advice (rehearsed)")
+        .says("Tried on a copy")
         .says("the plan destroys nothing");
     sandbox
         .run(&format!("{} && tfguard check", advice.suggestion("untaint")))
@@ -423,4 +425,23 @@ fn a_module_that_shifts_takes_along_a_twin_and_the_object_that_refers_to_it() {
             assert_eq!(after[&at((index + 1) % 3)], before[&at(index)], "{}", at(index));
         }
     }
+}
+
+#[test]
+fn a_rename_in_a_module_with_several_calls_is_one_question_and_one_block_there() {
+    let sandbox = Sandbox::new(any_release());
+    let module = |name: &str| format!("resource \"terraform_data\" \"{name}\" {{}}");
+    sandbox.write("service/main.tf", &module("api_key"));
+    sandbox
+        .deploy("module \"api\" { source = \"./service\" }\nmodule \"web\" {\n source = \"./service\"\n count = 2\n}");
+    let before = sandbox.ids().into_values().collect::<Vec<_>>();
+    sandbox.write("service/main.tf", &module("token"));
+    sandbox
+        .terminal("tfguard fix --yes")
+        .expect("Are they the same objects?")
+        .types("y")
+        .exits(0);
+    assert_eq!(sandbox.read("service/tfguard-moved.tf").matches("moved {").count(), 1);
+    sandbox.run("[ ! -e tfguard-moved.tf ] && $TF apply -auto-approve").ok();
+    assert_eq!(sandbox.ids().into_values().collect::<Vec<_>>(), before);
 }

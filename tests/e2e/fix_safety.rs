@@ -109,7 +109,7 @@ fn a_real_plan_that_disagrees_is_reported_and_can_be_undone() {
         sandbox.write("word", "b");
         asked
             .types("y")
-            .expect("disagrees with the rehearsal")
+            .expect("disagrees with the trial")
             .expect("Undo the repair")
             .types("y")
             .exits(3);
@@ -139,8 +139,8 @@ fn lookalikes_and_real_replacements_get_no_repair() {
     sandbox
         .stopped(3, "tfguard fix --yes --adopt-triggers")
         .says("Nothing to repair")
-        .says("Ambiguous")
-        .says("Advice (not rehearsed)");
+        .says("It could be")
+        .says("To avoid this");
     assert!(!sandbox.work.join("tfguard-moved.tf").exists());
 }
 
@@ -157,7 +157,7 @@ fn a_move_that_does_not_help_is_dropped_and_the_rest_is_kept() {
     sandbox
         .run("tfguard fix --yes -- -replace=terraform_data.new")
         .exits(3)
-        .says("Dropped after its rehearsal");
+        .says("Dropped after a trial");
     assert_eq!(sandbox.doomed(""), ["terraform_data.old"]);
 }
 
@@ -229,7 +229,7 @@ fn a_candidate_takes_the_users_word_and_never_a_plain_yes() {
     sandbox.write("main.tf", &users("joanna"));
     let command = sandbox
         .stopped(3, "tfguard fix --yes")
-        .says("Ambiguous")
+        .says("It could be")
         .suggestion("--move 'terraform_data");
     sandbox
         .terminal("tfguard fix --yes")
@@ -316,14 +316,10 @@ fn adoption_comes_last_and_names_the_provisioners_that_it_would_skip() {
     sandbox.deploy(&migration(1));
     sandbox.write("main.tf", &migration(2));
     let skipped = "local-exec of terraform_data.schema (main.tf:3)";
-    let refusal = sandbox.refused("$TF apply -auto-approve").says(skipped).stderr;
-    assert!(refusal.find("TFGUARD_ALLOW") < refusal.find("adopt"), "{refusal}");
+    // A version that is raised asks for the replacement, so nothing offers to take it into the state.
     sandbox
-        .terminal("$TF apply")
-        .expect("destroy 2")
-        .expect("adopt")
-        .answer("")
-        .exits(3);
+        .refused("$TF apply -auto-approve; tfguard explain; tfguard fix --yes")
+        .never_says("into the state");
     sandbox
         .stopped(0, "tfguard fix --dry-run --adopt-triggers")
         .says(skipped)

@@ -140,7 +140,7 @@ fn a_backup_for_the_plan_opens_it_once() {
         let refusal = sandbox.refused("$TF apply -auto-approve");
         sandbox.run("tfguard backup").ok();
         sandbox.refused("$TF apply -auto-approve");
-        sandbox.run(&refusal.suggestion("backup --for")).ok();
+        sandbox.run(&refusal.explained("backup --for")).ok();
         sandbox.refused("$TF destroy -auto-approve");
         sandbox.stopped(1, "echo no | $TF apply");
         sandbox.run("$TF apply -auto-approve").ok().says("1 destroyed");
@@ -198,14 +198,15 @@ fn the_line_printed_for_churn_makes_it_routine() {
     let sandbox = Sandbox::new(TERRAFORM);
     sandbox.deploy(&data("script", "1"));
     sandbox.write("main.tf", &data("script", "2"));
-    let refusal = sandbox
-        .refused("$TF apply -auto-approve")
-        .says(r#"triggers_replace: "1" → "2""#);
-    sandbox.write(".tfguard.toml", &refusal.suggestion("profile ="));
+    sandbox.refused("$TF apply -auto-approve").says("asked less");
+    sandbox.write(
+        ".tfguard.toml",
+        sandbox.run("tfguard explain").ok().line_with("profile ="),
+    );
     sandbox
         .run("$TF apply -auto-approve")
         .ok()
-        .says("1 routine object: terraform_data.script");
+        .says("1 object that the policy lets pass: terraform_data.script");
     assert_eq!(sandbox.backup_files(), [""; 0]);
 }
 
@@ -219,7 +220,7 @@ fn forgetting_is_shown_but_needs_no_consent() {
     sandbox
         .run("$TF apply -auto-approve")
         .ok()
-        .says("forgets 1 routine object");
+        .says("forgets 1 object that the policy lets pass");
 }
 
 #[test]

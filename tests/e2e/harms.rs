@@ -37,10 +37,7 @@ fn a_harmless_update_passes_and_a_harmful_one_is_refused() {
         sandbox.write("main.tf", &logs("sensitive(47.11)"));
         sandbox.refused(APPLY).says("older events go").never_says("47.11");
         sandbox.write("main.tf", &logs("1"));
-        let refusal = sandbox
-            .refused(APPLY)
-            .says("loses data in 1 object, though it deletes none")
-            .says("90 → 1");
+        let refusal = sandbox.refused(APPLY).says("loses data in 1").says("90 → 1");
         sandbox
             .run(&refusal.suggestion("TFGUARD_ALLOW="))
             .ok()
@@ -59,7 +56,7 @@ fn what_the_refresh_no_longer_finds_stops_every_kind_of_apply_if_it_is_critical(
         for line in ["apply", "destroy", "apply -refresh-only"] {
             sandbox
                 .refused(&format!("$TF {line} -auto-approve"))
-                .says("The refresh no longer finds 4 objects");
+                .says("loses track of 4");
         }
         sandbox.write(
             ".tfguard.toml",
@@ -70,12 +67,12 @@ fn what_the_refresh_no_longer_finds_stops_every_kind_of_apply_if_it_is_critical(
 }
 
 #[test]
-fn the_prompt_gives_another_try_and_points_to_init_for_the_quiet_profile() {
+fn the_prompt_gives_another_try_and_explain_points_to_init_for_the_quiet_profile() {
     let sandbox = Sandbox::about_to_destroy(any_release());
-    sandbox.refused(APPLY).says("profile = \"quiet\"");
+    sandbox.refused(APPLY);
+    sandbox.run("tfguard explain").ok().says("tfguard init");
     sandbox
         .terminal(APPLY)
-        .expect("tfguard init")
         .answer("quiet")
         .expect("Try again")
         .answer("")
@@ -85,7 +82,7 @@ fn the_prompt_gives_another_try_and_points_to_init_for_the_quiet_profile() {
     sandbox.write("main.tf", &data("web", "changed"));
     assert_eq!(
         sandbox.run(APPLY).ok().stderr,
-        "tfguard: this plan destroys 1 routine object: terraform_data.web\n"
+        "tfguard: this plan destroys 1 object that the policy lets pass: terraform_data.web\n"
     );
     sandbox.refused("$TF destroy -auto-approve");
     let provisioner = "provisioner \"local-exec\" {\n when = destroy\n command = \"true\"\n}\n}";

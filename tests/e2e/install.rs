@@ -166,7 +166,7 @@ fn in_a_shared_home_only_what_tfguard_made_is_removed() {
     let refusal = sandbox.refused("tfguard doctor; $TF apply -auto-approve");
     assert_eq!(
         sandbox
-            .run(&format!("{} && tfguard backups", refusal.suggestion("backup --for")))
+            .run(&format!("{} && tfguard backups", refusal.explained("backup --for")))
             .ok()
             .stderr,
         ""

@@ -46,7 +46,7 @@ fn a_plan_keeps_its_own_output_and_exit_code_and_ends_with_the_verdict() {
                 .exits(0)
         };
         assert_eq!(in_a_terminal("$TF"), in_a_terminal("$REAL"));
-        let approval = sandbox.run("$TF plan").suggestion("TFGUARD_ALLOW=");
+        let approval = sandbox.run("$TF plan").line_with("TFGUARD_ALLOW=").to_owned();
         sandbox.run(&format!("{approval} $TF apply -auto-approve")).ok();
     }
 }
@@ -109,6 +109,6 @@ fn at_a_terminal_a_plan_that_would_be_refused_says_so() {
     let sandbox = Sandbox::about_to_destroy(TERRAFORM);
     sandbox
         .terminal("$TF plan")
-        .shows(&["this plan destroys 1 object", "An apply would be refused"])
+        .shows(&["this plan destroys 1 object", "An apply would be stopped"])
         .exits(0);
 }

@@ -64,7 +64,10 @@ fn an_approval_can_be_retried_but_is_spent_once_the_state_shows_its_loss() {
         .run(&format!("rm busy; {first} && $TF apply -auto-approve"))
         .ok()
         .says("1 destroyed");
-    let second = sandbox.refused(&first).says("is spent").suggestion("TFGUARD_ALLOW=");
+    let second = sandbox
+        .refused(&first)
+        .says("counts only once")
+        .suggestion("TFGUARD_ALLOW=");
     sandbox
         .run(&format!("{second} && $TF apply -auto-approve"))
         .ok()
@@ -82,7 +85,7 @@ fn an_approval_can_be_retried_but_is_spent_once_the_state_shows_its_loss() {
         .says("1 destroyed");
     sandbox
         .refused("$TF destroy -auto-approve")
-        .says(".tfguard.toml:1 is spent");
+        .says(".tfguard.toml:1 counts only once");
 }
 
 #[test]

@@ -11,9 +11,10 @@ fn deploy(sandbox: &Sandbox, configuration: &str) {
 
 /// Puts the line that a refusal gives at the place of `# here`.
 fn paste(sandbox: &Sandbox, refusal: &Ran, start: &str) {
+    let explained = sandbox.run(&format!("tfguard explain {}", refusal.plan_id())).ok();
     sandbox.write(
         "main.tf",
-        &sandbox.read("main.tf").replace("# here", &refusal.suggestion(start)),
+        &sandbox.read("main.tf").replace("# here", explained.line_with(start)),
     );
 }
 
@@ -266,9 +267,9 @@ fn data_is_saved_destroyed_and_built_again_from_its_snapshots() {
     let table = "hash_key = \"id\"\nbilling_mode = \"PAY_PER_REQUEST\"\nattribute {\nname = \"id\"\ntype = \"S\"\n}";
     deploy(&sandbox, &data_stores("size = 20", database, table));
     sandbox.write("main.tf", DATA);
-    let refusal = sandbox.refused(APPLY).says("takes a snapshot of");
+    let refusal = sandbox.refused(APPLY);
     sandbox
-        .stopped(0, &refusal.suggestion(" --data"))
+        .stopped(0, &refusal.explained(" --data"))
         .says("aws_ebs_volume.etcd is saved as snap-");
     sandbox.run(APPLY).ok().never_says("stays lost");
     assert!(sandbox.ids().is_empty());

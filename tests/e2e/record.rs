@@ -3,7 +3,7 @@
 use crate::support::*;
 
 pub const APPLY: &str = "$TF apply -auto-approve";
-pub const STALE: &str = "Newer code has been applied";
+pub const STALE: &str = "undoes newer work";
 
 /// Its own directory is the first clone.
 pub struct Team(pub Sandbox);
@@ -87,7 +87,7 @@ fn a_clone_that_never_fetched_and_an_old_pipeline_are_stale_and_a_revert_is_not(
         team.by(name, APPLY)
             .exits(3)
             .says(STALE)
-            .says("which work applied on")
+            .says("work applied on")
             .never_says("removed {");
         let refs = team.refs();
         let report = team.by(name, "tfguard check --format json").exits(3).json();
@@ -168,9 +168,7 @@ fn a_new_machine_knows_that_the_state_held_objects_unless_they_were_destroyed() 
     team.clone("new", "--depth 1");
     team.by("new", "git checkout -q --orphan unborn").ok();
     team.0.run("mv $TOP/shop.tfstate $TOP/aside").ok();
-    team.by("new", APPLY)
-        .exits(3)
-        .says("The team's record knows of 3 objects");
+    team.by("new", APPLY).exits(3).says("The team's record shows 3 objects");
     team.0.run("mv $TOP/aside $TOP/shop.tfstate").ok();
     team.by(
         "work",
@@ -207,7 +205,7 @@ fn the_record_knows_which_var_file_belongs_to_which_state() {
     team.by("runner", &apply("two", "ash"))
         .exits(3)
         .says("ash.tfvars belongs to another state")
-        .says("-var-file=elm.tfvars");
+        .says("used elm.tfvars");
     for (state, files) in [("two", "elm all"), ("two", "new"), ("three", "ash")] {
         team.by("runner", &apply(state, files)).ok().never_says("tfguard");
     }
@@ -229,7 +227,7 @@ fn an_approval_that_one_runner_spent_is_spent_on_all_and_the_log_says_who_it_was
     let again = team
         .by("two", &format!("{approval} {replace}"))
         .exits(3)
-        .says("is spent");
+        .says("counts only once");
     assert!(again.suggestion("TFGUARD_ALLOW=plan").contains(".2@"));
 
     let log = |filter: &str| team.by("work", &format!("tfguard log {filter}")).ok();

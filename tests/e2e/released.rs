@@ -20,7 +20,7 @@ fn the_team_record_of_release_0_3_still_knows_its_log_its_objects_and_its_code()
     sandbox
         .run("$TF apply -auto-approve")
         .exits(3)
-        .says("The team's record knows of 2 objects");
+        .says("The team's record shows 2 objects");
     let with_its_state = "cp $FIXTURES/released-42c6fcc/store/backups/*/*-e4e9a0.tfstate terraform.tfstate";
     sandbox
         .run(&format!("{with_its_state} && $TF apply -auto-approve"))
@@ -29,5 +29,5 @@ fn the_team_record_of_release_0_3_still_knows_its_log_its_objects_and_its_code()
     sandbox
         .run("git checkout -q HEAD~ &&  git update-ref -d refs/remotes/origin/main && git branch -qD main && $TF apply -auto-approve")
         .exits(3)
-        .says("Newer code has been applied");
+        .says("undoes newer work");
 }

@@ -52,7 +52,7 @@ fn thousands_fit_the_screen_and_an_interrupt_leaves_the_terminal_as_it_was() {
     let sandbox = many(count);
     let terminal = sandbox
         .terminal("$TF apply -auto-approve >/dev/null")
-        .shows(&["tfguard: local terraform.tfstate", "CRITICAL", "review", "Your answer"])
+        .shows(&["local terraform.tfstate", "CRITICAL", "review", "Your answer"])
         .types("review")
         .shows(&[
             "Type to search",

@@ -29,13 +29,14 @@ fn a_saved_plan_is_judged_with_the_var_files_that_made_it() {
         sandbox
             .run("$TF apply wrong")
             .exits(3)
-            .says("../vars/prod.tfvars lies beside it unused");
+            .says("for this state is ../vars/prod.tfvars");
         assert_eq!(sandbox.run("$TF apply right").ok().stderr, "");
-        let refusal = sandbox
-            .run(&format!("{APPLY} -var-file=../vars/staging.tfvars"))
-            .exits(3)
-            .says("input: 8 → 2");
-        sandbox.run(&refusal.suggestion("ALLOW=plan:")).ok();
+        let wrong = format!("{APPLY} -var-file=../vars/staging.tfvars");
+        sandbox.run(&wrong).exits(3).says("input: 8 → 2").never_says("ALLOW");
+        let explained = sandbox.run("tfguard explain").ok();
+        sandbox
+            .run(&format!("{} {wrong}", explained.line_with("ALLOW=plan:")))
+            .ok();
     }
 }
 
@@ -57,7 +58,7 @@ fn an_update_from_an_old_clone_is_refused_until_that_is_up_to_date() {
         let refusal = sandbox
             .run(APPLY)
             .exits(3)
-            .says("behind origin/main")
+            .says("newer work from origin/main")
             .says("input: 25 → 10");
         sandbox.run(&refusal.suggestion("git merge")).ok();
         sandbox.write("terraform.tfvars", "size = 10");
@@ -84,9 +85,9 @@ fn under_terragrunt_a_state_has_its_units_name_and_old_inputs_and_modules_are_se
     refusal
         .exits(3)
         .says("local live/prod/terraform.tfstate")
-        .says("behind theirs")
-        .says("added in")
-        .says("changed in");
+        .says("newer work from theirs")
+        .says("which added")
+        .says("which changed");
 }
 
 #[test]
@@ -99,7 +100,7 @@ fn a_state_that_init_has_copied_from_another_root_gets_no_move() {
     sandbox
         .run(APPLY)
         .exits(3)
-        .says("copied this state from another: local platform.tfstate")
+        .says("objects belong to local platform.tfstate")
         .never_says("fix");
     sandbox.write(
         "main.tf",
@@ -118,7 +119,7 @@ fn a_lost_state_is_not_built_anew() {
             .run(APPLY)
             .exits(3)
             .says("is missing")
-            .says("knows of 2 objects")
+            .says("shows 2 objects")
             .never_says("backup");
         assert_eq!(
             sandbox.run("tfguard check --format json").exits(3).json()["situation"][0]["kind"],
@@ -138,7 +139,7 @@ fn a_lost_state_is_not_built_anew() {
             "terraform.tfstate",
             r#"{"version": 4, "serial": 9, "lineage": "other", "resources": []}"#,
         );
-        sandbox.refused(APPLY).says("another lineage");
+        sandbox.refused(APPLY).says("swapped for another");
         sandbox.write(
             ".tfguard.toml",
             "[[rule]]\nactions = ['state_lost']\nstate = 'local *'\ntier = 'routine'",

@@ -28,7 +28,7 @@ fn a_dropped_database_comes_back_from_its_dump() {
 
     let refusal = sandbox
         .refused(APPLY)
-        .says("A snapshot will save postgresql_database.orders")
+        .says("A snapshot is taken first")
         .never_says("stays lost");
     sandbox.run(&refusal.suggestion("ALLOW=plan:")).ok().says("1 destroyed");
     sandbox.run(read).exits(2).says("does not exist");

@@ -228,7 +228,7 @@ fn a_rule_about_forgetting_gates_whatever_would_forget_its_object() {
         .run(&format!("{undo} && {} && {undo}", refusal.suggestion("TFGUARD_ALLOW=")))
         .ok();
     sandbox
-        .run(&format!("{} && {remove}", refusal.suggestion("backup --for")))
+        .run(&format!("{} && {remove}", refusal.explained("backup --for")))
         .ok();
     assert_eq!(sandbox.ids().len(), 1);
     let ways: Vec<_> = sandbox

@@ -17,7 +17,7 @@ fn init_writes_a_starter_whose_every_example_is_valid_and_never_overwrites() {
     sandbox.run("cd sub && tfguard init --yes").ok();
     let starter = sandbox.read(".tfguard.toml");
     sandbox.run("tfguard init --yes").exits(1).says("left alone");
-    sandbox.run("tfguard check").ok().says("routine");
+    sandbox.run("tfguard check").ok().says("the policy lets");
 
     let is_setting = |line: &&str| line.starts_with("# [") || line.contains(" = ");
     let settings: Vec<&str> = starter
@@ -103,10 +103,7 @@ fn a_person_approves_a_refusal_from_another_terminal_once_and_for_an_hour() {
     sandbox.refused(APPLY);
 
     let seen = sandbox.terminal(&format!("cd / && {approve}")).answer(phrase).exits(0);
-    assert!(
-        seen.contains("terraform_data.db is no longer in the configuration"),
-        "{seen}"
-    );
+    assert!(seen.contains("it is no longer in the configuration"), "{seen}");
     sandbox
         .run("sed -i 's/\"time\": \"20../\"time\": \"2001/' $TFGUARD_HOME/confirmations/*")
         .ok();

@@ -102,9 +102,9 @@ fn an_empty_input_is_tried_with_the_old_value() {
         "m/main.tf",
         &format!("variable \"text\" {{ default = null }}\n{upgraded}"),
     );
-    sandbox
-        .refused("tfguard fix")
-        .says("at main.tf:1, add: text = \"old words\" With that, the plan destroys nothing");
+    sandbox.refused("tfguard fix").says(
+        "at main.tf:1, add: text = \"old words\" Tried on a copy of the state: with that, the plan destroys nothing",
+    );
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn moves_and_the_inputs_that_they_need_are_rehearsed_together() {
     sandbox
         .run("tfguard fix --yes")
         .exits(3)
-        .says("Rehearsed with them: destroys 2, then 0")
+        .says("Tried with them: destroys 2, then 0")
         .says("in the call of module.ops at main.tf:1, add: dashed = false")
         .says("in the call of module.dev, change main.tf:8 to: dashed = false")
         .never_says("lifecycle");

@@ -136,7 +136,7 @@ fn an_encrypted_state_file_is_restored_as_it_was_and_its_key_is_never_suggested(
 }
 
 #[test]
-fn no_variable_is_echoed_or_stored_and_each_suggestion_applies_the_same_values() {
+fn no_variable_is_echoed_or_stored_and_fix_names_each_one_that_it_needs() {
     let sandbox = Sandbox::new(any_release());
     let kept = "variable \"url\" {}\nvariable \"motd\" {}\nvariable \"zone\" {}\noutput \"all\" { value = [var.url, var.motd, var.zone] }\n";
     sandbox.write("prod.tfvars", "motd = \"overridden\"");
@@ -150,29 +150,24 @@ fn no_variable_is_echoed_or_stored_and_each_suggestion_applies_the_same_values()
     let refusal = sandbox
         .refused(apply)
         .never_says("hunter")
-        .says("-var-file=prod.tfvars -var-file=tfguard:");
+        .says(r#"-var-file=prod.tfvars -var-file="${VAR_FILE:?}" -var url="${TF_VAR_url:?}""#);
     sandbox.run("grep -r hunter $TFGUARD_HOME $TMPDIR").exits(1);
-    sandbox.run(&refusal.suggestion("backup --for")).ok();
+    sandbox.run(&refusal.explained("backup --for")).ok();
     sandbox.run(&format!("tfguard backup --for {}", refusal.plan_id())).ok();
+    let fix = refusal.suggestion("tfguard fix").replace("fix", "fix --dry-run");
+    sandbox.run(&fix).exits(127).says("VAR_FILE");
     sandbox
-        .run(&refusal.suggestion("tfguard fix").replace("fix", "fix --dry-run"))
+        .run(&format!(
+            "echo 'zone = 1' > zone.tfvars; VAR_FILE=zone.tfvars TF_VAR_url=a TF_VAR_motd=b; {fix}"
+        ))
         .exits(3)
         .says("1 move");
-    sandbox
-        .run(&refusal.suggestion("TFGUARD_ALLOW="))
-        .ok()
-        .says("2 destroyed");
+    sandbox.run(&refusal.suggestion("TFGUARD_ALLOW=")).ok();
+    assert_eq!(sandbox.ids().len(), 1);
     assert_eq!(sandbox.run("$REAL output -json").ok().stdout, values);
     sandbox
         .run("id=$(ls $TFGUARD_HOME/backups/*/ | head -1 | cut -d. -f1); cd .. && tfguard restore --yes $id")
         .ok();
-
-    sandbox.run("touch -d '2 days ago' $TFGUARD_HOME/sealed/*").ok();
-    sandbox
-        .stopped(1, &refusal.suggestion("TFGUARD_ALLOW="))
-        .says("give your own -var");
-    sandbox.write(".tfguard.toml", "[backup]\nautomatic = false");
-    sandbox.refused(apply).never_says("hunter").says("TF_VAR_url:?");
 }
 
 #[test]
@@ -194,7 +189,7 @@ fn suggestions_work_in_directories_with_odd_names() {
         sandbox
             .run(&format!(
                 "cd ./{directory} && {} && tfguard restore --yes",
-                refusal.suggestion("backup --for")
+                refusal.explained("backup --for")
             ))
             .ok();
         sandbox
@@ -253,15 +248,17 @@ fn a_snapshot_program_inherits_no_private_file() {
 
 #[test]
 fn a_var_file_of_the_checkout_is_named_whatever_its_folder_is_called() {
-    let sandbox = Sandbox::about_to_destroy(any_release());
+    let sandbox = Sandbox::new(any_release());
+    sandbox.deploy(&data("old", "1"));
+    sandbox.write("main.tf", &data("new", "1"));
     for file in ["templates/prod.tfvars", "tmp/prod.tfvars"] {
         sandbox.write(file, "");
         sandbox
             .refused(&format!("$TF apply -auto-approve -var-file={file}"))
             .says(file);
     }
-    sandbox.run("[ ! -e $TFGUARD_HOME/sealed ] && touch $TMPDIR/made").ok();
+    sandbox.run("touch $TMPDIR/made").ok();
     sandbox
         .refused("$TF apply -auto-approve -var-file=$TMPDIR/made")
-        .says("-var-file=tfguard:");
+        .says("VAR_FILE:?");
 }

@@ -53,7 +53,7 @@ fn no_kind_of_consent_is_used_up_by_an_apply_that_wrote_nothing() {
             broken: "apply",
             ..stage_for(plan([deletion("a"), unchanged("x_y.other", json!({}))]))
         };
-        let given = stage.run(APPLY).suggestion(way);
+        let given = stage.explained(APPLY, way);
         let line = if way == "=plan:" { &given } else { APPLY };
         stage.run_typing(&given, &["destroy 1"]).exits(0);
         stage.run(line).exits(0);
@@ -80,7 +80,7 @@ fn an_approval_is_spent_object_by_object() {
     let approved = stage.run(APPLY).suggestion("=plan:");
     stage.run(&approved).exits(0);
     // The first is done, so the same id must not replace it again.
-    stage.run(&approved).exits(3).warns("is spent");
+    stage.run(&approved).exits(3).warns("counts only once");
 
     stage.failing.clear();
     stage.plan = creates(&["unrelated"]);
@@ -104,7 +104,7 @@ fn an_action_leaves_no_trace_so_its_approval_ends_with_the_next_apply() {
     (stage.plan, stage.broken) = (creates(&["unrelated"]), "");
     stage.run(APPLY).exits(0);
     stage.plan = action;
-    stage.run(&approved).exits(3).warns("is spent");
+    stage.run(&approved).exits(3).warns("counts only once");
     assert_eq!(stage.outcomes(), ["unconfirmed"]);
 }
 
@@ -132,7 +132,10 @@ fn nothing_but_its_own_return_or_consent_clears_a_lost_object() {
     stage.plan = creates(&["new"]);
     stage.run(APPLY).exits(0);
     stage.plan = creates(&["c"]);
-    stage.run(APPLY).exits(3).warns("1 object that it no longer holds");
+    stage
+        .run(APPLY)
+        .exits(3)
+        .warns("1 object that the state no longer holds");
 
     let mut stage = lost();
     stage

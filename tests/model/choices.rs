@@ -21,12 +21,7 @@ fn the_printed_skip_applies_the_rest_and_comes_before_any_way_that_destroys() {
     let stage = mixed();
     let refusal = stage.run(APPLY).exits(3);
     let place = |text: &str| refusal.stderr.find(text).unwrap();
-    assert!(
-        place("TFGUARD_SKIP")
-            < place("tfguard approve")
-                .min(place("TFGUARD_ALLOW"))
-                .min(place("backup --for"))
-    );
+    assert!(place("TFGUARD_SKIP") < place("TFGUARD_ALLOW"));
     assert!(refusal.stderr.lines().count() <= 24, "{refusal}");
     let run = stage.run(&refusal.suggestion("TFGUARD_SKIP")).exits(0);
     insta::assert_snapshot!(run);
@@ -107,10 +102,12 @@ fn save_never_stands_for_the_phrase() {
     );
     let stage = mixed();
     let id = as_json(&judge(&stage.plan))["plan_id"].as_str().unwrap().to_owned();
-    stage
-        .run(APPLY)
-        .exits(3)
-        .warns("can save the data of aws_db_instance.orders");
+    assert!(
+        stage
+            .explained(APPLY, "backup --for")
+            .ends_with(stage.explained(APPLY, "approve").rsplit(' ').next().unwrap())
+    );
+    assert!(!stage.run("tfguard explain").stdout.contains("--data"));
     stage
         .run(&format!("tfguard backup --for {id} --data"))
         .exits(1)
@@ -147,7 +144,7 @@ fn a_coding_agent_cannot_approve_what_is_grave() {
         "ROO_CLI_RUNTIME=1",
         "'AWS_EXECUTION_ENV=CloudShell AmazonQ-For-CLI'",
     ] {
-        let refusal = stage.run(&format!("{agent} {whole}")).exits(3).warns("ask a person");
+        let refusal = stage.run(&format!("{agent} {whole}")).exits(3).warns("ask your user");
         assert!(
             !refusal.stderr.contains("TFGUARD_ALLOW=") && !refusal.stderr.contains("backup --for"),
             "{refusal}"

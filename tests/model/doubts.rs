@@ -18,9 +18,7 @@ fn an_unknown_value_needs_consent_as_guarded_and_the_report_says_that_it_cannot_
     let changes = plan([update("x_y.z", json!({"a": 14}), json!({"a": "?"}))]);
     let changes = configured(changes, json!({"x_y.z": {"a": ["x_y.other.days"]}}));
     let judged = judge_under(&watch(FALLS), &changes);
-    assert!(as_text(&judged).starts_with(
-        "tfguard: this plan may lose data in 1 object\n\nx_y.z\n  a: 14 → (known after apply); tfguard cannot tell whether it goes\n"
-    ));
+    insta::assert_snapshot!(as_text(&judged));
     assert_eq!(as_json(&judged)["changes"], json!([]));
     assert_eq!(
         as_json(&judged)["hazards"],

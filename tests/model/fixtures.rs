@@ -93,7 +93,8 @@ fn each_report_reads_as_its_snapshot_and_fits_80_columns() {
 #[test]
 fn the_controls_get_no_offer_of_a_repair() {
     for name in ["lookalikes", "real-replacement"] {
-        assert!(!judge(&fixture(name)).offers().has_repair());
+        let offers = judge(&fixture(name)).offers();
+        assert!(!offers.has_moves() && offers.adoption.is_none());
     }
     assert_eq!(
         as_json(&judge(&fixture("lookalikes")))["ambiguous"]

@@ -20,9 +20,9 @@ const FEATURES: [(&str, &str); 18] = [
     ("explain", "detect diagnosis snapshots"),
     ("repair", "diagnosis explain"),
     ("summary", "detect explain"),
-    ("describe", "detect diagnosis explain policy repair summary"),
-    ("prompt", "describe explain summary"),
     ("skip", "detect explain policy"),
+    ("describe", "detect diagnosis explain policy repair skip summary"),
+    ("prompt", "describe explain summary"),
     ("judging", "detect explain policy record skip summary"),
     (
         "fix",

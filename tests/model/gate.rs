@@ -48,7 +48,7 @@ fn a_partial_override() {
 #[test]
 fn a_backup_opens_its_plan_once() {
     let stage = stage().keep_a_state();
-    let grant = stage.run(APPLY).suggestion("backup --for");
+    let grant = stage.explained(APPLY, "backup --for");
     stage.run("tfguard backup").exits(0);
     stage.run(APPLY).exits(3);
     let granted = stage.run(&grant);
@@ -64,7 +64,7 @@ fn a_backup_lapses_with_time_with_the_state_and_with_its_file() {
         .run("tfguard backup --for 0123456789ab")
         .exits(1)
         .warns("run the apply first");
-    let grant = stage.run(APPLY).suggestion("backup --for");
+    let grant = stage.explained(APPLY, "backup --for");
     stage.run(&grant).exits(0);
     stage.wait_for_hours(2);
     stage.run(APPLY).exits(3).warns("more than an hour old");
@@ -79,7 +79,7 @@ fn a_backup_lapses_with_time_with_the_state_and_with_its_file() {
 #[test]
 fn an_approval_opens_its_plan_once_and_for_an_hour() {
     let mut stage = stage().keep_a_state();
-    let approve = stage.run(APPLY).suggestion("tfguard approve");
+    let approve = stage.explained(APPLY, "tfguard approve");
     stage.run(&approve).exits(3).warns("a person at a terminal");
     stage.run_typing(&approve, &["yes"]).exits(3);
     stage.run(APPLY).exits(3);
@@ -95,7 +95,7 @@ fn an_approval_opens_its_plan_once_and_for_an_hour() {
 fn an_approval_does_not_cover_more_than_the_person_read() {
     let stage = stage();
     stage.policy("[[rule]]\nmatch = ['aws_ebs_volume']\ntier = 'routine'");
-    let approve = stage.run(APPLY).suggestion("tfguard approve");
+    let approve = stage.explained(APPLY, "tfguard approve");
     stage.run_typing(&approve, &["destroy 1"]).exits(0);
     stage.policy("");
     stage.run(APPLY).exits(3);
@@ -105,12 +105,12 @@ fn an_approval_does_not_cover_more_than_the_person_read() {
 fn consents_combine_object_by_object() {
     let stage = stage();
     stage.policy("[[rule]]\nmatch = ['aws_iam_role']\naccept = ['env']\noverride_env = 'ACME=web'\nmessage = 'Read the notes.'\n[[rule]]\nmatch = ['*']\naccept = ['backup']");
-    let refusal = stage
+    stage
         .run(&format!("TFGUARD_ALLOW=aws_iam_role {APPLY}"))
         .exits(3)
-        .warns("Read the notes.")
-        .warns("ACME=web terraform apply");
-    stage.run(&refusal.suggestion("backup --for")).exits(0);
+        .warns("Read the notes.");
+    assert_eq!(stage.explained(APPLY, "ACME="), format!("ACME=web {APPLY}"));
+    stage.run(&stage.explained(APPLY, "backup --for")).exits(0);
     stage.run(APPLY).exits(3).warns("Not covered: aws_iam_role.web");
     stage.run(&format!("ACME=web {APPLY}")).exits(0);
     assert_eq!(stage.events().pop().unwrap(), "Allowed [Env, Backup]");

@@ -40,7 +40,7 @@ fn no_owner_setting_broken_ref_or_unread_file_hides_newer_work() {
         stage
             .run(&format!("{variables} {APPLY}"))
             .exits(3)
-            .warns("behind theirs");
+            .warns("newer work from theirs");
         stage.plan = plan([resized("x_y.disk", 40, 50)]);
         assert_eq!(
             stage.run(&format!("{variables} {APPLY}")).exits(0).stderr,

@@ -30,7 +30,7 @@ const CASES: [Case; 19] = [
     (
         "asg-desired-drift",
         [true, true],
-        &["desired_capacity: 30 → 15", "ignore_changes = [desired_capacity]"],
+        &["30 → 15", "ignore_changes = [desired_capacity]"],
         &["data"],
     ),
     (
@@ -78,7 +78,7 @@ const CASES: [Case; 19] = [
         &["deleted outside Terraform", "created again, empty"],
         &["credentials"],
     ),
-    ("orphan-split-blocks", [true, true], &["no longer finds 3 objects"], &[]),
+    ("orphan-split-blocks", [true, true], &["loses track of 3 objects"], &[]),
     ("role-assignment", [true, true], &[], &["quiet"]),
     ("route-table-associations", [true, true], &[], &["quiet"]),
     (

@@ -113,7 +113,7 @@ fn only_the_plans_id_the_phrase_or_a_rule_that_names_it_lets_it_through() {
     let mut stage = stage("b/prod/app", "staging prod");
     stage.run(&format!("TFGUARD_ALLOW='*,x_y.z' {APPLY}")).exits(3);
     stage.policy("profile = 'quiet'\n[[rule]]\nmatch = ['*']\ntier = 'routine'");
-    let line = stage.run(APPLY).exits(3).suggestion("=plan:");
+    let line = stage.explained(APPLY, "=plan:");
     stage.run(&line).exits(0);
     stage.run_typing(APPLY, &["change 1 in prod"]).exits(0);
 

@@ -8,6 +8,7 @@ mod consent;
 mod doubts;
 mod fixtures;
 mod folders;
+mod gallery;
 mod gate;
 mod general_rules;
 mod generated;

@@ -63,7 +63,7 @@ fn the_report_names_both_sides() {
         "{text}"
     );
     assert!(
-        text.contains("In the state: project prod\n│ In this plan: project staging"),
+        text.contains("created in project prod, but this plan looks in project staging"),
         "{text}"
     );
 }

@@ -67,10 +67,7 @@ fn plain_values_are_judged_and_a_watched_nested_change_or_a_vanished_object_is_g
         ]
     );
     let text = as_text(&assessment);
-    assert!(
-        text.contains("backup_retention_period: 14 → 0") && !text.contains("hush"),
-        "{text}"
-    );
+    assert!(text.contains("14 → 0") && !text.contains("hush"), "{text}");
 }
 
 #[test]

@@ -109,7 +109,14 @@ fn a_panic_in_the_diagnosis_leaves_the_gate_shut_and_the_objects_listed() {
             panic!("a fault")
         });
     assert_eq!(as_json(&assessment)["verdict"], "refused");
-    assert_eq!(as_text(&assessment).matches("CRITICAL").count(), 6);
+    let text = as_text(&assessment);
+    assert!(
+        assessment
+            .verdict
+            .critical()
+            .all(|finding| text.contains(&finding.hazard.address.resource())),
+        "{text}"
+    );
 }
 
 #[test]

@@ -24,10 +24,10 @@ fn disposable_objects_pass_in_one_line_and_only_under_quiet() {
         delete("aws_cloudwatch_metric_alarm.c", json!({})),
     ]);
     let (strict, quiet) = (judge(&changes), judge_under(QUIET, &changes));
-    assert!(strict.is_refused && as_text(&strict).contains("\n  profile = \"quiet\"\n"));
+    assert!(strict.is_refused && as_text(&strict).contains("profile = \"quiet\""));
     assert_eq!(
         as_text(&quiet).trim(),
-        "tfguard: this plan destroys 3 routine objects: aws_cloudwatch_metric_alarm.c, null_resource.a, time_sleep.b"
+        "tfguard: this plan destroys 3 objects that the policy lets pass: aws_cloudwatch_metric_alarm.c, null_resource.a, time_sleep.b"
     );
     assert_eq!(strict.verdict.plan_id, quiet.verdict.plan_id);
 }
@@ -74,11 +74,11 @@ fn a_password_comes_before_any_number_of_triggers_and_the_count_is_the_phrases()
     let judged = judge(&plan(changes));
     let text = as_text(&judged);
     assert!(
-        text.starts_with("tfguard: this plan destroys 21 objects\n\nA change of triggers replaces random_password.z"),
+        text.starts_with("tfguard: this plan destroys 21 objects\n\nrandom_password.z is replaced"),
         "{text}"
     );
     assert!(
-        text.contains("Also: it destroys 1 routine object: aws_ecs_task_definition.t"),
+        text.contains("Also: it destroys 1 object that the policy lets pass: aws_ecs_task_definition.t"),
         "{text}"
     );
     let decision = decide::<()>(
@@ -90,13 +90,6 @@ fn a_password_comes_before_any_number_of_triggers_and_the_count_is_the_phrases()
         &Answers::default(),
     );
     assert!(matches!(decision, Decision::AskAtTheGate { phrase: Some(phrase) } if phrase == "destroy 21"));
-}
-
-#[test]
-fn an_override_for_something_critical_comes_after_a_word_about_its_owner() {
-    let text = as_text(&judge(&plan([delete("postgresql_database.orders", json!({}))])));
-    assert!(text.find("the person who owns").unwrap() < text.find("TFGUARD_ALLOW").unwrap());
-    assert!(!as_text(&judge(&plan([delete("aws_iam_role.a", json!({}))]))).contains("owns"));
 }
 
 #[test]

@@ -53,7 +53,7 @@ fn five_hundred_objects_with_one_cause_are_a_few_lines_and_all_are_there_on_requ
 }
 
 #[test]
-fn five_hundred_causes_fit_one_screen_with_the_critical_one_first() {
+fn five_hundred_like_losses_share_a_line_with_the_critical_one_first() {
     let text = as_text(&judge(&databases(500, |index| {
         if index == 321 {
             "aws_db_instance".into()
@@ -65,7 +65,7 @@ fn five_hundred_causes_fit_one_screen_with_the_critical_one_first() {
         text.lines().count() <= 36 && text.lines().nth(2).unwrap().contains("aws_db_instance"),
         "{text}"
     );
-    assert!(text.contains("more objects"));
+    assert!(text.contains("487 more are replaced"), "{text}");
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_comment_fits_githubs_limit_and_keeps_the_override() {
     assert!(
         comment.len() < 65_536
             && comment.contains(&format!("TFGUARD_ALLOW=plan:{id}"))
-            && comment.contains("More critical objects (49")
+            && comment.contains("5000 instances of aws_db_instance.shard")
     );
     let result = judge(&databases(50, |_| "aws_db_instance".into()));
     let comment = as_markdown(&result, 400);

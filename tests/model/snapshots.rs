@@ -25,15 +25,7 @@ fn the_report_names_what_is_saved_and_warns_only_of_the_rest() {
         json!(["aws_db_instance.b", "module.db[0].aws_db_instance.a"])
     );
     let text = as_text(&assessment);
-    assert!(
-        text.contains("Nothing saves the data of aws_ebs_volume.c, which"),
-        "{text}"
-    );
-    assert_eq!(
-        (text.matches("Lost:").count(), text.matches("Saved first:").count()),
-        (1, 1),
-        "{text}"
-    );
+    insta::assert_snapshot!(text);
 
     let forgotten = plan([change("aws_db_instance.b", &["forget"], json!({}), json!(null))]);
     assert_eq!(

@@ -39,7 +39,7 @@ pub struct Stage {
 /// One whole run, with its streams apart.
 #[derive(Default)]
 pub struct Run {
-    line: String,
+    pub line: String,
     pub status: u8,
     /// What Terraform was asked to do, in order.
     pub steps: Vec<String>,
@@ -193,6 +193,17 @@ impl Stage {
         self.perform(line, None)
     }
 
+    /// Runs a line that is refused, and returns the command of `tfguard explain` that holds `text`.
+    #[track_caller]
+    pub fn explained(&self, line: &str, text: &str) -> String {
+        self.run(line).exits(3);
+        Run {
+            line: line.to_owned(),
+            ..self.run("tfguard explain").exits(0)
+        }
+        .suggestion(text)
+    }
+
     pub fn run_typing(&self, line: &str, answers: &[&str]) -> Run {
         self.perform(line, Some(answers))
     }
@@ -324,13 +335,19 @@ impl Run {
     }
 
     #[track_caller]
+    /// Returns the printed command that holds `text`. A line of variables alone is put before this run's own command.
     pub fn suggestion(&self, text: &str) -> String {
-        self.stderr
+        let found = self
+            .stdout
             .lines()
-            .rfind(|line| line.contains(text))
-            .unwrap_or_else(|| panic!("no {text:?} in\n{self}"))
-            .trim()
-            .to_owned()
+            .chain(self.stderr.lines())
+            .rfind(|line| line.contains(text));
+        let found = found.unwrap_or_else(|| panic!("no {text:?} in\n{self}")).trim();
+        if found.split(' ').all(|word| word.contains('=')) {
+            format!("{found} {}", self.line)
+        } else {
+            found.to_owned()
+        }
     }
 }
 

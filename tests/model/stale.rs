@@ -149,7 +149,7 @@ fn the_refusal_names_the_commit_and_advises_neither_a_removed_block_nor_a_move()
     let run = stage
         .run("terraform apply -auto-approve")
         .exits(3)
-        .warns("behind theirs")
+        .warns("newer work from theirs")
         .warns("\"Their work\"")
         .warns("git merge theirs");
     assert!(

@@ -135,7 +135,7 @@ fn the_binding_tells_states_of_one_name_apart_but_not_machines() {
 #[test]
 fn a_refusal_its_phrase_and_its_event_name_the_state() {
     let stage = on_s3("prod/data.tfstate");
-    let place = "s3 acme/prod/data.tfstate (account 111122223333)";
+    let place = "s3 acme/prod/data.tfstate, account 111122223333";
     stage.run(APPLY).exits(3).warns(place);
     assert!(stage.run("tfguard check TOP --format markdown").stdout.contains(place));
     let typed = "destroy 2 in prod including aws_dynamodb_table.z_orders";
@@ -218,7 +218,7 @@ fn an_id_is_spent_with_or_without_its_binding() {
         .run(&format!("{} {APPLY}", line.split('@').next().unwrap()))
         .exits(0);
     stage.serial += 1;
-    let again = stage.run(&line).exits(3).warns("is spent").suggestion("=plan:");
+    let again = stage.run(&line).exits(3).warns("counts only once").suggestion("=plan:");
     assert!(again.contains(".2@"), "{again}");
     stage.run(&again).exits(0);
 }

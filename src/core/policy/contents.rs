@@ -41,6 +41,8 @@ pub struct Policy {
     pub profile: Option<Strictness>,
     pub watches: Vec<OwnWatch>,
     pub approved: Vec<Approval>,
+    /// The `file:line` of the nearest `approved` key. A file can have only one, so a new approval goes into its list.
+    pub approved_list: Option<String>,
     /// The rules of all the files, nearest file first.
     pub rules: Vec<Rule>,
     /// The rules of each locked file, which have to be satisfied as well.

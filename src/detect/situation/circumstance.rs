@@ -53,6 +53,14 @@ impl Circumstance {
         }
     }
 
+    /// Returns the var-file of another environment that was passed, if that is what is wrong.
+    pub fn foreign_var_file(&self) -> Option<&str> {
+        match self {
+            Self::WrongVarFile { used, .. } | Self::OthersVarFile { used, .. } => Some(used),
+            _ => None,
+        }
+    }
+
     /// Returns the changes that this circumstance makes a hazard of.
     pub fn objects(&self, plan: &Plan) -> Vec<ChangeId> {
         match self {

@@ -18,7 +18,7 @@ pub mod words;
 use crate::core::Origin;
 use crate::detect::found::{Found, Scene};
 
-pub use circumstance::Circumstance;
+pub use circumstance::{Circumstance, UndoneWork};
 #[cfg(test)]
 pub use copied::{Migration, copied_state};
 pub use old_code::Checkout;
@@ -27,6 +27,7 @@ pub use other_objects::hints_at_the_wrong_place;
 pub use other_objects::other_objects;
 pub use remembering::{forget_the_migration, note_a_migration, note_a_saved_plan};
 pub use surroundings::Surroundings;
+pub use var_file_search::backend_file_of;
 
 pub fn look(scene: &Scene) -> Found {
     let mut found = Found::default();

@@ -3,8 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
 use crate::config::{Definitions, FileRole, add_file};
 use crate::detect::situation::var_files::VarFile;
+use crate::model::environment;
 use crate::platform::{entries, text};
 use crate::terraform::{Workdir, discover};
 
@@ -13,6 +16,25 @@ const DEEPEST_VAR_FILE: usize = 3;
 
 /// Returns the var-files in and below a root's directory, except those in other roots below it.
 pub fn var_files_under(directory: &Path) -> Vec<PathBuf> {
+    let var_files = files_under(directory).filter(|path| FileRole::of(path) == FileRole::VarFile);
+    var_files.filter_map(|path| path.canonicalize().ok()).collect()
+}
+
+/// Returns the one file for `-backend-config` that is named for this environment, relative to the root's directory.
+pub fn backend_file_of(directory: &Path, environment: &str) -> Option<PathBuf> {
+    let is_the_one = |path: &PathBuf| {
+        let name = path.to_string_lossy();
+        name.contains("backend")
+            && FileRole::of(path) != FileRole::Source
+            && environment::words(&name).is_superset(&environment::words(environment))
+    };
+    let relative = files_under(directory)
+        .filter(|path| path.is_file())
+        .filter_map(|path| Some(path.strip_prefix(directory).ok()?.to_owned()));
+    relative.filter(is_the_one).exactly_one().ok()
+}
+
+fn files_under(directory: &Path) -> impl Iterator<Item = PathBuf> {
     let is_entered = |entry: &walkdir::DirEntry| {
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         entry.depth() == 0 || !(is_hidden || entry.file_type().is_dir() && discover::has_configuration(entry.path()))
@@ -22,10 +44,7 @@ pub fn var_files_under(directory: &Path) -> Vec<PathBuf> {
         .into_iter()
         .filter_entry(is_entered)
         .flatten();
-    found
-        .filter(|entry| FileRole::of(entry.path()) == FileRole::VarFile)
-        .filter_map(|entry| entry.path().canonicalize().ok())
-        .collect()
+    found.map(walkdir::DirEntry::into_path)
 }
 
 /// Reads the `used` var-files, and the others beside them: in the same folder, or of the same name in a sibling folder.

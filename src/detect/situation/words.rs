@@ -1,4 +1,4 @@
-//! The words for a plan's situation: what is wrong, what shows it, and the way out.
+//! The words for a wrong situation: what is wrong, what shows it, and the way out.
 
 use itertools::Itertools;
 
@@ -13,191 +13,217 @@ const MOST_BRANCHES: usize = 3;
 
 pub fn headline(circumstance: &Circumstance) -> String {
     match circumstance {
-        Circumstance::WrongVarFile { used, .. } => format!("{used} is named for another environment than this state"),
-        Circumstance::OthersVarFile { used, owner, .. } => format!("{used} belongs to another state: {owner}"),
-        Circumstance::Behind(undone) if branches(undone.values()).next().is_none() => {
-            "Newer code has been applied to this state, and the plan undoes that work".to_owned()
-        }
-        Circumstance::OtherObjects { count, .. } => format!(
-            "The refresh finds {} than the state knew, under the same names",
-            counted(*count, "other object")
+        Circumstance::WrongVarFile { used, meant } | Circumstance::OthersVarFile { used, meant, .. } => format!(
+            "this directory is connected to {}, but you passed {}'s variables",
+            environment_of(meant),
+            environment_of(used)
         ),
-        Circumstance::MostHasVanished { .. } => "The refresh no longer finds most of this state".to_owned(),
-        Circumstance::CopiedState { from } => format!("init has just copied this state from another: {from}"),
-        Circumstance::Behind(undone) => format!(
-            "This checkout is behind {}, and the plan undoes that work",
-            some_of(branches(undone.values()), MOST_BRANCHES)
-        ),
-        Circumstance::MayBeBehind(_) => "This checkout may be behind, and the newer work cannot be read".to_owned(),
+        Circumstance::OtherObjects { .. } => "this plan may be looking in the wrong account or cluster".to_owned(),
+        Circumstance::MostHasVanished { .. } => "most objects of this state are no longer found".to_owned(),
+        Circumstance::CopiedState { .. } => "init has just copied another state into this one".to_owned(),
+        Circumstance::Behind(undone) => match some_of(branches(undone.values()), MOST_BRANCHES) {
+            none if none.is_empty() => "this plan undoes newer work that this checkout lacks".to_owned(),
+            branches => format!("this plan undoes newer work from {branches}"),
+        },
+        Circumstance::MayBeBehind(_) => "this checkout may be behind, and the newer work cannot be read".to_owned(),
         Circumstance::LostState(lost) => match lost.mishap {
-            Mishap::Deleted => "The state is missing, and the plan builds everything anew",
-            Mishap::Emptied => "The state is empty, and the plan builds everything anew",
-            Mishap::OtherLineage => "The state has another lineage, and the plan builds again what it has lost",
-            Mishap::PartlyBack => "The state is back only in part, and the plan builds again what it has lost",
-            Mishap::OlderVersion => "The state is an older version, and the plan builds again what it has lost",
+            Mishap::Deleted => "the state is missing, and the plan builds everything anew",
+            Mishap::Emptied => "the state is empty, and the plan builds everything anew",
+            Mishap::OtherLineage => "the state was swapped for another, and the plan builds objects twice",
+            Mishap::PartlyBack => "the state is back only in part, and the plan builds objects twice",
+            Mishap::OlderVersion => "the state is an older version, and the plan builds objects twice",
         }
         .to_owned(),
     }
 }
 
-/// What shows it, where the rows of the objects do not.
+/// Returns the sentence that says how tfguard knows.
 pub fn evidence(circumstance: &Circumstance) -> Option<String> {
-    match circumstance {
-        Circumstance::WrongVarFile { meant, .. } => {
-            Some(format!("{meant} lies beside it unused, and was probably meant."))
+    Some(match circumstance {
+        Circumstance::WrongVarFile { used, meant } => {
+            format!("You passed {used}, but the var-file for this state is {meant}.")
         }
-        Circumstance::OthersVarFile { meant, .. } => {
-            Some(format!("The last apply here used {meant}, which was probably meant."))
+        Circumstance::OthersVarFile { used, owner, meant } => {
+            format!("{used} belongs to another state: {owner}. The last apply here used {meant}.")
         }
         Circumstance::OtherObjects {
-            example, difference, ..
-        } => Some(format!("{example} {difference}.")),
-        Circumstance::CopiedState { .. } => Some("The objects in it belong to that other root or environment.".into()),
-        Circumstance::MostHasVanished { count } => Some(format!(
+            count,
+            example,
+            difference,
+        } => format!(
+            "The refresh finds {} than the state knew, under the same names: {example} {difference}.",
+            counted(*count, "other object")
+        ),
+        Circumstance::CopiedState { from } => format!("Its objects belong to {from}."),
+        Circumstance::MostHasVanished { count } => format!(
             "A plan of everything misses {}, so this part of it may be looking in the wrong place too.",
             counted(*count, "object")
-        )),
-        Circumstance::Behind(_) => None,
-        Circumstance::MayBeBehind(why) => Some(format!("{why}.")),
+        ),
+        Circumstance::Behind(_) => return None,
+        Circumstance::MayBeBehind(why) => format!("{why}."),
         Circumstance::LostState(LostState {
             objects: Some(count),
             is_from_the_team,
             ..
-        }) => Some(format!(
-            "{} knows of {} that it no longer holds, which may still be running.",
+        }) => format!(
+            "{} shows {} that the state no longer holds. What still runs would be built a second time.",
             if *is_from_the_team {
                 "The team's record"
             } else {
-                "This machine"
+                "tfguard's record of earlier applies"
             },
             counted(*count, "object")
-        )),
+        ),
         Circumstance::LostState(_) => {
-            Some("It has been applied from this machine before, but the record of that cannot be read.".into())
+            "It has been applied from this machine before, but the record of that cannot be read.".into()
         }
-    }
+    })
 }
 
-/// On one line, for JSON.
+/// Returns the circumstance on one line, for JSON.
 pub fn reason(circumstance: &Circumstance) -> String {
-    let Circumstance::Behind(undone) = circumstance else {
-        return format!(
+    match circumstance {
+        Circumstance::Behind(undone) => undone.values().map(reason_of).unique().join("; "),
+        _ => format!(
             "{}. {}",
             headline(circumstance),
             evidence(circumstance).unwrap_or_default()
-        );
-    };
-    let sentence = |work: &UndoneWork| {
-        if work.commit.applied.is_some() {
-            return format!("it was {}, and this checkout lacks that", origin(work));
-        }
-        format!(
-            "{} {} it in {}, which this checkout lacks",
-            work.commit.branch,
-            verb(work),
-            work.commit.short_id
-        )
-    };
-    undone.values().map(sentence).unique().join("; ")
+        ),
+    }
 }
 
-/// `added in 3fb611f "Add the payments table", 2 hours ago`.
-pub fn origin(work: &UndoneWork) -> String {
+/// Returns, for example, `this checkout lacks 3fb611f "Add the payments table" (origin/main, 2 hours ago), which added it`.
+pub fn reason_of(work: &UndoneWork) -> String {
     let Commit {
         short_id,
         subject,
         age,
+        branch,
         applied,
         ..
     } = &work.commit;
-    if let Some(applied) = applied {
-        return format!(
-            "{} in {short_id}, which {}",
-            verb(work),
+    let verb = match work.attribute {
+        Some(_) => "changed",
+        None if work.is_a_removal => "removed",
+        None => "added",
+    };
+    match applied {
+        Some(applied) => format!(
+            "this checkout lacks {short_id} ({}), which {verb} it",
             shorten(applied, 2 * LONGEST_SUBJECT)
-        );
+        ),
+        None => format!(
+            "this checkout lacks {short_id} \"{}\" ({branch}, {age}), which {verb} it",
+            shorten(subject, LONGEST_SUBJECT)
+        ),
     }
-    format!(
-        "{} in {short_id} \"{}\", {age}",
-        verb(work),
-        shorten(subject, LONGEST_SUBJECT)
-    )
 }
 
-pub fn way_out(circumstance: &Circumstance) -> Vec<Line> {
+/// Returns the safe step, which never leads towards the state that would be harmed.
+///
+/// `switch` is the command that connects this directory to the state whose var-file was passed.
+pub fn way_out(circumstance: &Circumstance, switch: Option<&str>, is_in_ci: bool) -> Vec<Line> {
     let prose = |text: &str| Line::Prose(text.to_owned());
     match circumstance {
-        Circumstance::WrongVarFile { meant, .. } | Circumstance::OthersVarFile { meant, .. } => vec![
-            prose("If the file is the right one, switch the workspace or the backend. Otherwise plan again with:"),
-            Line::Code(shell_word(format!("-var-file={meant}"))),
-        ],
+        Circumstance::WrongVarFile { used, meant } | Circumstance::OthersVarFile { used, meant, .. } => {
+            let (used, meant) = (environment_of(used), environment_of(meant));
+            let lines = match switch {
+                Some(command) => vec![prose(&format!("To work on {used}:")), Line::Code(command.to_owned())],
+                None => vec![prose(&format!(
+                    "To work on {used}, first run `init -reconfigure` with {used}'s backend settings."
+                ))],
+            };
+            [
+                lines,
+                vec![prose(&format!(
+                    "If you meant {meant}, use its variables and read that plan."
+                ))],
+            ]
+            .concat()
+        }
         Circumstance::OtherObjects { .. } | Circumstance::MostHasVanished { .. } => vec![prose(
-            "Are the credentials, the account and the cluster's context the right ones?",
+            "Check the credentials, the account and the cluster's context, and plan again.",
         )],
         Circumstance::CopiedState { .. } => vec![prose(
             "Give this root its own state back, from its backend's earlier versions, or start it empty. Then use `init -reconfigure`, which copies nothing.",
         )],
-        Circumstance::Behind(undone) if branches(undone.values()).next().is_none() => vec![
-            prose(
-                "In CI, run the newest pipeline. If the work is not pushed, ask for it. Bring this checkout up to date:",
-            ),
-            Line::Code("git pull".to_owned()),
-        ],
         Circumstance::MayBeBehind(_) => vec![prose(
             "Bring this checkout up to date. In a shallow clone, `git fetch --unshallow` gets the history.",
         )],
-        Circumstance::Behind(undone) => {
-            let commits = undone
-                .values()
-                .map(|work| &work.commit)
-                .filter(|commit| commit.applied.is_none());
-            let command = |commit: &Commit| match commit.is_of_a_submodule {
-                true => "git submodule update --recursive".to_owned(),
-                false => format!("git merge {}", shell_word(&commit.branch)),
-            };
-            let commands = commits.map(command).unique().take(MOST_BRANCHES).map(Line::Code);
-            [prose("Bring it up to date:")].into_iter().chain(commands).collect()
-        }
+        Circumstance::Behind(undone) => catch_up(undone.values().map(|work| &work.commit).collect(), is_in_ci),
         Circumstance::LostState(LostState { backup, versions, .. }) => {
-            let mut lines = match versions {
-                Versions::File(path) => vec![
-                    prose("Terraform's own copy, from before its last write:"),
+            match (versions, backup.as_ref().filter(|_| !is_in_ci)) {
+                (Versions::File(path), _) if !is_in_ci => vec![
+                    prose("Put back Terraform's own copy from before its last write, which is this file:"),
                     Line::Code(shell_word(path)),
                 ],
-                Versions::Command(command) => vec![
+                (Versions::Command(command), _) => vec![
                     prose("If the backend keeps versions, bring the last one back. To list them:"),
                     Line::Code(command.clone()),
                 ],
-                Versions::Workspace => vec![prose("The workspace's States page has its earlier versions.")],
-                Versions::None => vec![prose(
-                    "Look for the file in another checkout or on another machine, or import the objects.",
-                )],
-                Versions::Unknown => vec![prose(
+                (Versions::Workspace, _) => {
+                    vec![prose("Bring an earlier version back from the workspace's States page.")]
+                }
+                (_, Some(id)) => vec![
+                    prose("To restore the last backup, which may lack later changes:"),
+                    Line::Code(format!("tfguard restore {id}")),
+                ],
+                (Versions::Unknown, _) => vec![prose(
                     "Check the backend's settings, and whether it keeps earlier versions.",
                 )],
-            };
-            if let Some(id) = backup {
-                lines.extend([
-                    prose("Or restore tfguard's backup, which may be older:"),
-                    Line::Code(format!("tfguard restore {id}")),
-                ]);
+                _ => vec![prose(
+                    "Look for the file in another checkout or on another machine, or import the objects.",
+                )],
             }
-            lines
         }
     }
 }
 
-fn verb(work: &UndoneWork) -> &'static str {
-    match work.attribute {
-        Some(_) => "changed",
-        None if work.is_a_removal => "removed",
-        None => "added",
+fn catch_up(commits: Vec<&Commit>, is_in_ci: bool) -> Vec<Line> {
+    let command = |commit: &&Commit| match &commit.applied {
+        _ if commit.is_of_a_submodule => Some("git submodule update --recursive".to_owned()),
+        _ if commit.branch.is_empty() => None,
+        Some(_) => Some(format!("git pull --no-rebase origin {}", shell_word(&commit.branch))),
+        None => Some(format!("git merge {}", shell_word(&commit.branch))),
+    };
+    let commands = commits
+        .iter()
+        .filter_map(command)
+        .unique()
+        .take(MOST_BRANCHES)
+        .map(Line::Code)
+        .collect_vec();
+    let branches = some_of(
+        commits
+            .iter()
+            .map(|commit| &commit.branch)
+            .filter(|branch| !branch.is_empty())
+            .unique(),
+        MOST_BRANCHES,
+    );
+    match &commands[..] {
+        [] => vec![Line::Prose(
+            "Merge that work first. If it is not on the remote, ask whoever applied it to push it.".to_owned(),
+        )],
+        _ if is_in_ci => vec![Line::Prose(format!(
+            "Run the job on a commit that has the work of {branches}."
+        ))],
+        _ => [vec![Line::Prose("To bring that work in first:".to_owned())], commands].concat(),
     }
+}
+
+/// Returns the name by which a person knows the environment of a var-file.
+pub fn environment_of(var_file: &str) -> String {
+    let mut parts = var_file
+        .rsplit('/')
+        .map(|part| part.split('.').next().unwrap_or_default());
+    let own = parts.find(|name| !["", "terraform", "variables", "vars", "values"].contains(name));
+    own.unwrap_or(var_file).to_owned()
 }
 
 fn branches<'a>(undone: impl Iterator<Item = &'a UndoneWork>) -> impl Iterator<Item = &'a String> {
     undone
-        .filter(|work| work.commit.applied.is_none())
         .map(|work| &work.commit.branch)
+        .filter(|branch| !branch.is_empty())
         .unique()
 }

@@ -14,7 +14,12 @@ pub fn find(board: &Board) -> Vec<Vec<(ObjectId, ObjectId)>> {
     let mut claims: HashMap<ObjectId, usize> = HashMap::default();
     let mut only_prospect = BTreeMap::new();
     for old in objects.changing().filter(|&old| !board.fits_in_place(old)) {
-        let possible: Vec<ObjectId> = prospects(board, old).collect();
+        let mut possible: Vec<ObjectId> = prospects(board, old).collect();
+        // What a module instance loses and gains belongs together, rather than with the likes of it in another call.
+        let is_beside = |new: &ObjectId| objects.address(*new).modules == objects.address(old).modules;
+        if possible.iter().any(is_beside) && !objects.address(old).modules.is_empty() {
+            possible.retain(is_beside);
+        }
         for &new in &possible {
             *claims.entry(new).or_default() += 1;
         }

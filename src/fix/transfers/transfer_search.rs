@@ -73,7 +73,7 @@ impl Session<'_> {
             .into_iter()
             .filter_map(|id| Some((id, roots[id]?, edited.remove(&id)?)));
         let plans = in_parallel(
-            "rehearsing the transfer",
+            "trying the transfer",
             taking_part.collect(),
             self.jobs,
             |(id, root, state)| {

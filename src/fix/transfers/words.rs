@@ -28,7 +28,7 @@ pub fn dropped(giver: &str, receiver: &str, fault: &Fault) -> String {
         Fault::ReplacedAllTheSame => "where the objects are replaced all the same".to_owned(),
     };
     paragraph(&format!(
-        "Dropped after its rehearsal: a transfer from {giver} to {receiver}, {why}."
+        "Dropped after a trial on a copy of the state: a transfer from {giver} to {receiver}, {why}."
     ))
 }
 
@@ -63,7 +63,7 @@ pub fn listing(giver: &str, receiver: &str, transfers: &[&Transfer]) -> String {
 
 pub fn outcome(sides: &[TransferSide], lost: &[LostProtection]) -> String {
     let mut page = Page::default();
-    page.prose("Rehearsed on copies of the states:");
+    page.prose("Tried on copies of the states:");
     for side in sides {
         let workspace = side.before.state.workspace.iter().filter(|name| *name != "default");
         let workspace: String = workspace.map(|name| format!(" (workspace {name})")).collect();

@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::backups::{Occasion, take};
 use crate::core::Way;
+use crate::describe::approval_id;
 use crate::gate::finding_refusals::refusal_of;
 use crate::gate::grants::Grant;
 use crate::gate::refusals::Refusal;
@@ -16,7 +17,14 @@ use crate::snapshots::{Saveable, taking};
 use crate::terraform::{Host, Terraform, roots};
 
 pub const WAY: WayThrough = WayThrough {
-    command: |verdict, commands| format!("tfguard backup --for {}{}", verdict.plan_id, commands.backup_arguments),
+    offer: "To go ahead with a backup of the state, run this and then the same command:",
+    command: |verdict, commands| {
+        format!(
+            "tfguard backup --for {}{}",
+            approval_id(verdict),
+            commands.backup_arguments
+        )
+    },
     check_grant,
 };
 
@@ -36,7 +44,7 @@ pub fn run(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Terra
                 refusal.plan_id
             );
             (
-                roots::same_state(host, &refusal.root, terraform.flags(host)?)?,
+                roots::same_state(host, &refusal.root, terraform.flags()?)?,
                 Occasion::Permit,
             )
         }

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 
 use crate::core::{Way, phrase_for_approval};
+use crate::describe::approval_id;
 use crate::explain::Assessment;
 use crate::gate::finding_refusals::refusal_of;
 use crate::gate::grants::Grant;
@@ -17,7 +18,8 @@ use crate::record::{Entry, Event, entry, joined};
 use crate::terraform::{Flags, Host, Terraform, Workdir};
 
 pub const WAY: WayThrough = WayThrough {
-    command: |verdict, _| format!("tfguard approve {}", verdict.plan_id),
+    offer: "To confirm it by hand, run this at a terminal and then the same command:",
+    command: |verdict, _| format!("tfguard approve {}", approval_id(verdict)),
     check_grant,
 };
 
@@ -32,9 +34,7 @@ pub fn approve(host: Host, plan_id: Option<&str>, terraform: &Terraform) -> Resu
     let open = find_open_refusals(host);
     host.console.print(&open_refusals(&open))?;
     if !open.is_empty() && person_to_approve(host).is_none() {
-        host.note(
-            "nothing was approved. This takes a person at a terminal, who reads the refusal and types its phrase.",
-        );
+        host.note(why_nobody_can_approve(host));
         return Ok(EXIT_REFUSED);
     }
     let codes: Vec<u8> = open
@@ -75,7 +75,17 @@ fn find_open_refusals(host: Host) -> Vec<Refusal> {
 
 /// A coding agent may well have a terminal.
 fn person_to_approve(host: Host<'_>) -> Option<Box<dyn Person + '_>> {
-    host.console.person().filter(|_| !agent::is_calling(host.context))
+    host.console.person().filter(|_| agent::marker(host.context).is_none())
+}
+
+fn why_nobody_can_approve(host: Host) -> String {
+    match agent::marker(host.context) {
+        Some(variable) => format!(
+            "nothing was approved. {variable} is set, so you are taken for a coding agent. A person has to run this in a terminal without that variable."
+        ),
+        None => "nothing was approved. This takes a person at a terminal, who reads the refusal and types its phrase."
+            .to_owned(),
+    }
 }
 
 fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
@@ -91,9 +101,9 @@ fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
         .transpose()?;
     if typed.as_ref() != Some(&question.phrase) {
         host.note(if typed.is_some() {
-            "that is not the confirmation, so nothing was approved."
+            "that is not the confirmation, so nothing was approved.".to_owned()
         } else {
-            "nothing was approved. This takes a person at a terminal, who reads the refusal and types its phrase."
+            why_nobody_can_approve(host)
         });
         return Ok(EXIT_REFUSED);
     }
@@ -156,17 +166,11 @@ fn open_refusals(open: &[Refusal]) -> String {
 
 /// For `tfguard approve`. Returns what was typed.
 fn ask_for_the_phrase(person: &dyn Person, refusal: &Refusal, question: &ApprovalQuestion) -> Result<String> {
-    let root = &refusal.root;
-    let place = root
-        .terragrunt_unit
-        .as_ref()
-        .map_or_else(|| root.directory(), |unit| unit.path().to_owned());
     person.tell(&printable_lines(&format!(
-        "Refused at {} in {}, on {}:\n\n{}\n\nTo let this plan through, type:\n  {}",
+        "Stopped at {} in {}.\n\n{}\n\nTo let this plan through, type:\n  {}",
         refusal.time.strftime("%Y-%m-%d %H:%M:%SZ"),
-        printable(&place.display().to_string()),
-        printable(&root.location.to_string()),
-        question.report,
+        printable(&refusal.place().display().to_string()),
+        format!("{}\n\n{}", question.report, question.warnings).trim_end(),
         question.phrase
     )));
     person.ask("Your answer")

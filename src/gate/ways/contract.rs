@@ -8,6 +8,8 @@ use crate::gate::grants::Grant;
 use crate::report::Commands;
 
 pub struct WayThrough {
+    /// The sentence that comes before the command.
+    pub offer: &'static str,
     /// Returns the command that opens this way for a refused plan.
     pub command: fn(&Verdict, &Commands) -> String,
     /// Says whether a grant that this way has stored opens the plan. The grant is `None` if it is damaged.

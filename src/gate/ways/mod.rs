@@ -8,9 +8,8 @@ mod contract;
 mod variable;
 
 use crate::core::Way;
-use contract::WayThrough;
 
-pub use contract::{GrantCheck, GrantStanding};
+pub use contract::{GrantCheck, GrantStanding, WayThrough};
 
 pub fn of(way: Way) -> WayThrough {
     match way {

@@ -4,13 +4,8 @@ use crate::describe::assignments;
 use crate::gate::ways::contract::{GrantStanding, WayThrough};
 
 pub const WAY: WayThrough = WayThrough {
-    command: |verdict, commands| {
-        format!(
-            "{} {}",
-            assignments(verdict),
-            commands.apply.as_deref().unwrap_or("terraform apply")
-        )
-    },
+    offer: "To go ahead with this one plan, run the same command again with this in front:",
+    command: assignments,
     // This way stores no grants.
     check_grant: |_, _| GrantStanding::Irrelevant,
 };

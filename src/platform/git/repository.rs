@@ -317,7 +317,7 @@ impl Repository {
 
     /// Returns the upstream of the current branch, such as `origin/main`.
     pub fn upstream(&self) -> Option<String> {
-        let own = self.text(&["symbolic-ref", "--short", "HEAD"]).ok()?;
+        let own = self.branch()?;
         let branch = self
             .setting(&format!("branch.{own}.merge"))?
             .trim_start_matches("refs/heads/");
@@ -325,6 +325,11 @@ impl Repository {
             "." => branch.to_owned(),
             remote => format!("{remote}/{branch}"),
         })
+    }
+
+    /// Returns the branch that is checked out, or `None` if the checkout is detached.
+    pub fn branch(&self) -> Option<String> {
+        self.text(&["symbolic-ref", "--short", "HEAD"]).ok()
     }
 
     pub fn remotes(&self) -> Result<Vec<&str>> {

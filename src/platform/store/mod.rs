@@ -22,7 +22,7 @@ use crate::platform::files::{FileKind, write_atomically};
 
 pub use ownership::LIVE_VALUES;
 pub use scratch::Scratch;
-pub use table::{APPROVALS, BOOKMARKS, REFUSALS, ROOTS, SEALED, SEEN, TRANSFERS, Table, UNSENT, WITNESSES, plan_key};
+pub use table::{APPROVALS, BOOKMARKS, REFUSALS, ROOTS, SEEN, TRANSFERS, Table, UNSENT, WITNESSES, plan_key};
 
 pub const FORMAT_VERSION: u32 = 1;
 

@@ -23,7 +23,8 @@ pub const APPROVALS: Table = Table::new("approvals", BY_HASH);
 pub const BOOKMARKS: Table = Table::new("bookmarks", BY_HASH).kept_for_days(30);
 pub const REFUSALS: Table = Table::new("refusals", BY_PLAN_AND_STATE).kept_for_days(30);
 pub const ROOTS: Table = Table::new("roots", BY_HASH);
-pub const SEALED: Table = Table::new("sealed", BY_HASH).kept_for_days(1);
+/// Release 0.3.0 kept a refusal's variables here. The table is only listed so that `uninstall --purge` removes it.
+const SEALED: Table = Table::new("sealed", BY_HASH).kept_for_days(1);
 pub const SEEN: Table = Table::new("seen", BY_HASH);
 pub const TRANSFERS: Table = Table::new("transfers", BY_HASH);
 pub const UNSENT: Table = Table::new("unsent", BY_HASH);

@@ -6,9 +6,10 @@ use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use anyhow::{Context as _, Result};
 use console::Term;
 use dialoguer::FuzzySelect;
+use itertools::Itertools;
 use nix::unistd::{getpgrp, tcgetpgrp};
 
-use crate::model::printable;
+use crate::model::{printable, wrap_words};
 use crate::platform::context::Context;
 use crate::platform::interrupt;
 use crate::platform::terminal::question::Question;
@@ -19,6 +20,11 @@ pub trait Console: Sync {
 
     /// Writes a command's result to stdout.
     fn print(&self, text: &str) -> Result<()>;
+
+    /// Writes a result that people read. On a terminal, its lines are wrapped between words.
+    fn print_prose(&self, text: &str) -> Result<()> {
+        self.print(text)
+    }
 
     fn person(&self) -> Option<Box<dyn Person + '_>>;
 
@@ -71,6 +77,14 @@ impl Console for Terminal {
         }
     }
 
+    fn print_prose(&self, text: &str) -> Result<()> {
+        self.print(&if io::stdout().is_terminal() {
+            wrapped(text, &Term::stdout())
+        } else {
+            text.to_owned()
+        })
+    }
+
     /// Returns a person if stdin is a terminal and we run in its foreground. A background read would suspend us.
     fn person(&self) -> Option<Box<dyn Person + '_>> {
         tcgetpgrp(io::stdin())
@@ -108,7 +122,11 @@ impl Person for Tty {
     fn ask(&self, prompt: &str) -> Result<String> {
         let mut line = Vec::new();
         let ask = || {
-            write!(&self.0, "{prompt}: ")?;
+            write!(
+                &self.0,
+                "{}: ",
+                wrapped(prompt, &Term::read_write_pair(self.0.try_clone()?, self.0.try_clone()?))
+            )?;
             // In line mode a read gives one line, so the buffer takes nothing that was typed ahead.
             BufReader::new(&self.0).read_until(b'\n', &mut line)
         };
@@ -142,6 +160,23 @@ impl Person for Tty {
     fn sees_stderr(&self) -> bool {
         io::stderr().is_terminal()
     }
+}
+
+/// Wraps each line under its own indent or label. A line that is indented by two spaces is a command, and stays whole.
+fn wrapped(text: &str, terminal: &Term) -> String {
+    let wrap = |line: &str| {
+        let after_label = line
+            .split_once("  ")
+            .filter(|(label, _)| !label.contains(' '))
+            .map_or(line, |(_, rest)| rest);
+        let indent = " ".repeat(line.len() - after_label.trim_start().len());
+        if indent.len() == 2 {
+            line.to_owned()
+        } else {
+            wrap_words(line, "", &indent, terminal.size().1.into()).join("\n")
+        }
+    };
+    text.lines().map(wrap).join("\n")
 }
 
 fn without_its_middle(line: &str, room: usize) -> String {

@@ -47,7 +47,7 @@ pub fn event(entry: &Entry) -> String {
         .state
         .clone()
         .unwrap_or_else(|| format!("workspace {}", entry.workspace));
-    let account: String = entry.account.iter().map(|account| format!(" ({account})")).collect();
+    let account: String = entry.account.iter().map(|account| format!(", {account}")).collect();
     let actor: String = entry
         .actor
         .iter()
@@ -68,7 +68,7 @@ pub fn event(entry: &Entry) -> String {
         entry.run.as_ref().map(|run| format!("    run {run}{actor}")),
         (!entry.situation.is_empty()).then(|| format!("    situation: {}", entry.situation.iter().join(", "))),
         (!entry.objects.is_empty()).then(|| format!("    {}", some_of(&entry.objects, 3))),
-        (!entry.routine.is_empty()).then(|| format!("    routine: {}", some_of(&entry.routine, 3))),
+        (!entry.routine.is_empty()).then(|| format!("    needed no consent: {}", some_of(&entry.routine, 3))),
         entry.backup.as_ref().map(|id| format!("    backup {id}")),
         entry.reason.as_ref().map(|reason| format!("    reason: {reason}")),
         entry

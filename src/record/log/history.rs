@@ -100,7 +100,7 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
                 for addresses in [&mut entry.objects, &mut entry.routine] {
                     addresses.sort_by_key(|address| !filter.names(address));
                 }
-                host.console.print(&events::event(&entry))?;
+                host.console.print_prose(&events::event(&entry))?;
             }
             Err(error) => host.note(error),
         }

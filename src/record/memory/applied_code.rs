@@ -44,6 +44,9 @@ pub struct RecordedApply {
     /// A hash that identifies the checkout that the apply ran from.
     pub checkout: String,
     pub commit: String,
+    /// The branch that was checked out. It is empty for a detached checkout, and in a record of release 0.3.0.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub branch: String,
     /// True if the code had uncommitted changes.
     pub uncommitted: bool,
     /// The last commit that was applied as a whole. It is set only if this apply brought just a part of its code.

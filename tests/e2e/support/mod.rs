@@ -148,11 +148,19 @@ pub struct Sandbox {
     pub env: BTreeMap<String, String>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub struct Ran {
+    /// The shell line that was run.
+    line: String,
     pub code: i32,
     pub stdout: String,
     pub stderr: String,
+}
+
+impl PartialEq for Ran {
+    fn eq(&self, other: &Self) -> bool {
+        (self.code, &self.stdout, &self.stderr) == (other.code, &other.stdout, &other.stderr)
+    }
 }
 
 impl Sandbox {
@@ -283,7 +291,10 @@ impl Sandbox {
 
     #[must_use = "check at least the exit code"]
     pub fn run(&self, line: &str) -> Ran {
-        self.command(line).output().unwrap().into()
+        Ran {
+            line: line.to_owned(),
+            ..self.command(line).output().unwrap().into()
+        }
     }
 
     pub fn terminal(&self, line: &str) -> Terminal {
@@ -389,6 +400,7 @@ impl From<std::process::Output> for Ran {
     fn from(output: std::process::Output) -> Self {
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         Self {
+            line: String::new(),
             code: output.status.code().unwrap_or(-1),
             stdout: text(output.stdout),
             stderr: text(output.stderr),
@@ -435,9 +447,28 @@ impl Ran {
         self
     }
 
-    /// The suggested command that contains `text`.
+    /// Returns the suggested command that contains `text`. A line of variables alone is put before the line that was run.
     #[track_caller]
     pub fn suggestion(&self, text: &str) -> String {
+        let line = self.line_with(text);
+        if line.split(' ').all(|word| word.contains('=')) {
+            // A variable that the line sets itself would win over an exported one.
+            let own = self.line.split(' ').filter(|word| {
+                !(word.starts_with("TFGUARD_ALLOW=") || word.starts_with("TFGUARD_SKIP=") && line.contains("SKIP="))
+            });
+            let own = own.collect::<Vec<_>>().join(" ");
+            if own.contains(['&', ';', '|']) {
+                format!("(export {line}; {own})")
+            } else {
+                format!("{line} {own}")
+            }
+        } else {
+            line.to_owned()
+        }
+    }
+
+    #[track_caller]
+    pub fn line_with(&self, text: &str) -> &str {
         let line = self
             .stderr
             .lines()
@@ -445,12 +476,25 @@ impl Ran {
             .find(|line| line.contains(text));
         line.unwrap_or_else(|| panic!("no {text:?} in {}{}", self.stdout, self.stderr))
             .trim()
-            .to_owned()
+    }
+
+    /// Returns a shell line that runs the command of `tfguard explain` that contains `text`.
+    #[track_caller]
+    pub fn explained(&self, text: &str) -> String {
+        let id = self
+            .stderr
+            .split("ALLOW=plan:")
+            .nth(1)
+            .and_then(|rest| rest.split_whitespace().next());
+        format!(
+            "eval \"$(tfguard explain {} | grep -e '{text}' | tail -1 | grep . || echo false)\"",
+            id.unwrap_or_default()
+        )
     }
 
     #[track_caller]
     pub fn plan_id(&self) -> String {
-        self.suggestion("ALLOW=plan:").split("=plan:").nth(1).unwrap()[..12].to_owned()
+        self.line_with("ALLOW=plan:").split("=plan:").nth(1).unwrap()[..12].to_owned()
     }
 
     pub fn json(&self) -> Value {

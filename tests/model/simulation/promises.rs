@@ -68,7 +68,16 @@ impl Play {
         };
         match *step {
             StoryStep::Run(run) => return self.run(run),
-            StoryStep::Follow(number) => return last_refusal.map_or(Ok(()), |refused| self.follow(refused, number)),
+            StoryStep::Follow(number) => {
+                return self.follow(last_refusal, |commands| {
+                    commands.get(number.checked_rem(commands.len())?)
+                });
+            }
+            StoryStep::FollowThe(ref text) => {
+                return self.follow(last_refusal, |commands| {
+                    commands.iter().find(|command| command.contains(text))
+                });
+            }
             StoryStep::Git(machine, git) => {
                 world.git(machine, git);
                 return Ok(());
@@ -165,9 +174,9 @@ impl Play {
         };
         let log = self.world.run(&sound, "tfguard log --json", false).stdout;
         let events = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        for event in
-            events.filter(|event| event["reason"] == self.results.len().to_string() && event["outcome"].is_string())
-        {
+        for event in events.filter(|event| {
+            event["reason"].as_str() == Some(&self.results.len().to_string()) && event["outcome"].is_string()
+        }) {
             // A failed apply that writes only its refresh has still dropped what had vanished.
             let may_be_partial =
                 truth == "nothing_written" && applied.plan.vanished().next().is_some() && event["outcome"] == "partial";
@@ -378,16 +387,7 @@ impl Play {
                     .damage(&self.world, &Launch { fault: None, ..*run }, plan, usize::MAX, true)
             })
             .collect();
-        let is_a_command = |text: &&str| {
-            text.starts_with("  ")
-                && (text.contains("TFGUARD_") || text.trim().starts_with("tfguard ") || text.trim().starts_with("git "))
-        };
-        let commands = seen
-            .said
-            .lines()
-            .filter(is_a_command)
-            .map(|text| text.trim().to_owned())
-            .collect_vec();
+        let commands = commands_in(&seen.said);
         for id in commands
             .iter()
             .flat_map(|command| command.split(' '))
@@ -407,17 +407,24 @@ impl Play {
     }
 
     /// Promise 7: runs a printed command, and checks that it does what it says.
-    fn follow(&mut self, refused: Refused, number: usize) -> Result<()> {
-        let Some(command) = number
-            .checked_rem(refused.commands.len())
-            .map(|number| &refused.commands[number])
-        else {
-            return Ok(());
-        };
+    fn follow(&mut self, refused: Option<Refused>, choose: impl Fn(&[String]) -> Option<&String>) -> Result<()> {
+        let Some(mut refused) = refused else { return Ok(()) };
         let run = Launch {
             permission: Permission::None,
             fault: None,
             ..refused.run
+        };
+        if run.machine != RUNNER {
+            let explained = self.world.run(&run, "tfguard explain", false);
+            refused.commands = refused
+                .commands
+                .into_iter()
+                .chain(commands_in(&explained.said))
+                .unique()
+                .collect();
+        }
+        let Some(command) = choose(&refused.commands) else {
+            return Ok(());
         };
         if command.starts_with("git ") {
             self.world
@@ -444,9 +451,10 @@ impl Play {
             ..run
         };
         let needs_a_person = line.contains("tfguard ") && !line.contains("tfguard backup");
-        if needs_a_person && run.machine == RUNNER {
-            return Ok(());
-        }
+        ensure!(
+            run.machine != RUNNER || !is_whole,
+            "promise 7: `{command}` was printed on a runner, which is gone"
+        );
         let mut seen = self.perform(if needs_a_person { &by_a_person } else { &run }, &line)?;
         if opens_the_plan && seen.status == 0 {
             self.granted
@@ -461,6 +469,13 @@ impl Play {
         );
         Ok(())
     }
+}
+
+fn commands_in(screen: &str) -> Vec<String> {
+    let is_a_command =
+        |text: &&str| text.contains("TFGUARD_") || text.starts_with("tfguard ") || text.starts_with("git ");
+    let indented = screen.lines().filter(|text| text.starts_with("  ")).map(str::trim);
+    indented.filter(is_a_command).map(str::to_owned).collect()
 }
 
 fn var_file(run: &Launch) -> String {

@@ -400,18 +400,8 @@ impl Person for &StandIn<'_> {
             return Ok("y".into());
         }
         let mut seen = self.seen.lock().unwrap();
-        let is_a_phrase = |line: &&str| {
-            ["  destroy ", "  change ", "  apply unread"]
-                .iter()
-                .any(|start| line.starts_with(start))
-        };
-        let phrase = seen
-            .said
-            .lines()
-            .rfind(is_a_phrase)
-            .unwrap_or_default()
-            .trim()
-            .to_owned();
+        let after_the_lead = seen.said.rsplit_once(", type:").unwrap_or_default().1;
+        let phrase = after_the_lead.trim().lines().next().unwrap_or_default().to_owned();
         seen.has_typed_the_phrase |= !phrase.is_empty();
         Ok(phrase)
     }

@@ -31,6 +31,8 @@ pub enum StoryStep {
     Run(Launch),
     /// Runs one of the commands that the last refusal has printed.
     Follow(usize),
+    /// Runs the first of those commands that holds this text. A kept story uses it, since their order may change.
+    FollowThe(String),
     RaiseRetentionByHand(usize),
     DeleteByHand(usize),
     LoseTheState(Environment),

@@ -143,6 +143,7 @@ impl NewerCode {
             time,
             user,
             commit,
+            branch,
             uncommitted,
             ..
         } = &work.apply;
@@ -152,6 +153,8 @@ impl NewerCode {
             attribute,
             commit: Commit {
                 short_id: commit.chars().take(SHORT_ID).collect(),
+                // What was never committed is on no branch.
+                branch: if *uncommitted { String::new() } else { branch.clone() },
                 applied: Some(format!(
                     "{user} applied{how} on {}",
                     time.strftime("%Y-%m-%d at %H:%M UTC")

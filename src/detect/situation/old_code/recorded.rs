@@ -157,6 +157,7 @@ fn describe_checkout(
             .unwrap_or_else(|| root.context().user_name()),
         checkout: checkout_id(root, &repository.top, applied),
         commit: short(&head),
+        branch: repository.branch().unwrap_or_default(),
         uncommitted: Commits::new(repository, submodules, files).has_uncommitted_changes()?,
         ..RecordedApply::default()
     };

@@ -1,0 +1,222 @@
+//! What the gate prints: the report of a plan, and the end of a refusal.
+
+use std::fmt::Display;
+use std::io;
+
+use itertools::Itertools;
+
+use crate::core::Finding;
+use crate::describe::{Describing, Ending, Suggestions, endings, for_its_reader};
+use crate::explain::causes;
+use crate::gate::facts::Guarded;
+use crate::gate::judge::Case;
+use crate::gate::ways::{self, WayThrough};
+use crate::judging;
+use crate::platform::wants_colour;
+use crate::report::{Commands, Style, json, text};
+use crate::summary::headline;
+use crate::terraform::{ApplyOptions, Host, side_run, terragrunt};
+
+/// The most lines that a refusal of one loss should take outside CI.
+const SHORT_SCREEN: usize = 10;
+
+/// The words that a refusal stores, for `explain` and `approve`.
+pub struct Explanation {
+    pub report: String,
+    /// What a person should read before they confirm the plan.
+    pub warnings: String,
+    pub ways: String,
+}
+
+pub struct GateScreen<'a> {
+    host: Host<'a>,
+    case: &'a Case<'a>,
+    pub commands: Commands,
+    /// Another Terragrunt unit of this run that has just printed the same refusal.
+    same_as: Option<String>,
+    is_reported: bool,
+    /// How many lines the report took.
+    height: usize,
+}
+
+impl<'a> GateScreen<'a> {
+    pub fn new(host: Host<'a>, case: &'a Case<'a>) -> Self {
+        let commands = match &case.guarded {
+            _ if case.assessment.verdict.findings.is_empty() => Commands::default(),
+            Guarded::Apply(_, call) => Suggestions::for_plan(case.root, &case.rules, &case.assessment).commands(call),
+            Guarded::Command(..) => Commands {
+                cannot_fix: true,
+                ..for_its_reader(host.context)
+            },
+        };
+        let same_as = unit_with_the_same_refusal(host, case);
+        Self {
+            host,
+            case,
+            commands,
+            height: 0,
+            is_reported: same_as.is_some(),
+            same_as,
+        }
+    }
+
+    /// Prints the report of a plan that goes on, or that a person is about to be asked about.
+    pub fn report(&mut self, has_stopped: bool) {
+        self.report_in(Style {
+            colour: has_colour(self.host, self.case),
+            has_stopped,
+            is_brief: has_stopped || !self.commands.is_in_ci,
+        });
+    }
+
+    /// Prints the report, unless that has been done. Without a terminal, a harmless plan gets no word.
+    fn report_in(&mut self, style: Style) {
+        let Self { host, case, .. } = *self;
+        if std::mem::replace(&mut self.is_reported, true) {
+            return;
+        }
+        // A rule follows a `moved` block, but people delete those once they have been applied.
+        let moves = case.assessment.plan.pending_moves.iter().map(|(from, to)| (from, to));
+        endings::before_the_block_goes(&case.rules.protections_lost(&case.assessment, moves))
+            .into_iter()
+            .for_each(|text| host.note(text));
+
+        let summary = judging::summary_wanted(host, case.root, &case.rules.policy);
+        let is_news = if case.guarded.saved().is_some() {
+            summary.is_some() || case.assessment.has_something_to_report()
+        } else {
+            !case.is_clear()
+        };
+        if is_news {
+            // On a terminal, the empty line parts the report from Terraform's plan.
+            let gap = if host.console.screen().is_some() && (!case.is_clear() || summary.is_some()) {
+                "\n"
+            } else {
+                ""
+            };
+            let report = Describing {
+                summary,
+                ..Describing::new(&case.assessment, &self.commands)
+            }
+            .report();
+            let text = text::render(&report, style);
+            self.height = text.lines().count();
+            host.console.say(&format!("{gap}{text}"));
+        }
+    }
+
+    /// Prints the refusal, and returns what `tfguard explain` is to show.
+    pub fn refuse(&mut self, pending: &[&Finding]) -> Explanation {
+        let Self { host, case, .. } = *self;
+        let (assessment, was_asked) = (&case.assessment, self.is_reported);
+        let may_hold_values =
+            case.rules.policy.automatic_backups && !side_run::may_encrypt(host, case.root).unwrap_or(true);
+        // Where `explain` cannot have the rest, the refusal says everything at once.
+        let is_brief = may_hold_values && !self.commands.is_in_ci;
+        self.report_in(Style {
+            colour: has_colour(host, case),
+            has_stopped: true,
+            is_brief,
+        });
+
+        let commands = &self.commands;
+        let ending = Ending {
+            assessment,
+            pending,
+            commands,
+            lapsed: &case.lapsed,
+            is_cramped: false,
+        };
+        let is_tight = is_brief && !was_asked && assessment.verdict.gated_objects() <= 1;
+        let offer = |way| {
+            let WayThrough { offer, command, .. } = ways::of(way);
+            (offer, command(&assessment.verdict, commands))
+        };
+        let end = match &self.same_as {
+            Some(unit) => endings::repeated_refusal(assessment, unit, commands),
+            None => {
+                let roomy = ending.after_a_refusal(is_brief, &offer);
+                let is_cramped = is_tight && self.height + roomy.lines().count() > SHORT_SCREEN;
+                if is_cramped {
+                    Ending { is_cramped, ..ending }.after_a_refusal(is_brief, &offer)
+                } else {
+                    roomy
+                }
+            }
+        };
+        host.console.say(&format!("{}{end}", if is_tight { "" } else { "\n" }));
+
+        let whole = |full| {
+            text::render(
+                &Describing {
+                    full,
+                    ..Describing::new(assessment, commands)
+                }
+                .report(),
+                Style::default(),
+            )
+        };
+        if case.root.options.prints_json {
+            let summary = format!("tfguard refused: {}", headline::summary(assessment));
+            report_in_stream(host, &case.root.options, &summary, format!("{}\n\n{end}", whole(false)));
+        }
+        Explanation {
+            report: if may_hold_values {
+                whole(true)
+            } else {
+                endings::without_values(assessment)
+            },
+            warnings: endings::before_an_approval(assessment, commands),
+            ways: ending.with_every_way(may_hold_values, &offer),
+        }
+    }
+}
+
+/// Under `-json`, callers read stdout alone, so they have to find our reason there.
+pub fn report_in_stream(host: Host, options: &ApplyOptions, summary: &str, detail: impl Display) {
+    if options.prints_json {
+        host.console
+            .print(&json::diagnostic(summary, &format!("{detail:#}"), host.now()))
+            .ok();
+    }
+}
+
+/// Keeps `terragrunt run --all` from printing the same report for each unit of one module. Where somebody could be
+/// asked, or a program reads the output, the report is always given in full.
+pub fn unit_with_the_same_refusal(host: Host, case: &Case) -> Option<String> {
+    let (assessment, options) = (&case.assessment, &case.root.options);
+    let has_grants = !case.granted.is_empty() || !case.lapsed.is_empty();
+    if !assessment.is_refused
+        || assessment.verdict.has_a_situation
+        || options.takes_input
+        || options.prints_json
+        || has_grants
+    {
+        return None;
+    }
+    let unit = case.root.terragrunt_unit.as_ref()?.display().to_string();
+    let hazards = assessment.verdict.pending().map(|finding| {
+        format!(
+            "{} {} {:?}",
+            finding.hazard.effect,
+            finding.hazard.label(),
+            finding.rule_place
+        )
+    });
+    let causes = assessment
+        .diagnosis
+        .causes
+        .iter()
+        .map(|cause| causes::headline(assessment, cause));
+    let key = format!(
+        "refusal {} {}",
+        terragrunt::this_run(),
+        hazards.chain(causes).join("\n")
+    );
+    let first = host.store.cached_or(&key, || Ok(unit.clone().into())).ok()?;
+    String::from_utf8(first).ok().filter(|first| *first != unit)
+}
+
+pub fn has_colour(host: Host, case: &Case) -> bool {
+    wants_colour(host.context, &io::stderr()) && case.root.options.has_colour
+}

@@ -1,4 +1,0 @@
-//! What is kept in the store only so that Terraform can read it later.
-
-mod bookmarks;
-mod sealed;
