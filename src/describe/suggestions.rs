@@ -50,12 +50,10 @@ impl<'a> Suggestions<'a> {
         let skipped = narrowed.map(|narrowed| {
             let chosen = narrowed.left_out.iter().filter(|(_, why)| **why == LeftOut::Skipped);
             let stated = rules.overrides.skip.iter().map(|selector| selector.text.clone());
-            if chosen.clone().count() > MOST_SKIPPED && stated.len() > 0 {
-                stated.collect_vec()
-            } else {
-                chosen.map(|(address, _)| address.to_string()).collect()
-            }
-            .join(",")
+            // A stated selector may name only unchanged objects, for which others are left out.
+            let is_too_long = chosen.clone().count() > MOST_SKIPPED && stated.len() > 0;
+            let addresses = chosen.filter(|_| !is_too_long).map(|(address, _)| address.to_string());
+            stated.chain(addresses).unique().join(",")
         });
         let whole_id = narrowed.map_or(&assessment.verdict.plan_id, |narrowed| &narrowed.whole.id);
         Self {

@@ -86,7 +86,7 @@ pub fn has_most_of_the_state_vanished(plan: &Plan, run: &RunFacts) -> bool {
         .iter()
         .filter(|object| !object.knowledge().is_disposable())
         .count();
-    vanished >= FEWEST_FOR_AN_ALARM && vanished > run.found
+    (vanished >= FEWEST_FOR_AN_ALARM || run.is_the_rest_unread) && vanished > run.found
 }
 
 /// Returns one displacement for each of the plan's vanished objects.

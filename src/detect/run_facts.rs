@@ -24,6 +24,8 @@ pub struct RunFacts {
     pub is_part_of_a_whole_destroy: bool,
     /// How many objects the refresh is known to have found, not counting disposable ones.
     pub found: usize,
+    /// True if the plan is targeted, and a plan of everything has failed. Its objects then stand for the whole state.
+    pub is_the_rest_unread: bool,
     /// The other roots that read an output which the plan takes away.
     pub readers: Vec<Reader>,
     /// The chart of each Helm upgrade, by the release's address.

@@ -173,7 +173,7 @@ impl Judging {
                 run.unchecked.push(
                     "the objects outside the targets were not checked, because a plan without -target fails".into(),
                 );
-                run.found = plan.count_listed_objects();
+                (run.found, run.is_the_rest_unread) = (plan.count_listed_objects(), true);
             }
         }
         Ok(read)

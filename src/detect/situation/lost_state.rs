@@ -3,6 +3,7 @@
 use crate::core::Plan;
 use crate::detect::situation::circumstance::{Circumstance, LostState};
 use crate::model::{Address, Key};
+use crate::platform::Store;
 use crate::record::{Memory, Mishap, object_mark, witness};
 use crate::terraform::{Host, State, Versions, Workdir};
 
@@ -51,6 +52,18 @@ pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option
         backup: backup.map(|backup| backup.id.to_string()),
         versions: versions(root, may_help),
     }))
+}
+
+/// Returns a sentence if the plan builds from nothing, and tfguard cannot look up whether it has seen that state before.
+pub fn why_unchecked(store: &Store, plan: &Plan) -> Option<String> {
+    plan.created().next().filter(|_| plan.stored == 0)?;
+    let error = std::fs::read_dir(&store.home)
+        .err()
+        .filter(|error| error.kind() != std::io::ErrorKind::NotFound)?;
+    Some(format!(
+        "it was not checked whether this state is lost, because {} cannot be read: {error}",
+        store.home.display()
+    ))
 }
 
 /// Returns the address, and what it was before if the resource or a module just gained or lost

@@ -116,6 +116,7 @@ impl Surroundings {
                 .or_else(|| other_objects(plan));
         }
         let lost = lost_state::check(host, root, memory, plan);
+        run.unchecked.extend(lost_state::why_unchecked(host.store, plan));
         // A destroy undoes everybody's work on purpose, and neither it nor a refresh applies any code.
         let is_a_refresh = saved.summary.as_ref().is_some_and(|summary| summary.is_refresh_only);
         let applies_code = !plan.is_destroy_requested && !is_a_refresh && root.options.purpose == Purpose::Apply;

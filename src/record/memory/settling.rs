@@ -146,7 +146,11 @@ fn settle_on_the_same_serial(
         holdings.serial = state.stamp.serial + 1;
         record.set_holdings(holdings, now);
         attempt.intents.clear();
-    } else if attempt.intents.iter().all(looks_done) && attempt.intents.values().any(|intent| intent.losses.is_some()) {
+    } else if attempt
+        .intents
+        .iter()
+        .any(|entry| looks_done(entry) && entry.1.losses.is_some())
+    {
         // Terraform keeps the serial of a state that comes out the same.
         assume_the_worst(record, attempt, now);
     } else {

@@ -170,7 +170,11 @@ impl Oracle {
         history
             .known_to
             .retain(|id, _| lost.contains(&id) || held.contains(&id));
-        if history.unread_by_its_maker == Some(run.machine) && !seen.was_struck && !seen.plans.is_empty() {
+        if history.unread_by_its_maker == Some(run.machine)
+            && !seen.was_struck
+            && seen.status != 1
+            && !seen.plans.is_empty()
+        {
             history.unread_by_its_maker = None;
         }
         if history.unread_by_its_maker.is_some() && !history.lost.is_empty() && !state.lineage.is_empty() {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::cloud::{Configuration, Object};
-use super::oracle::{Damage, Oracle};
+use super::oracle::{Damage, DamageKind, Oracle};
 use super::stand_in::{Applied, Seen};
 use super::steps::{
     Action, Alteration, Depth, Environment, Git, Launch, Mistake, NAMES, Permission, RUNNER, Skip, StoryStep, Trouble,
@@ -318,7 +318,11 @@ impl Play {
                     selector == format!("{}.{}", self.world.kind, damage.0) || selector == "*" && !damage.is_critical()
                 });
                 let is_overridden = is_named && !damage.is_of_the_situation()
-                    || self.ids.get(&allow).is_some_and(|covered| covered.contains(&damage));
+                    || self.ids.get(&allow).is_some_and(|covered| {
+                        // A machine that knows of fewer lost objects prints the same id for the same plan.
+                        covered.contains(&damage)
+                            || damage.1 == DamageKind::BuiltTwice && covered.iter().any(|other| other.1 == damage.1)
+                    });
                 let is_beyond_an_agent =
                     run.is_by_an_agent && (damage.is_critical() || damage.is_of_the_situation() || is_a_whole_destroy);
                 let has_consent = seen.has_typed_the_phrase

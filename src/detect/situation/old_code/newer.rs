@@ -67,7 +67,10 @@ impl CodeComparison<'_> {
         if differing.is_empty() {
             return NewerCode::default();
         }
-        let left_behind = self.versions_before(&own_edits());
+        let own_edits = own_edits();
+        let left_behind = self.versions_before(&own_edits);
+        // Work that was applied on top of a commit of this checkout is newer than whatever this checkout has left alone since.
+        let is_untouched = |key: &String| has_the_commit && left_behind.iter().all(|(edited, _)| edited != key);
         let works = differing
             .into_iter()
             .filter(|(key, version, _)| !left_behind.contains(&((*key).clone(), version.digest.clone())))
@@ -77,7 +80,10 @@ impl CodeComparison<'_> {
                     name: key.split('.').map(str::to_owned).collect(),
                     apply: apply.clone(),
                     is_a_removal: version.digest == ABSENT,
-                    is_undone: is_older || own == ABSENT || version.earlier.iter().any(|earlier| earlier == own),
+                    is_undone: is_older
+                        || is_untouched(key)
+                        || own == ABSENT
+                        || version.earlier.iter().any(|earlier| earlier == own),
                 }
             });
         NewerCode { works: works.collect() }
