@@ -1,4 +1,4 @@
-//! The words for each piece of advice.
+//! This module puts each piece of advice into words.
 
 use serde_json::Value;
 
@@ -8,13 +8,14 @@ use crate::model::{Carry, Config, Input, Setting, counted, shell_word, shorten, 
 use crate::repair::{Trial, import_blocks, moved_block, origin};
 use crate::report::Commands;
 
-/// More of a value would not be read; the user has it in their configuration's history.
+/// A value is cut at this length. Nobody would read more, and the user has all of it in their configuration's history.
 const LONGEST_VALUE: usize = 1000;
 const MOST_COMMANDS: usize = 3;
 
 pub struct AdviceText {
+    /// The text continues a sentence that starts with "To avoid this," or the like.
     pub text: String,
-    /// Commands or HCL, to be copied.
+    /// These lines are commands or HCL for the user to copy.
     pub code: Vec<String>,
 }
 
@@ -78,7 +79,7 @@ pub fn word(assessment: &Assessment, cause: &Cause, advice: &Advice, commands: &
     }
 }
 
-/// The line to write, and where.
+/// Returns the line of HCL that sets an input to `value`, and the words that say where to write it.
 pub fn input_line(config: &Config, input: &Input, value: &Value) -> AdviceText {
     let module = input.module.trim_end_matches('.');
     let call = config.caller(&input.module).map(|(_, call)| call);

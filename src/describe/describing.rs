@@ -1,4 +1,4 @@
-//! Makes the `Report` of an assessment.
+//! This module makes the `Report` of an assessment.
 
 use std::rc::Rc;
 
@@ -22,15 +22,15 @@ use crate::summary::{Detail, digest, headline};
 const EXAMPLE_WIDTH: usize = 24;
 const MOST_NAMES: usize = 3;
 
-/// What a report is made from.
+/// `Describing` holds everything that a report is made from.
 #[derive(Clone, Copy)]
 pub struct Describing<'a> {
     pub assessment: &'a Assessment,
     pub commands: &'a Commands,
-    /// What the rehearsals of the advice have shown.
+    /// The trials are the results of rehearsing the advice on a copy of the state.
     pub trials: &'a [Trial],
     pub full: bool,
-    /// Set where a plan that needs no consent gets its summary.
+    /// If this is set, a plan that needs no consent gets a summary in this much detail.
     pub summary: Option<Detail>,
 }
 
@@ -100,7 +100,8 @@ impl<'a> Describing<'a> {
         }
     }
 
-    /// `advised` are the causes whose advice an earlier line has.
+    /// Returns the report's line for a group of like findings.
+    /// `advised` collects the causes whose advice an earlier line has given, so that no advice is repeated.
     fn loss_line(self, alike: Alike<'a>, advised: &mut HashSet<CauseId>) -> LossLine<'a> {
         let (assessment, first) = (self.assessment, alike.findings[0]);
         let cause = alike.cause.filter(|(id, _)| advised.insert(*id));
@@ -146,7 +147,7 @@ impl<'a> Describing<'a> {
     }
 }
 
-/// Returns what shows that the whole run is wrong, and how much the plan would change.
+/// Returns the lines that show that the whole run is wrong, and how much the plan would change.
 fn evidence(assessment: &Assessment) -> Vec<Line> {
     let mut lines = Vec::new();
     for (index, (circumstance, findings)) in assessment.situation().into_iter().enumerate() {
@@ -195,6 +196,7 @@ fn closing(assessment: &Assessment) -> Vec<String> {
     lines
 }
 
+/// Returns the place of the policy's `approved` list, if it has one, and the TOML that approves this plan for a week.
 fn dated_approval(assessment: &Assessment) -> (Option<String>, String) {
     let until = assessment.verdict.today.saturating_add(jiff::Span::new().weeks(1));
     let (state, verdict) = (&assessment.state, &assessment.verdict);
@@ -203,7 +205,7 @@ fn dated_approval(assessment: &Assessment) -> (Option<String>, String) {
     } else {
         verdict.unspent_id.clone()
     };
-    // JSON's escapes are TOML's too, and they keep any name on one line.
+    // The name is quoted as JSON, whose escapes are valid in TOML too and keep any name on one line.
     let scope = match (&state.name, &state.workspace) {
         (Some(name), _) => format!(", state = {}", json!(name)),
         (None, Some(name)) => format!(", workspace = {}", json!(name)),

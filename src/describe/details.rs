@@ -1,4 +1,4 @@
-//! The parts of a report that programs read: the causes, the repairs and the harms, as data.
+//! This module makes the parts of a report that programs read: the causes, the repairs and the harms, as data.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -62,7 +62,8 @@ pub fn of(assessment: &Assessment) -> Details {
     }
 }
 
-/// Returns what a finding loses other than by Terraform's own action on its object.
+/// Returns a finding's entries for the JSON's `hazards` list. Terraform's own action on an object has no entry, but
+/// another address that loses the same object through it has one.
 pub fn harms(assessment: &Assessment, finding: &Finding) -> Vec<ReportedHarm> {
     let (hazard, change) = (&finding.hazard, assessment.change(finding));
     let entry = |attribute: &str, reason| ReportedHarm {

@@ -1,4 +1,5 @@
-//! The end of a report: one safe step and one way ahead, chosen for who is reading.
+//! This module writes the end of a report: one safe step and one way ahead, chosen for who is reading.
+//! The safe step loses nothing, as `fix` or a skip does. The way ahead gives consent, as an override does.
 
 use std::collections::BTreeSet;
 
@@ -16,30 +17,34 @@ use crate::report::{Commands, Line, Page};
 use crate::summary::headline;
 
 const MOST_FOLLOW_UPS: usize = 3;
-/// Where an id cannot be used, an override names the objects, as long as that makes a line to paste.
+/// If a plan id cannot be used, an override names up to this many objects instead. More would be too long to paste.
 const MOST_ADDRESSES: usize = 5;
 
-/// Returns the sentence that offers a way through, and the command that follows it.
+/// A `WayOffer` returns the sentence that offers a way through, and the command that follows it.
 pub type WayOffer<'a> = &'a dyn Fn(Way) -> (&'static str, String);
 
-/// What the end of a refusal is made from.
+/// An `Ending` holds everything that the end of a refusal is made from.
 pub struct Ending<'a> {
     pub assessment: &'a Assessment,
-    /// The findings that nothing has covered.
+    /// These findings still need consent.
     pub pending: &'a [&'a Finding],
     pub commands: &'a Commands,
-    /// One sentence for each grant that no longer opens the plan.
+    /// Each of these sentences is about one grant that no longer opens the plan.
     pub lapsed: &'a [&'a str],
-    /// True if the screen is too long as it is. The skip is then left to `explain`, and `fix` shares its line.
+    /// True if the refusal would otherwise take too many lines. The skip is then left to `tfguard explain`, and a plain
+    /// `tfguard fix` goes on the same line as its offer.
     pub is_cramped: bool,
 }
 
 impl Ending<'_> {
-    /// Returns the end of a refusal. `is_brief` means that `tfguard explain` has more than the screen.
+    /// Returns the end of a refusal. With `is_brief`, it leaves the other repairs to `tfguard explain`, and points
+    /// there.
     pub fn after_a_refusal(&self, is_brief: bool, offer: WayOffer) -> String {
         let mut page = Page::default();
         self.add_remarks(&mut page);
-        self.add_safe_step(&mut page, "Nothing was changed.", is_brief); // With another environment's variables, an override at hand would be pasted where the remedy is due.
+        self.add_safe_step(&mut page, "Nothing was changed.", is_brief);
+        // If another environment's var-file was passed, a brief refusal shows no override.
+        // The reader would paste it, when they should follow the remedy.
         let is_withheld = is_brief
             && self.commands.agent_variable.is_none()
             && self
@@ -62,7 +67,8 @@ impl Ending<'_> {
         page.finish()
     }
 
-    /// Returns the end of what `tfguard explain` shows. The further repairs can quote values, so they need `may_hold_values`.
+    /// Returns the end of what `tfguard explain` shows, with every way through.
+    /// The other repairs can quote values, so they are only added if `may_hold_values` is true.
     pub fn with_every_way(&self, may_hold_values: bool, offer: WayOffer) -> String {
         let (mut page, verdict) = (Page::default(), &self.assessment.verdict);
         self.add_remarks(&mut page);
@@ -107,7 +113,7 @@ impl Ending<'_> {
         page.finish()
     }
 
-    /// Adds the one step that loses nothing.
+    /// Adds the sentence `lead`, and then the one step that loses nothing, if there is one.
     fn add_safe_step(&self, page: &mut Page, lead: &str, is_brief: bool) {
         let Self {
             assessment, commands, ..
@@ -141,6 +147,7 @@ impl Ending<'_> {
         });
     }
 
+    /// Adds the one way to give consent that suits the reader. It adds nothing if the policy forbids the plan.
     fn add_way_ahead(&self, page: &mut Page, offer: WayOffer) {
         let Some(open) = open_ways(self.pending) else { return };
         let is_enough = |way: Way| open.ways.contains(&way) && !open.must_be_combined;
@@ -259,7 +266,8 @@ impl Ending<'_> {
         )
     }
 
-    /// False for what the command line asks for, and for what comes from the state or the cloud.
+    /// True if an edit of the configuration causes everything that is refused, so that undoing the edit would help.
+    /// It is false for what the command line asks for, and for what comes from the state or the cloud.
     fn is_from_an_edit(&self) -> bool {
         let is_edited = |cause: &Cause| {
             matches!(
@@ -277,6 +285,7 @@ impl Ending<'_> {
             && self.pending.iter().all(has_an_edit)
     }
 
+    /// True if the report may suggest `profile = "quiet"`, which it never does to a coding agent.
     fn may_offer_quiet(&self) -> bool {
         self.assessment.is_only_churn() && self.commands.agent_variable.is_none()
     }
@@ -449,6 +458,7 @@ pub fn forecast(assessment: &Assessment, commands: &Commands) -> String {
     page.finish()
 }
 
+/// Returns the reason why a plan that needs consent passes without a person being asked.
 fn allowance(verdict: &Verdict) -> &'static str {
     if verdict.is_only_warned() {
         "the policy has mode = \"warn\""
@@ -459,6 +469,7 @@ fn allowance(verdict: &Verdict) -> &'static str {
     }
 }
 
+/// Returns the note that tfguard lets a plan through that needed consent, with the reason.
 pub fn going_on(verdict: &Verdict, granted: &[Way]) -> String {
     let reason = match granted {
         [] => allowance(verdict),
@@ -493,7 +504,7 @@ pub fn approval_id(verdict: &Verdict) -> String {
     })
 }
 
-/// Returns the variables that open the `env` way for exactly this plan.
+/// Returns the assignments of environment variables that open the `env` way for this plan, ready to paste.
 pub fn assignments(verdict: &Verdict, commands: &Commands) -> String {
     let overridable = verdict.gated().filter(|finding| finding.accept.contains(&Way::Env));
     let needed: BTreeSet<_> = overridable.flat_map(|finding| &finding.override_envs).collect();

@@ -1,11 +1,13 @@
-//! The `fix` commands that need something from the user: their word that two objects are the same, or an id.
+//! This module suggests the `fix` commands that need something from the user: their word that two objects are the same,
+//! or an import id.
 
 use crate::diagnosis::Retype;
 use crate::explain::Assessment;
 use crate::model::{Address, counted, shell_word};
 use crate::report::{Commands, Page};
 
-/// `has_offered_the_rename` is true if the safe step already has the command for the only candidate.
+/// Adds the commands for possible renames, possible transfers and missing import ids, covering up to `most` of each.
+/// `has_offered_the_rename` is true if the safe step already shows the command for the only possible rename.
 pub fn add(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize, has_offered_the_rename: bool) {
     if !has_offered_the_rename {
         add_candidates(page, assessment, commands, most);
@@ -52,7 +54,8 @@ fn add_unproven_transfers(page: &mut Page, assessment: &Assessment, commands: &C
     }
 }
 
-/// One command for all, since the parts of one old object can only be imported together.
+/// Adds the command that supplies the import ids which the plan lacks.
+/// One command has them all, since the parts of one old object can only be imported together.
 fn add_lookups(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize) {
     let lacking: Vec<&Retype> = assessment
         .diagnosis

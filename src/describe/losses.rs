@@ -1,4 +1,4 @@
-//! Sorts the findings into the lines of a report, and words what happens to each object and why.
+//! This module groups the findings into the lines of a report, and says what happens to each object and why.
 
 use std::cmp::Reverse;
 
@@ -16,17 +16,18 @@ use crate::summary::headline;
 const VALUE_WIDTH: usize = 32;
 const MOST_NOTED: usize = 3;
 
-/// Findings that meet the same fate for the same reason.
+/// An `Alike` is a group of findings that meet the same fate for the same reason.
 pub struct Alike<'a> {
-    /// The most dangerous comes first.
+    /// The most dangerous finding comes first.
     pub findings: Vec<&'a Finding>,
-    /// The cause that starts at these objects, if one is known.
+    /// This is the cause that starts at these objects, if one is known.
     pub cause: Option<(CauseId, &'a Cause)>,
-    /// The cause that only takes these objects along.
+    /// This is the cause that starts at other objects and takes these along, if there is one.
     pub follows: Option<&'a Cause>,
 }
 
-/// Returns what needs consent, or with `full` all that is destroyed too. The most dangerous comes first.
+/// Returns the findings that need consent in groups, with the most dangerous first.
+/// With `full`, it also returns what is destroyed without consent, and each object has a group of its own.
 pub fn alike(assessment: &Assessment, full: bool) -> Vec<Alike<'_>> {
     let mut causes = HashMap::<ChangeId, (CauseId, bool)>::default();
     for (id, cause) in assessment.diagnosis.causes.iter_enumerated() {
@@ -43,8 +44,8 @@ pub fn alike(assessment: &Assessment, full: bool) -> Vec<Alike<'_>> {
             .iter()
             .map(|harm| (harm.watch.clone(), harm.attribute.clone()))
             .collect_vec();
-        // What a critical object loses goes by its type, so two types never share a line.
         let work = objects::undone_work(assessment, finding).map(|work| &work.commit.short_id);
+        // What a critical object loses depends on its type, so two critical types never share a line.
         let critical_type = (finding.tier == Tier::Critical).then(|| hazard.address.resource_type.clone());
         let is_singled_out = full || hazard.survivor.is_some() || hazard.takes_its_replacement;
         let fate = (
@@ -54,7 +55,8 @@ pub fn alike(assessment: &Assessment, full: bool) -> Vec<Alike<'_>> {
             finding.overridden,
             finding.will_be_saved(),
         );
-        // Changes of one attribute are alike, whichever block they are in, unless one is critical or has an input to put back.
+        // Changes of the same attribute share a line even if their causes differ, unless they are critical or have an
+        // input to put back. So `Err` groups by the attribute here, and `Ok` by the cause.
         let cause = cause_of(finding).map(|(id, starts_here)| {
             let cause = &assessment.diagnosis.causes[id];
             let is_common = starts_here
@@ -90,7 +92,8 @@ pub fn alike(assessment: &Assessment, full: bool) -> Vec<Alike<'_>> {
     in_groups(findings, key).into_iter().map(describe).collect()
 }
 
-/// An object of a wrong situation has a line if it is destroyed, or if its change undoes somebody's work.
+/// Returns the findings that get a line. An object whose only hazard is a wrong situation gets one if it is destroyed,
+/// if its change undoes somebody's work, or if the report is `full`.
 fn listed(assessment: &Assessment, full: bool) -> Vec<&Finding> {
     let own = assessment
         .verdict
@@ -193,6 +196,7 @@ impl<'a> Alike<'a> {
         }
     }
 
+    /// Returns the lines that say why, such as "because it was renamed to aws_s3_bucket.logs".
     pub fn because(&self, assessment: &Assessment) -> Vec<String> {
         let finding = self.findings[0];
         let (hazard, change, is_plural) = (&finding.hazard, assessment.change(finding), self.findings.len() > 1);
@@ -296,7 +300,7 @@ impl<'a> Alike<'a> {
         own.into_iter().chain(undone.map(words::reason_of)).collect()
     }
 
-    /// Returns what the whole report says besides the cause.
+    /// Returns the notes that add to the cause, which a brief report leaves out.
     pub fn notes(&self, assessment: &Assessment) -> Vec<String> {
         let (finding, cause) = (self.findings[0], self.cause.map(|(_, cause)| cause));
         let change = assessment.change(finding);
@@ -314,6 +318,7 @@ impl<'a> Alike<'a> {
             );
             notes.extend((!pairs.is_empty() && cause.kind != CauseKind::Removed).then_some(pairs));
         }
+        // A rename or an index shift gets no note on what forces the replacement.
         // In a shift, the forcing values only compare one object with its neighbour.
         let is_mislaid = cause.is_some_and(|cause| matches!(cause.kind, CauseKind::Renamed | CauseKind::IndexShift));
         if finding.hazard.action().is_some() && change.is_replaced() && !is_mislaid {

@@ -1,4 +1,4 @@
-//! Turns an assessment into a `Report`, and words what the reader can do next.
+//! This module turns an assessment into a `Report`, and puts into words what the reader can do next.
 
 mod advice_text;
 mod describing;

@@ -1,4 +1,4 @@
-//! The sentences that a refusal, a forecast and the prompt share.
+//! This module has the sentences that a refusal, a forecast and the prompt share.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::report::Page;
 
 const MOST_NAMES: usize = 5;
 
-/// Why the consent that was given is not enough.
+/// Adds the reasons why the consent that was given is not enough.
 pub fn add_shortfalls(page: &mut Page, assessment: &Assessment, pending: &[&Finding]) {
     let verdict = &assessment.verdict;
     let (gated, uncovered) = (verdict.gated_objects(), count_objects(pending.iter().copied()));
@@ -54,6 +54,7 @@ pub fn add_shortfalls(page: &mut Page, assessment: &Assessment, pending: &[&Find
     }
 }
 
+/// Adds the messages of the policy's rules for these findings, each once.
 pub fn add_messages(page: &mut Page, pending: &[&Finding]) {
     let messages: BTreeSet<&str> = pending
         .iter()
@@ -78,7 +79,8 @@ pub fn adoption_offer(adoption: &AdoptionOffer) -> String {
     }
 }
 
-/// `saving` are the objects that a person has asked to save, beyond those that the policy does.
+/// Adds which objects a snapshot will save, and a warning about the data that nothing saves.
+/// `saving` holds the labels of the objects that a person has asked to save, beyond those that the policy saves.
 pub fn add_data_warning(page: &mut Page, verdict: &Verdict, saving: &BTreeSet<String>) {
     let saved = verdict.saved().chain(
         verdict
@@ -111,6 +113,7 @@ pub fn data_warning(verdict: &Verdict, saving: &BTreeSet<String>) -> Option<Stri
     }
 }
 
+/// True if the findings include a loss, and every loss destroys its object. Findings about the situation do not count.
 pub fn destroys<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> bool {
     let mut losses = findings
         .into_iter()

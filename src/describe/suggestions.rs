@@ -1,4 +1,5 @@
-//! The commands that a report suggests: the user's own binary, directory and flags, and no variable's value.
+//! This module builds the commands that a report suggests.
+//! They repeat the user's own binary, directory and flags, but never the value of a Terraform variable.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -15,7 +16,7 @@ use crate::report::Commands;
 use crate::skip::leaves_a_rest;
 use crate::terraform::{Flag, FlagName, Role, Workdir, binary_for, cannot_be_repeated, terragrunt};
 
-/// What the user ran, beyond what the root holds.
+/// A `Call` holds the parts of the user's command line that the root's `Workdir` does not.
 pub struct Call<'a> {
     pub subcommand: &'a str,
     pub plan_file: Option<&'a Path>,
@@ -23,16 +24,18 @@ pub struct Call<'a> {
     pub directory: Option<&'a Path>,
 }
 
-/// More addresses than this make a line that nobody reads, so the user's own selectors are repeated.
+/// A suggested skip names at most this many addresses. More would make a line that nobody reads, so then only the
+/// user's own selectors are repeated, if there are any.
 const MOST_SKIPPED: usize = 5;
 
 pub struct Suggestions<'a> {
     root: &'a Workdir,
     cannot_fix: bool,
-    /// The var-file of another environment that was passed, if that is what is wrong.
+    /// This is the var-file of another environment, if passing it is what is wrong with the run.
     foreign_var_file: Option<&'a str>,
-    /// The value of `TFGUARD_SKIP` that gives this very plan, and the one that gives the rest of it.
+    /// This value of `TFGUARD_SKIP` gives the same plan again.
     skipped: Option<String>,
+    /// This value of `TFGUARD_SKIP` also skips what is refused, and so gives the rest of the plan.
     to_skip: Option<String>,
 }
 
@@ -50,7 +53,8 @@ impl<'a> Suggestions<'a> {
         let skipped = narrowed.map(|narrowed| {
             let chosen = narrowed.left_out.iter().filter(|(_, why)| **why == LeftOut::Skipped);
             let stated = rules.overrides.skip.iter().map(|selector| selector.text.clone());
-            // A stated selector may name only unchanged objects, for which others are left out.
+            // The user's own selectors are always repeated. One of them may name only unchanged objects, which are not
+            // in `left_out`, and still cause others to be left out.
             let is_too_long = chosen.clone().count() > MOST_SKIPPED && stated.len() > 0;
             let addresses = chosen.filter(|_| !is_too_long).map(|(address, _)| address.to_string());
             stated.chain(addresses).unique().join(",")
@@ -70,7 +74,7 @@ impl<'a> Suggestions<'a> {
         let saved = call
             .plan_file
             .map(|file| shell_path(&self.root.chdir.as_deref().unwrap_or(Path::new("")).join(file)));
-        // Beside a saved plan, planning flags were ignored.
+        // Planning flags have no effect on a saved plan, so they are only repeated if there is none.
         let arguments = self.words(|flag| {
             flag.role == Role::Variable || flag.name == FlagName::State || flag.role == Role::Plan && saved.is_none()
         });
@@ -100,7 +104,8 @@ impl<'a> Suggestions<'a> {
             switch: self
                 .foreign_var_file
                 .and_then(|file| self.switch_to(&words::environment_of(file))),
-            // The record of the refusal has all else that it takes to reach the state.
+            // A backup needs variables only for OpenTofu's key. The record of the refusal has everything else that it
+            // takes to reach the state.
             backup_arguments: if self.root.binary.shim_command() == "terraform" {
                 String::new()
             } else {
@@ -132,7 +137,7 @@ impl<'a> Suggestions<'a> {
         ))
     }
 
-    /// The same for a root that gives objects to others, all of which `fix` has to be given.
+    /// Returns the commands for a root that may give objects to other roots. Its `fix` has to name all of those too.
     pub fn commands_for(&self, links: &Links) -> Commands {
         let mut commands = self.commands(&Call::PLAIN_APPLY);
         let roots: Vec<String> = links
@@ -140,7 +145,7 @@ impl<'a> Suggestions<'a> {
             .into_iter()
             .map(|name| shell_path(Path::new(name)))
             .collect();
-        // One unit's variables are not another's.
+        // Each Terragrunt unit has its own variables, so this unit's are not passed on.
         if !roots.is_empty() && self.root.terragrunt_unit.as_deref().is_some() {
             commands.fix = Some(("tfguard fix".to_owned(), format!(" {}", roots.join(" "))));
         } else if !roots.is_empty() {
@@ -150,8 +155,9 @@ impl<'a> Suggestions<'a> {
         commands
     }
 
+    /// Returns the user's own command, with `more_flags` added.
     pub fn apply(&self, call: &Call, more_flags: &[Flag]) -> String {
-        // `destroy` is planned with a flag that it does not itself take.
+        // The `destroy` subcommand is planned with `-destroy`, but does not take that flag itself.
         let flags = self.words(|flag| call.subcommand != "destroy" || flag.name != FlagName::Destroy);
         let more = more_flags.iter().flat_map(|flag| flag_words(self.root, flag)).collect();
         let positional = call.plan_file.or(call.directory).map(shell_path).into_iter().collect();
@@ -165,6 +171,7 @@ impl<'a> Suggestions<'a> {
         .join(" ")
     }
 
+    /// Returns the start of a Terraform command for this root, up to the subcommand.
     fn program(&self) -> String {
         let binary = shell_word(self.root.binary.shim_command());
         let program = match (self.terragrunt_options(), self.relative_directory()) {
@@ -175,8 +182,10 @@ impl<'a> Suggestions<'a> {
         self.environment() + &program
     }
 
+    /// Returns the start of a tfguard command for this root, up to and including the subcommand.
     fn own_command(&self, subcommand: &str) -> String {
-        // Where Terragrunt has started us, it may have been given options that only it can repeat.
+        // If Terragrunt started tfguard, the command goes through Terragrunt too, since it may have been given options
+        // that only it can repeat.
         let runner = self
             .terragrunt_options()
             .filter(|_| !self.root.context().is_borrowed())
@@ -188,7 +197,7 @@ impl<'a> Suggestions<'a> {
         )
     }
 
-    /// Each with a space before it.
+    /// Returns the arguments of a tfguard command, each with a space before it. Those in `for_terraform` follow `--`.
     fn own_arguments(&self, mut words: Vec<String>, for_terraform: &[String]) -> String {
         let binary = &self.root.binary;
         let is_default = binary_for(self.root.context(), &self.root.directory, None)
@@ -206,6 +215,7 @@ impl<'a> Suggestions<'a> {
             .collect()
     }
 
+    /// Returns the arguments that point a tfguard command at this root, or none if it needs none.
     fn directory(&self) -> Vec<String> {
         let context = self.root.context();
         if let Some(unit) = self.root.terragrunt_unit.as_deref().filter(|_| context.is_borrowed()) {
@@ -247,7 +257,8 @@ impl<'a> Suggestions<'a> {
         ))
     }
 
-    /// These may have been set for the one command only, and they decide which state, binary and policy are meant.
+    /// Returns assignments of the environment variables that decide which state, binary and policy are meant.
+    /// They are repeated because the user may have set them for the one command only.
     fn environment(&self) -> String {
         let value = |name: &str| match &self.root.stated.workspace {
             Some(stated) if name == "TF_WORKSPACE" => Some(OsString::from(stated)),
@@ -259,6 +270,7 @@ impl<'a> Suggestions<'a> {
             .collect()
     }
 
+    /// Returns the user's flags that `keep` accepts, as shell words.
     fn words(&self, keep: impl Fn(&Flag) -> bool) -> Vec<String> {
         self.root
             .flags
@@ -269,7 +281,7 @@ impl<'a> Suggestions<'a> {
     }
 }
 
-/// Returns what decides the words for any reader, with no command that needs a root.
+/// Returns `Commands` that only say who is reading, such as CI or a coding agent. It has no command that needs a root.
 pub fn for_its_reader(context: &Context) -> Commands {
     Commands {
         is_in_ci: ci::is_running(context),
@@ -278,7 +290,8 @@ pub fn for_its_reader(context: &Context) -> Commands {
     }
 }
 
-/// A repair has to read the whole plan, and to rehearse on a copy of the state, which `automatic = false` forbids.
+/// True if `fix` can work on this plan. It has to read the whole plan, with nothing skipped, and to rehearse on a copy
+/// of the state, which `automatic = false` forbids.
 pub fn can_be_repaired(rules: &Rules, assessment: &Assessment) -> bool {
     rules.policy.automatic_backups
         && rules.overrides.skip.is_empty()
@@ -286,7 +299,8 @@ pub fn can_be_repaired(rules: &Rules, assessment: &Assessment) -> bool {
         && assessment.plan.unread.is_none()
 }
 
-/// A value that cannot be repeated becomes a shell variable that stops the command, by name, until the user sets it.
+/// Returns a flag as shell words. A value that cannot be repeated is replaced by a shell variable, such as
+/// `${VAR_FILE:?}`, which makes the command fail with the variable's name until the user sets it.
 fn flag_words(root: &Workdir, flag: &Flag) -> Vec<String> {
     if !cannot_be_repeated(root.context(), &root.directory, flag) {
         return flag.words.iter().map(shell_word).collect();

@@ -1,4 +1,5 @@
-//! Writing planned keepers or triggers into the state, so that they no longer differ.
+//! This module writes the planned keepers or triggers of an object into the state, which is called adopting them.
+//! They then no longer differ, so the object is not replaced.
 
 use serde_json::{Value, json};
 
@@ -11,13 +12,14 @@ const ADOPTABLE: [&str; 3] = ["keepers", "triggers", "triggers_replace"];
 
 #[derive(Debug, Clone)]
 pub struct Adoption {
-    /// Where the state keeps the object.
+    /// This is the address at which the state keeps the object.
     pub address: Address,
     pub attribute: String,
     pub change: Change,
 }
 
-/// Nothing else forces the replacement, and the new value is wholly known: an unknown one is only a symptom.
+/// True if only the keepers or triggers force the replacement, and their new value is wholly known.
+/// An unknown value is only a symptom of another change.
 pub fn is_adoptable(change: &Change) -> bool {
     let forcing = forcing::of(change);
     let Some(attribute) = forcing.first().map(|first| attribute_of(&first.path)) else {
@@ -28,7 +30,8 @@ pub fn is_adoptable(change: &Change) -> bool {
         && !change.is_unknown_at(&attribute_path(attribute))
 }
 
-/// Returns the triggers that could be written into the state. What looks like a rotation counts only if `is_asked_for`.
+/// Returns the keepers and triggers that could be written into the state.
+/// One that looks like a deliberate rotation is only included if `is_asked_for` is true.
 pub fn candidates(assessment: &Assessment, is_asked_for: bool) -> Vec<Adoption> {
     let causes = assessment
         .diagnosis
@@ -58,7 +61,7 @@ pub fn candidates(assessment: &Assessment, is_asked_for: bool) -> Vec<Adoption> 
         .collect()
 }
 
-/// The provisioners that replacing these objects would run, each as "local-exec of ADDRESS (main.tf:3)".
+/// Returns the provisioners that replacing these objects would run, each as "local-exec of ADDRESS (main.tf:3)".
 pub fn provisioners<'a>(plan: &Plan, replaced: impl Iterator<Item = &'a Change>) -> Vec<String> {
     let mut found = Vec::new();
     for change in replaced {
@@ -80,8 +83,8 @@ pub fn provisioners<'a>(plan: &Plan, replaced: impl Iterator<Item = &'a Change>)
 }
 
 impl Adoption {
-    /// False if a key takes another value, which is how people ask for a rotation. A key that comes or goes, or a value
-    /// that is only spelled differently, may be the side effect of a refactoring.
+    /// True if the change may be the side effect of a refactoring: a key comes or goes, or a value is only spelled
+    /// differently. It is false if a key takes another value, which is how people ask for a rotation.
     fn may_be_unmeant(&self) -> bool {
         let (old, new) = (
             &self.change.before[&self.attribute],
@@ -95,11 +98,11 @@ impl Adoption {
             None => is_kept(old, new),
         }
     }
-    /// `instance` is an entry of a state's `instances`.
+    /// Writes the planned value and its sensitive marks into `instance`, which is an entry of a state's `instances`.
     pub fn write_into(&self, instance: &mut Value) {
         let planned = &self.change.after[&self.attribute];
         let slot = &mut instance["attributes"][&self.attribute];
-        // Only `triggers_replace` can hold any type, so only it is stored together with one.
+        // Only `triggers_replace` can hold a value of any type, so only it is stored together with its type.
         let stored_type =
             (self.attribute == "triggers_replace" && !planned.is_null()).then(|| type_for(planned, &slot["type"]));
         *slot = stored_type.as_ref().map_or_else(
@@ -107,7 +110,8 @@ impl Adoption {
             |stored_type| json!({"value": planned, "type": stored_type}),
         );
 
-        // Without its mark, a newly sensitive key leaves an update, which can fire replace_triggered_by.
+        // The sensitive marks are written too. A newly sensitive key without its mark would leave an update in the
+        // plan, which can fire `replace_triggered_by`.
         let start = json!({"type": "get_attr", "value": self.attribute});
         let mut paths: Vec<Value> = instance["sensitive_attributes"]
             .as_array()
@@ -128,7 +132,8 @@ impl Adoption {
     }
 }
 
-/// Plan JSON omits types. A stored collection type is kept, since an inferred tuple or object would still differ from it.
+/// Returns the type to store with a planned value, which has to be inferred because plan JSON omits types.
+/// A stored list, set or map type is kept, since an inferred tuple or object would still differ from it.
 fn type_for(planned: &Value, stored: &Value) -> Value {
     match (planned, stored[0].as_str()) {
         (Value::Array(_), Some("list" | "set")) | (Value::Object(_), Some("map")) => stored.clone(),
@@ -155,6 +160,7 @@ fn type_for(planned: &Value, stored: &Value) -> Value {
     }
 }
 
+/// Adds the path of each value that `marks` shows to be sensitive, in the form of a state's `sensitive_attributes`.
 fn add_marked(paths: &mut Vec<Value>, path: Vec<Value>, marks: &Value, value_type: &Value) {
     for (step, inner) in value::children(marks) {
         let is_structural = value_type[0] == "object" || value_type[0] == "tuple";

@@ -1,4 +1,5 @@
-//! What a user can do other than consent: advice for each cause, and what `fix` has to offer. `describe` words it.
+//! This module decides what a user can do other than consent: the advice for each cause, and what `fix` has to offer.
+//! The `describe` module puts that into words.
 
 use std::collections::BTreeSet;
 
@@ -11,22 +12,26 @@ use crate::explain::adoption;
 use crate::explain::assessment::Assessment;
 use crate::model::{Address, Input, TypeKnowledge, value};
 
+/// `Advice` is what the user could do about one cause.
+/// `may_ignore` is true if `ignore_changes` may be suggested, which it only is where the user can edit the block.
 pub enum Advice<'a> {
-    /// Never empty.
+    /// The objects can be kept under their new types. The list is never empty.
     ChangeType(Vec<&'a Retype>),
     ForgetTheDuplicate,
     RestoreInput {
         input: &'a Input,
         value: &'a Value,
     },
-    /// `ignore_changes` is only suggested where the user can write it.
+    /// The attribute's old value should be put back.
     Revert {
         may_ignore: bool,
     },
+    /// The value was changed outside Terraform, and the configuration should follow it.
     AcceptDrift {
         may_ignore: bool,
     },
-    /// The configuration has not changed: the state has the value in another form, or not at all, as after an import.
+    /// The configuration has not changed, but the state has the value in another form or not at all, as after an
+    /// import.
     Disregard {
         may_ignore: bool,
     },
@@ -39,11 +44,12 @@ pub enum Advice<'a> {
     FindTheOtherCode,
 }
 
-/// What `fix` could do for a plan.
+/// `Offers` says what `fix` could do for a plan.
 #[derive(Default)]
 pub struct Offers {
-    /// How many of the gated objects a repair is expected to keep.
+    /// A repair is expected to keep this many of the objects that need consent.
     pub kept_by_moves: usize,
+    /// True if the plan has possible renames that only the user can confirm.
     pub has_candidates: bool,
     pub adoption: Option<AdoptionOffer>,
     pub has_advice_to_try: bool,
@@ -61,7 +67,8 @@ impl Offers {
 }
 
 impl Assessment {
-    /// `None` where moves deal with the cause, nothing helps, or nothing of it needs consent.
+    /// Returns the advice for a cause.
+    /// It returns `None` if moves deal with the cause, if nothing helps, or if none of its objects still needs consent.
     pub fn advice<'a>(&'a self, cause: &'a Cause) -> Option<Advice<'a>> {
         if self.findings_of(cause).all(|finding| self.verdict.allows(finding)) {
             return None;
@@ -117,7 +124,8 @@ impl Assessment {
         }
     }
 
-    /// To replace a trigger or a code archive is the very point of the edit, so nobody wants to hear how to undo that.
+    /// True if a changed attribute replaces only disposable objects, such as a trigger or a code archive.
+    /// That is the very point of such an edit, so nobody wants to hear how to undo it.
     pub fn is_everyday_work(&self, cause: &Cause) -> bool {
         cause.kind == CauseKind::AttributeChange
             && self
@@ -125,7 +133,7 @@ impl Assessment {
                 .all(|finding| finding.hazard.is_disposable && finding.tier != Tier::Critical)
     }
 
-    /// Whether no commit of this checkout has declared its objects.
+    /// True if any object at which the cause starts was never declared by a commit of this checkout.
     pub fn is_from_other_code(&self, cause: &Cause) -> bool {
         cause
             .primaries
@@ -133,7 +141,7 @@ impl Assessment {
             .any(|object| self.run.never_declared.contains(object))
     }
 
-    /// Whether forgetting one of its objects could leave that one running beside a new copy.
+    /// True if forgetting one of the cause's objects could leave that object running beside a new copy.
     fn may_be_created_again(&self, cause: &Cause) -> bool {
         let created: HashSet<&str> = self
             .plan
@@ -170,7 +178,8 @@ impl Assessment {
         }
     }
 
-    /// How the forcing value changes, if it is so little that it was probably not meant to replace anything.
+    /// Returns how the forcing value changes, if it changes so little that it was probably not meant to replace
+    /// anything.
     pub fn slight_change(&self, cause: &Cause) -> Option<Slight> {
         let change = self.first_of(cause);
         let path = forcing::of(change).into_iter().next()?.path;

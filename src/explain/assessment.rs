@@ -1,4 +1,5 @@
-//! A plan together with its verdict and its diagnosis: what the gate, the reports and the repairs work from.
+//! An `Assessment` is a plan together with its verdict and its diagnosis.
+//! The gate, the reports and the repairs all work from it.
 
 use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,11 +17,11 @@ use crate::explain::links::Links;
 use crate::model::Address;
 use crate::snapshots::Prospects;
 
-/// A plan with all that has been found out about it.
+/// A `ReadPlan` is a plan with all that has been found out about its run, before it is judged.
 pub struct ReadPlan {
     pub plan: Plan,
     pub run: RunFacts,
-    /// The larger plan that this one is a part of, if a skip or a `-target` has narrowed it.
+    /// If a skip or a `-target` has narrowed this plan, this is the assessment of the larger plan.
     pub whole: Option<Box<Assessment>>,
 }
 
@@ -28,27 +29,27 @@ pub struct ReadPlan {
 pub struct Assessment {
     pub plan: Plan,
     pub run: RunFacts,
-    /// The larger plan that this one is a part of.
+    /// If this plan is a part of a larger one, this is the assessment of the larger plan.
     pub whole: Option<Box<Assessment>>,
-    /// One sentence for each check that could not run, with the cause.
+    /// Each of these sentences names a check that could not run, and says why.
     pub unchecked: Vec<String>,
     pub state: Arc<StateName>,
     pub verdict: Verdict,
     pub diagnosis: Diagnosis,
-    /// Only known where several roots are judged together.
+    /// The links to other roots are only known if several roots are judged together.
     pub links: Links,
-    /// Kept, because a report asks it for each of its rows.
+    /// True if the verdict refuses the plan. The answer is stored because a report asks for it on each of its rows.
     pub is_refused: bool,
-    /// It is refused, but `profile = "quiet"` would let it through.
+    /// True if the plan is refused, but `profile = "quiet"` would let it through.
     pub would_pass_quietly: bool,
-    /// The `file:line` of the policy's `approved` key, if it has one.
+    /// This is the `file:line` of the policy's `approved` key, if it has one.
     pub approved_list: Option<String>,
 
-    /// For each change, the index of its finding in the verdict.
+    /// For each change, this holds the index in the verdict of the finding for its delete, replace or forget, if any.
     findings: IndexVec<ChangeId, Option<usize>>,
 }
 
-/// How much a finding matters to a reader. The fields weigh in their order.
+/// `Danger` ranks how much a finding matters to a reader. Its fields are compared in the order in which they stand.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Danger {
     pub tier: Tier,
@@ -105,7 +106,8 @@ impl Rules {
             can_save: &|object| prospects.can_save(object),
         };
         let verdict = verdict::judge(&judged, hazards, &self.policy, &self.overrides);
-        // In the wrong place or from old code, the causes are not in the plan, and a repair would make the mistake last.
+        // A plan in the wrong place or from old code gets no diagnosis. Its causes are not in the plan, and a repair
+        // would make the mistake last.
         let explain = if verdict.has_a_situation {
             |_: &Plan| Diagnosis::default()
         } else {
@@ -138,12 +140,13 @@ impl Rules {
     fn would_pass_quietly(&self, verdict: &Verdict) -> bool {
         let rulebook = Rulebook::new(&self.policy);
         let is_routine_if_quiet = |finding: &Finding| rulebook.terms(&finding.hazard, true).tier == Tier::Routine;
-        // Under a lock, the line would have no effect in whichever file the user put it.
+        // If a policy file is locked, `profile = "quiet"` would have no effect, whichever file the user put it in.
         verdict.outcome() == Outcome::Refused
             && self.policy.floors.is_empty()
             && verdict.pending().all(is_routine_if_quiet)
     }
 
+    /// Returns the moves after which a rule would no longer protect the object, once their `moved` blocks are deleted.
     pub fn protections_lost<'a>(
         &self,
         assessment: &Assessment,
@@ -168,7 +171,8 @@ impl Rules {
         lost
     }
 
-    /// The `file:line` of the rule for a deletion in another root, if these rules ask for less at its new address here.
+    /// Returns the protection that an object loses by coming from another root to the address `to` in this one.
+    /// It loses one if these rules ask for less there than the other root's rule asks for its `deletion`.
     pub fn would_weaken(&self, deletion: &Finding, state: &Arc<StateName>, to: &Address) -> Option<LostProtection> {
         let hazard = Hazard {
             state: state.clone(),
@@ -192,11 +196,13 @@ impl Assessment {
         finding.hazard.change(&self.plan)
     }
 
+    /// Returns the finding for Terraform's own delete, replace or forget of this object, if there is one.
     pub fn finding(&self, change: ChangeId) -> Option<&Finding> {
         self.findings[change].map(|index| &self.verdict.findings[index])
     }
 
-    /// Each circumstance that needs consent, with one finding for each object: that of its loss, if it has one.
+    /// Returns each circumstance that needs consent, with one finding for each of its objects.
+    /// If an object's destruction needs consent too, the finding is the one for that.
     pub fn situation(&self) -> Vec<(&Circumstance, Vec<&Finding>)> {
         let findings = |circumstance: &Circumstance| {
             let effect = circumstance.effect();
@@ -228,7 +234,9 @@ impl Assessment {
             || !self.unchecked.is_empty()
     }
 
-    /// Terraform makes a pending move only together with its object's change, and in the wrong place nothing should go.
+    /// True if what is refused can be skipped and the rest applied, which takes a plan that was read in full.
+    /// An object with a pending move cannot be skipped, since Terraform only makes the move together with its change.
+    /// In the wrong place, no part of the plan should be applied.
     pub fn can_be_narrowed(&self) -> bool {
         let moved = self.plan.stored_addresses();
         let is_bound = |finding: &Finding| {
@@ -239,7 +247,7 @@ impl Assessment {
         !self.plan.is_from_text() && self.plan.unread.is_none() && !self.verdict.pending().any(is_bound)
     }
 
-    /// Whether all that stops it is disposable, and no accident.
+    /// True if everything that stops the plan is disposable, and none of it looks like an accident.
     pub fn is_only_churn(&self) -> bool {
         let is_tainted = |cause: &Cause| cause.kind == CauseKind::Tainted;
         self.would_pass_quietly
@@ -264,7 +272,7 @@ impl Assessment {
             .filter(move |finding| is_moved(finding) || self.also_managed_by(finding).is_some())
     }
 
-    /// Each deleted address whose object another address manages too, with that one.
+    /// Returns each deleted address whose object another address manages too, paired with that other address.
     pub fn duplicates(&self) -> impl Iterator<Item = (&Address, &Address)> {
         self.destroyed()
             .filter_map(|finding| Some((&finding.hazard.address, self.also_managed_by(finding)?)))
@@ -278,7 +286,7 @@ impl Assessment {
             .or_else(|| self.diagnosis.inlined.get(&hazard.action()?))
     }
 
-    /// Everything deleted or replaced, routine revisions included.
+    /// Returns the findings of all objects that are deleted or replaced, including those that need no consent.
     pub fn destroyed(&self) -> impl Iterator<Item = &Finding> {
         self.verdict
             .findings
@@ -306,7 +314,7 @@ impl Assessment {
         }
     }
 
-    /// The causes that matter most first: by their most dangerous object, then by size.
+    /// Returns the causes with the most important first, ranked by their most dangerous object and then by size.
     pub fn ranked_causes(&self) -> Vec<(CauseId, &Cause)> {
         let mut causes: Vec<(CauseId, &Cause)> = self.diagnosis.causes.iter_enumerated().collect();
         let worst = |cause| self.findings_of(cause).map(|finding| self.danger(finding)).max();
@@ -314,12 +322,12 @@ impl Assessment {
         causes
     }
 
-    /// What the diagnosis says of a finding's object, if it explains it.
+    /// Returns what the diagnosis says about a finding's object, if it says anything.
     pub fn note(&self, finding: &Finding) -> Option<&Note> {
         self.diagnosis.notes.get(&finding.hazard.action()?)
     }
 
-    /// The first object at which a cause starts, which stands for the others.
+    /// Returns the first object at which a cause starts, which stands for the others.
     pub fn first_of(&self, cause: &Cause) -> &Change {
         &self.plan.changes[cause.primaries[0]]
     }

@@ -1,4 +1,4 @@
-//! One cause in words: its headline and its explanation.
+//! This module puts one cause into words: its headline, the reason under an object, and its explanation.
 
 use std::collections::BTreeSet;
 
@@ -69,7 +69,8 @@ pub fn headline(assessment: &Assessment, cause: &Cause) -> String {
     }
 }
 
-/// Returns what follows "because" under an object at which the cause starts. It is `None` where the forcing value says it.
+/// Returns the words that follow "because" under an object at which the cause starts.
+/// It returns `None` for a change of an attribute, where the value that forces the replacement is the reason.
 pub fn reason(assessment: &Assessment, cause: &Cause, finding: &Finding, is_plural: bool) -> Option<String> {
     let (it, is, was, its) = if is_plural {
         ("they", "are", "were", "their")
@@ -118,7 +119,8 @@ pub fn reason(assessment: &Assessment, cause: &Cause, finding: &Finding, is_plur
     })
 }
 
-/// A headline starts with a capital where it does not start with an address.
+/// Returns a headline with its first letter in lower case, for use inside a sentence.
+/// A headline starts with a capital unless it starts with an address.
 fn lowercase_start(headline: &str) -> String {
     let mut letters = headline.chars();
     letters
@@ -184,6 +186,7 @@ fn all_are(assessment: &Assessment, cause: &Cause, test: impl Fn(&Hazard) -> boo
     findings.all(|finding| finding.is_some_and(|finding| test(&finding.hazard)))
 }
 
+/// Returns the attribute that changes along with a rename and cannot be updated, so that a move alone does not help.
 fn needs_its_old_name<'a>(assessment: &'a Assessment, cause: &Cause) -> Option<&'a str> {
     let is_ours = |id: CauseId| std::ptr::eq(&assessment.diagnosis.causes[id], cause);
     let mut moves = assessment
@@ -201,7 +204,7 @@ fn needs_its_old_name<'a>(assessment: &'a Assessment, cause: &Cause) -> Option<&
     })
 }
 
-/// Whether the headline already says where each object went.
+/// True if one module or resource was renamed as a whole, so that the headline already says where each object went.
 pub fn is_whole_rename(assessment: &Assessment, cause: &Cause) -> bool {
     renamed_whole(assessment, cause).is_some()
 }
@@ -288,7 +291,8 @@ fn rename_headline(assessment: &Assessment, cause: &Cause) -> String {
     }
 }
 
-/// The one module or resource, old and new, whose renaming accounts for every root.
+/// Returns the old and the new name of the one module or resource whose renaming accounts for every object at which the
+/// cause starts, if there is one.
 fn renamed_whole(assessment: &Assessment, cause: &Cause) -> Option<(String, String)> {
     let mut wholes = cause.primaries.iter().map(|&primary| {
         let from = &assessment.plan.changes[primary].address;
@@ -307,7 +311,7 @@ fn renamed_whole(assessment: &Assessment, cause: &Cause) -> Option<(String, Stri
     (cause.kind == CauseKind::Renamed && wholes.all(|other| other.as_ref() == Some(&whole))).then_some(whole)
 }
 
-/// The modules or resources whose keys change.
+/// Returns the names of the modules or resources whose keys change.
 fn shifted(assessment: &Assessment, cause: &Cause) -> String {
     let names = cause.primaries.iter().filter_map(|&primary| {
         let from = &assessment.plan.changes[primary].address;

@@ -1,4 +1,5 @@
-//! What an object's stored settings mean for its deletion, from `settings.tsv`. New values come too late to count.
+//! This module says what an object's stored settings mean for its deletion, going by `settings.tsv`.
+//! Only the values in the state count, since the planned ones come too late to affect the deletion.
 
 use std::sync::LazyLock;
 
@@ -13,13 +14,14 @@ static SETTINGS: LazyLock<Vec<KnownSetting>> =
 
 struct KnownSetting {
     types: &'static str,
-    /// The first is the one that a report shows.
+    /// All of these conditions must hold. A report shows only the first.
     conditions: Vec<Condition>,
     bearing: Bearing,
     meaning: &'static str,
 }
 
-/// The strongest comes first. It makes the weaker ones untrue, so it is said alone.
+/// A `Bearing` is how a setting affects a deletion, and the strongest is listed first.
+/// A `Kept` or `Blocked` setting makes the weaker ones untrue, so it is reported alone.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 enum Bearing {
@@ -30,7 +32,7 @@ enum Bearing {
 
 #[derive(Default)]
 pub struct DeletionNotes {
-    /// The object only leaves the state, so nothing in it is lost.
+    /// True if the object only leaves the state, so that nothing in it is lost.
     pub is_kept: bool,
     pub sentences: Vec<String>,
 }
@@ -50,7 +52,7 @@ impl KnownSetting {
         let Condition { path, pattern, .. } = &self.conditions[0];
         let found = values_at(stored, path).first().copied().unwrap_or(&Value::Null);
         match scalar_text(found) {
-            // A free-form value, such as a snapshot's name, could hold a copy of a secret.
+            // A free-form value, such as a snapshot's name, is not shown, since it could hold a copy of a secret.
             Some(text) if !text.is_empty() && (!found.is_string() || pattern.names(text)) => {
                 format!("{path} = {text}: {}", self.meaning)
             }

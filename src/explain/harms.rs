@@ -1,4 +1,5 @@
-//! The words for hazards that are no action of Terraform's: harmful updates and creates, and orphans.
+//! This module has the words for hazards other than Terraform's own delete, replace or forget: harmful updates and
+//! creates, and orphans.
 
 use itertools::Itertools;
 
@@ -9,7 +10,7 @@ use crate::explain::assessment::Assessment;
 use crate::model::hcl_string;
 use crate::report::Line;
 
-/// "retention_in_days: 365 → 1", and what follows from it.
+/// Returns a harm's difference, such as "retention_in_days: 365 → 1", with its consequence and the id of its watch.
 fn harm_line(wording: &Wording, hazard: &Hazard, harm: &Harm) -> String {
     let difference = wording.harm(harm);
     let consequence = consequence(hazard, harm)
@@ -19,6 +20,7 @@ fn harm_line(wording: &Wording, hazard: &Hazard, harm: &Harm) -> String {
     format!("{difference}{consequence}{id}")
 }
 
+/// Returns what follows from a harm. If the loss is only possible, it says that tfguard cannot tell.
 pub fn consequence(hazard: &Hazard, harm: &Harm) -> Option<String> {
     let message = harm.message.clone();
     if hazard.effect != Effect::PossibleLoss {
@@ -34,7 +36,7 @@ pub fn consequence(hazard: &Hazard, harm: &Harm) -> Option<String> {
     ))
 }
 
-/// One line for each thing that there is to say; none for an action of Terraform's.
+/// Returns the lines that describe a finding's hazard. Terraform's own delete, replace or forget has none.
 pub fn hazard_lines(assessment: &Assessment, finding: &Finding) -> Vec<String> {
     match &finding.hazard.origin {
         Origin::Situation(_) => assessment

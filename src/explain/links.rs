@@ -1,16 +1,17 @@
-//! A root's part in the transfers between several roots.
+//! This module records one root's part in the transfers, in which an object goes from one root to another.
 
 use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::model::Address;
 
-/// A transfer as one of its two roots sees it.
+/// A `Link` is a transfer as one of its two roots sees it.
 #[derive(Debug, Clone)]
 pub struct Link {
     pub from: Address,
     pub to: Address,
     pub other_root: String,
+    /// False if only the user can say that the two addresses are the same object.
     pub is_proven: bool,
 }
 
@@ -19,7 +20,7 @@ pub struct Links {
     pub own_root: String,
     pub given: Vec<Link>,
     pub received: Vec<Link>,
-    /// Indexes into `given`.
+    /// This map gives the index in `given` of the first link from each address.
     by_source: HashMap<Address, usize>,
 }
 
@@ -31,7 +32,8 @@ impl Links {
         }
     }
 
-    /// All roots that one `fix` has to be given for what this one gives; none if it gives nothing.
+    /// Returns the roots that one `fix` has to be given: this one, and each that it gives an object to.
+    /// The list is empty if this root gives nothing.
     pub fn roots(&self) -> Vec<&str> {
         let others = self.given.iter().map(|link| link.other_root.as_str()).unique();
         self.given
@@ -47,6 +49,7 @@ impl Links {
         self.given.push(link);
     }
 
+    /// Returns the transfer of the object that this root deletes at this address, if there is one.
     pub fn of(&self, deleted: &Address) -> Option<&Link> {
         self.by_source.get(deleted).map(|&index| &self.given[index])
     }

@@ -1,4 +1,5 @@
-//! Assesses a plan: it puts the verdict together with the causes, and has the words and the advice for each cause.
+//! This module assesses a plan. It puts the verdict together with the causes, and has the words and the advice for each
+//! cause.
 
 pub mod adoption;
 mod advice;

@@ -1,4 +1,4 @@
-//! What there is to say about one object.
+//! This module has the words about a single object: its fate, what is lost with it, and any doubt about it.
 
 use crate::core::{Change, Finding, Hazard, Operation, Origin, Tier};
 use crate::detect::{Circumstance, UndoneWork};
@@ -13,7 +13,7 @@ use crate::report::Page;
 const DETAIL_WIDTH: usize = 200;
 const ONE_OBJECT: &str = "Old and new are one object, so deleting the old takes the replacement too, and leaves none.";
 
-/// Every object, numbered, for choosing one at the prompt.
+/// Returns a numbered list of all findings, from which a person can choose one at the prompt.
 pub fn list(assessment: &Assessment, colour: bool) -> String {
     let mut page = Page::new(colour);
     for (finding, number) in assessment.verdict.findings.iter().zip(1..) {
@@ -84,7 +84,7 @@ pub fn fate(change: &Change) -> &'static str {
     }
 }
 
-/// What goes with an object that Terraform deletes or replaces.
+/// Returns the lines that say what is lost with an object that Terraform deletes or replaces.
 pub fn loss(finding: &Finding, change: &Change) -> Vec<String> {
     if !finding.hazard.effect.destroys() {
         return Vec::new();
@@ -135,7 +135,7 @@ pub fn shared_fate(hazard: &Hazard) -> Option<String> {
         .or_else(|| hazard.takes_its_replacement.then(|| ONE_OBJECT.to_owned()))
 }
 
-/// Why an object is in a plan whose `-target` does not name it.
+/// Returns a sentence that says why an object is in the plan, if the plan has a `-target` and none names the object.
 pub fn beyond_the_targets(Assessment { plan, run, .. }: &Assessment, change: &Change) -> Option<String> {
     if run.targets.is_empty() || run.targets.iter().any(|target| change.address.is_within(target)) {
         return None;
@@ -159,6 +159,7 @@ pub fn beyond_the_targets(Assessment { plan, run, .. }: &Assessment, change: &Ch
     ))
 }
 
+/// Returns a sentence about another object that is, could be, or only resembles the one that this finding destroys.
 pub fn doubt(assessment: &Assessment, finding: &Finding) -> Option<String> {
     let near = |other: &Address| relative(other, &finding.hazard.address);
     if let Some(owner) = assessment.diagnosis.inlined.get(&finding.hazard.action()?) {

@@ -1,4 +1,5 @@
-//! The conversation at a terminal. It ends with the phrase, an offer that is taken up, or an abort.
+//! This module holds the conversation at a terminal. It ends when the person types the phrase, takes up an offer, or
+//! stops.
 
 use std::collections::BTreeSet;
 use std::thread;
@@ -13,29 +14,31 @@ use crate::prompt::menu::{self, Menu};
 use crate::prompt::review::{self, ReviewChoices};
 use crate::summary::headline;
 
-/// Lets `tee` or Terragrunt pass the report on before the prompt lands in the middle of it.
+/// This delay lets `tee` or Terragrunt pass the report on, so that the prompt does not land in the middle of it.
 const PIPE_DELAY: Duration = Duration::from_millis(200);
 
-/// Tools that drive a terminal answer with one of these and then wait, so another question would hang them.
+/// These answers end the conversation at once. Tools that drive a terminal give one of them and then wait, so another
+/// question would hang them.
 const FINAL_ANSWERS: [&str; 6] = ["yes", "y", "no", "n", "abort", "q"];
 const MOST_TRIES: usize = 3;
 
 pub enum Reply {
-    /// For `consent::decide` to compare with the phrase.
+    /// The person typed this text, which `consent::decide` compares with the phrase. It may be wrong or empty.
     Typed(String),
     Repair,
     Save,
-    /// All the rest is to be destroyed, which still takes the phrase.
+    /// The person chose the objects to skip and to save. All the rest is to go ahead, which still takes the phrase.
     Chosen {
         skip: BTreeSet<Address>,
         save: BTreeSet<String>,
     },
 }
 
+/// Shows the menu and answers the person's requests, until they give a reply that the gate has to act on.
 pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: bool) -> Result<Reply> {
     if !person.sees_stderr() {
         thread::sleep(PIPE_DELAY);
-        // The report may have gone to a file.
+        // The report may have gone to a file, so its headline is repeated on the terminal.
         person.tell(&printable(&format!(
             "tfguard: STOPPED: {}",
             headline::summary(assessment)

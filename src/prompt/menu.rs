@@ -1,4 +1,4 @@
-//! What a person can type at the gate.
+//! This module writes the menu of what a person can type at the gate.
 
 use std::collections::BTreeSet;
 
@@ -9,22 +9,23 @@ use crate::explain::Assessment;
 use crate::model::{counted, shorten};
 use crate::report::{Line, Page};
 
-/// Tools that drive a terminal wait for these words. Their `yes` is turned down, where another prompt would hang them.
+/// The question starts with Terraform's own words, because tools that drive a terminal wait for them.
+/// Their `yes` is then turned down, whereas another prompt would hang them.
 const QUESTION: &str = "Do you want to perform these actions? 'yes' is not enough; an empty line stops.";
 const WIDTH: usize = 80;
 
 pub struct Menu {
     /// The phrase is absent where the policy accepts no confirmation.
     pub phrase: Option<String>,
-    /// What `fix` would do, if it is on offer.
+    /// This text says what `fix` would do, if it is on offer.
     pub repair: Option<String>,
-    /// The way out, where the whole run is wrong.
+    /// These lines give the way out if the whole run is wrong.
     pub remedy: Vec<Line>,
     pub may_skip: bool,
     /// True if a skip would leave anything to apply.
     pub leaves_a_rest: bool,
     pub may_save: bool,
-    /// The objects that are already to be saved.
+    /// These are the labels of the objects that the person has already asked to save.
     pub saving: BTreeSet<String>,
 }
 
@@ -60,7 +61,7 @@ pub fn repair(assessment: &Assessment) -> Option<String> {
     }
 }
 
-/// The safest choice comes first, and the phrase last.
+/// Returns the text of the menu. The safest choice comes first, and the phrase last.
 pub fn text(assessment: &Assessment, menu: &Menu) -> String {
     let (mut page, verdict) = (Page::default(), &assessment.verdict);
     add_messages(&mut page, &verdict.pending().collect_vec());

@@ -1,4 +1,4 @@
-//! The conversation with a person at a terminal, after a plan was found to need consent.
+//! This module talks with a person at a terminal, once a plan has been found to need consent.
 
 pub mod dialogue;
 pub mod menu;

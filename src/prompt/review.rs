@@ -1,4 +1,5 @@
-//! `review` at the prompt: a list that can be searched, in which a person chooses for each object or for a whole cause.
+//! This module runs `review` at the prompt. It shows a searchable list, in which a person chooses what happens to each
+//! object, or to all the objects of one cause.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +16,7 @@ use crate::prompt::menu::Menu;
 #[derive(Default)]
 pub struct ReviewChoices {
     pub skip: BTreeSet<Address>,
-    /// By their labels.
+    /// These are the labels of the objects to save.
     pub save: BTreeSet<String>,
 }
 
@@ -27,13 +28,13 @@ enum Fate {
     Destroy,
 }
 
-/// A cause with all its objects, or one of them.
+/// A row is either a cause with all its objects, in which case it has a heading, or one of those objects.
 struct ReviewRow<'a> {
     heading: Option<String>,
     findings: Vec<&'a Finding>,
 }
 
-/// `None` if the person leaves it with Escape.
+/// Runs the review and returns the person's choices, or `None` if they leave it with Escape.
 pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: bool) -> Result<Option<ReviewChoices>> {
     let mut rows = Vec::new();
     let titled = losses::alike(assessment, false)
@@ -140,6 +141,7 @@ impl ReviewChoices {
         }
     }
 
+    /// Returns the list's first line, which counts the choices so far, and ends the review when it is chosen.
     fn done(&self, assessment: &Assessment) -> String {
         let objects = assessment.verdict.pending().unique_by(|finding| finding.hazard.label());
         let fates = objects.map(|finding| self.fate(finding)).collect_vec();

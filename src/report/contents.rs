@@ -1,4 +1,5 @@
-//! The one value behind the text, the Markdown and the JSON of a judged plan. It holds words and plain data, and no layout.
+//! `Report` is the one value from which the text, the Markdown and the JSON of a judged plan are rendered.
+//! It holds words and plain data, and no layout.
 
 use std::cell::LazyCell;
 
@@ -7,7 +8,8 @@ use serde_json::Value;
 
 use crate::core::{Effect, Outcome, PlanId, Tier};
 
-/// A plan can lose thousands of objects, of which a screen shows a few. So the words are only made when they are asked for.
+/// A `Lazy` value is only made when it is first read. A plan can lose thousands of objects, of which a screen shows a
+/// few, so most of the words are never needed.
 pub type Lazy<'a, T> = LazyCell<T, Box<dyn FnOnce() -> T + 'a>>;
 
 pub struct Report<'a> {
@@ -15,30 +17,32 @@ pub struct Report<'a> {
     pub account: Option<String>,
     pub plan_id: PlanId,
     pub outcome: Outcome,
-    /// What the plan does, such as "this plan destroys 3 objects".
+    /// The headline says what the plan does, such as "this plan destroys 3 objects".
     pub headline: String,
     /// True if every object is to be listed, also those that need no consent.
     pub is_full: bool,
-    /// Where the whole run is wrong, these lines say what shows that and what the plan would change.
+    /// If the whole run is wrong, as in the wrong account, these lines give the signs and what the plan would change.
     pub evidence: Vec<Line>,
-    /// Each hazard of each object, with the critical ones first.
+    /// This list has one entry for each hazard of each object, with the critical ones first.
     pub objects: Vec<ReportedObject<'a>>,
-    /// The same objects by their causes, with the most dangerous first.
+    /// These lines group the objects by fate and cause, with the most dangerous first. Unless the report is full, they
+    /// leave out what needs no consent.
     pub losses: Lazy<'a, Vec<LossLine<'a>>>,
-    /// What is destroyed without consent, such as "destroys 2 objects that the policy lets pass: a, b".
+    /// This phrase says what is destroyed without consent: "destroys 2 objects that the policy lets pass: a, b".
     pub routine: Option<String>,
-    /// One line for each thing that passes but is worth knowing.
+    /// Each notice is one line about something that passes but is worth knowing.
     pub notices: Lazy<'a, Vec<String>>,
-    /// The doubts about the whole plan, which follow the losses.
+    /// These lines follow the losses, and raise doubts about the plan as a whole.
     pub closing: Vec<String>,
     pub full_list_command: Option<String>,
-    /// The summary that stands in the place of the losses where nothing needs consent.
+    /// The summary is shown in place of the losses if nothing needs consent.
     pub summary: Lazy<'a, Option<String>>,
-    /// The harmless changes of a plan that needs consent for others.
+    /// This text lists the harmless changes of a plan whose other changes need consent.
     pub other_changes: Lazy<'a, String>,
-    /// What an apply of this plan would do, and the ways through.
+    /// The forecast says what an apply of this plan would do, and how to get a refused one through.
     pub forecast: Lazy<'a, String>,
-    /// The `file:line` of the policy's `approved` list if there is one, and the text to paste that approves this plan.
+    /// This pair holds the `file:line` of the policy's `approved` list, if there is one, and the text to paste into the
+    /// policy to approve this plan.
     pub approval: Option<(Option<String>, String)>,
     pub details: Lazy<'a, Details>,
 }
@@ -46,11 +50,11 @@ pub struct Report<'a> {
 pub struct ReportedObject<'a> {
     pub address: &'a str,
     pub deposed: Option<&'a str>,
-    /// The address, with the deposed key where there is one.
+    /// The label is the address, with the deposed key if there is one.
     pub label: String,
     pub resource: String,
     pub effect: Effect,
-    /// True for Terraform's own delete, replace or forget.
+    /// True if the hazard is Terraform's own delete, replace or forget, and not a harmful update or the like.
     pub is_an_action: bool,
     pub tier: Tier,
     pub is_allowed: bool,
@@ -59,7 +63,7 @@ pub struct ReportedObject<'a> {
     pub harms: Lazy<'a, Vec<ReportedHarm>>,
 }
 
-/// An entry of `hazards` in JSON.
+/// A `ReportedHarm` is one entry of the `hazards` list in the JSON.
 #[derive(Clone, Serialize)]
 pub struct ReportedHarm {
     pub address: String,
@@ -72,29 +76,29 @@ pub struct ReportedHarm {
     pub source: Option<String>,
 }
 
-/// Objects that meet the same fate for the same reason, and so share a line.
+/// A `LossLine` holds objects that meet the same fate for the same reason, and so share a line of the report.
 pub struct LossLine<'a> {
-    /// The most dangerous comes first. All have the same tier.
+    /// The objects all have the same tier, and the most dangerous comes first.
     pub objects: Vec<ReportedObject<'a>>,
-    /// The words that follow their names, such as "is deleted, with every item in the table".
+    /// The fate is the words that follow the objects' names, such as "is deleted, with every item in the table".
     pub fate: Lazy<'a, String>,
-    /// The lines that say why, which even the shortest report shows.
+    /// These lines give the cause. A brief report shows them too.
     pub because: Lazy<'a, Vec<String>>,
-    /// What else there is to know, which only the whole report shows.
+    /// The notes add to the cause. A brief report leaves them out.
     pub notes: Lazy<'a, Vec<String>>,
     pub advice: Lazy<'a, Vec<Line>>,
-    /// The cause in a few words, without the objects' names.
+    /// The title gives the cause in a few words, for the table of many roots. It may name the objects.
     pub title: Lazy<'a, String>,
 }
 
 #[derive(Clone)]
 pub enum Line {
     Prose(String),
-    /// A command or a line of HCL. It is never wrapped, so that it can be copied.
+    /// This line is a command or a line of HCL. It is never wrapped, so that it can be copied.
     Code(String),
 }
 
-/// The keys of the JSON that say in data what the text says in sentences.
+/// `Details` holds the keys of the JSON that give as data what the text says in sentences.
 #[derive(Serialize)]
 pub struct Details {
     pub situation: Vec<Value>,
@@ -117,7 +121,8 @@ pub fn lazy<'a, T>(make: impl FnOnce() -> T + 'a) -> Lazy<'a, T> {
 }
 
 impl Report<'_> {
-    /// Returns "s3 acme-tfstate/prod/data.tfstate, account 111122223333". Plan JSON names no state.
+    /// Returns the state and its account, such as "s3 acme-tfstate/prod/data.tfstate, account 111122223333".
+    /// It returns `None` if the state is not known, as for plan JSON, which names none.
     pub fn place(&self) -> Option<String> {
         let state = self.state.clone()?;
         Some(

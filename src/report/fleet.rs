@@ -1,4 +1,4 @@
-//! The table that ends a check of many roots: those with the same cause share a row.
+//! This module renders the table that ends a check of many roots. Roots with the same verdict and cause share a row.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use crate::model::{counted, some_of};
 use crate::report::contents::Report;
 use crate::report::page::Page;
 
-/// A root or a plan file, with its report or the reason why it has none.
+/// A `CheckedTarget` is the name of a root or a plan file, with its report or the error that prevented one.
 pub type CheckedTarget<'a> = (&'a str, Result<Report<'a>, &'a anyhow::Error>);
 
 #[derive(Default)]
@@ -96,6 +96,7 @@ pub fn table(results: &[CheckedTarget], colour: bool) -> String {
     page.finish()
 }
 
+/// Returns the number of roots with each verdict, such as "3 roots: 1 refused, 2 clear".
 pub fn tally(results: &[CheckedTarget]) -> String {
     let count = |wanted: Option<Outcome>| {
         results

@@ -1,4 +1,4 @@
-//! The machine-readable results. Keys are only ever added.
+//! This module renders results as JSON. Programs read them, so keys may be added but never renamed or removed.
 
 use serde::Serialize;
 use serde_json::json;
@@ -54,13 +54,13 @@ pub fn render(target: &str, report: &Report) -> String {
     serde_json::to_string(&json).expect("a report has only string keys")
 }
 
-/// A target that could not be judged has no verdict.
+/// Returns the JSON for a target that could not be judged. It has an `error`, and its `verdict` is null.
 pub fn failure(target: &str, error: &anyhow::Error) -> String {
     json!({"format_version": FORMAT_VERSION, "target": target, "verdict": null, "error": format!("{error:#}")})
         .to_string()
 }
 
-/// An error as a line of Terraform's `-json` stream.
+/// Returns an error in the form of one line of Terraform's `-json` stream.
 pub fn diagnostic(summary: &str, detail: &str, now: jiff::Timestamp) -> String {
     json!({
         "@level": "error",

@@ -1,4 +1,5 @@
-//! A pull request comment. Whatever came from a user stands inside a code fence, where it can only be text.
+//! This module renders reports as a pull request comment.
+//! Whatever came from a user stands inside a code fence or a code span, where it cannot act as Markdown.
 
 use anyhow::Result;
 use foldhash::HashSet;
@@ -10,7 +11,7 @@ use crate::report::contents::{Report, ReportedObject};
 use crate::report::fleet::{self, CheckedTarget};
 use crate::report::text::{self, Style};
 
-/// GitHub takes 65,536 characters; the rest is left for whatever posts the comment.
+/// A comment has at most this many bytes. GitHub takes 65,536 characters, and the rest is left for whatever posts it.
 const LIMIT: usize = 60_000;
 const LONGEST_LINE: usize = 300;
 const LEFT_OUT: &str = "More roots are left out for size; `tfguard check` lists them all.";
@@ -40,6 +41,7 @@ pub fn render(results: &[CheckedTarget]) -> String {
     comment
 }
 
+/// Returns the part of the comment that is about one target. Its blocks share about `room` bytes.
 fn section(target: &str, result: &Result<Report, &anyhow::Error>, room: usize) -> String {
     let is_unnamed = target == "." || target == "-";
     let target = if is_unnamed {
@@ -68,7 +70,7 @@ fn section(target: &str, result: &Result<Report, &anyhow::Error>, room: usize) -
         if is_full { room / 2 } else { room / 3 },
     );
     section += &shown;
-    // What the text has had to cut or to count is listed, so that each object stands once.
+    // The text may have cut some objects off, or only counted them. Those are listed below, so that each is named once.
     let named: HashSet<&str> = shown.split([' ', '\n', ',']).collect();
     let unnamed = report
         .objects
@@ -106,7 +108,7 @@ fn section(target: &str, result: &Result<Report, &anyhow::Error>, room: usize) -
     section
 }
 
-/// Puts the text in a code fence. It keeps whole lines, up to `room` bytes.
+/// Returns the text in a code fence. It keeps as many lines as fit in `room` bytes, and counts the rest.
 fn fenced(text: &str, room: usize) -> String {
     let mut body = String::new();
     let mut lines = text.lines().map(|line| shorten(line, LONGEST_LINE)).peekable();
@@ -120,12 +122,14 @@ fn fenced(text: &str, room: usize) -> String {
     format!("{fence}text\n{body}{fence}\n\n")
 }
 
+/// Returns the text as an inline code span.
 fn code(text: &str) -> String {
     let text = shorten(&printable(text), LONGEST_LINE);
     let ticks = ticks_beyond(&text, 1);
     format!("{ticks} {text} {ticks}")
 }
 
+/// Returns at least `least` backticks, and more than any run of them in the text, so that the text cannot close them.
 fn ticks_beyond(text: &str, least: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))

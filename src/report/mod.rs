@@ -1,4 +1,4 @@
-//! One `Report` value, and its text, Markdown and JSON.
+//! This module defines the `Report` value, and renders it as text, Markdown and JSON.
 //!
 //! Whatever came from a user passes through `page.rs` or a JSON encoder on its way out.
 
@@ -14,33 +14,36 @@ pub use fleet::CheckedTarget;
 pub use page::Page;
 pub use text::Style;
 
-/// The commands that a report suggests, ready to paste, and what decides which of them its reader can use.
+/// `Commands` holds the commands that a report suggests, ready to paste, and the facts that decide which of them its
+/// reader can use.
 #[derive(Debug, Default)]
 pub struct Commands {
-    /// The `untaint` command, without the address.
+    /// This is the `untaint` command, to which the address still has to be added.
     pub untaint: Option<String>,
-    /// The `TFGUARD_SKIP` that this plan was made with, which has to be given again.
+    /// This is the `TFGUARD_SKIP` assignment that the plan was made with. It has to be given again to get the same
+    /// plan.
     pub skipped: Option<String>,
-    /// The `TFGUARD_SKIP` that applies the rest of the plan. It is absent if nothing would be left.
+    /// This `TFGUARD_SKIP` assignment skips what is refused and applies the rest.
+    /// It is `None` if the plan cannot be narrowed, or if nothing would be left.
     pub skip: Option<String>,
-    /// The parts of the `fix` command that come before and after any further flags.
+    /// These are the two parts of the `fix` command, between which any further flags go.
     pub fix: Option<(String, String)>,
     pub full_list: Option<String>,
-    /// The command that connects this directory to the state whose var-file was passed.
+    /// This command connects the directory to the state of the environment whose var-file was passed.
     pub switch: Option<String>,
-    /// What follows a command of ours that has to plan, such as ` -- -var-file=prod.tfvars`.
+    /// These arguments follow a tfguard command that has to plan, as in ` -- -var-file=prod.tfvars`.
     pub variable_arguments: String,
-    /// The same for a backup, which needs variables only where they may hold OpenTofu's key.
+    /// These arguments follow `tfguard backup`, which needs variables only where they may hold OpenTofu's key.
     pub backup_arguments: String,
     pub cannot_fix: bool,
-    /// True if the reader is not on the machine that wrote the report.
+    /// True in CI, where the reader is not on the machine that wrote the report.
     pub is_in_ci: bool,
-    /// The variable that shows that a coding agent is reading.
+    /// If a coding agent is reading, this is the name of the environment variable that shows it.
     pub agent_variable: Option<&'static str>,
 }
 
 impl Commands {
-    /// Each of the `flags` has a space before it.
+    /// Returns the `fix` command with `flags` added. The caller must put a space before each flag.
     pub fn fix_with(&self, flags: &str) -> String {
         self.fix.as_ref().map_or_else(
             || format!("tfguard fix{flags}"),

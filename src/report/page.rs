@@ -1,4 +1,5 @@
-//! Lines for an 80-column terminal. Everything is escaped on the way in, so colour is only ever ours.
+//! A `Page` collects lines for an 80-column terminal.
+//! It escapes all text on the way in, so the only colour codes in the output are its own.
 
 use console::Style;
 
@@ -39,11 +40,12 @@ impl Page {
         self.hanging(indent, indent, text);
     }
 
+    /// Adds wrapped text, whose first line starts with `first` and whose other lines start with `rest`.
     pub fn hanging(&mut self, first: &str, rest: &str, text: &str) {
         self.lines.extend(wrapped(first, rest, text));
     }
 
-    /// Never wrapped, so that it can be copied.
+    /// Adds a line that is never wrapped, so that it can be copied.
     pub fn verbatim(&mut self, indent: &str, text: &str) {
         self.lines.push(format!("{indent}{}", printable(text)));
     }
@@ -100,6 +102,7 @@ impl Page {
         }
     }
 
+    /// Adds an empty line, unless the page is empty or already ends with one.
     pub fn gap(&mut self) {
         if self.lines.last().is_some_and(|line| !line.is_empty()) {
             self.lines.push(String::new());

@@ -1,4 +1,4 @@
-//! A report as text: what would be lost and where, and then each loss with its cause.
+//! This module renders a report as text: what would be lost and where, and then each loss with its cause.
 
 use itertools::Itertools;
 
@@ -7,11 +7,11 @@ use crate::model::{counted, in_groups, printable, some_of};
 use crate::report::contents::{LossLine, Report, ReportedObject};
 use crate::report::page::Page;
 
-/// Beyond this many lines, the losses that are not critical go without their causes.
+/// A brief report gives the causes of this many losses. After those, only critical losses get theirs.
 const MOST_EXPLAINED: usize = 8;
-/// Beyond this many, they are only counted. A critical loss always has its line.
+/// A brief report lists this many losses, and only counts the rest. A critical loss always has its line.
 const MOST_LISTED: usize = 16;
-/// The whole report has this many times the room of a brief one.
+/// A report that is not brief multiplies the limits in this file by this factor. A full report has no limits.
 const WHOLE_ROOM: usize = 3;
 const MOST_NAMES: usize = 4;
 const MOST_CRITICAL_NAMES: usize = 30;
@@ -39,7 +39,7 @@ pub fn render(report: &Report, style: Style) -> String {
     }
 }
 
-/// Writes the first line and the losses, also where nothing needs consent.
+/// Returns the headline and the losses, even if nothing needs consent.
 pub fn render_losses(report: &Report, style: Style) -> String {
     let mut page = Page::new(style.colour);
     page.heading(&format!(
@@ -134,7 +134,8 @@ pub fn render_losses(report: &Report, style: Style) -> String {
     page.finish()
 }
 
-/// A brief report of one loss has no empty line, so that it takes at most ten with what follows it.
+/// True if the report is brief and has at most one loss. Such a report has no empty line, so that it fits in ten lines
+/// together with the end of the refusal.
 fn is_tight(report: &Report, style: Style) -> bool {
     style.is_brief && report.losses.len() <= 1
 }
@@ -144,7 +145,8 @@ fn is_abridged(report: &Report, most_names: usize) -> bool {
         || report.losses.iter().any(|loss| loss.objects.len() > most_names)
 }
 
-/// Where there are many objects, the instances of one resource are counted together.
+/// Returns the names of a loss's objects, up to `most`, and counts the rest.
+/// If there are many objects, the instances of one resource are counted together under one name.
 fn names(loss: &LossLine, most: usize) -> String {
     let groups = match loss.objects.len() > MOST_NAMES && most != usize::MAX {
         true => in_groups(&loss.objects, |object| &object.resource),

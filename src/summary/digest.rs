@@ -1,4 +1,5 @@
-//! The summary of a plan: one line, and where that helps its changes, with like ones grouped.
+//! This module writes the summary of a plan. It has one line of counts and, where that helps, a table of the changes in
+//! which like ones are grouped.
 
 use std::cmp::Reverse;
 
@@ -13,20 +14,22 @@ use crate::summary::edit::{Unasked, ValueEdit};
 use crate::summary::table::{Row, height, table};
 use crate::summary::{edits, headline};
 
-/// Below the first line.
+/// A summary has at most this many lines below its first, unless it shows everything.
 const MOST_LINES: usize = 20;
 const MOST_NOTICES: usize = 6;
-/// For a log or a comment.
+/// This width is used where no screen gives one, as in a log or a pull request comment.
 const USUAL_WIDTH: usize = 120;
 const MOST_PATHS: usize = 4;
 const MOST_VARIANTS: usize = 3;
 
+/// `Detail` says where a summary is shown, and so how much it lists.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Detail {
-    /// Terraform's own text is above it, on this screen or in a log.
+    /// The summary follows Terraform's own text of the plan, on this screen or, with `None`, in a log.
     Beside(Option<Screen>),
-    /// It stands alone.
+    /// The summary stands alone, without Terraform's text.
     Summary,
+    /// The summary lists every change, with no grouping and no limit.
     Everything,
 }
 
@@ -39,7 +42,7 @@ impl Detail {
     }
 }
 
-/// An edit in words.
+/// An `Item` is one edit of one object, put into words.
 struct Item<'a> {
     change: &'a Change,
     path: String,
@@ -47,7 +50,7 @@ struct Item<'a> {
     why: Option<Unasked>,
 }
 
-/// For a plan that needs no consent.
+/// Returns the summary of a plan that needs no consent.
 pub fn render(assessment: &Assessment, detail: Detail) -> String {
     let notices = headline::notices_but_for(assessment, Some(Effect::Revert));
     let shown = if detail == Detail::Everything {
@@ -68,7 +71,7 @@ pub fn render(assessment: &Assessment, detail: Detail) -> String {
     all.iter().map(|line| printable(line)).join("\n")
 }
 
-/// The changes that a refusal's report does not speak of.
+/// Returns the table of the changes that a report's losses do not cover.
 pub fn of_the_others(assessment: &Assessment, detail: Detail) -> String {
     changes(assessment, detail, MOST_LINES)
         .iter()
@@ -108,6 +111,8 @@ fn headline(assessment: &Assessment) -> String {
     }
 }
 
+/// Returns the table of changes, cut to `room` lines unless `detail` asks for everything. Beside Terraform's own text,
+/// it is empty unless that text overflows the screen, or the plan destroys something or has an unasked edit.
 fn changes(assessment: &Assessment, detail: Detail, room: usize) -> Vec<String> {
     let plan = &assessment.plan;
     let gated: foldhash::HashSet<&str> = (assessment.verdict.losses())
@@ -164,7 +169,7 @@ fn changes(assessment: &Assessment, detail: Detail, room: usize) -> Vec<String> 
 
 fn item<'a>(wording: &Wording, change: &'a Change, edit: &ValueEdit) -> Item<'a> {
     let secrecy = wording.secrecy(&edit.attribute, edit.is_in_a_text);
-    // How many parts of a secret change is nobody's business either.
+    // Even the number of parts that change in a secret is not shown.
     let is_closed = secrecy.hides_names && !matches!(edit.difference, Difference::Value { after: None, .. });
     let difference = wording
         .difference(secrecy, &edit.difference)
@@ -183,7 +188,8 @@ fn item<'a>(wording: &Wording, change: &'a Change, edit: &ValueEdit) -> Item<'a>
     }
 }
 
-/// The same edit of several objects is one row. With `is_brief`, so are the other edits of one object.
+/// Returns the rows for these items. The same edit of several objects shares a row.
+/// With `is_brief`, the remaining edits of each object share a row too.
 fn grouped(items: &[Item], detail: Detail, is_brief: bool) -> Vec<Row> {
     let row = |changes: Vec<&Change>, text: String, why: &Option<Unasked>| Row {
         subject: subject(&changes),
@@ -200,7 +206,8 @@ fn grouped(items: &[Item], detail: Detail, is_brief: bool) -> Vec<Row> {
     let (mut rows, mut single) = (Vec::new(), Vec::new());
     for at_one_path in in_groups(items, |item| (&item.path, &item.why)) {
         let by_text = in_groups(at_one_path.iter().copied(), |item| &item.text);
-        // The odd one among many alike is what a reader is looking for.
+        // Each variant of an edit keeps its own row unless there are too many, since a reader looks for the odd one
+        // out.
         let is_varied = by_text.len() > if is_brief { MOST_VARIANTS } else { MOST_LINES / 2 };
         for alike in if is_varied { vec![at_one_path] } else { by_text } {
             let (first, changes) = (
@@ -237,7 +244,8 @@ fn grouped(items: &[Item], detail: Detail, is_brief: bool) -> Vec<Row> {
     rows
 }
 
-/// What goes and what comes, by module or by resource.
+/// Returns two lists of rows: the objects that are deleted, replaced, forgotten or run, and those that are created.
+/// The objects of one module or resource share a row, unless `detail` asks for everything.
 fn whole_objects(plan: &Plan, is_told: impl Fn(&Change) -> bool, detail: Detail) -> (Vec<Row>, Vec<Row>) {
     let fate = |change: &Change| match change.operation {
         Operation::Create => Some("new"),
@@ -276,7 +284,7 @@ fn whole_objects(plan: &Plan, is_told: impl Fn(&Change) -> bool, detail: Detail)
     )
 }
 
-/// Imports and moves, which change no object.
+/// Returns the rows for imports and moves, which change only the state.
 fn only_in_the_state(plan: &Plan, is_brief: bool) -> Vec<Row> {
     let row = |subject: String, text: String| Row {
         subject,

@@ -1,4 +1,4 @@
-//! One thing that changes in an object, and why, where the configuration is not the reason.
+//! A `ValueEdit` is one thing that changes in an object, with the reason if the configuration did not ask for it.
 
 use serde_json::Value;
 
@@ -6,9 +6,11 @@ use crate::core::Difference;
 
 #[derive(Debug)]
 pub struct ValueEdit {
-    /// A dotted path, with the keys and names that lead further into its value.
+    /// This is the attribute's dotted path, through the blocks around it.
     pub attribute: String,
+    /// This is the dotted path of the keys and names that lead further into the attribute's value.
     pub element: Option<String>,
+    /// True if the edit is inside a string that holds JSON or YAML.
     pub is_in_a_text: bool,
     pub difference: Difference,
     pub unasked: Option<Unasked>,
@@ -30,12 +32,14 @@ impl ValueEdit {
     }
 }
 
+/// `Unasked` is the reason for a change that no edit of the configuration asked for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Unasked {
+    /// The change undoes one that was made elsewhere.
     SetBack,
-    /// With the data source.
+    /// The value follows a new result of this data source.
     NewResult(String),
-    /// The same where the plan does not say what was read the last time.
+    /// The value follows the result of this data source, but the plan does not say what that read the last time.
     Lookup(String),
     ProvidersDefault,
 }

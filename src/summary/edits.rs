@@ -1,4 +1,4 @@
-//! What a plan changes in each object, and which of that the configuration did not ask for.
+//! This module finds what a plan changes in each object, and which of that the configuration did not ask for.
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -12,11 +12,12 @@ use crate::summary::edit::{Unasked, ValueEdit};
 use crate::summary::lookups::Lookups;
 use crate::summary::spelling::Told;
 
-/// Terraform's heading and closing words, and what it prints around each object.
+/// Terraform's heading and closing words take about this many lines.
 const LINES_AROUND_A_PLAN: usize = 10;
+/// Terraform prints about this many lines around the attributes of each object.
 const LINES_AROUND_AN_OBJECT: usize = 5;
 
-/// For each update and replacement, in the plan's order.
+/// Returns the edits of each object that is updated or replaced, in the plan's order.
 pub fn edits(assessment: &Assessment) -> Vec<(ChangeId, Vec<ValueEdit>)> {
     let plan = &assessment.plan;
     let set_back: HashSet<(&str, &str, Option<&str>)> = (assessment.verdict.findings.iter())
@@ -48,7 +49,7 @@ pub fn edits(assessment: &Assessment) -> Vec<(ChangeId, Vec<ValueEdit>)> {
     all
 }
 
-/// About how many lines Terraform prints for the plan.
+/// Returns roughly how many lines Terraform prints for the plan.
 pub fn printed_lines(plan: &Plan) -> usize {
     let lines = |value: &Value| {
         scalars(value)
@@ -100,7 +101,8 @@ fn differences(change: &Change) -> Vec<ValueEdit> {
     edits
 }
 
-/// Leaves out what only follows from the rest: `tags_all` beside `tags`, and what the provider works out anew.
+/// Returns the edits without those that only follow from the others, such as `tags_all` beside `tags`, or a value that
+/// the provider computes anew.
 fn without_echoes(plan: &Plan, change: &Change, edits: Vec<ValueEdit>) -> Vec<ValueEdit> {
     let block = plan.config.block(&change.address);
     let is_configured =
@@ -120,7 +122,7 @@ fn without_echoes(plan: &Plan, change: &Change, edits: Vec<ValueEdit>) -> Vec<Va
         .collect()
 }
 
-/// It gets a value that no argument gives it.
+/// True if the attribute gets a value that no argument gives it, which must then be the provider's default.
 fn is_a_default(plan: &Plan, change: &Change, edit: &ValueEdit) -> bool {
     let Some(block) = plan.config.block(&change.address) else {
         return false;

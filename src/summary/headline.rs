@@ -1,4 +1,4 @@
-//! A report's first line, and the single lines for what passes without consent.
+//! This module writes a report's first line, and the one-line notices about what passes without consent.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -11,11 +11,12 @@ use crate::detect::{Circumstance, LeftOut, Narrowed, Reader, words};
 use crate::explain::{Assessment, Link, hazard_lines};
 use crate::model::{Address, counted, some_of};
 
-/// Enough names to recognise the change by, on one line.
+/// A line lists this many names, which is enough to recognise the change by.
 const MOST_NAMES: usize = 3;
 const MOST_LEFT_OUT: usize = 10;
 
-/// It counts what needs consent, as the phrase does. Where nothing does, it counts what is routine.
+/// Returns a report's headline, such as "in prod, this plan destroys 3 objects". A wrong situation takes the place of
+/// the count. Otherwise it counts what needs consent, as the confirmation phrase does, or else what is routine.
 pub fn summary(assessment: &Assessment) -> String {
     let text = match assessment.situation().first() {
         Some((circumstance @ (Circumstance::WrongVarFile { .. } | Circumstance::OthersVarFile { .. }), _)) => {
@@ -46,7 +47,8 @@ fn of_the_losses(assessment: &Assessment) -> String {
     }
 }
 
-/// Returns "s3 acme-tfstate/prod/data.tfstate, account 111122223333". Plan JSON names no state.
+/// Returns the state and its account, such as "s3 acme-tfstate/prod/data.tfstate, account 111122223333".
+/// It returns `None` if the state is not known, as for plan JSON, which names none.
 pub fn place(assessment: &Assessment) -> Option<String> {
     let name = assessment.state.name.clone()?;
     Some(
@@ -93,9 +95,10 @@ fn gated_actions(assessment: &Assessment, gated: &[&Finding]) -> String {
     }
 }
 
-/// Returns "destroys 7 objects that the policy lets pass: a, b, c and 4 more".
+/// Returns what is destroyed or forgotten without consent, if anything is.
+/// An example is "destroys 7 objects that the policy lets pass: a, b, c and 4 more".
 pub fn routine_actions(assessment: &Assessment) -> Option<String> {
-    // In a wrong situation, these have a line of their own.
+    // The objects of a wrong situation have a line of their own, so they are not counted here.
     let listed: HashSet<&Address> = assessment
         .verdict
         .gated()
@@ -119,11 +122,13 @@ pub fn routine_actions(assessment: &Assessment) -> Option<String> {
     ))
 }
 
-/// One for each update that passes, though it stops or disarms something.
+/// Returns one line for each thing that passes but is worth knowing, such as an update that stops or disarms something,
+/// the objects that a skip leaves out, or a check that could not run.
 pub fn notices(assessment: &Assessment) -> Vec<String> {
     notices_but_for(assessment, None)
 }
 
+/// Returns the notices, except those about findings with this `effect`.
 pub fn notices_but_for(assessment: &Assessment, effect: Option<Effect>) -> Vec<String> {
     let passing = assessment
         .verdict
@@ -132,7 +137,8 @@ pub fn notices_but_for(assessment: &Assessment, effect: Option<Effect>) -> Vec<S
         .filter(|finding| finding.tier == Tier::Routine && Some(finding.hazard.effect) != effect);
     let mut passing: Vec<&Finding> = passing.filter(|finding| !finding.hazard.harms().is_empty()).collect();
     passing.sort_by_key(|finding| (finding.hazard.effect, !finding.hazard.holds_critical_data));
-    // Two hundred uploads that each may overwrite something are one piece of news.
+    // Findings with the same text share a line, so that two hundred uploads which may overwrite something are told
+    // once.
     let mut alike: Vec<(String, Vec<String>)> = Vec::new();
     let mut places = HashMap::default();
     for finding in passing {
@@ -154,7 +160,7 @@ pub fn notices_but_for(assessment: &Assessment, effect: Option<Effect>) -> Vec<S
         .collect()
 }
 
-/// "left out, as skipped: a; as depending on that: b, c".
+/// Returns what a narrowed plan leaves out and why, such as "left out, as skipped: a; as dependent on that: b, c".
 pub fn left_out(narrowed: &Narrowed) -> String {
     let by_reason = narrowed
         .left_out
@@ -178,7 +184,8 @@ pub fn left_out(narrowed: &Narrowed) -> String {
     format!("left out, {}", by_reason.into_iter().sorted().map(part).join("; "))
 }
 
-/// "apps/web reads the output vpc_id, which this plan removes".
+/// Returns lines about the other roots that read an output which this plan takes away.
+/// An example is "apps/web reads the output vpc_id, which this plan removes".
 fn readers(Assessment { plan, run, .. }: &Assessment) -> Vec<String> {
     let by_outputs = run
         .readers
@@ -224,7 +231,7 @@ fn unread_files(assessment: &Assessment) -> Option<String> {
     })
 }
 
-/// One line for each other root that still holds what this plan creates.
+/// Returns a line for each other root that still holds, or may hold, what this plan creates.
 fn arrivals(assessment: &Assessment) -> Vec<String> {
     let by_root = assessment
         .links
@@ -245,7 +252,7 @@ fn arrivals(assessment: &Assessment) -> Vec<String> {
     by_root.into_iter().map(line).collect()
 }
 
-/// The worst first.
+/// Returns each verb, such as "destroys", with the number of findings that it describes. The worst verb comes first.
 fn counts_by_verb(findings: &[&Finding]) -> Vec<(&'static str, usize)> {
     let mut hazards: Vec<&Hazard> = findings.iter().map(|finding| &finding.hazard).collect();
     hazards.sort_by_key(|hazard| {
@@ -272,7 +279,7 @@ pub fn verb(hazard: &Hazard) -> &'static str {
     }
 }
 
-/// For `doctor`.
+/// Returns the line in which `tfguard doctor` says where the policy comes from, and what locks or loosens it.
 pub fn policy(policy: &Policy, overrides: &Overrides) -> String {
     let files = &policy.files;
     let source = if files.is_empty() {

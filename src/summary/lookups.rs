@@ -1,4 +1,5 @@
-//! Whether a value changes because a data source has a new result, as one for the newest image has.
+//! This module finds out whether a value changes because a data source has a new result, as when one that looks up the
+//! newest image finds another.
 
 use std::collections::BTreeSet;
 
@@ -10,20 +11,21 @@ use crate::core::{Change, Difference, Plan, Unchanged};
 use crate::model::{Trail, scalars, value};
 use crate::summary::edit::Unasked;
 
-/// Each changed value is searched for so many parts of a result, which keeps the work linear.
+/// A changed value is searched for at most this many parts of a data source's result, which keeps the work linear.
 const MOST_PARTS: usize = 64;
 
 pub struct Lookups<'a> {
     plan: &'a Plan,
     instances: HashMap<String, Vec<&'a Unchanged>>,
-    /// By resource and attribute.
+    /// This cache holds the data sources that feed an attribute, keyed by the resource and the attribute.
     feeding: HashMap<(String, String), Vec<Feed>>,
+    /// This cache holds the results of `news_in`, keyed by the data source and the attribute that is read from it.
     news: HashMap<(String, Option<String>), Vec<String>>,
 }
 
 struct Feed {
     data_source: String,
-    /// What is new or gone in its result.
+    /// These values are new in the data source's result, or gone from it.
     news: Vec<String>,
 }
 
@@ -41,7 +43,8 @@ impl<'a> Lookups<'a> {
         }
     }
 
-    /// `is_a_part` is for one key or element of the attribute, whose others may come from elsewhere.
+    /// Returns the data source whose result is behind this difference, if there is one. `is_a_part` is true if the
+    /// difference is in one key or element of the attribute, whose other parts may come from elsewhere.
     pub fn behind(
         &mut self,
         change: &Change,
@@ -97,8 +100,9 @@ impl<'a> Lookups<'a> {
     }
 }
 
-/// What it has found that it did not find before, or the other way round. A data source that is new, or is asked
-/// something else, has been edited, and so has no news.
+/// Returns the values that a data source finds now and did not find before, or the other way round. A data source that
+/// is new, or is asked something else, has been edited, and so has no news. If the plan does not hold the earlier
+/// results, every value that is not also an argument counts as news.
 fn news_in(plan: &Plan, lookup: &Unchanged, attribute: Option<&str>) -> Vec<String> {
     if is_made_up(lookup) {
         return Vec::new();
@@ -132,7 +136,7 @@ fn news_in(plan: &Plan, lookup: &Unchanged, attribute: Option<&str>) -> Vec<Stri
     }
 }
 
-/// These look nothing up, and only put their arguments into another form.
+/// True if the data source looks nothing up, and only puts its arguments into another form.
 fn is_made_up(lookup: &Unchanged) -> bool {
     [
         "_document",

@@ -1,4 +1,4 @@
-//! Summarises a plan: its first line, what passes without consent, and what changes in each object.
+//! This module summarises a plan: its first line, what passes without consent, and what changes in each object.
 
 pub mod digest;
 mod edit;

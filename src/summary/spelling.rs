@@ -1,4 +1,5 @@
-//! The differences that a comparison by meaning passes over, such as another order or a key that is set to null.
+//! This module finds the differences that a comparison by meaning passes over, such as another order or a key that is
+//! set to null.
 //!
 //! The gate may ignore them, but to a chart or a firewall they can be the whole point.
 
@@ -11,7 +12,7 @@ use crate::diff::{DeltaKind, DeltaPlace, Diff, Presence, holds_an_unknown, insid
 use crate::model::{attribute_path, is_unset};
 use crate::summary::edit::ValueEdit;
 
-/// The paths at which a difference has been found already.
+/// `Told` holds the paths at which a difference has already been found.
 #[derive(Default)]
 pub struct Told(BTreeSet<Vec<String>>);
 
@@ -24,6 +25,7 @@ impl Told {
         self.0.insert(place.names().chain(entry).map(str::to_owned).collect());
     }
 
+    /// Returns an edit for each difference in `change` that has not been found yet.
     pub fn the_rest(&self, change: &Change) -> Vec<ValueEdit> {
         let mut edits = Vec::new();
         for name in change.changed_attributes() {
@@ -76,7 +78,7 @@ impl Told {
                 }
             }
             ([before, after], _) => {
-                // A provider writes null for one release and `false` for the next, which is no news.
+                // A provider may write null in one release and `false` in the next, which is not worth showing.
                 let is_idle = !is_in_a_text && is_unset(before) && is_unset(after);
                 if !is_idle && !self.has_any_inside(path) && !holds_an_unknown(after) {
                     edits.push(edit(

@@ -1,4 +1,4 @@
-//! Lays out the rows of a plan's summary, in so many lines of such a width.
+//! This module lays out the rows of a plan's summary, within a given number of lines and a given width.
 
 use crate::summary::edit::Unasked;
 
@@ -12,6 +12,8 @@ pub struct Row {
     pub objects: usize,
 }
 
+/// Returns the lines of the table, with the `unasked` rows first. Rows that do not fit in `room` lines are only
+/// counted.
 pub fn table(unasked: &[Row], rest: &[Row], room: usize, width: usize) -> Vec<String> {
     let (mut lines, mut used) = (Vec::new(), 0);
     let mut left = unasked.len() + rest.len();
@@ -36,7 +38,7 @@ pub fn table(unasked: &[Row], rest: &[Row], room: usize, width: usize) -> Vec<St
 }
 
 impl Row {
-    /// A part that does not fit goes on a line of its own, so that none is broken.
+    /// Returns the lines of this row. A part that does not fit goes on a line of its own, so that no part is broken.
     fn lines(&self, column: usize, width: usize) -> Vec<String> {
         let why = self.why.as_ref().map(|why| match why {
             Unasked::SetBack => "sets back a change made elsewhere".to_owned(),
@@ -56,7 +58,7 @@ impl Row {
     }
 }
 
-/// On the screen, where a long line takes several.
+/// Returns how many lines these take on a screen of this width, where a long line wraps.
 pub fn height(lines: &[String], width: usize) -> usize {
     lines
         .iter()
