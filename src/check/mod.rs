@@ -1,4 +1,4 @@
-//! `tfguard check`: judge without applying.
+//! `tfguard check` judges plans without applying them.
 
 pub mod plan_report;
 
@@ -41,10 +41,10 @@ pub enum Format {
     Markdown,
 }
 
-/// Where a plan came from, which decides the commands that its report can suggest.
+/// A `PlanOrigin` says where a plan came from, which decides the commands that its report can suggest.
 enum PlanOrigin {
     Directory(Box<(Workdir, Rules)>),
-    /// Absent for standard input.
+    /// The path is `None` if the plan came from standard input, or from anything else that is not a regular file.
     File(Option<PathBuf>),
 }
 
@@ -64,6 +64,8 @@ impl PlanOrigin {
     }
 }
 
+/// Runs `tfguard check`.
+/// Returns `EXIT_ERROR` if any target could not be judged, else `EXIT_REFUSED` if any would be refused, and else 0.
 pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
     let targets = request.planning.expand(host, &request.targets)?;
     let flags = request.planning.flags(host)?;
@@ -87,7 +89,8 @@ pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
             |(assessment, origin)| origin.commands(host, assessment),
         )
     };
-    // Whoever reads a pull request's comment is not on this machine.
+    // JSON and Markdown suggest no commands for this machine, because their reader is elsewhere, such as
+    // on a pull request.
     let commands: Vec<Commands> = match request.format {
         Format::Text => judged.iter().map(commands_for).collect(),
         _ => judged
@@ -166,6 +169,7 @@ fn print(host: Host, format: Format, results: &[CheckedTarget], colour: bool) ->
     }
 }
 
+/// Judges one target, which is a directory to plan in, a saved plan, or a plan as JSON. `-` means standard input.
 fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Result<(Assessment, PlanOrigin)> {
     if target.is_dir() {
         let root = request
@@ -226,7 +230,8 @@ fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Re
     ))
 }
 
-/// `show` needs the providers of the root that made the plan, which is usually where the plan lies.
+/// Returns the root in which to read a saved plan: the plan's directory if that is initialised, or else the current
+/// one. `terraform show` needs the providers of the root that made the plan, and the plan usually lies in that root.
 fn root_of_saved_plan(host: Host, request: &CheckRequest, plan: &Path, flags: &Flags) -> Result<Workdir> {
     let beside = plan.parent().filter(|parent| discover::is_initialised(parent));
     let directory = beside.unwrap_or(Path::new(".")).join(".").canonicalize()?;

@@ -1,4 +1,5 @@
-//! `terraform plan`: Terraform's own output and exit code, and then the summary on stderr, if somebody reads it.
+//! This module runs `terraform plan` with Terraform's own output and exit code.
+//! It then prints tfguard's summary on stderr, if one is wanted.
 
 use std::io;
 use std::path::Path;
@@ -18,7 +19,7 @@ use crate::terraform::{
     Binary, FlagName, Host, NotGuarded, PlanCommand, Role, Workdir, closing_note, own_plan, with_spooled_pipes,
 };
 
-/// A plan that there is to judge.
+/// A `Made` is a plan that Terraform has made and saved, and that is still to be judged.
 struct Made {
     saved: Vec<u8>,
     surroundings: Surroundings,
@@ -59,6 +60,7 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
     Ok(code)
 }
 
+/// Runs `plan` under `TFGUARD_SKIP`, so that it plans only what the skip leaves. Returns Terraform's exit code.
 fn plan_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
     ensure!(
         own_plan::is_possible(root, plan)?,
@@ -71,7 +73,7 @@ fn plan_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
         .map_or(root.flags.clone(), |rest| rest.narrowing.flags(&root.flags));
     let (code, made) = in_sight(host, &root.with_flags(flags), plan)?;
     if let Some(made) = made {
-        // A file that holds more than was asked for must not be left for an apply.
+        // If the plan cannot be judged, its file may hold more than was asked for, so it must not be left for an apply.
         judge_and_report(host, root, judging, plan, made, rest).inspect_err(|_| {
             if let Some(file) = plan
                 .out()
@@ -85,10 +87,12 @@ fn plan_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
     Ok(code)
 }
 
+/// Returns the root without the flags that only `plan` accepts.
 fn as_for_an_apply(root: &Workdir) -> Workdir {
     root.with_flags(root.flags.only(|flag| flag.role != Role::PlanOnly))
 }
 
+/// Runs the plan with its output shown to the user.
 /// Returns Terraform's exit code, and the plan if there is one to judge.
 fn in_sight(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<(u8, Option<Made>)> {
     let (surroundings, planned) = Surroundings::while_planning(host, root, || host.runner.plan_and_keep(root, plan));

@@ -1,4 +1,4 @@
-//! Step three: report, and get the answers that `consent::decide` asks for.
+//! Step three of the gate prints the report, and gets the answers that `core::decide` asks for.
 
 use std::collections::BTreeSet;
 
@@ -19,15 +19,18 @@ pub enum Answer {
     /// Terraform's own question was not answered with `yes`.
     Cancelled,
     Refused(Explanation),
+    /// The person chose to repair the configuration, and then to plan again.
     RepairFirst,
+    /// The person chose to leave these objects out of the plan.
     Skip(BTreeSet<Address>),
 }
 
-/// What the person has chosen at the prompt for an earlier plan of this run.
+/// An `Earlier` holds what the person chose at the prompt for an earlier plan of this run.
 #[derive(Default)]
 pub struct Earlier {
-    /// A repair is offered once.
+    /// True if the person has already chosen a repair, which is offered only once.
     has_repaired: bool,
+    /// These are the labels of the objects whose data the person chose to save.
     saving: BTreeSet<String>,
 }
 
@@ -59,6 +62,7 @@ pub fn ask(host: Host, case: &Case, earlier: &mut Earlier) -> Result<Answer> {
                     .person()
                     .filter(|_| takes_input(host, case) && menu.has_a_choice())
                 else {
+                    // Nobody can be asked, or there is nothing to choose. An empty answer makes `decide` refuse.
                     answers.typed = Some(String::new());
                     continue;
                 };
@@ -112,7 +116,8 @@ fn takes_input(host: Host, case: &Case) -> bool {
         && host.context.variable("TF_INPUT").and_then(|value| go_bool(&value)) != Some(false)
 }
 
-/// Asks wherever Terraform would have asked.
+/// Asks for Terraform's usual `yes` wherever Terraform would have asked.
+/// Returns true if the user gives it, or if Terraform would not have asked.
 fn ask_terraforms_question(host: Host, case: &Case) -> Result<bool> {
     if !case.is_clear() {
         host.console.say("");

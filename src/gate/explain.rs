@@ -1,4 +1,4 @@
-//! `tfguard explain`: the whole report of a refusal on this machine and every way ahead, without planning again.
+//! `tfguard explain` prints the whole report of a refusal on this machine and every way ahead, without planning again.
 
 use anyhow::{Context as _, Result};
 
@@ -28,7 +28,7 @@ pub fn run(host: Host, id: Option<&str>, terraform: &Terraform) -> Result<u8> {
         refusal.time.strftime("%Y-%m-%d %H:%M:%SZ"),
         refusal.place().display()
     ))?;
-    // The stored ways may be a person's, which hold an override.
+    // Ways that were stored for a person may hold an override, which a coding agent must not be shown.
     let ways = match agent::marker(host.context) {
         Some(variable) if !refusal.is_for_an_agent => {
             &format!("{variable} is set, so you are taken for a coding agent. Ask your user to run `tfguard explain`.")
@@ -39,6 +39,7 @@ pub fn run(host: Host, id: Option<&str>, terraform: &Terraform) -> Result<u8> {
     Ok(0)
 }
 
+/// Returns the newest refusal of a command that was run in or below the current directory.
 fn last_refusal_here(host: Host) -> Result<Refusal> {
     let (here, mut refusals) = (host.context.cwd()?, host.store.refusals().into_iter());
     let last = refusals.find(|refusal| is_run_from(&refusal.root, here) || refusal.place().starts_with(here));

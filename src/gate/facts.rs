@@ -1,4 +1,4 @@
-//! Step one: all that the gate goes by, gathered once.
+//! Step one of the gate gathers, once, all the facts that the later steps go by.
 
 use std::sync::Arc;
 
@@ -25,44 +25,46 @@ pub struct Facts<'a> {
     pub guarded: Guarded<'a>,
     pub read: ReadPlan,
     pub memory: Memory,
-    /// The `approve` and `backup --for` grants for this state, whichever plan they name. None of them has been used.
+    /// These are the `approve` and `backup --for` grants for this state, whichever plan they name.
+    /// A used grant is left out, unless the attempt that used it wrote nothing.
     pub grants: Vec<StoredGrant>,
-    /// Only pulled where a grant depends on it.
+    /// The state is pulled for this digest only if a backup's grant depends on it.
     pub state_digest: Option<String>,
     pub now: Timestamp,
 }
 
-/// What one plan hands to the next, after a skip or a repair at the prompt.
+/// A `Carried` holds what one plan hands to the next, after a skip or a repair at the prompt.
 #[derive(Default)]
 pub struct Carried {
-    /// What the skip has left.
+    /// This is the part of the plan that is left after the person's skip.
     pub chosen: Option<Rest>,
     pub memory: Option<Memory>,
 }
 
-/// What would run.
+/// A `Guarded` is the command that runs if the gate lets it through.
 pub enum Guarded<'a> {
     Apply(Arc<SavedPlan>, &'a Call<'a>),
-    /// With a copy of the state that `state push` was given.
+    /// A state command would run. For `state push`, the file is a copy of the state that it was given.
     Command(&'a StateCommand, Option<PrivateFile>),
 }
 
 pub enum Gathered<'a> {
     Facts(Box<Facts<'a>>),
-    /// There is nothing to apply. With the exit code.
+    /// There is nothing to apply, and tfguard exits with this code.
     NoPlan(u8),
     CannotSave(Box<Unsaved<'a>>),
 }
 
-/// An apply on a backend that cannot save a plan.
+/// An `Unsaved` is an apply on a backend that cannot save a plan.
 pub struct Unsaved<'a> {
     pub judging: Judging,
     pub call: &'a Call<'a>,
-    /// Terraform's own output.
+    /// This field and `stderr` hold what Terraform printed when it could not save the plan.
     pub stdout: String,
     pub stderr: String,
 }
 
+/// Makes the plan or opens the user's plan file, and returns the facts of the apply, or why there are none.
 pub fn of_an_apply<'a>(
     host: Host,
     root: &'a Workdir,
@@ -114,7 +116,8 @@ pub fn of_an_apply<'a>(
                 stderr,
             })));
         }
-        // An apply would have asked for the override, but a plan only fails.
+        // Terraform's own apply would have offered to override the remote policy, but a plan only fails.
+        // So the user is told how to override it and go on.
         Planned::Held { url, bookmark } => {
             let chdir: String = root
                 .chdir
@@ -138,6 +141,7 @@ and then apply that same run, here and not in the browser, so that it is judged:
     load_grants(host, root, judging, Guarded::Apply(saved.into(), call), read)
 }
 
+/// Returns the facts of a state command. The objects that the command would forget stand in for a plan.
 pub fn of_a_command<'a>(host: Host, root: &'a Workdir, command: &'a StateCommand) -> Result<Gathered<'a>> {
     let Judging { mut rules, memory } = Judging::open(host, root)?;
     let pushed = state_effects::pushed_state(root, command)?;
@@ -153,6 +157,7 @@ pub fn of_a_command<'a>(host: Host, root: &'a Workdir, command: &'a StateCommand
     )
 }
 
+/// Returns the complete facts, by adding this state's grants to a plan that has been read.
 pub fn load_grants<'a>(
     host: Host,
     root: &'a Workdir,
@@ -197,7 +202,8 @@ pub fn pull_to_back_up(host: Host, root: &Workdir) -> Result<Option<State>> {
     host.runner.pull(root).context("the state could not be backed up")
 }
 
-/// Only the newest releases notice by themselves that a plan is applied to another workspace.
+/// Fails unless the selected workspace is the one that the plan was made for and that this run began in.
+/// Only the newest releases of Terraform notice by themselves that a plan is applied to another workspace.
 pub fn check_workspace(root: &Workdir, saved: &SavedPlan) -> Result<()> {
     let now = root.workspace_now();
     for planned in saved.workspace().into_iter().chain([root.workspace.as_str()]) {

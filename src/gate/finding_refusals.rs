@@ -1,4 +1,4 @@
-//! Finds the stored refusal that a command names by its plan id.
+//! This module finds the stored refusal that a command names by its plan id.
 
 use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
@@ -8,7 +8,9 @@ use crate::gate::refusals::Refusal;
 use crate::model::{Failure, some_of};
 use crate::terraform::{Host, Terraform, is_run_from};
 
-/// Two states can give the same id, so the one that this directory means is taken, and never a guess.
+/// Returns the refusal of the plan whose id is `stated`. Two states can give the same id, so this prefers the state
+/// that the current directory uses, and then a refusal made in that directory.
+/// If several remain, it fails rather than guess.
 pub fn refusal_of(host: Host, stated: &str, terraform: &Terraform) -> Result<Refusal> {
     let stated = stated.trim_start_matches("plan:");
     let plan_id =

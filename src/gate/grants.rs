@@ -1,6 +1,7 @@
-//! Grants. Each lets one refused plan through on one state: once, and within an hour.
+//! A grant is stored consent. It lets one refused plan through on one state, once and within an hour.
 //!
-//! `backup --for` writes one to `permits/PLAN_ID-STATE_KEY.json`, and `approve` to `confirmations/` under the same name.
+//! `backup --for` writes its grant to `permits/PLAN_ID-STATE_KEY.json`, and `approve` writes its grant to
+//! `confirmations/` under the same name.
 
 use anyhow::{Context as _, Result, ensure};
 use jiff::{SignedDuration, Timestamp};
@@ -18,18 +19,18 @@ const LIFE: SignedDuration = SignedDuration::from_hours(1);
 #[serde(default)]
 pub struct Grant {
     pub time: Timestamp,
-    /// The digest of the state that was backed up, or the phrase that was typed.
+    /// This is the digest of the state that was backed up, or the phrase that was typed.
     #[serde(alias = "state_digest", alias = "phrase")]
     pub given_for: String,
-    /// With a phrase, the digest of what the plan would lose.
+    /// In a grant from `approve`, this is the digest of what the plan would lose.
     pub losses: Option<String>,
     pub backup: Option<Backup>,
-    /// The id of the attempt that has used it. It counts again if that one turns out to have written nothing.
+    /// This is the id of the attempt that used the grant. The grant counts again if that attempt wrote nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub used_by: Option<String>,
 }
 
-/// A grant as the store holds it. One that is damaged is `None`.
+/// A `StoredGrant` is one entry of the store. Its `grant` is `None` if the entry or its backup cannot be read.
 #[derive(Clone)]
 pub struct StoredGrant {
     pub plan_id: PlanId,
@@ -39,7 +40,8 @@ pub struct StoredGrant {
 
 impl Grant {
     pub fn has_expired(&self, now: Timestamp) -> bool {
-        // The hour starts once the snapshots are complete. The first release stored only the time of the backup.
+        // The hour starts at `self.time`, once the snapshots are complete.
+        // A grant from tfguard's first release has only the time of its backup, so the later of the two times counts.
         now.duration_since(
             self.backup
                 .as_ref()
@@ -51,11 +53,13 @@ impl Grant {
 }
 
 impl Store {
+    /// Stores a grant, in place of any earlier one for the same way, plan and state.
     pub fn grant(&self, way: Way, plan_id: &PlanId, location: &Location, grant: &Grant) -> Result<()> {
         self.rows(Table::of_grants(way))
             .put(&plan_key(plan_id, &location.key), grant)
     }
 
+    /// Returns every grant that is stored for this state, including those that are used, expired or damaged.
     pub fn grants(&self, location: &Location) -> Vec<StoredGrant> {
         let (mut found, ending) = (Vec::new(), format!("-{}", location.key));
         let is_whole = |grant: &Grant| {
@@ -79,7 +83,8 @@ impl Store {
         found
     }
 
-    /// Of two applies that race for one grant, only one finds it as it was read. Without an attempt, it is gone for good.
+    /// Marks the grant as used by this attempt. Fails if another apply has used it since it was read, so that only one
+    /// of two racing applies gets it. Deletes the grant for good if it is damaged or there is no attempt.
     pub fn use_up(&self, stored: &StoredGrant, location: &Location, attempt_id: Option<&str>) -> Result<()> {
         let use_up = || {
             let (rows, key) = (

@@ -1,4 +1,4 @@
-//! Step two: what the facts mean. It is given nothing to read from or write to.
+//! Step two of the gate decides what the facts mean. It is given no `Host`, and so nothing to read from or write to.
 
 use anyhow::Result;
 
@@ -11,17 +11,18 @@ use crate::gate::ways::{self, GrantCheck, GrantStanding};
 use crate::record::Memory;
 use crate::terraform::{Workdir, variables};
 
+/// A `Case` is a judged command, with all that the later steps need to ask for consent and to record it.
 pub struct Case<'a> {
     pub root: &'a Workdir,
     pub rules: Rules,
     pub guarded: Guarded<'a>,
     pub assessment: Assessment,
     pub memory: Memory,
-    /// The grants that open this plan.
+    /// These grants open this plan.
     pub granted: Vec<(Way, Grant)>,
-    /// One sentence for each grant that no longer opens it.
+    /// Each sentence here says why a grant no longer opens this plan.
     pub lapsed: Vec<&'static str>,
-    /// All that name this plan. Its apply uses them up, whichever way it goes through.
+    /// These are all the grants that name this plan. Its apply uses them up, whichever way it goes through.
     pub own_grants: Vec<StoredGrant>,
 }
 
@@ -71,7 +72,8 @@ impl Case<'_> {
         self.assessment.verdict.outcome() == Outcome::Clear
     }
 
-    /// A variable that was typed at the plan's prompt cannot be asked for again out of sight.
+    /// Returns the root with the plan's variable values added as a var-file.
+    /// A later run that is hidden from the user could not ask again for a variable that was typed at the plan's prompt.
     pub fn with_typed_variables(&self) -> Result<Workdir> {
         Ok(self
             .root

@@ -1,4 +1,5 @@
-//! The gate: gather the facts, judge them, ask for consent, record it, and hand over to Terraform.
+//! The gate stands between a guarded command and Terraform. It gathers the facts (`facts`), judges them (`judge`), asks
+//! for consent (`ask`), records it (`record`), and hands over to Terraform.
 
 mod ask;
 pub mod explain;
@@ -40,6 +41,7 @@ use screen::Explanation;
 pub use unjudged::switched_off;
 pub use ways::{backup, confirm};
 
+/// Runs `apply` or `destroy` through the gate. Returns an exit code only if Terraform did not replace this process.
 pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8> {
     let run = || {
         let root = Workdir::read(binary, cwd, apply.chdir.clone(), apply.flags.clone())?;
@@ -61,13 +63,14 @@ pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8
     })
 }
 
-/// `state rm` and its like, which change a state without a plan.
+/// Runs a command that changes a state without a plan, such as `state rm`, through the gate.
 pub fn state_command(host: Host, binary: Binary, cwd: &Path, command: &StateCommand) -> Result<u8> {
     let root = state_effects::root_of(binary, cwd, command)?;
     guard(host, &root, |_| facts::of_a_command(host, &root, command))
 }
 
-/// `import` and `taint` need no consent, but would make the state look like the work of the last apply.
+/// Closes the open attempts before a command that needs no consent, such as `import` or `taint`, edits the state.
+/// Otherwise that edit would look like the work of the last apply.
 pub fn before_an_unguarded_edit(host: Host, binary: Binary, cwd: &Path, command: &StateCommand) {
     if let Ok(root) = Workdir::read(binary, cwd, command.chdir.clone(), command.flags.clone()) {
         let policy = policy_files::of(&root).unwrap_or_default().policy;
@@ -76,15 +79,16 @@ pub fn before_an_unguarded_edit(host: Host, binary: Binary, cwd: &Path, command:
     }
 }
 
-/// What follows one pass through the gate.
+/// A `Next` says what follows one pass through the gate.
 enum Next<'a> {
     Exit(u8),
-    /// A repair or a skip leads to another plan, which meets the gate afresh.
+    /// A repair or a skip calls for another plan, which goes through the gate from the start.
     PlanAgain(Box<Carried>),
-    /// The same plan is judged once more, under stricter terms.
+    /// The same plan is judged once more, this time without its approvals by plan id.
     JudgeAgain(Gathered<'a>),
 }
 
+/// Passes through the gate until a pass exits or hands over. `gather` is called once for each plan that is needed.
 fn guard<'a>(host: Host, root: &'a Workdir, gather: impl Fn(Carried) -> Result<Gathered<'a>>) -> Result<u8> {
     let mut earlier = Earlier::default();
     let mut gathered = gather(Carried::default())?;
@@ -97,7 +101,7 @@ fn guard<'a>(host: Host, root: &'a Workdir, gather: impl Fn(Carried) -> Result<G
     }
 }
 
-/// The gate itself. Its last line is the only way from a judged plan to Terraform.
+/// Takes one plan through the gate. The last line of this function is the only way from a judged plan to Terraform.
 fn pass_the_gate<'a>(host: Host, root: &'a Workdir, gathered: Gathered<'a>, earlier: &mut Earlier) -> Result<Next<'a>> {
     let facts = match gathered {
         Gathered::Facts(facts) => *facts,
@@ -125,11 +129,12 @@ fn pass_the_gate<'a>(host: Host, root: &'a Workdir, gathered: Gathered<'a>, earl
 
 fn refuse<'a>(host: Host, case: &Case, explanation: Explanation) -> Next<'a> {
     record::refusal(host, case, explanation);
-    // A runner has no next apply to send the refusal with.
+    // The team's record is sent now, because a CI runner has no later apply that could carry the refusal.
     case.memory.send(host, case.root);
     Next::Exit(EXIT_REFUSED)
 }
 
+/// Returns the request for another plan, which leaves out the `objects` that the person chose to skip.
 fn skip<'a>(host: Host, case: Case, objects: &BTreeSet<Address>) -> Result<Next<'a>> {
     let root = case.with_typed_variables()?;
     let chosen = Some(Rest::without(host, &root, case.assessment, objects)?);
@@ -139,7 +144,8 @@ fn skip<'a>(host: Host, case: Case, objects: &BTreeSet<Address>) -> Result<Next<
     })))
 }
 
-/// The plan's approval cannot be marked as spent in the team's record, and so must not count.
+/// Returns the request to judge the same plan again without its approvals by plan id.
+/// An approval must not count if it cannot be marked as spent in the team's record.
 fn judge_without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Next<'a>> {
     case.rules.overrides.cannot_spend = true;
     let judging = Judging {
@@ -154,7 +160,8 @@ fn judge_without_approvals<'a>(host: Host, mut case: Case<'a>) -> Result<Next<'a
     facts::load_grants(host, case.root, judging, case.guarded, read).map(Next::JudgeAgain)
 }
 
-/// Settles what the command line means, and makes its variables readable by every step.
+/// Returns the root to plan in, and what the command line asks for.
+/// A var-file that is a pipe is copied, so that every step can read it, and `destroy` becomes the `-destroy` flag.
 fn prepare<'a>(root: &Workdir, apply: &'a Apply) -> Result<(Workdir, Call<'a>)> {
     let positional = apply.positional.as_ref().filter(|word| !word.is_empty()).map(Path::new);
     let plan_file = positional.filter(|path| !root.directory.join(path).is_dir());
@@ -177,6 +184,7 @@ fn prepare<'a>(root: &Workdir, apply: &'a Apply) -> Result<(Workdir, Call<'a>)> 
     ))
 }
 
+/// Runs the repair that the person chose at the prompt. Returns the request for a new plan, unless the repair failed.
 fn repair<'a>(host: Host, case: Case) -> Result<Next<'a>> {
     let root = case.with_typed_variables()?;
     let planned_on = case.guarded.saved().and_then(|saved| saved.state_stamp());

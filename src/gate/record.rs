@@ -1,4 +1,5 @@
-//! Step four: what is written down. All of it comes before the hand-over, after which we are gone.
+//! Step four of the gate takes the backups and writes the records.
+//! All of that comes before the hand-over, because Terraform then replaces this process.
 
 use std::collections::BTreeSet;
 
@@ -20,6 +21,7 @@ use crate::platform::while_showing;
 use crate::record::{Applying, Entry, Event, history};
 use crate::terraform::{Host, SavedPlan, StateStamp, Verb, Workdir};
 
+/// Takes the backups and snapshots that are due, uses up the consent, and logs the command.
 /// Returns false, with no consent used up, if an approval could not be claimed in the team's record.
 pub fn record_consent(host: Host, case: &Case, consent: &Consent<SavedPlan>) -> Result<bool> {
     let command = match &case.guarded {
@@ -46,6 +48,7 @@ pub fn record_consent(host: Host, case: &Case, consent: &Consent<SavedPlan>) -> 
     Ok(true)
 }
 
+/// Does the work of `record_consent` for an apply, and returns the same result.
 fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent<SavedPlan>) -> Result<bool> {
     let (root, verdict) = (case.root, &case.assessment.verdict);
     check_workspace(root, saved)?;
@@ -58,7 +61,8 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
     if let Some(backup) = &backup {
         saving::keep_live_values(host, root, &case.assessment, backup)?;
     }
-    // Before the consent is used up, so that it still counts once a failing snapshot has been mended.
+    // The data is saved before the consent is used up, so that the consent still counts once a failing
+    // snapshot has been mended.
     saving::data(host, case, consent, backup.as_ref()).inspect_err(|_| {
         host.store
             .log(&entry(case, Event::Unsaved, backup.as_ref()))
@@ -75,7 +79,7 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
             );
         }
     }
-    // Whoever typed the phrase has just read this.
+    // The warning about unsaved data is left out for a person who typed the phrase, and so has just read it.
     let saved_now: BTreeSet<String> = backup
         .iter()
         .flat_map(|backup| saving::in_the_cloud(host, backup))
@@ -98,6 +102,8 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
     Ok(true)
 }
 
+/// Returns the backup for this apply: the one that `backup --for` took, or else a new one.
+/// Returns `None` if there is no such grant and automatic backups are off, or if there is no state yet.
 fn back_up(host: Host, case: &Case, saved: &SavedPlan) -> Result<Option<Backup>> {
     let (plan, policy) = (&case.assessment.plan, &case.rules.policy);
     let grant = case
@@ -109,7 +115,7 @@ fn back_up(host: Host, case: &Case, saved: &SavedPlan) -> Result<Option<Backup>>
         return Ok(None);
     }
     let state = while_showing("backing up the state", || pull_to_back_up(host, case.root))?;
-    // A first apply can overwrite settings made elsewhere, and has no state yet.
+    // A first apply can need consent, because it can overwrite settings made elsewhere, but has no state to back up.
     if state.is_none() && plan.stored == 0 && plan.vanished.is_empty() {
         return Ok(None);
     }
@@ -126,7 +132,8 @@ fn back_up(host: Host, case: &Case, saved: &SavedPlan) -> Result<Option<Backup>>
     Ok(grant.backup.clone())
 }
 
-/// Early releases would overwrite a state that first appeared after the plan was made.
+/// Fails if the plan was made without a state, and a state with objects has appeared since.
+/// Terraform before 1.1 would overwrite that state.
 fn check_state_is_still_missing(host: Host, root: &Workdir, saved: &SavedPlan) -> Result<()> {
     if !saved.release.detects_stale_plans()
         && let Some(stamp) = saved.state_stamp().filter(StateStamp::is_of_no_state)
@@ -138,7 +145,8 @@ fn check_state_is_still_missing(host: Host, root: &Workdir, saved: &SavedPlan) -
     Ok(())
 }
 
-/// Notes the attempt, uses up the grants for it, and writes its event.
+/// Notes the attempt, uses up the plan's grants, and logs the event if there is one.
+/// Returns false if an approval could not be claimed in the team's record.
 fn note_and_log(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Option<&Backup>) -> Result<bool> {
     let (root, assessment) = (case.root, &case.assessment);
     let event = match case.is_clear() {
@@ -184,6 +192,7 @@ fn note_and_log(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: O
     Ok(true)
 }
 
+/// Stores the refusal and logs it. A failure to do either only causes a warning.
 pub fn refusal(host: Host, case: &Case, Explanation { report, warnings, ways }: Explanation) {
     let (assessment, verdict) = (&case.assessment, &case.assessment.verdict);
     let (question, report) = match phrase_for_approval(verdict) {

@@ -1,4 +1,4 @@
-//! Refusals, kept for `explain`, `approve` and `backup --for`: `refusals/PLAN_ID-STATE_KEY.json`.
+//! A refusal is kept in `refusals/PLAN_ID-STATE_KEY.json`, for `explain`, `approve` and `backup --for` to find.
 
 use std::path::PathBuf;
 
@@ -15,25 +15,28 @@ use crate::terraform::RootRecord;
 pub struct Refusal {
     pub plan_id: PlanId,
     pub time: Timestamp,
-    /// Whether the policy lets a backup open anything in this plan.
+    /// True if the policy accepts a backup as consent for anything that this plan was refused for.
     pub accepts_backup: bool,
     pub root: RootRecord,
-    /// Absent where the policy accepts no confirmation.
+    /// The question is `None` if none of the findings that stopped this plan accepts a confirmation.
     #[serde(default)]
     pub question: Option<ApprovalQuestion>,
+    /// `backup --for ID --data` takes a snapshot of these objects.
     #[serde(default)]
     pub saveable: Vec<Saveable>,
-    /// The critical objects whose data nothing can save. `None` in the record of a release that had no snapshots.
+    /// These are the labels of the critical objects whose data nothing can save.
+    /// The field is `None` if the refusal was stored by a release of tfguard that had no snapshots.
     pub unsaveable: Option<Vec<String>>,
-    /// An apply has gone through on that state since.
+    /// True if the gate has since let an apply through on the same state, however that apply ended.
     #[serde(default)]
     pub is_overtaken: bool,
-    /// The whole report, if there is no question that holds it.
+    /// The whole report is stored here only if there is no `question` to hold it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
-    /// What `explain` prints below the report.
+    /// `explain` prints this text below the report.
     #[serde(default)]
     pub ways: String,
+    /// True if the refusal was worded for a coding agent, so that `ways` holds no override.
     #[serde(default)]
     pub is_for_an_agent: bool,
 }
@@ -48,15 +51,15 @@ impl Refusal {
     }
 }
 
-/// What a person has to read and type.
+/// An `ApprovalQuestion` holds what a person has to read and type in `tfguard approve`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ApprovalQuestion {
     pub report: String,
-    /// The warnings that stand between the report and the question.
+    /// These warnings are printed between the report and the question.
     #[serde(default)]
     pub warnings: String,
     pub phrase: String,
-    /// The digest of what the plan would lose, which tells it from a later one with the same id.
+    /// This digest of what the plan would lose tells the plan apart from a later one with the same id.
     #[serde(default)]
     pub losses: Option<String>,
 }
@@ -79,7 +82,7 @@ impl Store {
         }
     }
 
-    /// The newest refusal comes first.
+    /// Returns every stored refusal that can be read, newest first.
     pub fn refusals(&self) -> Vec<Refusal> {
         let mut found: Vec<Refusal> = self.rows(REFUSALS).readable().map(|(_, refusal)| refusal).collect();
         found.sort_by_key(|refusal| std::cmp::Reverse(refusal.time));

@@ -1,4 +1,5 @@
-//! Saves what is about to go: each state that a command changes, and the data of the objects that an apply loses.
+//! This module saves what is about to be lost: each state that a state command changes, and the data of
+//! the objects that an apply loses.
 
 use std::collections::BTreeSet;
 
@@ -17,7 +18,8 @@ use crate::record::Holdings;
 use crate::snapshots::{Saveable, taking};
 use crate::terraform::{Host, SavedPlan, State, StateCommand, Verb, Workdir, snapshot_program};
 
-/// Returns the backup of the root's own state, if there is one.
+/// Backs up each state that the command changes, if the policy asks for automatic backups, and notes the command for
+/// later applies. Returns the backup of the root's own state, if one was taken.
 pub fn states(host: Host, case: &Case, command: &StateCommand) -> Result<Option<Backup>> {
     let (root, policy) = (case.root, &case.rules.policy);
     let failure = || {
@@ -52,13 +54,13 @@ pub fn states(host: Host, case: &Case, command: &StateCommand) -> Result<Option<
     Ok(backup)
 }
 
-/// The states that the command writes beside the root's own, each with its name.
+/// Returns the states that the command writes besides the root's own, each with its name for messages.
 fn other_states(host: Host, root: &Workdir, command: &StateCommand) -> Result<Vec<(Workdir, String)>> {
     let mut others = Vec::new();
     if let Some(file) = command.state_out() {
         others.push((root.with_state_file(file)?, file.display().to_string()));
     }
-    // A migration takes every workspace along. It leaves a remote source as it was, but empties local files.
+    // A migration moves every workspace. It leaves a remote backend as it was, but empties local state files.
     if command.verb == Verb::Init && root.local_state.is_some() {
         for name in host
             .runner
@@ -72,12 +74,14 @@ fn other_states(host: Host, root: &Workdir, command: &StateCommand) -> Result<Ve
     Ok(others)
 }
 
-/// People run these commands to mend a broken state, so one that cannot be read only gets a warning.
+/// Returns the state, or `None` if there is none or it cannot be read.
+/// People run state commands to mend a broken state, so one that cannot be read only causes a warning.
 fn read(host: Host, root: &Workdir, command: &StateCommand, what: &str) -> Result<Option<State>> {
     while_showing("reading the state", || current_state(host, root, command)).or_else(|error| {
         interrupt::check()?;
         if command.verb == Verb::Init {
-            // Reading the old backend takes scratch space, so the fault may be the store's.
+            // Reading the old backend needs scratch space.
+            // If the store cannot give any, the fault is the store's and not the state's, so the command stops.
             host.store.scratch()?;
         }
         host.note(error.context(format!("going on without a backup of {what}")));
@@ -94,7 +98,7 @@ fn occasion(verb: Verb) -> Occasion {
     }
 }
 
-/// Notes what a later apply has to know of this command.
+/// Notes what a later apply has to know about this command.
 fn remember(host: Host, case: &Case, command: &StateCommand, state: &State) {
     let root = case.root;
     if command.verb == Verb::Init {
@@ -102,15 +106,17 @@ fn remember(host: Host, case: &Case, command: &StateCommand, state: &State) {
     }
     case.memory.settle_by_the_state(host, root, Some(state));
     case.memory.before_an_edit(host, root, |holdings| match command.verb {
-        // A new workspace of that name has lost nothing. Without `-force`, Terraform keeps one that holds objects.
+        // The holdings are cleared, because a new workspace of the same name has lost nothing. They stay if the
+        // workspace holds objects and `-force` is not given, because Terraform then refuses to delete it.
         Verb::DeleteWorkspace if command.is_forced() || holdings.objects == 0 => *holdings = Holdings::default(),
-        // These can empty a state, and leave its objects where they are.
+        // `state rm` and `state push` can empty a state while its objects live on, so an empty state after them must
+        // not be taken for a destroy.
         Verb::Remove | Verb::Push => holdings.full_serials = Some(0..=state.stamp.serial + 1),
         _ => {}
     });
 }
 
-/// What the policy asks to have saved, and what the person at the prompt did.
+/// Takes the snapshots that the policy asks for, and those that the person chose at the prompt.
 pub fn data(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Option<&Backup>) -> Result<()> {
     let findings = case.assessment.verdict.findings.iter();
     let is_wanted = |finding: &&Finding| {
@@ -119,7 +125,8 @@ pub fn data(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Optio
     };
     let (possible, impossible): (Vec<&Finding>, Vec<&Finding>) =
         findings.filter(is_wanted).partition(|finding| finding.can_be_saved);
-    // Whoever has typed the phrase has read that nothing saves it.
+    // A snapshot that cannot be taken stops the apply, unless a person has typed the phrase.
+    // That person has read that nothing saves the data.
     if let Some(first) = impossible.first().filter(|_| !consent.ways().contains(&Way::Confirm)) {
         bail!(
             Failure::new(format!(
@@ -145,6 +152,7 @@ pub fn data(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Optio
     }
 }
 
+/// Returns the object of each finding in the form that a built-in snapshot needs, with its address in the state.
 pub fn saveable<'a>(assessment: &Assessment, findings: impl Iterator<Item = &'a Finding>) -> Vec<Saveable> {
     let stored = assessment.plan.stored_addresses();
     let describe = |Finding { hazard, .. }: &Finding| Saveable {
@@ -159,7 +167,7 @@ pub fn saveable<'a>(assessment: &Assessment, findings: impl Iterator<Item = &'a 
     findings.map(describe).collect()
 }
 
-/// The objects that have a snapshot with this backup.
+/// Returns the labels of the objects that have a cloud snapshot which belongs to this backup.
 pub fn in_the_cloud(host: Host, backup: &Backup) -> impl Iterator<Item = String> + use<> {
     host.store
         .snapshots(backup)
@@ -170,6 +178,7 @@ pub fn in_the_cloud(host: Host, backup: &Backup) -> impl Iterator<Item = String>
         })
 }
 
+/// Runs the snapshot programs that the policy's rules name. Fails at the first one that fails.
 fn by_programs(host: Host, root: &Workdir, assessment: &Assessment, backup: Option<&Backup>) -> Result<()> {
     for finding in assessment.verdict.saved() {
         let (object, label) = (assessment.change(finding), finding.hazard.label());
@@ -200,8 +209,9 @@ fn by_programs(host: Host, root: &Workdir, assessment: &Assessment, backup: Opti
     Ok(())
 }
 
-/// The state does not hold what was changed elsewhere, so the objects' live values go beside its backup. They are the
-/// outputs of a state of their own, which OpenTofu can encrypt as it does the real one.
+/// Saves, beside the backup, the live values of the objects in which the apply undoes a change made elsewhere, because
+/// the state does not hold such changes.
+/// The values are stored as an output of a state of their own, which OpenTofu can encrypt as it does the real one.
 pub fn keep_live_values(host: Host, root: &Workdir, assessment: &Assessment, backup: &Backup) -> Result<()> {
     let hazards = assessment.verdict.findings.iter().map(|finding| &finding.hazard);
     let overwritten = hazards.filter(|hazard| hazard.harms().iter().any(|harm| harm.undoes_others_work));

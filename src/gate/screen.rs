@@ -1,4 +1,4 @@
-//! What the gate prints: the report of a plan, and the end of a refusal.
+//! This module prints what the gate has to say: the report of a plan, and the advice that ends a refusal.
 
 use std::fmt::Display;
 use std::io;
@@ -17,25 +17,27 @@ use crate::report::{Commands, Style, json, text};
 use crate::summary::headline;
 use crate::terraform::{ApplyOptions, Host, side_run, terragrunt};
 
-/// The most lines that a refusal of one loss should take outside CI.
+/// Outside CI, the refusal of a single loss should take at most this many lines.
 const SHORT_SCREEN: usize = 10;
 
-/// The words that a refusal stores, for `explain` and `approve`.
+/// An `Explanation` holds the text that is stored with a refusal, for `tfguard explain` and `tfguard approve` to show.
 pub struct Explanation {
     pub report: String,
-    /// What a person should read before they confirm the plan.
+    /// A person should read these warnings before confirming the plan.
     pub warnings: String,
+    /// This text lists the ways ahead, and `explain` prints it below the report.
     pub ways: String,
 }
 
+/// A `GateScreen` prints for one pass through the gate, and makes sure that the report appears at most once.
 pub struct GateScreen<'a> {
     host: Host<'a>,
     case: &'a Case<'a>,
     pub commands: Commands,
-    /// Another Terragrunt unit of this run that has just printed the same refusal.
+    /// This names another Terragrunt unit of this run that has already printed the same refusal, if there is one.
     same_as: Option<String>,
     is_reported: bool,
-    /// How many lines the report took.
+    /// This is the number of lines that the printed report took.
     height: usize,
 }
 
@@ -69,13 +71,15 @@ impl<'a> GateScreen<'a> {
         });
     }
 
-    /// Prints the report, unless that has been done. Without a terminal, a harmless plan gets no word.
+    /// Prints the report, unless that has been done. A plan with nothing to report is passed over in silence unless a
+    /// summary is wanted, which by default takes a terminal.
     fn report_in(&mut self, style: Style) {
         let Self { host, case, .. } = *self;
         if std::mem::replace(&mut self.is_reported, true) {
             return;
         }
-        // A rule follows a `moved` block, but people delete those once they have been applied.
+        // A policy rule follows an object through a `moved` block, but people delete such blocks once they are applied.
+        // This warning names the protections that would end when that happens.
         let moves = case.assessment.plan.pending_moves.iter().map(|(from, to)| (from, to));
         endings::before_the_block_goes(&case.rules.protections_lost(&case.assessment, moves))
             .into_iter()
@@ -88,7 +92,7 @@ impl<'a> GateScreen<'a> {
             !case.is_clear()
         };
         if is_news {
-            // On a terminal, the empty line parts the report from Terraform's plan.
+            // On a terminal, an empty line separates the report from Terraform's plan.
             let gap = if host.console.screen().is_some() && (!case.is_clear() || summary.is_some()) {
                 "\n"
             } else {
@@ -111,7 +115,8 @@ impl<'a> GateScreen<'a> {
         let (assessment, was_asked) = (&case.assessment, self.is_reported);
         let may_hold_values =
             case.rules.policy.automatic_backups && !side_run::may_encrypt(host, case.root).unwrap_or(true);
-        // Where `explain` cannot have the rest, the refusal says everything at once.
+        // The refusal is brief only if `explain` can show the rest later. It cannot in CI, or where the report's values
+        // may not be stored, so there the refusal says everything at once.
         let is_brief = may_hold_values && !self.commands.is_in_ci;
         self.report_in(Style {
             colour: has_colour(host, case),
@@ -172,7 +177,7 @@ impl<'a> GateScreen<'a> {
     }
 }
 
-/// Under `-json`, callers read stdout alone, so they have to find our reason there.
+/// Prints our reason as a diagnostic on stdout if `-json` was given, because such callers read only stdout.
 pub fn report_in_stream(host: Host, options: &ApplyOptions, summary: &str, detail: impl Display) {
     if options.prints_json {
         host.console
@@ -181,8 +186,12 @@ pub fn report_in_stream(host: Host, options: &ApplyOptions, summary: &str, detai
     }
 }
 
-/// Keeps `terragrunt run --all` from printing the same report for each unit of one module. Where somebody could be
-/// asked, or a program reads the output, the report is always given in full.
+/// Returns another Terragrunt unit of this run that has already printed the same refusal, so that
+/// `terragrunt run --all` does not repeat one report for each unit of a module.
+/// The first unit to call this is noted as that unit.
+///
+/// Returns `None`, so that the report is given in full, where somebody could be asked, a program reads the output, the
+/// situation is a hazard, or the plan has a grant.
 pub fn unit_with_the_same_refusal(host: Host, case: &Case) -> Option<String> {
     let (assessment, options) = (&case.assessment, &case.root.options);
     let has_grants = !case.granted.is_empty() || !case.lapsed.is_empty();

@@ -1,4 +1,5 @@
-//! The applies that run without a verdict: where a remote plan cannot be saved, and under `TFGUARD_OFF=1`.
+//! This module handles the applies that have no verdict: those on a backend that cannot save a plan, and
+//! those under `TFGUARD_OFF=1`.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -16,6 +17,8 @@ use crate::record::{Event, Memory, history};
 use crate::skip::narrowing;
 use crate::terraform::{Binary, FlagName, Host, Invocation, Job, Workdir, hand_over};
 
+/// Runs an apply whose plan cannot be saved, if the policy's mode is `warn` and no rule forbids anything on this state.
+/// Refuses the apply otherwise.
 pub fn apply(
     host: Host,
     root: &Workdir,
@@ -84,7 +87,9 @@ pub fn apply(
     host.runner.hand_over(root, Job::Unjudged(words.collect()), consent)
 }
 
-/// Nothing may stand in the way here, so what cannot be read or logged is only mentioned.
+/// Runs any command unguarded under `TFGUARD_OFF=1`, and logs it if it is an apply. The guard must not stand in the way
+/// here, so whatever cannot be read or logged causes at most a warning.
+/// Only an apply with `TFGUARD_SKIP` is stopped, because the skip could not be honoured.
 pub fn switched_off(
     host: Host,
     binary: Binary,
@@ -117,7 +122,7 @@ fn before_an_unjudged_apply(
     event: Event,
     is_a_destroy: bool,
 ) -> Result<()> {
-    // It may be any plan, so it uses up every grant.
+    // An unjudged apply may carry out any plan, so it uses up every grant for this state.
     let use_up = |stored: &_| host.store.use_up(stored, &root.location, None);
     let spent = memory
         .note_unjudged_apply(host, root)

@@ -1,4 +1,4 @@
-//! The `backup` way: `tfguard backup --for` backs up the state, and so lets one refused plan through.
+//! In the `backup` way, `tfguard backup --for` backs up the state, and so lets one refused plan through.
 
 use anyhow::{Context as _, Result, ensure};
 
@@ -28,6 +28,8 @@ pub const WAY: WayThrough = WayThrough {
     check_grant,
 };
 
+/// Runs `tfguard backup`.
+/// Given a plan id, it also stores a grant for that plan, after it has taken the snapshots that `with_data` asks for.
 pub fn run(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Terraform) -> Result<u8> {
     let refusal = plan_id.map(|id| refusal_of(host, id, terraform)).transpose()?;
     let plan_id = refusal.as_ref().map(|refusal| &refusal.plan_id);
@@ -84,6 +86,8 @@ pub fn run(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Terra
     Ok(0)
 }
 
+/// Returns the objects that `--data` takes a snapshot of.
+/// Fails if there are none, or if the data of a critical object cannot be saved.
 fn all_that_is_to_save(refusal: &Refusal) -> Result<&[Saveable]> {
     let unsaveable = refusal
         .unsaveable

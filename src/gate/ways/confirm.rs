@@ -1,4 +1,4 @@
-//! The `confirm` way: a person types the phrase. `tfguard approve` takes it after an apply that could not ask.
+//! In the `confirm` way, a person types the phrase. `tfguard approve` asks for it after an apply that could not ask.
 
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
@@ -23,10 +23,11 @@ pub const WAY: WayThrough = WayThrough {
     check_grant,
 };
 
-/// A refusal that nobody has dealt with for so long has been given up.
+/// A refusal that nobody has dealt with for this long counts as given up, and `approve` no longer lists it.
 const LONGEST_OPEN: SignedDuration = SignedDuration::from_hours(24);
 
-/// The typed confirmation, for an apply that ran where nobody could be asked. Without an id, for each open refusal in turn.
+/// Runs `tfguard approve`, which asks for the phrase of an apply that ran where nobody could be asked.
+/// Without a plan id, it asks about each open refusal in turn.
 pub fn approve(host: Host, plan_id: Option<&str>, terraform: &Terraform) -> Result<u8> {
     if let Some(id) = plan_id {
         return approve_one(host, &refusal_of(host, id, terraform)?);
@@ -44,7 +45,8 @@ pub fn approve(host: Host, plan_id: Option<&str>, terraform: &Terraform) -> Resu
     Ok(codes.into_iter().max().unwrap_or(0))
 }
 
-/// The newest of each state, oldest first, unless something has opened it already.
+/// Returns the refusals that wait for a confirmation, oldest first. Only the newest refusal of each state counts, and
+/// only while it is recent and no apply or usable grant has followed it.
 fn find_open_refusals(host: Host) -> Vec<Refusal> {
     let now = host.now();
     let is_granted = |refusal: &Refusal| {
@@ -73,7 +75,7 @@ fn find_open_refusals(host: Host) -> Vec<Refusal> {
     newest.filter(is_open).sorted_by_key(|refusal| refusal.time).collect()
 }
 
-/// A coding agent may well have a terminal.
+/// Returns the person at the terminal. Returns `None` for a coding agent too, which may well have a terminal.
 fn person_to_approve(host: Host<'_>) -> Option<Box<dyn Person + '_>> {
     host.console.person().filter(|_| agent::marker(host.context).is_none())
 }
@@ -129,7 +131,7 @@ fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
 
 fn check_grant(grant: Option<&Grant>, check: &GrantCheck) -> GrantStanding {
     let Assessment { plan, verdict, .. } = check.assessment;
-    // Another phrase, or other losses, mean that more needs consent now than the person has read.
+    // If the phrase or the losses differ, what needs consent now is not what the person has read.
     let is_what_was_read = |grant: &&Grant| {
         phrase_for_approval(verdict).as_ref() == Some(&grant.given_for)
             && grant
@@ -146,6 +148,7 @@ fn check_grant(grant: Option<&Grant>, check: &GrantCheck) -> GrantStanding {
     }
 }
 
+/// Returns the text that lists the open refusals.
 fn open_refusals(open: &[Refusal]) -> String {
     if open.is_empty() {
         return "No refusal on this machine is waiting for a confirmation.".to_owned();
@@ -164,7 +167,7 @@ fn open_refusals(open: &[Refusal]) -> String {
     )
 }
 
-/// For `tfguard approve`. Returns what was typed.
+/// Shows the stored report for `tfguard approve`, and asks for the phrase. Returns what the person typed.
 fn ask_for_the_phrase(person: &dyn Person, refusal: &Refusal, question: &ApprovalQuestion) -> Result<String> {
     person.tell(&printable_lines(&format!(
         "Stopped at {} in {}.\n\n{}\n\nTo let this plan through, type:\n  {}",

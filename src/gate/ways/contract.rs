@@ -1,4 +1,4 @@
-//! What each way through has to provide.
+//! This module defines what each way through the gate has to provide.
 
 use jiff::Timestamp;
 
@@ -8,18 +8,18 @@ use crate::gate::grants::Grant;
 use crate::report::Commands;
 
 pub struct WayThrough {
-    /// The sentence that comes before the command.
+    /// A refusal prints this sentence before the command.
     pub offer: &'static str,
     /// Returns the command that opens this way for a refused plan.
     pub command: fn(&Verdict, &Commands) -> String,
-    /// Says whether a grant that this way has stored opens the plan. The grant is `None` if it is damaged.
+    /// Returns whether a grant that this way has stored opens the plan. The grant is `None` if it is damaged.
     pub check_grant: fn(Option<&Grant>, &GrantCheck) -> GrantStanding,
 }
 
-/// What a grant is held against.
+/// A `GrantCheck` holds the present facts that a grant is checked against.
 pub struct GrantCheck<'a> {
     pub assessment: &'a Assessment,
-    /// The digest of the state as it is now. It is only read where a backup's grant depends on it.
+    /// This is the digest of the state as it is now. The state is pulled only if a backup's grant depends on it.
     pub state_digest: Option<&'a String>,
     pub now: Timestamp,
 }

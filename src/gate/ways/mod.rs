@@ -1,6 +1,6 @@
-//! The ways through the gate. Each has one file, with the command that a refusal prints and the code behind that command.
+//! Each way through the gate has one file here, with the command that a refusal prints and the code behind it.
 //!
-//! To add one, add it to `Way`, write its file, list it in `of`, and give its command a line in `cli/`.
+//! To add a way, add it to `Way`, write its file, list it in `of`, and give its command a line in `cli/`.
 
 pub mod backup;
 pub mod confirm;

@@ -1,4 +1,5 @@
-//! The `env` way: `TFGUARD_ALLOW`, a rule's own variable, or `approved` in the policy. The verdict already counts these.
+//! In the `env` way, consent comes from `TFGUARD_ALLOW`, a rule's own variable, or `approved` in the policy.
+//! The verdict already takes these into account.
 
 use crate::describe::assignments;
 use crate::gate::ways::contract::{GrantStanding, WayThrough};
