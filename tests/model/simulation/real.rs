@@ -41,7 +41,7 @@ impl RealTerraform {
         let file = tempfile::NamedTempFile::new()?;
         let flags = root
             .flags
-            .only(|flag| flag.role != Role::Apply && flag.name != FlagName::Out)
+            .only(|flag| !matches!(flag.role, Role::Apply | Role::Approval) && flag.name != FlagName::Out)
             .all_words();
         self.run(
             root,
