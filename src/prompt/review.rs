@@ -37,8 +37,9 @@ struct ReviewRow<'a> {
 /// Runs the review and returns the person's choices, or `None` if they leave it with Escape.
 pub fn hold(person: &dyn Person, assessment: &Assessment, menu: &Menu, colour: bool) -> Result<Option<ReviewChoices>> {
     let mut rows = Vec::new();
-    let titled = losses::alike(assessment, false)
+    let titled = losses::alike(assessment, true)
         .into_iter()
+        .filter(|alike| alike.findings[0].tier != Tier::Routine)
         .map(|alike| (alike.title(assessment), alike.findings));
     for lines in in_groups(titled, |(title, _)| title.clone()) {
         let heading = lines[0].0.clone();
