@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use crate::core::Rules;
 use crate::describe::{Call, Describing, Suggestions};
 use crate::detect::{Surroundings, note_a_saved_plan};
-use crate::judging::{Judging, summary_wanted};
+use crate::judging::{Judging, summary_wanted, with_known_ids};
 use crate::platform::{interrupt, wants_colour};
 use crate::policy::{SKIP, policy_files};
 use crate::record::settle_own_attempt;
@@ -43,7 +43,7 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
     let wants_a_report = |rules: &Rules| {
         summary_wanted(host, &root, &rules.policy).is_some() && own_plan::is_possible(&root, plan).unwrap_or(false)
     };
-    let rules = match policy_files::of(&root) {
+    let rules = match policy_files::of(&root).and_then(with_known_ids) {
         Ok(rules) if wants_a_report(&rules) => rules,
         rules => {
             settle_own_attempt(host, &root, &rules.unwrap_or_default().policy);

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::Reference;
+use serde_json::Value;
+
+use crate::model::{Reference, scalar_text};
 
 /// A definition's name: its directory or file, and then its path, as in `[DIR, "local", "sizes", "api"]`.
 pub type Name = Vec<String>;
@@ -15,8 +17,8 @@ pub struct Definitions(pub BTreeMap<Name, Definition>);
 pub struct Definition {
     /// The expression's text, without comments and layout.
     pub text: String,
-    /// The words in the expression's strings, numbers and booleans.
-    pub words: Vec<String>,
+    /// The expression's numbers and booleans, and each line of its strings.
+    pub literals: Vec<String>,
     /// The unquoted keys inside the expression.
     pub keys: Vec<String>,
     pub references: Vec<Reference>,
@@ -40,7 +42,7 @@ impl Definitions {
     pub fn add(&mut self, name: Name, more: Definition) {
         let known = self.0.entry(name).or_default();
         known.text += &more.text;
-        known.words.extend(more.words);
+        known.literals.extend(more.literals);
         known.keys.extend(more.keys);
         known.references.extend(more.references);
         known.files.extend(more.files);
@@ -85,13 +87,23 @@ impl Definitions {
     }
 }
 
-/// Splits a text into lower-case words. A dot does not split, so `1.4.0` and `t3.micro` are one word each.
-pub fn words(text: &str) -> Vec<String> {
-    let pieces = text
-        .split(|c: char| !c.is_alphanumeric() && c != '.')
-        .map(|piece| piece.trim_matches('.'));
-    pieces
-        .filter(|piece| !piece.is_empty())
-        .map(str::to_lowercase)
-        .collect()
+/// Splits a text into literals: its lines, without the space around them.
+pub fn literals_in(text: &str) -> impl Iterator<Item = String> {
+    text.lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .map(str::to_owned)
+}
+
+/// Returns the keys and scalars of a value, in the form that a definition's literals have.
+pub fn leaves(value: &Value) -> Vec<String> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(leaves).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(_, field)| !field.is_null())
+            .flat_map(|(key, field)| [vec![key.clone()], leaves(field)].concat())
+            .collect(),
+        scalar => scalar_text(scalar).into_iter().flat_map(literals_in).collect(),
+    }
 }

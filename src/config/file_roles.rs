@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::config::definitions::{Definition, Definitions, words};
+use crate::config::definitions::{Definition, Definitions, literals_in};
 use crate::config::hcl;
 use crate::config::sources::{is_source_file, parse_file};
 
@@ -44,7 +44,7 @@ pub fn add_file(all: &mut Definitions, path: &Path, role: FileRole, text: &str) 
             vec![place],
             Definition {
                 text: text.replace('\r', ""),
-                words: words(text),
+                literals: literals_in(text).collect(),
                 ..Definition::default()
             },
         );

@@ -28,8 +28,10 @@ pub struct Inputs {
     names: BTreeSet<Name>,
     /// The entries of maps that are this object's own, such as `local.sizes.api` for the instance `["api"]`.
     own_entries: BTreeSet<Name>,
-    /// True if the value also depends on what no file holds, such as a data source, and so can change without an edit.
+    /// True if the value also depends on a data source or a function such as `timestamp`, and so can change without an edit.
     pub has_outside_source: bool,
+    /// The root variables that the value depends on, and that no file sets.
+    pub open_variables: BTreeSet<String>,
 }
 
 impl Inputs {
@@ -224,10 +226,12 @@ impl<'a> InputWalk<'a> {
     /// Follows one reference. `from` is the definition that holds it.
     fn follow(&mut self, module: &[String], from: &Name, reference: &Reference) {
         let beside = |names: &[String]| [&from[..1], names].concat();
-        let is_in_a_file = match reference.referent() {
+        match reference.referent() {
             Some(Referent::Variable { name, path }) => {
                 let path = [name].into_iter().chain(path.iter().map(String::as_str));
-                self.follow_variable(module, name, &path.collect_vec())
+                if !self.follow_variable(module, name, &path.collect_vec()) && module.is_empty() {
+                    self.inputs.open_variables.insert(name.to_owned());
+                }
             }
             // Terragrunt's files reach each other's locals in ways that only it knows.
             _ if self.checkout.var_files.contains(&from[0]) => {
@@ -237,32 +241,33 @@ impl<'a> InputWalk<'a> {
                         .iter()
                         .map(|file| vec![file.clone(), "local".into()]),
                 );
-                false
+                self.inputs.has_outside_source = true;
             }
             Some(Referent::Local { name, path }) => {
-                self.read(module, [&beside(&["local".into(), name.into()]), path].concat())
+                _ = self.read(module, [&beside(&["local".into(), name.into()]), path].concat())
             }
-            Some(Referent::EachValue) => self.read(module, [&from[..from.len().min(3)], &["for_each".into()]].concat()),
+            Some(Referent::EachValue) => {
+                _ = self.read(module, [&from[..from.len().min(3)], &["for_each".into()]].concat())
+            }
             Some(Referent::Output { call, path }) => {
                 let output = ["output"].into_iter().chain(path.iter().map(String::as_str));
-                self.read_in(&[module, &[call.to_owned()]].concat(), &output.collect_vec())
+                self.read_in(&[module, &[call.to_owned()]].concat(), &output.collect_vec());
             }
             Some(Referent::Block {
                 names, is_data: true, ..
             }) => {
                 self.read(module, beside(names));
-                false
+                self.inputs.has_outside_source = true;
             }
-            // Another resource's argument is passed on, but its provider makes up the other attributes.
+            // Another resource passes its arguments on. What its provider makes up only changes with it, and is unknown then.
             Some(Referent::Block { names, attribute, .. })
                 if self.checkout.definitions.0.contains_key(&beside(names)) =>
             {
-                self.read(module, [beside(names), Vec::from_iter(attribute.cloned())].concat())
+                self.read(module, [beside(names), Vec::from_iter(attribute.cloned())].concat());
             }
             // These references, such as `path.module`, `count.index` and the variable of a `for`, need no definition.
-            _ => true,
-        };
-        self.inputs.has_outside_source |= !is_in_a_file;
+            _ => {}
+        }
     }
 
     /// Follows a variable, and returns true if a file sets its value. `path` starts with the variable's name.

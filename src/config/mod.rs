@@ -7,7 +7,7 @@ pub mod hcl;
 mod inputs;
 pub mod sources;
 
-pub use definitions::{Definition, Definitions, Edit, Name, words};
+pub use definitions::{Definition, Definitions, Edit, Name, leaves, literals_in};
 pub use file_roles::{FileRole, add_file, place};
 pub use hcl::{Argument, Block, Body, Expression};
 pub use inputs::{CheckedOutCode, Inputs};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::core::change_id::ChangeId;
 use crate::core::effect::{Effect, Tier};
-use crate::core::harm::Harm;
+use crate::core::harm::{Difference, Harm};
 use crate::core::marks::Loss;
 use crate::core::plan::{Change, Plan};
 use crate::core::plan_id::OtherHazard;
@@ -92,6 +92,14 @@ impl Hazard {
     /// An entry made elsewhere is kept with the backup, and one with another owner comes back.
     pub fn loses_data_for_good(&self) -> bool {
         self.effect.loses_data() && !self.forgets_the_old_object && !self.only_undoes_others_work()
+    }
+
+    pub fn only_drops_entries(&self) -> bool {
+        self.only_undoes_others_work()
+            && !self
+                .harms()
+                .iter()
+                .any(|harm| matches!(harm.difference, Difference::Value { .. }))
     }
 
     pub fn only_undoes_others_work(&self) -> bool {

@@ -149,7 +149,11 @@ impl<'a> Describing<'a> {
 
 /// Returns the lines that show that the whole run is wrong, and how much the plan would change.
 fn evidence(assessment: &Assessment) -> Vec<Line> {
-    let mut lines = Vec::new();
+    let mut lines = Vec::from_iter(
+        assessment
+            .declares_nothing()
+            .then(|| Line::Prose("The configuration declares no resource at all.".to_owned())),
+    );
     for (index, (circumstance, findings)) in assessment.situation().into_iter().enumerate() {
         lines.extend((index > 0).then(|| Line::Prose(format!("Also: {}.", words::headline(circumstance)))));
         lines.extend(words::evidence(circumstance).map(Line::Prose));
@@ -190,7 +194,7 @@ fn closing(assessment: &Assessment) -> Vec<String> {
     }
     if let Some((was, is)) = &assessment.diagnosis.swaps_environment {
         lines.push(format!("Every changed name goes from {was} to {is}. Is this the right environment? Check the workspace, the backend and the -var-file."));
-    } else if assessment.diagnosis.takes_most_of_the_state {
+    } else if assessment.diagnosis.takes_most_of_the_state && !assessment.declares_nothing() {
         lines.push("That is most of this state. Are the workspace and the -var-file the right ones?".to_owned());
     }
     lines

@@ -11,7 +11,7 @@ use crate::describe::follow_ups;
 use crate::describe::remarks::{add_data_warning, add_messages, add_shortfalls, adoption_offer, destroys, names};
 use crate::detect::{orphans, words};
 use crate::diagnosis::{Cause, CauseKind};
-use crate::explain::Assessment;
+use crate::explain::{Assessment, ways_to_keep};
 use crate::model::{shell_word, some_of};
 use crate::report::{Commands, Line, Page};
 use crate::summary::headline;
@@ -242,7 +242,11 @@ impl Ending<'_> {
             .filter_map(|(_, cause)| Some((cause, self.assessment.advice(cause)?)))
             .next()
         else {
-            return Vec::new();
+            return self
+                .pending
+                .first()
+                .map(|finding| ways_to_keep(self.assessment, &finding.hazard))
+                .unwrap_or_default();
         };
         let AdviceText { text, code } = advice_text::word(self.assessment, cause, &advice, self.commands);
         [Line::Prose(format!("To be safe, {text}"))]
@@ -319,6 +323,11 @@ impl Ending<'_> {
 pub fn remedy(assessment: &Assessment, commands: &Commands) -> Vec<Line> {
     if let Some((circumstance, _)) = assessment.situation().first() {
         return words::way_out(circumstance, commands.switch.as_deref(), commands.is_in_ci);
+    }
+    if assessment.declares_nothing() {
+        return vec![Line::Prose(
+            "If that is a surprise, check the directory, the branch, and a Terragrunt unit's `source`.".to_owned(),
+        )];
     }
     let is_elsewhere = |finding: &Finding| matches!(&finding.hazard.origin, Origin::Refresh { displacement, .. } if !displacement.was_deleted);
     Vec::from_iter(

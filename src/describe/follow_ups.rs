@@ -74,9 +74,9 @@ fn add_lookups(page: &mut Page, assessment: &Assessment, commands: &Commands, mo
         page.prose(&format!("{lead} `tfguard fix` prints how to look each up."));
         return page.gap();
     }
-    let flag = |retype: &&Retype| {
+    let flag = |(retype, number): (&&Retype, usize)| {
         let id = match &retype.lookup[..] {
-            [] => "\"${ITS_IMPORT_ID:?}\"".to_owned(),
+            [] => format!("\"${{IMPORT_ID_{number}:?}}\""),
             words => format!("\"$({})\"", words.iter().map(shell_word).collect::<Vec<_>>().join(" ")),
         };
         format!(" --import {}{id}", shell_word(format!("{}=", retype.to)))
@@ -87,6 +87,9 @@ fn add_lookups(page: &mut Page, assessment: &Assessment, commands: &Commands, mo
         "Give it like this"
     };
     page.prose(&format!("{lead} {how}:"));
-    page.verbatim("  ", &commands.fix_with(&lacking.iter().map(flag).collect::<String>()));
+    page.verbatim(
+        "  ",
+        &commands.fix_with(&lacking.iter().zip(1..).map(flag).collect::<String>()),
+    );
     page.gap();
 }

@@ -47,7 +47,10 @@ pub fn alike(assessment: &Assessment, full: bool) -> Vec<Alike<'_>> {
         let work = objects::undone_work(assessment, finding).map(|work| &work.commit.short_id);
         // What a critical object loses depends on its type, so two critical types never share a line.
         let critical_type = (finding.tier == Tier::Critical).then(|| hazard.address.resource_type.clone());
-        let is_singled_out = full || hazard.survivor.is_some() || hazard.takes_its_replacement;
+        let is_singled_out = full
+            || hazard.survivor.is_some()
+            || hazard.takes_its_replacement
+            || hazard.action().is_some() && !hazard.description.is_empty();
         let fate = (
             hazard.effect,
             hazard.forgets_the_old_object,
@@ -160,7 +163,7 @@ impl<'a> Alike<'a> {
             (Effect::Forget, _) => format!("{is} dropped from the state, but not deleted"),
             (Effect::UnknownAction, _) => "may be destroyed, by an action that tfguard does not know".to_owned(),
             (Effect::PossibleLoss, _) => "may lose data".to_owned(),
-            (Effect::Lose, _) if hazard.only_undoes_others_work() => format!("lose{s} entries"),
+            (Effect::Lose, _) if hazard.only_drops_entries() => format!("lose{s} entries"),
             (Effect::Lose, _) => format!("lose{s} data"),
             (Effect::Stop, _) => format!("stop{s} working"),
             (Effect::Disarm, _) => format!("lose{s} a protection"),
@@ -203,8 +206,9 @@ impl<'a> Alike<'a> {
         let mut reasons = self.reasons(assessment, finding);
         if self
             .findings
-            .get(1)
-            .is_some_and(|other| self.reasons(assessment, other) != reasons)
+            .iter()
+            .skip(1)
+            .any(|other| self.reasons(assessment, other) != reasons)
         {
             match (self.follows, reasons.last_mut()) {
                 (Some(cause), _) => {
@@ -230,7 +234,7 @@ impl<'a> Alike<'a> {
         let unread = hazard
             .description
             .iter()
-            .filter(|_| hazard.stands_for.is_some())
+            .filter(|_| hazard.stands_for.is_some() || hazard.action().is_some())
             .cloned();
         let targets = objects::beyond_the_targets(assessment, change).filter(|_| hazard.action().is_some());
         reasons

@@ -13,6 +13,12 @@ const CLUSTER_SETTINGS: [&str; 4] = ["config_context", "kubernetes.config_contex
 impl Plan {
     /// Returns a text such as "account 111122223333". It may name several, since a root can span several.
     pub fn account(&self) -> Option<String> {
+        let all: Vec<String> = self.owners().into_iter().chain(self.clusters()).unique().collect();
+        (!all.is_empty()).then(|| some_of(all, 2))
+    }
+
+    /// Returns each account, project and subscription that the plan works in.
+    pub fn owners(&self) -> Vec<String> {
         let objects = self
             .caller_identities
             .iter()
@@ -38,8 +44,7 @@ impl Plan {
             .into_iter()
             .filter_map(|place| place.owner)
             .map(|(kind, id)| format!("{kind} {id}"));
-        let all: Vec<String> = owners.chain(self.clusters()).unique().collect();
-        (!all.is_empty()).then(|| some_of(all, 2))
+        owners.unique().collect()
     }
 
     /// Returns where an object lives, judged by `values`, which are its values before or after the change.

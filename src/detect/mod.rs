@@ -95,7 +95,7 @@ pub fn survey(plan: &Plan, run: &RunFacts, state: &Arc<StateName>, policy: &Poli
 
 /// Returns true if a detector or a built-in watch has this id.
 pub fn is_built_in_id(id: &str) -> bool {
-    DETECTORS.iter().any(|(_, ids)| ids.contains(&id)) || Watch::is_built_in(id)
+    DETECTORS.iter().any(|(_, ids)| ids.contains(&id)) || Watch::is_built_in(id) || watches::lifetimes::is_its_id(id)
 }
 
 /// Makes one hazard of all harms that have the same change and effect.

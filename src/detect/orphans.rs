@@ -12,7 +12,7 @@ use crate::detect::run_facts::RunFacts;
 use crate::model::{Address, Whereabouts, value};
 
 /// If fewer objects than this have vanished, not counting disposable ones, they may just have been deleted by hand.
-const FEWEST_FOR_AN_ALARM: usize = 3;
+pub const FEWEST_FOR_AN_ALARM: usize = 3;
 
 /// The safe step where a plan no longer finds its objects.
 pub const REMEDY: &str = "Check the provider's credentials and region first.";

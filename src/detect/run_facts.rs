@@ -8,7 +8,7 @@ use crate::core::{ChangeId, Plan};
 use crate::detect::helm::Chart;
 use crate::detect::narrowed::Narrowed;
 use crate::detect::situation::Circumstance;
-use crate::record::PendingCode;
+use crate::record::{PendingCode, Usage};
 
 #[derive(Debug, Default)]
 pub struct RunFacts {
@@ -24,6 +24,8 @@ pub struct RunFacts {
     pub is_part_of_a_whole_destroy: bool,
     /// How many objects the refresh is known to have found, not counting disposable ones.
     pub found: usize,
+    /// How the run would use its state, which an apply remembers.
+    pub usage: Option<Usage>,
     /// True if the plan is targeted, and a plan of everything has failed. Its objects then stand for the whole state.
     pub is_the_rest_unread: bool,
     /// The other roots that read an output which the plan takes away.

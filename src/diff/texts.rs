@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::diff::meaning::{is_unknown, with_unknowns};
+use crate::model::yaml_document;
 
 /// An opened text is an object with only this key, which no configuration can hold.
 const TEXT: &str = "\0text";
@@ -72,16 +73,4 @@ fn line_or_json_document(name: &str, text: &str) -> Option<Value> {
 
 fn document(name: &str, text: &str) -> Option<Value> {
     line_or_json_document(name, text).or_else(|| yaml_document(text))
-}
-
-/// Parses YAML. Any single line with a colon is valid YAML, so only a text with a line break counts as a document.
-fn yaml_document(text: &str) -> Option<Value> {
-    let text = Some(text).filter(|text| text.contains('\n') && !text.starts_with("#!"))?;
-    let mut documents: Vec<Value> = serde_saphyr::from_multiple(text).ok()?;
-    let read = if documents.len() > 1 && documents.iter().all(Value::is_object) {
-        documents.into()
-    } else {
-        documents.pop()?
-    };
-    (read.is_object() || read.is_array()).then_some(read)
 }

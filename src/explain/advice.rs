@@ -70,7 +70,7 @@ impl Assessment {
     /// Returns the advice for a cause.
     /// It returns `None` if moves deal with the cause, if nothing helps, or if none of its objects still needs consent.
     pub fn advice<'a>(&'a self, cause: &'a Cause) -> Option<Advice<'a>> {
-        if self.findings_of(cause).all(|finding| self.verdict.allows(finding)) {
+        if self.findings_of(cause).all(|finding| self.verdict.allows(finding)) || self.declares_nothing() {
             return None;
         }
         let (change, config) = (self.first_of(cause), &self.plan.config);

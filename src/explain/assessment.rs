@@ -226,6 +226,22 @@ impl Assessment {
         all.filter(|(_, findings)| !findings.is_empty()).collect()
     }
 
+    /// True if the plan deletes several objects only because the configuration holds no resource and no module.
+    pub fn declares_nothing(&self) -> bool {
+        let is_empty =
+            self.plan.config.modules.get("").is_some_and(|root| {
+                root.calls.is_empty() && root.resources.keys().all(|name| name.starts_with("data."))
+            });
+        is_empty
+            && !self.plan.is_destroy_requested
+            && self.destroyed().nth(1).is_some()
+            && self
+                .diagnosis
+                .causes
+                .iter()
+                .all(|cause| cause.kind == CauseKind::Removed)
+    }
+
     pub fn has_something_to_report(&self) -> bool {
         !self.verdict.findings.is_empty()
             || !self.links.received.is_empty()

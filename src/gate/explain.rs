@@ -19,7 +19,7 @@ pub fn run(host: Host, id: Option<&str>, terraform: &Terraform) -> Result<u8> {
         .or(refusal.question.as_ref().map(|question| &question.report));
     let report = report.context("an earlier release has refused that plan, so run the apply again first")?;
     let age = if refusal.is_overtaken {
-        " An apply has gone through on that state since."
+        " Another apply has been started on that state since."
     } else {
         ""
     };

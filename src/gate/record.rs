@@ -163,6 +163,7 @@ fn note_and_log(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: O
         plan,
         verdict,
         code: run.pending_code.as_ref(),
+        usage: run.usage.as_ref(),
         rebuilds: is_lost && run.targets.is_empty() && run.narrowed.is_none(),
     };
     let saved = case.guarded.saved().map(AsRef::as_ref);

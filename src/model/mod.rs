@@ -37,5 +37,5 @@ pub use types::{
 };
 pub use value::{
     Step, ValuePath, attribute, attribute_of, attribute_path, children, is_marked, is_same, is_unset, is_within,
-    path_text, scalar_text, scalars, to_hcl, without_unset,
+    path_text, scalar_text, scalars, to_hcl, without_unset, yaml_document,
 };

@@ -212,3 +212,15 @@ pub fn without_unset(value: &Value) -> Value {
         scalar => scalar.clone(),
     }
 }
+
+/// Parses YAML. Any single line with a colon is valid YAML, so only a text with a line break counts as a document.
+pub fn yaml_document(text: &str) -> Option<Value> {
+    let text = Some(text).filter(|text| text.contains('\n') && !text.starts_with("#!"))?;
+    let mut documents: Vec<Value> = serde_saphyr::from_multiple(text).ok()?;
+    let read = if documents.len() > 1 && documents.iter().all(Value::is_object) {
+        documents.into()
+    } else {
+        documents.pop()?
+    };
+    (read.is_object() || read.is_array()).then_some(read)
+}

@@ -5,12 +5,13 @@ mod log;
 mod memory;
 pub mod team;
 
-pub use checkout::{Commit, Commits, Edits, History, MOST_COMMITS, RootFiles, Submodule, submodules, var_files_in_use};
+pub use checkout::{
+    Branch, Commit, Commits, Edits, History, MOST_COMMITS, RootFiles, Submodule, submodules, var_files_in_use,
+};
 pub use log::{BackupId, Entry, Event, entry, history, joined};
+#[cfg(test)]
+pub use memory::Dated;
 pub use memory::{
     ABSENT, AppliedCode, Applying, COMMIT_DIGITS, CodeChange, Holdings, Memory, Mishap, PendingCode, RecordedApply,
-    Version, digest, hashed_name, object_mark, resource_mark, settle_own_attempt, witness,
+    StateRecord, Usage, Version, digest, hashed_name, object_mark, resource_mark, settle_own_attempt, witness,
 };
-#[cfg(test)]
-pub use memory::{Dated, StateRecord};
-pub use team::Team;

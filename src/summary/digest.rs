@@ -102,6 +102,14 @@ fn headline(assessment: &Assessment) -> String {
     let verdict = match headline::routine_actions(assessment) {
         Some(_) if counts.is_empty() => "the policy lets all that is destroyed pass".to_owned(),
         Some(_) => format!("{counts}, the policy lets all that is destroyed pass"),
+        None if assessment
+            .verdict
+            .findings
+            .iter()
+            .any(|finding| finding.hazard.effect.loses_data()) =>
+        {
+            format!("{counts}, and the policy lets its losses pass")
+        }
         None if counts.is_empty() => "no object changes, nothing is lost".to_owned(),
         None => format!("{counts}, nothing is lost"),
     };

@@ -274,7 +274,7 @@ fn counts_by_verb(findings: &[&Finding]) -> Vec<(&'static str, usize)> {
 pub fn verb(hazard: &Hazard) -> &'static str {
     match hazard.effect {
         _ if hazard.forgets_the_old_object => "replaces and forgets",
-        Effect::Lose if hazard.only_undoes_others_work() => "removes entries from",
+        Effect::Lose if hazard.only_drops_entries() => "removes entries from",
         effect => effect.verb(),
     }
 }

@@ -206,7 +206,7 @@ fn the_record_knows_which_var_file_belongs_to_which_state() {
         .exits(3)
         .says("ash.tfvars belongs to another state")
         .says("used elm.tfvars");
-    for (state, files) in [("two", "elm all"), ("two", "new"), ("three", "ash")] {
+    for (state, files) in [("two", "elm all"), ("two", "new"), ("pr-3", "ash")] {
         team.by("runner", &apply(state, files)).ok().never_says("tfguard");
     }
 }

@@ -32,6 +32,8 @@ module "part" {
 }
 "#;
 pub const POOL: &str = "sed -i.bak 's/= 10/= 25/' main.tf";
+/// Makes the branch `theirs` the remote's default one.
+const MERGED: &str = "git update-ref refs/remotes/origin/main theirs";
 const TABLE: &str = r#"echo 'resource "x_y" "table" {}' > table.tf"#;
 
 /// A checkout of `main`, where the branch `theirs` has one commit more, which these shell lines make.
@@ -123,7 +125,13 @@ fn a_plan_that_undoes_applied_work_is_stale() {
             resized("x_y.pool", 25, 10),
         ),
     ] {
-        assert!(behind(&edit).is_stale(change.clone()), "{edit}: {change}");
+        let mut stage = behind(&edit);
+        // What is computed cannot be compared, so it only counts where the work is on the default branch.
+        let is_computed = ["x_y.double", "x_y.spare[0]"].contains(&change["address"].as_str().unwrap())
+            || edit.contains("x_y.pool.id");
+        assert_eq!(stage.is_stale(change.clone()), !is_computed, "{edit}: {change}");
+        stage.sh(MERGED);
+        assert!(stage.is_stale(change.clone()), "{edit}: {change}");
     }
 }
 
@@ -214,6 +222,11 @@ fn being_behind_on_other_roots_or_on_what_nobody_has_applied_passes() {
         let mut stage = behind(&edit);
         stage.sh(&own);
         assert!(!stage.is_stale(change.clone()), "{edit}: {change}");
+        stage.sh(MERGED);
+        assert!(
+            !stage.is_stale(change.clone()),
+            "on the default branch, {edit}: {change}"
+        );
     }
 }
 
@@ -305,5 +318,6 @@ fn a_file_is_the_same_however_it_is_saved() {
     let mut stage = behind(POOL);
     let saved = [&b"\xef\xbb\xbf# caf\xe9\r\n"[..], ROOT.replace('\n', "\r\n").as_bytes()].concat();
     std::fs::write(stage.top.join("main.tf"), saved).unwrap();
+    stage.sh(MERGED);
     assert!(stage.is_stale(resized("x_y.double", 50, 20)));
 }

@@ -26,8 +26,8 @@ fn built_in() -> Vec<(String, Watch)> {
         watch: Vec<Watch>,
     }
     let mut all = Vec::new();
-    for path in
-        crate::platform::entries(&checkout("src/detect/watches/built_in")).filter(|path| !path.ends_with("mod.rs"))
+    for path in crate::platform::entries(&checkout("src/detect/watches/built_in"))
+        .filter(|path| path.extension().is_some_and(|ending| ending == "toml"))
     {
         let provider = path
             .file_stem()

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::config::definitions::{Definition, Definitions, Name, words};
+use crate::config::definitions::{Definition, Definitions, Name, literals_in};
 use crate::config::hcl::tokens::Token;
 use crate::config::hcl::{Body, Expression};
 
@@ -103,7 +103,7 @@ fn describe(definition: &mut Definition, tokens: &[Token], is_a_path: bool) {
             // A fraction comes as three tokens.
             Token::Digits(digits) => number += digits,
             Token::Symbol('.') if !number.is_empty() => number.push('.'),
-            _ => definition.words.extend(words(&std::mem::take(&mut number))),
+            _ => definition.literals.extend(number_literal(&std::mem::take(&mut number))),
         }
         match token {
             Token::LineEnd(_) | Token::Symbol(',') => {}
@@ -113,14 +113,16 @@ fn describe(definition: &mut Definition, tokens: &[Token], is_a_path: bool) {
                 write!(definition.text, " {word}").unwrap_or_default();
                 // JSON's numbers come as words.
                 if ["true", "false"].contains(&word.as_str()) || word.parse::<f64>().is_ok_and(f64::is_finite) {
-                    definition.words.extend(words(word));
+                    definition
+                        .literals
+                        .push(number_literal(word).unwrap_or_else(|| word.clone()));
                 } else if tokens.get(index + 1) == Some(&Token::Symbol('=')) {
                     definition.keys.push(word.clone());
                 }
             }
             Token::Text(text) => {
                 write!(definition.text, "{text:?}").unwrap_or_default();
-                definition.words.extend(words(text));
+                definition.literals.extend(literals_in(text));
                 definition
                     .files
                     .extend((is_a_path && !text.is_empty()).then(|| text.clone()));
@@ -138,5 +140,13 @@ fn describe(definition: &mut Definition, tokens: &[Token], is_a_path: bool) {
             Token::Template(parts) => parts.iter().for_each(|part| describe(definition, part, is_a_path)),
         }
     }
-    definition.words.extend(words(&number));
+    definition.literals.extend(number_literal(&number));
+}
+
+/// Spells a number as Terraform does, so that `1.0` is `1`.
+fn number_literal(text: &str) -> Option<String> {
+    text.parse::<u64>()
+        .map(|whole| whole.to_string())
+        .or_else(|_| text.parse::<f64>().map(|number| number.to_string()))
+        .ok()
 }

@@ -4,8 +4,12 @@
 
 mod duplicates;
 
-use crate::core::{Change, Operation, Origin, Plan, Reason, Tier};
+use std::cell::LazyCell;
+
+use crate::core::{Change, Harm, Operation, Origin, Plan, Reason, Tier};
 use crate::detect::found::{Found, Scene};
+use crate::detect::others_work::{self, Owners};
+use crate::diff::Wording;
 use crate::model::Provisioner;
 
 /// A plan with more plain deletions than this is not everyday churn, whatever their types.
@@ -15,6 +19,10 @@ pub fn look(scene: &Scene) -> Found {
     let plan = scene.plan;
     let is_everyday = is_everyday(plan);
     let mut survivors = duplicates::survivors(plan);
+    let (stored_values, owners) = (
+        plan.values_before_the_refresh(),
+        LazyCell::new(|| Owners::new(plan, true)),
+    );
     let mut found = Found::default();
     for (id, change) in plan.changes.iter_enumerated() {
         let Some(effect) = change.effect() else { continue };
@@ -29,6 +37,23 @@ pub fn look(scene: &Scene) -> Found {
             && hazard.survivor.is_none()
             && hazard.unread_file.is_none()
             && is_disposable(plan, change);
+        if let Some(stored) = stored_values
+            .get(&change.address)
+            .filter(|_| change.is_destroyed() && change.deposed.is_none())
+        {
+            let wording = Wording::new(plan, change);
+            let sentence = |harm: &Harm| {
+                format!(
+                    "It also holds what was added outside Terraform ({}).",
+                    wording.harm(harm)
+                )
+            };
+            hazard.description.extend(
+                others_work::foreign_entries(change, stored, &owners)
+                    .iter()
+                    .map(sentence),
+            );
+        }
         found.hazards.push(hazard);
     }
     found

@@ -11,20 +11,24 @@ use std::cell::LazyCell;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::core::{Change, Difference, Effect, Harm, Keep, Tier};
+use crate::core::{Change, Difference, Effect, Harm, Keep, Operation, Plan, Tier};
 use crate::detect::found::{Found, Scene};
 use crate::diff::{Delta, DeltaKind, DeltaPlace, gist, holds_an_unknown};
-use crate::model::{Address, is_a_label, is_unset};
-use owners::Owners;
+use crate::model::{Address, is_a_label, is_unset, value};
+
+pub use owners::Owners;
 
 pub const FOREIGN_ENTRY: &str = "foreign-entry";
 pub const SET_BACK: &str = "set-back";
 const SETS_BACK: &str = "sets back a change made elsewhere";
+const OVERWRITES_A_SECRET: &str = "the secret was changed outside Terraform, and this may be its only copy";
+/// A server that does not give a secret back puts one of these in its place.
+const MASKS: [&str; 7] = ["***", "•••", "xxxx", "redacted", "masked", "hidden", "sensitive"];
 const LABELLING_KEYS: [&str; 3] = ["annotations", "labels", "tags"];
 
 pub fn look(scene: &Scene) -> Found {
     let stored_values = scene.plan.values_before_the_refresh();
-    let owners = LazyCell::new(|| Owners::new(scene.plan));
+    let owners = LazyCell::new(|| Owners::new(scene.plan, false));
     let mut found = Found::default();
     for (id, change) in scene.updates() {
         // Everything that an import finds was made elsewhere, so its stored value counts as empty.
@@ -58,8 +62,23 @@ pub fn look(scene: &Scene) -> Found {
                     Effect::Revert,
                     harm_at(&place, SET_BACK, Difference::ElementsCome(vec![name]), SETS_BACK),
                 ),
-                DeltaKind::Changes { stored, live, wanted } => harms
-                    .extend(value_set_back(change, &place, &stored, live, wanted).map(|harm| (Effect::Revert, harm))),
+                DeltaKind::Changes { stored, live, wanted } => {
+                    let is_a_secret = is_a_working_secret(scene.plan, change, &place, &live);
+                    harms.extend(
+                        value_set_back(change, &place, &stored, live, wanted).map(|harm| match is_a_secret {
+                            true => (
+                                Effect::Lose,
+                                Harm {
+                                    tier: Some(Tier::Critical),
+                                    keep: Some(ignoring(&place)),
+                                    message: Some(OVERWRITES_A_SECRET.into()),
+                                    ..harm
+                                },
+                            ),
+                            false => (Effect::Revert, harm),
+                        }),
+                    );
+                }
             }
         }
         found
@@ -67,6 +86,46 @@ pub fn look(scene: &Scene) -> Found {
             .extend(harms.into_iter().map(|(effect, harm)| (id, effect, harm)));
     }
     found
+}
+
+/// Returns a harm for each collection of an object that goes, in which the refresh has found entries made elsewhere.
+pub fn foreign_entries(change: &Change, stored: &Value, owners: &Owners) -> Vec<Harm> {
+    let set_back = Change {
+        operation: Operation::Update,
+        after: stored.clone(),
+        after_unknown: Value::Null,
+        ..change.clone()
+    };
+    let mut harms = Vec::new();
+    for Delta { place, kind } in set_back
+        .deltas_since(stored)
+        .into_iter()
+        .filter(|delta| !is_noise(change, delta))
+    {
+        if let DeltaKind::Leaves { name, entry, .. } = kind
+            && owners.of(change, &place, &name, &entry).is_none()
+        {
+            add(
+                &mut harms,
+                Effect::Lose,
+                harm_at(&place, FOREIGN_ENTRY, Difference::ElementsLeave(vec![name]), ""),
+            );
+        }
+    }
+    harms.into_iter().map(|(_, harm)| harm).collect()
+}
+
+/// True if the refresh has found a sensitive text that is neither blank nor masked.
+fn is_a_working_secret(plan: &Plan, change: &Change, place: &DeltaPlace, live: &Value) -> bool {
+    let is_real = |text: &str| {
+        !text.trim().is_empty()
+            && !text.chars().all_equal()
+            && !MASKS.iter().any(|mask| text.to_lowercase().contains(mask))
+    };
+    let path = value::steps(&place.attribute.join("."));
+    live.as_str().is_some_and(is_real)
+        && change.is_sensitive_at(&path)
+        && (change.is_wholly_sensitive_at(&path) || plan.secrets.include(live))
 }
 
 /// Returns the harm of dropping an entry that was added elsewhere. `owner` is the resource that declares the entry.

@@ -11,14 +11,15 @@ use crate::model::{Address, children, is_unset, scalars, value};
 const SEPARATORS: [char; 3] = ['/', ':', '|'];
 
 pub struct Owners<'a> {
-    /// Each object that stays, with all the values in it.
+    /// Each object that may be an owner, with all the values in it.
     objects: Vec<(&'a Address, HashSet<String>)>,
     /// Indexes into `objects`, keyed by each string with which an object may refer to its parent.
     by_parent: HashMap<String, Vec<usize>>,
 }
 
 impl<'a> Owners<'a> {
-    pub fn new(plan: &'a Plan) -> Self {
+    /// With `counts_what_goes`, an object that the plan destroys can be an owner too.
+    pub fn new(plan: &'a Plan, counts_what_goes: bool) -> Self {
         let unchanged = plan
             .unchanged
             .iter()
@@ -31,7 +32,14 @@ impl<'a> Owners<'a> {
             objects: Vec::new(),
             by_parent: HashMap::default(),
         };
-        for (address, values) in unchanged.chain(updated.map(|change| (&change.address, change.after.clone()))) {
+        let going = plan
+            .destroyed()
+            .filter(|_| counts_what_goes)
+            .map(|change| (&change.address, change.before.clone()));
+        for (address, values) in unchanged
+            .chain(going)
+            .chain(updated.map(|change| (&change.address, change.after.clone())))
+        {
             if address.is_data {
                 continue;
             }

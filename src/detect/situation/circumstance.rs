@@ -13,7 +13,7 @@ pub enum Circumstance {
         used: String,
         meant: String,
     },
-    /// The team's record shows that the var-file `used` belongs to the state `owner`, and `meant` to this state.
+    /// Earlier applies show that the var-file `used` belongs to the state `owner`, and `meant` to this state.
     OthersVarFile {
         used: String,
         owner: String,
@@ -38,6 +38,30 @@ pub enum Circumstance {
     /// There is a sign of newer work, and the text says why that work cannot be read.
     MayBeBehind(String),
     LostState(LostState),
+    /// The check that found this has worded it too.
+    Described(Description),
+}
+
+#[derive(Debug, Clone)]
+pub struct Description {
+    pub effect: Effect,
+    /// These words follow "STOPPED:".
+    pub headline: String,
+    /// This sentence says how tfguard knows.
+    pub evidence: String,
+    /// This sentence gives the safe step.
+    pub remedy: String,
+}
+
+impl Description {
+    pub fn misplaced(headline: String, evidence: String, remedy: &str) -> Circumstance {
+        Circumstance::Described(Self {
+            effect: Effect::Misplaced,
+            headline,
+            evidence,
+            remedy: remedy.to_owned(),
+        })
+    }
 }
 
 impl Circumstance {
@@ -50,6 +74,7 @@ impl Circumstance {
             | Self::CopiedState { .. } => Effect::Misplaced,
             Self::Behind(_) | Self::MayBeBehind(_) => Effect::Stale,
             Self::LostState(_) => Effect::StateLost,
+            Self::Described(description) => description.effect,
         }
     }
 

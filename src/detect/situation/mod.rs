@@ -5,6 +5,7 @@
 
 mod circumstance;
 mod copied;
+mod habits;
 mod lost_state;
 mod notes;
 mod old_code;

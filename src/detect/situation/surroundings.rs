@@ -12,6 +12,7 @@ use crate::core::Plan;
 use crate::detect::run_facts::RunFacts;
 use crate::detect::situation::circumstance::Circumstance;
 use crate::detect::situation::copied::{Migration, copied_state};
+use crate::detect::situation::habits::{Habits, top_of, usage_of};
 use crate::detect::situation::lost_state;
 use crate::detect::situation::old_code::Checkout;
 use crate::detect::situation::other_objects::other_objects;
@@ -101,6 +102,8 @@ impl Surroundings {
             .checkout
             .as_ref()
             .and_then(|checkout| checkout.beside_the_record(host, root, memory, saved));
+        let in_use = self.var_files.iter().filter(|file| file.is_used).collect_vec();
+        let usage = usage_of(root, plan, &in_use, self.checkout.as_ref().and_then(Checkout::origin));
         let mut misplaced = None;
         if plan.changed().next().is_some() {
             let migration = self.migration.as_ref().unwrap_or_else(|why| {
@@ -111,10 +114,26 @@ impl Surroundings {
             });
             misplaced = (migration.as_ref())
                 .and_then(|migration| copied_state(migration, plan, &root.state_name()))
-                .or_else(|| self.wrong_var_file(root))
-                .or_else(|| recorded.as_ref()?.others_var_file(host, &memory.team, root))
-                .or_else(|| other_objects(plan));
+                .or_else(|| other_objects(plan))
+                .or_else(|| {
+                    let (own, habits) = (
+                        memory.record(host, root).clone(),
+                        Habits {
+                            top: top_of(root),
+                            root,
+                            plan,
+                            usage: &usage,
+                        },
+                    );
+                    // Names are only a guess, so they are not asked where this state has been applied with these very files.
+                    let is_known = own.usage().is_some_and(|known| known.var_files == usage.var_files);
+                    let by_name = || self.wrong_var_file(root).filter(|_| !is_known);
+                    habits
+                        .check(&own, || memory.other_states(host, root, &usage.project))
+                        .or_else(by_name)
+                });
         }
+        run.usage = Some(usage);
         let lost = lost_state::check(host, root, memory, plan);
         run.unchecked.extend(lost_state::why_unchecked(host.store, plan));
         // A destroy undoes everybody's work on purpose, and neither it nor a refresh applies any code.
@@ -133,6 +152,15 @@ impl Surroundings {
             .or(root.home().parent())
             .unwrap_or(Path::new(""));
         let directory = root.home().strip_prefix(top).ok()?.to_string_lossy();
-        wrong_var_file(&self.var_files, &root.state_name().levels(&directory))
+        let (name, file) = (
+            root.state_name(),
+            root.local_state
+                .as_ref()
+                .and_then(|file| file.strip_prefix(root.home()).ok()?.to_str()),
+        );
+        wrong_var_file(
+            &self.var_files,
+            &name.levels(&directory).into_iter().chain(file).collect_vec(),
+        )
     }
 }

@@ -72,7 +72,7 @@ pub fn with_those_beside(root: &Workdir, used: &[PathBuf]) -> Vec<(PathBuf, VarF
             .ok()
             .and_then(|text| add_file(&mut all, &path, FileRole::VarFile, &text));
         for (name, definition) in all.0 {
-            values.entry(name[2].clone()).or_default().extend(definition.words);
+            values.entry(name[2].clone()).or_default().extend(definition.literals);
         }
         let shown = pathdiff::diff_paths(&path, root.home()).unwrap_or(path.clone());
         (

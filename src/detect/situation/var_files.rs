@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::config::words;
+use crate::config::{leaves, literals_in};
 use crate::detect::situation::circumstance::Circumstance;
 use crate::model::{environment, is_an_environment, is_short_lived, scalars};
 
@@ -20,7 +20,7 @@ type Words = BTreeSet<String>;
 pub struct VarFile {
     /// The file's path, as the user would write it.
     pub path: PathBuf,
-    /// The words of each variable's value.
+    /// The literals in each variable's value.
     pub values: BTreeMap<String, Words>,
     pub is_used: bool,
 }
@@ -29,19 +29,27 @@ impl VarFile {
     /// True if a saved plan with these `variables` seems to have been made with this file. `others` includes this file.
     /// A saved plan does not say which files made it, but it holds their values.
     pub fn has_made(&self, variables: &BTreeMap<String, Value>, others: &[Self]) -> bool {
-        let agrees = |name: &str, own: &Words| {
-            variables
-                .get(name)
-                .is_some_and(|value| scalars(value).into_iter().flat_map(words).collect::<Words>() == *own)
-        };
-        let agreeing = |file: &Self| file.values.iter().filter(|(name, own)| agrees(name, own)).count();
+        let agreeing = |file: &Self| variables.iter().filter(|(name, value)| file.sets(name, value)).count();
         // A `-var` can override some of the file's values, so it is enough that no file beside it fits better.
         let own = agreeing(self);
         let is_whole = self.values.keys().filter(|name| variables.contains_key(*name)).count() == own;
         let mut rivals = others
             .iter()
             .filter(|other| self.is_beside(other) && other.values.keys().any(|name| self.values.contains_key(name)));
-        own > 0 && (is_whole || rivals.all(|other| agreeing(other) <= own))
+        // A file that sets nothing leaves no sign, so it cannot be shown to be missing.
+        self.values.is_empty() || own > 0 && (is_whole || rivals.all(|other| agreeing(other) <= own))
+    }
+
+    /// True if the file gives this variable this value. A quoted key is among its literals too.
+    pub fn sets(&self, name: &str, value: &Value) -> bool {
+        let with_keys: Words = leaves(value).into_iter().collect();
+        self.values.get(name).is_some_and(|own| {
+            own.is_subset(&with_keys)
+                && scalars(value)
+                    .into_iter()
+                    .flat_map(literals_in)
+                    .all(|literal| own.contains(&literal))
+        })
     }
 
     /// True if the two files are in one folder, or have the same name in sibling folders.
@@ -70,12 +78,18 @@ impl VarFile {
 /// Finds a var-file that is used in place of this state's. `levels` are the parts of the state's
 /// name, most telling first.
 pub fn wrong_var_file(files: &[VarFile], levels: &[&str]) -> Option<Circumstance> {
+    let parts = levels.iter().flat_map(|level| level.split('/'));
+    let parts: Vec<Words> = parts
+        .map(|part| environment::words(part.trim_end_matches(".tfstate")))
+        .collect();
+    // `test.tfvars` may be one layer of `platform-test`'s variables. It is only wrong if the other has the state's very name.
+    let may_be_a_layer =
+        |used: &VarFile, meant: &VarFile| used.words().is_subset(&meant.words()) && !parts.contains(&meant.words());
     let levels: Vec<Words> = levels.iter().map(|level| environment::words(level)).collect();
     let (used, unused): (Vec<&VarFile>, Vec<&VarFile>) = files.iter().partition(|file| file.is_used);
-    let mistakes = used
-        .iter()
-        .cartesian_product(&unused)
-        .filter(|(wrong, meant)| wrong.is_beside(meant) && is_mistaken(wrong, meant, &levels));
+    let mistakes = used.iter().cartesian_product(&unused).filter(|(wrong, meant)| {
+        wrong.is_beside(meant) && !may_be_a_layer(wrong, meant) && is_mistaken(wrong, meant, &levels)
+    });
     // If the state `prod-eu` uses `prod-eu.tfvars`, `prod.tfvars` is not missing, whatever other files are in use.
     let is_covered = |meant: &VarFile| {
         used.iter().any(|file| {
@@ -100,11 +114,11 @@ fn is_mistaken(used: &VarFile, unused: &VarFile, levels: &[Words]) -> bool {
     let (of_used, of_unused) = (used.words(), unused.words());
     let (only_used, only_unused) = (&of_used - &of_unused, &of_unused - &of_used);
 
-    // Files for `acme` and `globex` are alternatives too, if they set the same variables.
+    // Files for `acme` and `globex` are alternatives too, if they set a variable in common.
     let names_an_environment = |words: &Words| words.iter().any(|word| is_an_environment(word));
     let are_alternatives = names_an_environment(&of_used) && names_an_environment(&of_unused)
-        || !used.values.is_empty() && used.values.keys().eq(unused.values.keys());
-    if only_used.is_empty() || only_unused.is_empty() || !are_alternatives {
+        || used.values.keys().any(|name| unused.values.contains_key(name));
+    if of_used.is_empty() || only_unused.is_empty() || !are_alternatives {
         return false;
     }
     let is_in_the_name = |word: &String| levels.iter().any(|level| level.contains(word));
@@ -112,7 +126,7 @@ fn is_mistaken(used: &VarFile, unused: &VarFile, levels: &[Words]) -> bool {
         if level
             .iter()
             .any(|word| is_short_lived(word) && !only_unused.contains(word))
-            || only_used.is_subset(level)
+            || !only_used.is_empty() && only_used.is_subset(level)
         {
             return false;
         }

@@ -20,6 +20,7 @@ pub fn headline(circumstance: &Circumstance) -> String {
         ),
         Circumstance::OtherObjects { .. } => "this plan may be looking in the wrong account or cluster".to_owned(),
         Circumstance::MostHasVanished { .. } => "most objects of this state are no longer found".to_owned(),
+        Circumstance::Described(description) => description.headline.clone(),
         Circumstance::CopiedState { .. } => "init has just copied another state into this one".to_owned(),
         Circumstance::Behind(undone) => match some_of(branches(undone.values()), MOST_BRANCHES) {
             none if none.is_empty() => "this plan undoes newer work that this checkout lacks".to_owned(),
@@ -59,6 +60,7 @@ pub fn evidence(circumstance: &Circumstance) -> Option<String> {
             "A plan of everything misses {}, so this part of it may be looking in the wrong place too.",
             counted(*count, "object")
         ),
+        Circumstance::Described(description) => description.evidence.clone(),
         Circumstance::Behind(_) => return None,
         Circumstance::MayBeBehind(why) => format!("{why}."),
         Circumstance::LostState(LostState {
@@ -150,6 +152,7 @@ pub fn way_out(circumstance: &Circumstance, switch: Option<&str>, is_in_ci: bool
         Circumstance::MayBeBehind(_) => vec![prose(
             "Bring this checkout up to date. In a shallow clone, `git fetch --unshallow` gets the history.",
         )],
+        Circumstance::Described(description) => vec![prose(&description.remedy)],
         Circumstance::Behind(undone) => catch_up(undone.values().map(|work| &work.commit).collect(), is_in_ci),
         Circumstance::LostState(LostState { backup, versions, .. }) => {
             match (versions, backup.as_ref().filter(|_| !is_in_ci)) {

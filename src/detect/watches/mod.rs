@@ -5,6 +5,7 @@
 mod built_in;
 mod elements;
 mod expiry;
+pub mod lifetimes;
 mod neighbourhood;
 mod sighting;
 mod values;
@@ -16,7 +17,9 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use serde_json::Value;
 
-use crate::core::{Change, Difference, Effect, Harm, Operation, OwnWatch, Plan, Watch, When};
+use crate::core::{
+    Change, ChangeId, Difference, Effect, Harm, Operation, Origin, OwnWatch, Plan, Rulebook, Tier, Watch, When,
+};
 use crate::detect::found::{Found, Scene};
 use crate::diff::comparable;
 use crate::model::{Address, all_hold, value};
@@ -60,14 +63,23 @@ impl<'a> Watcher<'a> {
     fn harms_in(&self, change: &'a Change) -> Vec<(Effect, Harm)> {
         let mut found = Vec::<(Effect, Harm)>::new();
         let mut watches = self.watches_on(&change.address);
+        let general = self.watches_on_lifetimes(change, &watches);
         watches.retain(|watch| is_for(watch, change.operation));
-        if watches.is_empty() {
+        if watches.is_empty() && general.is_empty() {
             return found;
         }
         let before = comparable(&change.before, &Value::Null);
         let after = comparable(&change.after, &change.after_unknown);
-        for watch in watches {
-            let (effect, harm) = match self.look(watch, change, &before, &after) {
+        let is_configured = &|path: &str| self.scene.unknowns.is_configured(change, path);
+        let stated = watches
+            .into_iter()
+            .map(|watch| (watch, self.look(watch, change, &before, &after)));
+        for (watch, sighting) in stated.chain(
+            general
+                .iter()
+                .map(|watch| (watch, values::look(watch, &before, &after, is_configured))),
+        ) {
+            let (effect, harm) = match sighting {
                 Sighting::Harm(harm) => (watch.effect, harm),
                 Sighting::Doubt(harm) if watch.effect == Effect::Lose => (Effect::PossibleLoss, harm),
                 Sighting::Doubt(_) | Sighting::Nothing => continue,
@@ -82,6 +94,44 @@ impl<'a> Watcher<'a> {
             }
         }
         found
+    }
+
+    /// Returns a watch for each lifetime that changes on a critical object or a setting of one, unless a `stated` watch
+    /// knows that attribute better.
+    fn watches_on_lifetimes(&self, change: &Change, stated: &[&Watch]) -> Vec<Watch> {
+        let resource_type = &change.address.resource_type;
+        let may_be_a_setting = !change.after["name"].is_string() && change.after.is_object();
+        if change.address.is_data || !(change.operation == Operation::Update || may_be_a_setting) {
+            return Vec::new();
+        }
+        let mut found = lifetimes::watches_for(resource_type, &change.before, &change.after);
+        let is_about = |other: &Watch, path: &str| {
+            [&other.attribute]
+                .into_iter()
+                .chain(&other.also)
+                .any(|own| format!("{path}.").starts_with(&format!("{own}.")))
+        };
+        found.retain(|watch| !stated.iter().any(|other| is_about(other, &watch.attribute)));
+        let is_critical = || {
+            let deletion = self
+                .scene
+                .hazard(change, Effect::Delete, Origin::Situation(ChangeId::new(0)));
+            change.knowledge().is_critical()
+                || Rulebook::new(self.scene.policy).terms(&deletion, false).tier == Tier::Critical
+        };
+        let holds_data = || match change.operation {
+            Operation::Update if is_critical() => true,
+            _ => {
+                may_be_a_setting
+                    && !lifetimes::is_about_other_lifetimes(resource_type)
+                    && self.surroundings().has_a_critical_owner(change)
+            }
+        };
+        if found.is_empty() || holds_data() {
+            found
+        } else {
+            Vec::new()
+        }
     }
 
     fn look(&self, watch: &Watch, change: &Change, before: &Value, after: &Value) -> Sighting {

@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use crate::core::{Change, Operation, Plan, Unchanged, Watch, When};
 use crate::diff::comparable;
-use crate::model::{Address, Trail, TypeKnowledge, all_hold, is_same, is_unset, value, values_at, without_unset};
+use crate::model::{
+    Address, Trail, TypeKnowledge, all_hold, children, is_same, is_unset, value, values_at, without_unset,
+};
 
 pub struct Neighbourhood<'a> {
     plan: &'a Plan,
@@ -101,6 +103,26 @@ impl<'a> Neighbourhood<'a> {
             .filter_map(|name| self.new_names.get(name))
             .flatten()
             .any(is_the_parent)
+    }
+
+    /// True if one of the setting's values names a critical object of the same provider that is there and stays.
+    pub fn has_a_critical_owner(&self, setting: &Change) -> bool {
+        let values: HashSet<&str> = children(&setting.after)
+            .into_iter()
+            .filter_map(|(_, value)| value.as_str())
+            .collect();
+        let others = self.staying.iter().filter(|(resource_type, _)| {
+            TypeKnowledge::of(resource_type).provider() == setting.knowledge().provider()
+                && **resource_type != setting.address.resource_type
+        });
+        others.flat_map(|(_, objects)| objects).any(|object| {
+            let knowledge = object.address.knowledge().with_values(&object.values);
+            knowledge.is_critical()
+                && knowledge
+                    .names_in(&object.values)
+                    .chain([knowledge.id_of(&object.values)])
+                    .any(|name| !name.is_empty() && values.contains(name))
+        })
     }
 
     pub fn makes(&self, resource: &str) -> bool {

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::model::strings::wildcard_match;
-use crate::model::types::TypeKnowledge;
 use crate::model::types::condition::{Condition, all_hold};
+use crate::model::types::{TypeKnowledge, contents};
 
 const FILES: [&str; 6] = [
     include_str!("catalog/aws.tsv"),
@@ -101,10 +101,22 @@ impl TypeKnowledge<'_> {
         self.entry()
             .filter(|entry| entry.class == Class::Critical)
             .map(|entry| entry.note)
+            .or_else(|| self.lost_by_its_values())
+    }
+
+    /// A type that is known to hold nothing, or that has a line for these very values, is not asked.
+    fn lost_by_its_values(self) -> Option<&'static str> {
+        let is_open = self
+            .entry()
+            .is_none_or(|entry| entry.class == Class::Guarded && entry.conditions.is_empty());
+        is_open.then(|| contents::lost_with(self.resource_type, self.stored))?
     }
 
     fn class(self) -> Class {
-        self.entry().map_or(Class::Guarded, |entry| entry.class)
+        match self.entry().map_or(Class::Guarded, |entry| entry.class) {
+            Class::Guarded if self.lost_by_its_values().is_some() => Class::Critical,
+            class => class,
+        }
     }
 
     fn entry(self) -> Option<&'static CatalogLine> {

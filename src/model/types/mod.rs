@@ -6,6 +6,7 @@
 pub mod amount;
 mod catalog;
 mod condition;
+mod contents;
 mod entries;
 mod identity;
 pub mod successions;

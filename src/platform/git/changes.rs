@@ -11,6 +11,8 @@ const SUBMODULE: &str = "160000";
 
 pub struct LoggedCommit {
     pub id: String,
+    /// The ref by which the log has reached the commit.
+    pub source: String,
     /// True for a root commit, and for the oldest commit that a shallow clone has.
     pub has_no_parent: bool,
     pub changes: Vec<FileChange>,
@@ -37,12 +39,13 @@ pub fn in_log(top: &Path, log: &[u8]) -> Vec<LoggedCommit> {
                     commit.changes.push(change);
                 }
             }
-            [id, ref parents @ ..] => commits.push(LoggedCommit {
+            [id, source, ref parents @ ..] => commits.push(LoggedCommit {
                 id: id.to_owned(),
+                source: source.to_owned(),
                 has_no_parent: parents.is_empty(),
                 changes: Vec::new(),
             }),
-            [] => {}
+            _ => {}
         }
     }
     commits

@@ -13,4 +13,5 @@ pub use changes::{FileChange, LoggedCommit};
 pub use checkout::{birth_of, superproject, top};
 pub use mirror::{Mirror, NewCommit, Update};
 pub use remote::Remote;
-pub use repository::Repository;
+pub use repository::{Branches, Repository};
+pub use running::one_line;

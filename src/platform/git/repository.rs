@@ -32,6 +32,9 @@ const WORK_TREE_SETTINGS: [&str; 8] = [
     "core.excludesfile",
     "core.attributesfile",
 ];
+/// Only this many branches are read besides the main ones, the most recently changed first.
+const MOST_BRANCHES: usize = 1000;
+const MAIN_BRANCHES: [&str; 4] = ["main", "master", "trunk", "develop"];
 /// The name of the remote in tfguard's own repositories, whatever the user calls it.
 pub const REMOTE: &str = "tfguard-team";
 
@@ -45,9 +48,13 @@ pub struct Repository {
     source: Option<(Vec<GitSetting>, Instant)>,
 }
 
+#[derive(Default)]
 pub struct Branches {
-    /// The commit ids of `HEAD` and of each branch.
+    /// The commit ids of `HEAD` and of each branch below.
     pub tips: Vec<String>,
+    /// The full names of this branch's upstream and of the remotes' default branches, whose work is meant to be applied.
+    pub main: Vec<String>,
+    pub others: Vec<String>,
     /// The refs that git cannot follow.
     pub broken: Vec<String>,
 }
@@ -91,26 +98,81 @@ impl Repository {
     }
 
     pub fn branches(&self, head: &str) -> Result<Branches> {
-        let mut branches = Branches {
-            tips: vec![head.to_owned()],
-            broken: Vec::new(),
-        };
+        let (mut branches, mut listed) = (Branches::default(), String::new());
         // Run twice: git reports a ref without an id only with GIT_REF_PARANOIA=1, and a dangling ref only with 0.
         for paranoia in ["1", "0"] {
             let mut git = self.git()?;
-            git.env("GIT_REF_PARANOIA", paranoia);
-            git.args(["for-each-ref", "--format=%(objectname)", "refs/heads", "refs/remotes"]);
+            git.env("GIT_REF_PARANOIA", paranoia).args([
+                "for-each-ref",
+                "--format=%(objectname) %(refname) %(symref)",
+                "refs/remotes",
+                "refs/heads",
+            ]);
+            git.args((listed.lines().count() > MOST_BRANCHES).then_some("--sort=-committerdate"));
             let ran = running::run_here(git, &[])?;
-            let named = decode(&ran.stderr)
-                .split_whitespace()
-                .filter(|word| word.starts_with("refs/"))
-                .map(str::to_owned)
-                .collect_vec();
-            branches.broken.extend(named);
-            branches.tips.truncate(1);
-            branches.tips.extend(decode(&ran.answer()?).lines().map(str::to_owned));
+            branches.broken.extend(
+                decode(&ran.stderr)
+                    .split_whitespace()
+                    .filter(|word| word.starts_with("refs/"))
+                    .map(str::to_owned),
+            );
+            listed = decode(&ran.answer()?).into();
         }
+        let refs: Vec<(&str, &str, &str)> = listed
+            .lines()
+            .filter_map(|line| line.split(' ').collect_tuple())
+            .collect();
+        let main = self.main_branches(&refs);
+        let is_main = |name: &str| main.iter().any(|own| own == name);
+        let (own, others): (Vec<_>, Vec<_>) = refs
+            .iter()
+            .filter(|(.., target)| target.is_empty())
+            .partition(|(_, name, _)| is_main(name));
+        let others = others.into_iter().take(MOST_BRANCHES).collect_vec();
+        branches.tips = [head]
+            .into_iter()
+            .chain(own.iter().chain(&others).map(|(tip, ..): &&(&str, &str, &str)| *tip))
+            .map(str::to_owned)
+            .collect();
+        // Git names a commit after the last ref that leads to it, and a remote's branch says more than a local one.
+        branches.others = others.iter().map(|(_, name, _)| (*name).to_owned()).sorted().collect();
+        branches.main = main;
         Ok(branches)
+    }
+
+    /// Returns the upstream, and each remote's default branch. Without a remote, a local branch is the default one.
+    fn main_branches(&self, refs: &[(&str, &str, &str)]) -> Vec<String> {
+        let names = || refs.iter().map(|(_, name, _)| *name);
+        let upstream = self
+            .upstream()
+            .into_iter()
+            .flat_map(|name| [format!("refs/remotes/{name}"), format!("refs/heads/{name}")])
+            .collect_vec();
+        let stated = refs
+            .iter()
+            .map(|(.., target)| *target)
+            .filter(|target| !target.is_empty())
+            .collect_vec();
+        let usual = if stated.is_empty() {
+            &MAIN_BRANCHES[..]
+        } else {
+            &MAIN_BRANCHES[..2]
+        };
+        let is_usual = |name: &str, kind: &str, depth: usize| {
+            name.starts_with(kind) && name.splitn(depth, '/').last().is_some_and(|own| usual.contains(&own))
+        };
+        let mut defaults = names()
+            .filter(|name| stated.contains(name) || is_usual(name, "refs/remotes/", 4))
+            .collect_vec();
+        if defaults.is_empty() {
+            defaults.extend(names().filter(|name| is_usual(name, "refs/heads/", 3)));
+        }
+        names()
+            .filter(|name| upstream.iter().any(|own| own == name))
+            .chain(defaults)
+            .unique()
+            .map(str::to_owned)
+            .collect()
     }
 
     /// Returns the commits at which a shallow clone's history is cut off. A full clone has none.
@@ -153,12 +215,12 @@ impl Repository {
 
     /// Returns the raw log of the commits in `range` that change one of the files, children first, for `parse_log`.
     pub fn log(&self, range: &[&str], most: usize, files: &[PathBuf]) -> Result<Vec<u8>> {
-        let options = "log --format=%H%x20%P --raw -z --root --no-abbrev --no-renames --ignore-submodules=none";
+        let options = "log --format=%H%x20%S%x20%P --raw -z --root --no-abbrev --no-renames --ignore-submodules=none";
         // On a range with no lower bound, `--topo-order` would make git read the whole history before it prints.
         let order = if range.contains(&"--not") {
             "--topo-order"
         } else {
-            "--no-merges"
+            "--first-parent"
         };
         let most = format!("--max-count={most}");
         let words = options.split(' ').chain([order, &most]).chain(range.iter().copied());
@@ -172,7 +234,7 @@ impl Repository {
     /// Returns how the files differ between two commits.
     pub fn difference(&self, from: &str, to: &str, files: &[PathBuf]) -> Result<Vec<FileChange>> {
         let printed = self.ask_about(&["diff-tree", "-r", "-z", "--no-renames", from, to], files)?;
-        let log = [to.as_bytes(), b"\0", &printed].concat();
+        let log = [to.as_bytes(), b" HEAD\0", &printed].concat();
         Ok(self
             .parse_log(&log)
             .into_iter()
@@ -229,9 +291,10 @@ impl Repository {
             ..self.clone()
         };
         let read = || {
-            let printed = local
-                .ask(&["cat-file", "--batch"], &[], lines(&ids).as_bytes())?
-                .answer()?;
+            // A commit that `git replace` has swapped could hide history. A swapped file is what a checkout would get.
+            let mut git = local.git()?;
+            git.env_remove("GIT_NO_REPLACE_OBJECTS").args(["cat-file", "--batch"]);
+            let printed = running::run_here(git, lines(&ids).as_bytes())?.answer()?;
             let found = batch::objects(&printed)
                 .context("git's answer is cut short")?
                 .into_iter()
@@ -300,19 +363,6 @@ impl Repository {
             .map(str::to_owned)
             .next_array()
             .context("git's log cannot be read")
-    }
-
-    pub fn branches_with(&self, commit: &str) -> Result<Vec<String>> {
-        let format = "--format=%(if)%(symref)%(then)%(else)%(refname:short)%(end)";
-        let listed = self.text(&[
-            "for-each-ref",
-            format,
-            "--contains",
-            commit,
-            "refs/remotes",
-            "refs/heads",
-        ])?;
-        Ok(listed.split_whitespace().map(str::to_owned).collect())
     }
 
     /// Returns the upstream of the current branch, such as `origin/main`.

@@ -1,18 +1,18 @@
 //! What the commits of a repository have done to one root's definitions.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use itertools::Itertools;
 
 use crate::config::{Definitions, Edit, add_file};
 use crate::platform::{Repository, Store, git, limit, text};
 use crate::record::checkout::files::{RootFiles, var_files_in_use};
-use crate::record::checkout::history::{Commit, History, Standing};
+use crate::record::checkout::history::{Commit, History};
 use crate::record::checkout::submodules::{self, Submodule};
 use crate::terraform::Workdir;
 
@@ -20,13 +20,17 @@ use crate::terraform::Workdir;
 pub const MOST_COMMITS: usize = 1000;
 /// A `git log` slower than this is cached until a branch moves. A branch that forked long ago makes git walk far.
 const WORTH_KEEPING: Duration = Duration::from_millis(50);
-const MAIN_BRANCHES: [&str; 4] = ["main", "master", "trunk", "develop"];
 
 pub struct Commits<'a> {
     repository: &'a Repository,
     submodules: &'a [Submodule],
     files: &'a RootFiles,
-    standings: RefCell<BTreeMap<String, Option<Rc<Standing>>>>,
+    /// The commits whose edits are known to be applied. The record gives them, or else they are the main branches.
+    applied: Vec<String>,
+    /// True if no record says how far this checkout has been applied, so that its last commit may still be waiting.
+    is_a_guess: bool,
+    pending: OnceCell<Option<Rc<[Edit]>>>,
+    described: RefCell<BTreeMap<String, Option<Commit>>>,
     latest: RefCell<BTreeMap<usize, Option<Latest>>>,
     /// Why the last failed call of a `History` method failed.
     failure: RefCell<Option<String>>,
@@ -40,6 +44,15 @@ pub struct Edits {
     pub read: Vec<Edit>,
     /// The commits whose changes to the root this clone cannot show, each with the reason.
     pub unread: Vec<(String, &'static str)>,
+    /// The branch of each commit.
+    pub branches: BTreeMap<String, Branch>,
+}
+
+#[derive(Clone)]
+pub struct Branch {
+    pub name: String,
+    /// True for the upstream and the default branch. Other branches often hold code that is never applied.
+    pub is_main: bool,
 }
 
 impl<'a> Commits<'a> {
@@ -48,10 +61,27 @@ impl<'a> Commits<'a> {
             repository,
             submodules,
             files,
-            standings: RefCell::default(),
+            applied: Vec::new(),
+            is_a_guess: true,
+            pending: OnceCell::new(),
+            described: RefCell::default(),
             latest: RefCell::default(),
             failure: RefCell::default(),
         }
+    }
+
+    /// Says where this checkout's pending work starts: after the `recorded` commits, or else after the main branches.
+    /// A record's ids are untrusted text, so only hexadecimal ones count.
+    pub fn applied_up_to<'c>(mut self, recorded: impl Iterator<Item = &'c String>, main: &[String]) -> Self {
+        self.applied = recorded
+            .filter(|id| !id.is_empty() && id.chars().all(|digit| digit.is_ascii_hexdigit()))
+            .cloned()
+            .collect();
+        self.is_a_guess = self.applied.is_empty();
+        if self.is_a_guess {
+            self.applied = main.to_vec();
+        }
+        self
     }
 
     pub fn take_failure(&self) -> Option<String> {
@@ -59,7 +89,7 @@ impl<'a> Commits<'a> {
     }
 
     /// Returns the edits that this checkout lacks: those on other branches, and those of submodules behind their pin.
-    pub fn lacking(&self, store: &Store, tips: &[String]) -> Result<Edits> {
+    pub fn lacking(&self, store: &Store, branches: &git::Branches) -> Result<Edits> {
         let mut edits = Edits::default();
         for submodule in self.submodules.iter().filter(|submodule| submodule.is_behind) {
             self.add_submodule(
@@ -68,8 +98,15 @@ impl<'a> Commits<'a> {
                 submodule,
                 [&submodule.checked_out, &submodule.pinned],
             );
+            edits.branches.insert(
+                submodule.pinned.clone(),
+                Branch {
+                    name: self.name_of(submodule),
+                    is_main: true,
+                },
+            );
         }
-        if tips.iter().all_equal() {
+        if branches.tips.iter().all_equal() {
             return Ok(edits);
         }
         let (rewritten, patterns, cuts) = (
@@ -77,15 +114,31 @@ impl<'a> Commits<'a> {
             self.patterns(),
             self.repository.cuts(),
         );
-        let key = format!("git log {tips:?} {rewritten:?} {patterns:?} {cuts:?}");
+        let key = format!(
+            "git log {:?} {:?} {:?} {rewritten:?} {patterns:?} {cuts:?}",
+            branches.tips, branches.main, branches.others
+        );
+        let log_of = |names: &[String], known: &[String]| {
+            let range = [
+                &["--ignore-missing".to_owned()],
+                names,
+                &["--not".to_owned(), "HEAD".to_owned()],
+                known,
+                &rewritten,
+            ]
+            .concat();
+            if names.is_empty() {
+                Ok(Vec::new())
+            } else {
+                self.repository
+                    .log(&range.iter().map(String::as_str).collect_vec(), MOST_COMMITS, &patterns)
+            }
+        };
         let log = match store.cached(&key) {
             Some(log) => log,
             None => {
-                let range = ["--ignore-missing", "--branches", "--remotes", "--not", "HEAD"]
-                    .into_iter()
-                    .chain(rewritten.iter().map(String::as_str));
                 let start = Instant::now();
-                let log = self.repository.log(&range.collect_vec(), MOST_COMMITS, &patterns)?;
+                let log = [log_of(&branches.main, &[])?, log_of(&branches.others, &branches.main)?].concat();
                 if start.elapsed() > WORTH_KEEPING {
                     store.cached_or(&key, || Ok(log.clone())).ok();
                 }
@@ -108,20 +161,17 @@ impl<'a> Commits<'a> {
                 });
             }
         }
+        for git::LoggedCommit { id, source, .. } in &commits {
+            edits.branches.insert(
+                id.clone(),
+                Branch {
+                    name: short_name(source),
+                    is_main: branches.main.contains(source),
+                },
+            );
+        }
         self.add_commits(&mut edits, &commits)?;
         Ok(edits)
-    }
-
-    /// Returns this checkout's edits that none of these commits has. Unknown ids are skipped, and any id is untrusted.
-    pub fn beyond<'c>(&self, commits: impl Iterator<Item = &'c String>) -> Result<Vec<Edit>> {
-        let ids = commits
-            .map(String::as_str)
-            .filter(|id| !id.is_empty() && id.chars().all(|digit| digit.is_ascii_hexdigit()));
-        let range = ["--ignore-missing", "HEAD", "--not"]
-            .into_iter()
-            .chain(ids)
-            .collect_vec();
-        Ok(self.own(&range, MOST_COMMITS)?.0)
     }
 
     /// True if the root's own files, modules or var-files differ from the checked-out commit.
@@ -136,31 +186,11 @@ impl<'a> Commits<'a> {
         Ok(has_moved || changes.try_fold(false, |found, changes| anyhow::Ok(found || !changes?.is_empty()))?)
     }
 
-    /// Returns a branch that contains the commit, and true if that is the upstream or a main branch.
-    pub fn branch_of(&self, commit: &str) -> Result<(String, bool)> {
-        if let Some(submodule) = self.submodule_pinned_to(commit) {
-            return Ok((self.name_of(submodule), true));
-        }
-        let upstream = self.repository.upstream();
-        let is_main = |name: &str| MAIN_BRANCHES.contains(&name.split_once('/').map_or(name, |(_, rest)| rest));
-        let rank = |name: &String| {
-            (
-                upstream.as_ref() != Some(name),
-                !is_main(name),
-                !name.starts_with("origin/"),
-            )
-        };
-        let branch = self.repository.branches_with(commit)?.into_iter().min_by_key(rank);
-        let branch = branch.with_context(|| format!("no branch holds {commit}"))?;
-        let is_merged = upstream.as_ref() == Some(&branch) || is_main(&branch);
-        Ok((branch, is_merged))
-    }
-
-    /// Returns the upstream or a main branch, if it has commits that this checkout lacks.
-    pub fn branch_ahead(&self) -> Option<String> {
-        let main = MAIN_BRANCHES.map(|name| format!("origin/{name}"));
-        let mut branches = self.repository.upstream().into_iter().chain(main);
-        branches.find(|branch| self.repository.is_behind(branch))
+    /// Returns one of the main branches that has commits which this checkout lacks.
+    pub fn branch_ahead(&self, main: &[String]) -> Option<String> {
+        main.iter()
+            .find(|branch| self.repository.is_behind(branch))
+            .map(|branch| short_name(branch))
     }
 
     /// Returns this checkout's own edits, and how many commits were found.
@@ -269,49 +299,58 @@ impl<'a> Commits<'a> {
     }
 
     fn definitions_in(&self, path: &Path, bytes: &[u8]) -> Option<Definitions> {
-        let mut definitions = Definitions::default();
+        let (mut definitions, path) = (
+            Definitions::default(),
+            self.files.links.get(path).map_or(path, PathBuf::as_path),
+        );
         if !bytes.is_empty() {
             add_file(&mut definitions, path, self.files.role_of(path), &text::decode(bytes))?;
         }
         Some(definitions)
     }
 
-    fn read_standing(&self, commit: &str) -> Result<Option<Standing>> {
-        let submodule = self.submodule_pinned_to(commit);
-        if submodule.is_none() && !self.repository.shares_history_with(commit)? {
-            anyhow::ensure!(
-                self.repository.cuts().is_empty(),
-                "this shallow clone lacks the history that it shares with {}",
-                self.branch_of(commit)?.0
-            );
-            return Ok(None);
+    fn read_commit(&self, commit: &str, branch: &str) -> Result<Commit> {
+        let submodule = self.submodules.iter().find(|submodule| submodule.pinned == commit);
+        let is_comparable =
+            submodule.is_some() || self.repository.cuts().is_empty() || self.repository.shares_history_with(commit)?;
+        anyhow::ensure!(
+            is_comparable,
+            "this shallow clone lacks the history that it shares with {branch}"
+        );
+        let [short_id, age, subject, _] = submodule
+            .map_or(self.repository, |submodule| &submodule.repository)
+            .describe(commit)?;
+        Ok(Commit {
+            short_id,
+            subject,
+            age,
+            branch: branch.to_owned(),
+            is_of_a_submodule: submodule.is_some(),
+            applied: None,
+        })
+    }
+
+    fn read_pending(&self) -> Result<Rc<[Edit]>> {
+        // A merge counts against each of its parents, since settling a conflict is an edit too.
+        let range = ["-m", "--full-history", "--ignore-missing", "HEAD", "--not"]
+            .into_iter()
+            .chain(self.applied.iter().map(String::as_str));
+        let (edits, commits) = self.own(
+            &range.collect_vec(),
+            if self.applied.is_empty() { 0 } else { MOST_COMMITS },
+        )?;
+        Ok(if self.is_a_guess && commits == 0 {
+            self.own(&["-m", "HEAD"], 1)?.0
+        } else {
+            edits
         }
-        let holder = submodule.map_or(self.repository, |submodule| &submodule.repository);
-        let [short_id, age, subject, _] = holder.describe(commit)?;
-        let (branch, is_merged) = self.branch_of(commit)?;
-        let own_commits = if submodule.is_some() { 0 } else { MOST_COMMITS };
-        Ok(Some(Standing {
-            is_merged,
-            own_edits: self.own(&["HEAD", "--not", commit], own_commits)?.0,
-            commit: Commit {
-                short_id,
-                subject,
-                age,
-                branch,
-                is_of_a_submodule: submodule.is_some(),
-                applied: None,
-            },
-        }))
+        .into())
     }
 
     fn noting_failure<T>(&self, answer: Result<T>) -> Option<T> {
         answer
             .inspect_err(|error| drop(self.failure.replace(Some(format!("{error:#}")))))
             .ok()
-    }
-
-    fn submodule_pinned_to(&self, commit: &str) -> Option<&Submodule> {
-        self.submodules.iter().find(|submodule| submodule.pinned == commit)
     }
 
     fn name_of(&self, submodule: &Submodule) -> String {
@@ -334,23 +373,36 @@ impl<'a> Commits<'a> {
 }
 
 impl History for Commits<'_> {
-    fn standing(&self, commit: &str) -> Option<Rc<Standing>> {
-        let read = || self.noting_failure(self.read_standing(commit))?.map(Rc::new);
-        self.standings
+    fn describe(&self, commit: &str, branch: &str) -> Option<Commit> {
+        let read = || self.noting_failure(self.read_commit(commit, branch));
+        self.described
             .borrow_mut()
             .entry(commit.to_owned())
             .or_insert_with(read)
             .clone()
     }
 
+    fn pending(&self) -> Option<Rc<[Edit]>> {
+        self.pending
+            .get_or_init(|| self.noting_failure(self.read_pending()))
+            .clone()
+    }
+
     fn latest(&self, commits: usize) -> Option<Latest> {
         let most = commits.min(MOST_COMMITS);
         let read = || {
-            let (edits, found) = self.noting_failure(self.own(&["HEAD"], most))?;
+            let (edits, found) = self.noting_failure(self.own(&["-m", "HEAD"], most))?;
             Some((edits.into(), found < most && !self.repository.is_incomplete()))
         };
         self.latest.borrow_mut().entry(most).or_insert_with(read).clone()
     }
+}
+
+fn short_name(branch: &str) -> String {
+    branch
+        .trim_start_matches("refs/remotes/")
+        .trim_start_matches("refs/heads/")
+        .to_owned()
 }
 
 fn content(blobs: &BTreeMap<String, Vec<u8>>, id: &Option<String>) -> Option<Vec<u8>> {

@@ -21,6 +21,8 @@ pub struct RootFiles {
     pub contents: BTreeMap<PathBuf, String>,
     /// The places that have an unreadable file. No definition can be called missing from those.
     pub unread: BTreeSet<String>,
+    /// Maps each file that a source's symbolic link leads to, to that link. Git sees the edits under the first name.
+    pub links: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl RootFiles {
@@ -31,6 +33,7 @@ impl RootFiles {
             roles: BTreeMap::new(),
             contents: BTreeMap::new(),
             unread: BTreeSet::new(),
+            links: BTreeMap::new(),
         };
         let settings = terragrunt_files(root)
             .into_iter()
@@ -54,7 +57,7 @@ impl RootFiles {
                 entries(&directory)
                     .filter(|path| FileRole::of(path) == FileRole::Source)
                     .sorted()
-                    .for_each(|path| files.add(&path, FileRole::Source));
+                    .for_each(|path| files.add_source(&path));
             }
             files.checkout.modules.insert(calls, place);
         }
@@ -79,7 +82,9 @@ impl RootFiles {
         let sources = directories
             .cartesian_product(["*.tf", "*.tofu", "*.tf.json", "*.tofu.json"])
             .map(|(directory, name)| directory.join(name));
-        sources.chain(self.roles.keys().cloned()).collect()
+        sources
+            .chain(self.roles.keys().chain(self.links.keys()).cloned())
+            .collect()
     }
 
     /// Returns a copy with the sources from a saved plan in place of those on the disk.
@@ -108,6 +113,15 @@ impl RootFiles {
 
     pub fn role_of(&self, path: &Path) -> FileRole {
         self.roles.get(path).copied().unwrap_or(FileRole::Source)
+    }
+
+    fn add_source(&mut self, path: &Path) {
+        let target = path
+            .canonicalize()
+            .ok()
+            .filter(|target| target.parent() != path.parent());
+        self.links.extend(target.map(|target| (target, path.to_owned())));
+        self.add(path, FileRole::Source);
     }
 
     fn add(&mut self, path: &Path, role: FileRole) {

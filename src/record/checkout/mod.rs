@@ -5,7 +5,7 @@ mod files;
 mod history;
 pub mod submodules;
 
-pub use commits::{Commits, Edits, MOST_COMMITS, has_uncommitted_changes};
+pub use commits::{Branch, Commits, Edits, MOST_COMMITS, has_uncommitted_changes};
 pub use files::{RootFiles, var_files_in_use};
 pub use history::{Commit, History};
 pub use submodules::Submodule;

@@ -31,7 +31,7 @@ pub struct AppliedCode {
     pub commit_time: i64,
     /// The commits before the last applied one, each with its time: its ancestors, and those applied earlier.
     pub earlier_commits: BTreeMap<String, i64>,
-    /// The var-files' paths, relative to the repository's root.
+    /// Only release 0.3.0 wrote this. The var-files are now a part of the state's `Usage`.
     pub var_files: BTreeSet<String>,
     /// The version of each definition, keyed by the hashes of its name's parts, joined with dots.
     pub versions: BTreeMap<String, Version>,
@@ -66,7 +66,7 @@ pub struct Version {
 /// The code that an attempt applies, as far as it differs from what the record has.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PendingCode {
-    /// The commit, its ancestors and the var-files. Its `versions` are empty.
+    /// The commit and its ancestors. Its `versions` are empty.
     pub checkout: AppliedCode,
     /// The definitions that differ from the record, keyed as in `AppliedCode::versions`.
     pub changes: BTreeMap<String, CodeChange>,
@@ -178,9 +178,7 @@ impl AppliedCode {
             .last()
             .zip(known.last())
             .is_some_and(|(now, last)| !last.is_just_its_commit() && !now.uncommitted);
-        is_now_committed
-            || self.var_files != known.var_files
-            || keys.any(|key| self.digest_of(key) != known.digest_of(key))
+        is_now_committed || keys.any(|key| self.digest_of(key) != known.digest_of(key))
     }
 
     /// Returns the later of the two, with the history of the earlier one added.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::{Marks, PlanId};
 use crate::record::memory::applied_code::PendingCode;
+use crate::record::memory::usage::Usage;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
@@ -24,6 +25,8 @@ pub struct Attempt {
     pub intents: BTreeMap<String, Intent>,
     pub approval: Option<UsedApproval>,
     pub code: Option<PendingCode>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// If the state is empty at one of these serials, neither this apply nor a destroy after it has emptied it.
     pub full_serials: Option<RangeInclusive<u64>>,
     /// True if the apply is a whole plan that rebuilds a lost state. Once it completes, the loss counts as accepted.

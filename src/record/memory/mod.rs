@@ -13,6 +13,7 @@ mod record;
 mod settling;
 mod sighting;
 mod stored;
+mod usage;
 pub mod witness;
 
 pub use applied_code::{
@@ -26,3 +27,4 @@ pub use recall::{Memory, settle_own_attempt};
 #[cfg(test)]
 pub use record::Dated;
 pub use record::StateRecord;
+pub use usage::Usage;

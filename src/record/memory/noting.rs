@@ -11,6 +11,7 @@ use crate::record::memory::applied_code::PendingCode;
 use crate::record::memory::attempt::{ApplyOutcome, Attempt, Goal, Intent, Start, UsedApproval};
 use crate::record::memory::contents::{Contents, hash_lineage, object_mark, resource_mark};
 use crate::record::memory::record::StateRecord;
+use crate::record::memory::usage::Usage;
 
 /// The state that a plan was made from.
 pub struct PlannedState<'a> {
@@ -26,6 +27,7 @@ pub struct Applying<'a> {
     pub plan: &'a Plan,
     pub verdict: &'a Verdict,
     pub code: Option<&'a PendingCode>,
+    pub usage: Option<&'a Usage>,
     /// True if the whole plan is applied to a lost state, which accepts that loss.
     pub rebuilds: bool,
 }
@@ -36,6 +38,7 @@ pub fn describe_attempt(applying: &Applying, state: Option<&PlannedState>) -> At
         plan,
         verdict,
         code,
+        usage,
         rebuilds,
     } = *applying;
     let mut intents = intents(plan, state);
@@ -69,6 +72,7 @@ pub fn describe_attempt(applying: &Applying, state: Option<&PlannedState>) -> At
             tokens: verdict.approvals.clone(),
         }),
         code: code.cloned(),
+        usage: usage.cloned(),
         rebuilds,
         ..Attempt::default()
     }
@@ -88,8 +92,9 @@ pub fn add_attempt(
         .iter()
         .position(is_open)
         .unwrap_or(record.attempts.len());
-    if let Some(last) = record.attempts.drain(..closed).next_back() {
-        record.closed_until = last.time;
+    for earlier in record.attempts.drain(..closed).collect::<Vec<_>>() {
+        record.closed_until = earlier.time;
+        record.keep_the_usage_of(&earlier);
     }
     record.attempts.extend(attempt.map(|attempt| Attempt {
         time,

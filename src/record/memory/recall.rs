@@ -14,7 +14,7 @@ use crate::record::memory::attempt::{ApplyOutcome, Attempt};
 use crate::record::memory::contents::Contents;
 use crate::record::memory::holdings::Holdings;
 use crate::record::memory::noting::{Applying, PlannedState, add_attempt, describe_attempt};
-use crate::record::memory::record::StateRecord;
+use crate::record::memory::record::{StateRecord, merged_by_state};
 use crate::record::memory::settling::{ReadingRun, settle, settle_at_once, settle_unread, spend_unconfirmed};
 use crate::record::memory::sighting::StateSighting;
 use crate::record::memory::witness;
@@ -80,6 +80,18 @@ impl Memory {
             self.team.record(host).merged(own)
         };
         RefMut::map(self.record.borrow_mut(), |record| record.get_or_insert_with(read))
+    }
+
+    /// Returns the records of this project's other states, from this machine and from the team.
+    pub fn other_states(&self, host: Host, root: &Workdir, project: &str) -> Vec<StateRecord> {
+        let mut all = merged_by_state(
+            host.store
+                .records_of(project)
+                .into_iter()
+                .chain(self.team.all_records(host)),
+        );
+        all.retain(|record| record.state != root.location.to_string());
+        all
     }
 
     /// Drops what has been read so far. This is needed after a repair, which writes to this machine's memory itself.

@@ -8,14 +8,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::core::{Marks, PlanId};
 use crate::record::memory::applied_code::AppliedCode;
-use crate::record::memory::attempt::{ApplyOutcome, Attempt};
+use crate::record::memory::attempt::{ApplyOutcome, Attempt, Goal};
 use crate::record::memory::holdings::Holdings;
+use crate::record::memory::usage::Usage;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct StateRecord {
     pub state: String,
     pub objects: Option<Dated<Holdings>>,
     pub code: AppliedCode,
+    /// How the last closed attempt that wrote has used the state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Dated<Usage>>,
     /// Release 0.3.0 named the approvals of the last apply here. They are spent, except on the machine that used them.
     pub last_approvals: Option<Dated<BTreeSet<String>>>,
     /// The token of each approval that is used up.
@@ -79,6 +83,7 @@ impl StateRecord {
             state: self.state.max(other.state),
             objects: later(self.objects, other.objects),
             code: self.code.merged(other.code),
+            usage: later(self.usage, other.usage),
             last_approvals,
             unfinished: unfinished
                 .filter(|(token, _)| !spent_approvals.contains(token))
@@ -129,13 +134,56 @@ impl StateRecord {
         )
     }
 
-    /// Returns the var-files that the state was applied with, and those of its open attempts.
-    pub fn var_files(&self) -> BTreeSet<&String> {
-        let pending = self.attempts.iter().flat_map(|attempt| &attempt.code);
-        pending
-            .flat_map(|code| &code.checkout.var_files)
-            .chain(&self.code.var_files)
-            .collect()
+    /// Returns how the state was last applied. An attempt counts unless the state has shown that it wrote nothing.
+    pub fn usage(&self) -> Option<Usage> {
+        let open = self
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.outcome != ApplyOutcome::NothingWritten);
+        let all = open
+            .filter_map(|attempt| Some((attempt.time, attempt.usage.as_ref()?)))
+            .chain(self.usage.iter().map(|known| (known.time, &known.value)));
+        // Release 0.3.0 kept only the var-files, as a part of the code.
+        let released = || {
+            self.code.last().map(|_| Usage {
+                var_files: self.code.var_files.clone(),
+                ..Usage::default()
+            })
+        };
+        all.max_by_key(|(time, _)| *time)
+            .map(|(_, usage)| usage.clone())
+            .or_else(released)
+    }
+
+    pub fn keep_the_usage_of(&mut self, attempt: &Attempt) {
+        let is_news = |usage: &&Usage| {
+            attempt.outcome != ApplyOutcome::NothingWritten
+                && (self.usage.is_none()
+                    || self.usage().as_ref() != Some(*usage)
+                    || self.usage.as_ref().is_some_and(|known| known.value != **usage))
+        };
+        let usage = attempt.usage.as_ref().filter(is_news).map(|usage| Dated {
+            time: attempt.time,
+            value: usage.clone(),
+        });
+        self.usage = later(self.usage.take(), usage);
+    }
+
+    /// Returns the marks of the objects that the state holds, if each open attempt has done what it set out to do.
+    pub fn likely_objects(&self) -> BTreeSet<String> {
+        let mut marks = self.holdings().marks;
+        let open = self
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.outcome == ApplyOutcome::Unconfirmed);
+        for (mark, intent) in open.flat_map(|attempt| &attempt.intents) {
+            if intent.goal == Goal::Remove {
+                marks.remove(mark);
+            } else {
+                marks.insert(mark.clone());
+            }
+        }
+        marks
     }
 
     /// True if the record has holdings or attempts that a reading of the state could be compared with.
@@ -175,6 +223,17 @@ impl StateRecord {
             .map(|known| known.value.clone())
             .unwrap_or_default()
     }
+}
+
+/// Merges the copies of each state's record, and returns the records in the order of their names.
+pub fn merged_by_state(records: impl Iterator<Item = StateRecord>) -> Vec<StateRecord> {
+    let merged = records
+        .into_grouping_map_by(|record| record.state.clone())
+        .reduce(|one, _, other| one.merged(other));
+    merged
+        .into_values()
+        .sorted_by(|one, other| one.state.cmp(&other.state))
+        .collect()
 }
 
 fn later<T>(one: Option<Dated<T>>, other: Option<Dated<T>>) -> Option<Dated<T>> {

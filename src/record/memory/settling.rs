@@ -320,4 +320,5 @@ fn count_code(
 pub fn settle_at_once(record: &mut StateRecord, attempt: &mut Attempt) {
     count_code(record, attempt, &BTreeSet::new(), &BTreeSet::new());
     (attempt.outcome, attempt.code) = (ApplyOutcome::Complete, None);
+    record.keep_the_usage_of(attempt);
 }

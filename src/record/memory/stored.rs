@@ -13,6 +13,7 @@ use crate::record::memory::applied_code::AppliedCode;
 use crate::record::memory::attempt::Attempt;
 use crate::record::memory::holdings::Holdings;
 use crate::record::memory::record::{Dated, StateRecord, Unfinished};
+use crate::record::memory::usage::Usage;
 use crate::terraform::Location;
 
 /// The fields of `seen/STATE_KEY.json` other than the `Holdings`.
@@ -24,6 +25,7 @@ struct Seen {
     attempts: Vec<Attempt>,
     closed_until: Timestamp,
     code: AppliedCode,
+    usage: Option<Dated<Usage>>,
 }
 
 #[derive(Serialize)]
@@ -63,7 +65,9 @@ impl Store {
                 time: seen.time,
                 value: holdings,
             }),
+            state: seen.location.map(|location| location.to_string()).unwrap_or_default(),
             code: seen.code,
+            usage: seen.usage,
             attempts: seen.attempts,
             closed_until: seen.closed_until,
             ..StateRecord::default()
@@ -108,7 +112,9 @@ impl Store {
             };
             self.rows(APPROVALS).put(&location.key, &approvals)?;
         }
-        if (&seen.objects, &seen.attempts, &seen.code) == (&all.objects, &all.attempts, &all.code) {
+        if (&seen.objects, &seen.attempts, &seen.code, &seen.usage)
+            == (&all.objects, &all.attempts, &all.code, &all.usage)
+        {
             return Ok(());
         }
         let Dated { time, value: holdings } = all.objects.unwrap_or(Dated {
@@ -121,8 +127,20 @@ impl Store {
             attempts: all.attempts,
             closed_until: all.closed_until,
             code: all.code,
+            usage: all.usage,
         };
         self.rows(SEEN).put(&location.key, &SeenFile { holdings, seen })
+    }
+
+    /// Returns the record of each state that this machine has applied from one project.
+    pub fn records_of(&self, project: &str) -> Vec<StateRecord> {
+        let records = self
+            .applied_states()
+            .into_iter()
+            .filter_map(|location| self.seen(&location).ok());
+        records
+            .filter(|record| record.usage().is_some_and(|usage| usage.project == project))
+            .collect()
     }
 
     /// Returns the states that have been applied from this machine.

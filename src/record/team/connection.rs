@@ -88,9 +88,9 @@ impl Connection {
         &self.mirror.remote
     }
 
-    /// Returns the records of the states that have been applied with a var-file, as they were at that time.
-    pub fn users_of(&self, var_file: &str) -> Result<Vec<StateRecord>> {
-        Ok(read(&self.mirror, &[layout::of_var_file(var_file)], &within(PATIENCE))?.1)
+    /// Returns the record at each ref of each state.
+    pub fn all_records(&self) -> Result<Vec<StateRecord>> {
+        Ok(read(&self.mirror, &[layout::STATES.to_owned()], &within(PATIENCE_FOR_A_PUSH))?.1)
     }
 
     /// Pushes a record whose newest attempt uses these approvals. Only a push to `main` counts, since just one of two
@@ -153,14 +153,11 @@ impl Connection {
         let ids = self.mirror.commit(&commits, Clock::default().now().as_second())?;
         let (id, other_ids) = ids.split_first().context("git has made no commit")?;
         let beside = |key: &str, id: &String| (layout::of_state(key) + id, id.clone());
-        let new_files = record
-            .var_files()
-            .into_iter()
-            .filter(|file| !self.record.code.var_files.contains(*file));
-        let mut extras = new_files
-            .map(|file| (layout::of_var_file(file) + &own_key, id.clone()))
+        let extras = others
+            .iter()
+            .zip(other_ids)
+            .map(|((key, _), id)| beside(key, id))
             .collect_vec();
-        extras.extend(others.iter().zip(other_ids).map(|((key, _), id)| beside(key, id)));
 
         let is_time_up = within(PATIENCE_FOR_A_PUSH);
         let push = |name: &str| {

@@ -4,8 +4,6 @@
 //! of the state, and only the events and outcomes that came with it; the log is their history. Whoever loses a race for
 //! `main` pushes to a ref beside it instead, which readers merge and the next writer takes in.
 
-use crate::model::sha256_hex;
-
 pub const STATES: &str = "refs/tfguard/states/";
 pub const RECORD: &str = "state.json";
 pub const EVENTS: &str = "events.jsonl";
@@ -19,9 +17,4 @@ pub fn of_state(key: &str) -> String {
 
 pub fn main(key: &str) -> String {
     of_state(key) + "main"
-}
-
-/// Returns a var-file's ref prefix. Each state that has been applied with the file has a ref under it.
-pub fn of_var_file(path: &str) -> String {
-    format!("refs/tfguard/var-files/{}/", &sha256_hex(path)[..16])
 }

@@ -23,7 +23,6 @@ const PAUSE: Duration = Duration::from_millis(2);
 #[derive(Default)]
 pub struct Team {
     remote_name: String,
-    state: String,
     destination: Option<Destination>,
     link: RefCell<RemoteLink>,
 }
@@ -49,7 +48,6 @@ impl Team {
     pub fn fetch(store: &Store, root: &Workdir, policy: &Policy) -> Self {
         let mut team = Self {
             remote_name: policy.team_remote.clone().unwrap_or_default(),
-            state: root.location.to_string(),
             ..Self::default()
         };
         let Some(remote) = remote_for(root.context(), root.home(), policy) else {
@@ -112,16 +110,10 @@ impl Team {
         self.destination.as_ref()
     }
 
-    /// Returns another state that has been applied with this var-file, unless this state has been too.
-    pub fn other_user_of(&self, host: Host, var_file: &str) -> Option<String> {
-        let users = self.with_connection(host, |connection| connection.users_of(var_file))?;
-        let (own, others): (Vec<_>, Vec<_>) = users.into_iter().partition(|record| record.state == self.state);
-        let is_our_own = own.iter().any(|record| record.code.var_files.contains(var_file));
-        others
-            .into_iter()
-            .next()
-            .filter(|_| !is_our_own)
-            .map(|record| record.state)
+    /// Fetches the record of every state. A failure is reported as for any other use of the remote.
+    pub fn all_records(&self, host: Host) -> Vec<StateRecord> {
+        self.with_connection(host, |connection| connection.all_records())
+            .unwrap_or_default()
     }
 
     /// Lets a shallow or partial clone read more history from the remote. Returns `None` if that is out of reach.

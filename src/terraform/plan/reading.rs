@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
+use foldhash::HashMap;
+use itertools::Itertools;
 use serde_json::Value;
 
-use crate::core::{Operation, Plan};
+use crate::core::{Change, Operation, Plan};
 use crate::model::{Address, Purpose};
 use crate::platform::text;
 use crate::terraform::plan::saved_plan::SavedPlan;
@@ -79,11 +81,42 @@ fn from_json(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan, printed: &[
         && let Some(stored) = state_before_the_refresh(runner, root, saved)?
     {
         plan.vanished = stored.objects_beyond(&plan_json::refreshed_objects(json)?)?;
+        if is_destroy && plan.drift.is_empty() {
+            plan.drift = drift_since(&stored, &plan)?;
+        }
     }
     if !plan.lookups.is_empty() && !plan.changes.is_empty() {
         plan.earlier_lookups = earlier_lookups(saved);
     }
     Ok(plan)
+}
+
+/// Returns what the refresh of a destroy has found changed, by comparing each object with the one that was stored.
+fn drift_since(stored: &StateDocument, plan: &Plan) -> Result<Vec<Change>> {
+    let instances = stored.instances()?;
+    let current = instances.iter().filter(|instance| instance.deposed.is_none());
+    let attributes: HashMap<&Address, &Value> = current
+        .map(|instance| (&instance.address, instance.attributes))
+        .collect();
+    let drift = |change: &Change| {
+        let mut before = (*attributes.get(&change.address).filter(|_| change.deposed.is_none())?).clone();
+        // The state keeps a value that may have any type together with that type.
+        for value in before.as_object_mut()?.values_mut().filter(|value| {
+            value
+                .as_object()
+                .is_some_and(|fields| fields.keys().sorted().eq(["type", "value"]))
+        }) {
+            *value = value["value"].take();
+        }
+        (before != change.before).then(|| Change {
+            operation: Operation::Update,
+            before,
+            after: change.before.clone(),
+            after_sensitive: change.before_sensitive.clone(),
+            ..change.clone()
+        })
+    };
+    Ok(plan.changes.iter().filter_map(drift).collect())
 }
 
 fn earlier_lookups(saved: &SavedPlan) -> Option<BTreeMap<Address, Value>> {

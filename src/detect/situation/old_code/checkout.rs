@@ -9,28 +9,25 @@ use crate::core::Plan;
 use crate::detect::run_facts::RunFacts;
 use crate::detect::situation::circumstance::Circumstance;
 use crate::detect::situation::old_code::newer::NewerCode;
-use crate::detect::situation::old_code::recorded::Recorded;
+use crate::detect::situation::old_code::recorded::{Recorded, describe_checkout};
 use crate::detect::situation::old_code::stale::Lacking;
-use crate::platform::{Repository, Store};
-use crate::record::{Commits, Edits, MOST_COMMITS, Memory, RootFiles, Submodule, submodules};
+use crate::platform::{Repository, Store, git};
+use crate::record::{AppliedCode, Branch, Commits, Edits, MOST_COMMITS, Memory, RootFiles, Submodule, submodules};
 use crate::terraform::{Host, SavedPlan, Workdir};
-
-/// Finding the branch of a commit can take long, so only the newest unread ones are looked up.
-const MOST_UNREAD: usize = 20;
 
 /// What can be read of the repository while the plan runs.
 pub struct Checkout {
     repository: Repository,
     files: RootFiles,
-    var_files: Vec<PathBuf>,
     /// What the other branches hold, or `None` if the repository has no commit yet.
     branches: Result<Option<OtherBranches>>,
+    /// What an apply of the files on the disk would record.
+    described: Option<Result<AppliedCode>>,
 }
 
 struct OtherBranches {
     submodules: Vec<Submodule>,
-    tips: Vec<String>,
-    broken: Vec<String>,
+    names: git::Branches,
     lacking: Result<Edits>,
 }
 
@@ -55,23 +52,28 @@ impl Checkout {
                 repository.branches(&head)?,
                 submodules::find(root, &repository, &files)?,
             );
-            let lacking = Commits::new(&repository, &submodules, &files).lacking(store, &found.tips);
-            Ok(Some(OtherBranches {
+            let lacking = Commits::new(&repository, &submodules, &files).lacking(store, &found);
+            anyhow::Ok(Some(OtherBranches {
                 submodules,
-                tips: found.tips,
-                broken: found.broken,
+                names: found,
                 lacking,
             }))
         };
+        let branches = branches();
+        let described = branches
+            .iter()
+            .flatten()
+            .map(|found| describe_checkout(root, &repository, &found.submodules, &files))
+            .next();
         Some(Self {
-            branches: branches(),
+            branches,
+            described,
             repository,
             files,
-            var_files,
         })
     }
 
-    /// Compares this checkout with the code in the team's record. Returns `None` without a record or a commit.
+    /// Compares this checkout with the code that is known to be applied. Returns `None` without a commit.
     pub fn beside_the_record(
         &self,
         host: Host,
@@ -79,7 +81,7 @@ impl Checkout {
         memory: &Memory,
         saved: &SavedPlan,
     ) -> Option<Recorded> {
-        if !memory.team.is_on() || matches!(self.branches, Ok(None)) {
+        if matches!(self.branches, Ok(None)) {
             return None;
         }
         // Use the sources packed in the user's saved plan, since the checkout may have moved on since it was saved.
@@ -93,15 +95,19 @@ impl Checkout {
         );
         let is_other_code = files.checkout.definitions != self.files.checkout.definitions
             || self.submodules().iter().any(|submodule| submodule.is_behind);
+        let described = match &self.described {
+            Some(Ok(described)) if !is_other_code => Ok(described.clone()),
+            _ => describe_checkout(root, &self.repository, self.submodules(), &files),
+        };
         let record = &mut memory.record(host, root).code;
         Some(Recorded::compare(
             root,
-            &self.repository,
-            self.submodules(),
+            &self.repository.top,
+            described,
             files,
-            &self.var_files,
             record,
             is_other_code,
+            memory.team.was_read(),
         ))
     }
 
@@ -123,8 +129,8 @@ impl Checkout {
         if let Some(branches) = branches.filter(|_| is_in_doubt && self.repository.is_incomplete()) {
             match memory.team.complete(host, &self.repository, MOST_COMMITS) {
                 Some(Ok(completed)) => {
-                    let lacking =
-                        Commits::new(&completed, &branches.submodules, &self.files).lacking(host.store, &branches.tips);
+                    let lacking = Commits::new(&completed, &branches.submodules, &self.files)
+                        .lacking(host.store, &branches.names);
                     found = self.look(&completed, Some(&lacking), recorded, plan, run);
                 }
                 Some(Err(why)) if found.circumstance.is_some() => found.unchecked.push(format!(
@@ -137,7 +143,7 @@ impl Checkout {
             let sentences = self.faults().into_iter().chain(found.unchecked).unique();
             run.unchecked.extend(sentences.map(incomplete));
         }
-        if memory.team.was_read() {
+        if memory.team.was_read() || !memory.team.is_on() {
             run.pending_code = recorded.and_then(|recorded| recorded.pending_code(&found.newer, plan));
         }
         found.circumstance
@@ -151,11 +157,20 @@ impl Checkout {
         plan: &Plan,
         run: &mut RunFacts,
     ) -> Findings {
-        let history = Commits::new(repository, self.submodules(), &self.files);
-        let edits = lacking.and_then(|edits| edits.as_ref().ok());
+        let main = self
+            .branches
+            .iter()
+            .flatten()
+            .next()
+            .map_or(&[][..], |branches| &branches.names.main);
+        let history = Commits::new(repository, self.submodules(), &self.files)
+            .applied_up_to(recorded.into_iter().flat_map(Recorded::commits), main);
+        let none = Edits::default();
+        let edits = lacking.and_then(|edits| edits.as_ref().ok()).unwrap_or(&none);
         let of_branches = Lacking {
             checkout: &self.files.checkout,
-            edits: edits.map_or(&[], |edits| &edits.read),
+            edits,
+            is_recorded: &|edit| recorded?.has_applied(edit),
         };
         let mut undone = of_branches.undone_by(plan, &history);
         let mut found = Findings::default();
@@ -164,22 +179,21 @@ impl Checkout {
                 .take_failure()
                 .map(|why| format!("Another branch has changed what this plan changes, but {why}")),
         );
-        let unread = edits.iter().flat_map(|edits| &edits.unread).unique().take(MOST_UNREAD);
-        let placed = unread.map(|(commit, why)| (history.branch_of(commit).unwrap_or((commit.clone(), true)), why));
-        // An unmerged branch often holds work that is never applied, so only a merged one counts as a sign.
-        match placed.min_by_key(|((_, is_merged), _)| !is_merged) {
-            Some(((branch, true), why)) => {
-                signs.push(format!("There is newer work on this root in {branch}, but {why}"))
+        let unread = edits.unread.iter().map(|(commit, why)| (&edits.branches[commit], why));
+        // Another branch often holds work that is never applied, so only a main one counts as a sign.
+        match unread.min_by_key(|(branch, _)| !branch.is_main) {
+            Some((Branch { name, is_main: true }, why)) => {
+                signs.push(format!("There is newer work on this root in {name}, but {why}"))
             }
-            Some(((branch, false), why)) => found
-                .unchecked
-                .push(format!("{branch} has changed this root, but {why}")),
+            Some((Branch { name, .. }, why)) => {
+                found.unchecked.push(format!("{name} has changed this root, but {why}"))
+            }
             None => {}
         }
         if let Some(Err(why)) = lacking {
             signs.extend(
                 history
-                    .branch_ahead()
+                    .branch_ahead(main)
                     .map(|branch| format!("There is newer work in {branch}, but git cannot read it")),
             );
             found
@@ -187,16 +201,13 @@ impl Checkout {
                 .push(format!("git cannot read the other branches ({why:#})"));
         }
         if let Some(recorded) = recorded {
-            let (newer, failure) = recorded.newer_code(repository, &history);
-            for (id, work) in recorded.undone_by(&newer, plan) {
-                undone.entry(id).or_insert(work);
-                found.unchecked.extend(
-                    failure
-                        .as_ref()
-                        .map(|why| format!("git cannot read this branch's history ({why:#})")),
-                );
-            }
-            found.newer = newer;
+            found.newer = recorded.newer_code(repository, &history);
+            let of_the_record = recorded.undone_by(&found.newer, plan);
+            let failure = history.take_failure().filter(|_| !of_the_record.is_empty());
+            found
+                .unchecked
+                .extend(failure.map(|why| format!("git cannot read this branch's history ({why})")));
+            undone = of_the_record.into_iter().chain(undone).collect();
         }
         if lacking.is_some() {
             run.never_declared = of_branches.never_declared(plan, &history, |place| !self.files.unread.contains(place));
@@ -212,6 +223,11 @@ impl Checkout {
             Some(Circumstance::Behind(undone))
         };
         found
+    }
+
+    /// Returns the URL of the remote that this checkout was cloned from.
+    pub fn origin(&self) -> Option<&str> {
+        self.repository.setting("remote.origin.url")
     }
 
     /// Returns, for `doctor`, one sentence for each thing that the check cannot see here, whatever the plan.
@@ -238,7 +254,7 @@ impl Checkout {
         match &self.branches {
             Err(why) => vec![format!("git cannot read this repository ({why:#})")],
             // Only broken remote-tracking branches matter, since other people's work arrives through those.
-            Ok(found) => (found.iter().flat_map(|found| &found.broken))
+            Ok(found) => (found.iter().flat_map(|found| &found.names.broken))
                 .filter(|name| name.starts_with("refs/remotes/"))
                 .map(|name| format!("{name} is broken, so fetch again"))
                 .collect(),

@@ -1,22 +1,22 @@
-//! Compares this checkout with the team's record: what an apply from here would add, and what the checkout lacks.
+//! Compares this checkout with the record of earlier applies: what an apply from here would add, and what the checkout lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Error, Result};
+use anyhow::{Context as _, Result};
 use nix::unistd::gethostname;
 
-use crate::config::{Definitions, FileRole, place};
+use crate::config::{Definitions, Edit, FileRole, place};
 use crate::core::{ChangeId, Plan};
-use crate::detect::situation::circumstance::{Circumstance, UndoneWork};
+use crate::detect::situation::circumstance::UndoneWork;
 use crate::detect::situation::old_code::newer::{CodeComparison, NewerCode};
 use crate::detect::situation::old_code::pending::CodeDifference;
 use crate::platform::{Repository, ci, git};
 use crate::record::{
-    AppliedCode, COMMIT_DIGITS, Commits, PendingCode, RecordedApply, RootFiles, Submodule, Team, Version, digest,
+    AppliedCode, COMMIT_DIGITS, Commits, History, PendingCode, RecordedApply, RootFiles, Submodule, Version, digest,
     hashed_name,
 };
-use crate::terraform::{Host, Workdir};
+use crate::terraform::Workdir;
 
 const MOST_ANCESTORS: usize = 100;
 
@@ -30,21 +30,22 @@ pub struct Recorded {
     /// compared but never recorded.
     may_be_recorded: bool,
     is_other_code: bool,
+    /// True if the team's record was read. This machine's own memory misses what colleagues have applied.
+    is_complete: bool,
 }
 
 impl Recorded {
+    /// `described` is what `describe_checkout` gives for these files.
     pub fn compare(
         root: &Workdir,
-        repository: &Repository,
-        submodules: &[Submodule],
+        top: &Path,
+        described: Result<AppliedCode>,
         files: RootFiles,
-        var_files: &[PathBuf],
         applied: &mut AppliedCode,
         is_other_code: bool,
+        is_complete: bool,
     ) -> Self {
-        let top = &repository.top;
         let all = versions(top, &files.checkout.definitions);
-        let described = describe_checkout(root, repository, submodules, &files, applied);
         let may_be_recorded = described.is_ok();
         let mut here = described.unwrap_or_else(|_| AppliedCode {
             versions: all.clone(),
@@ -52,16 +53,14 @@ impl Recorded {
             ..AppliedCode::default()
         });
         here.applies[0].uncommitted |= is_other_code;
-        here.var_files = var_files
-            .iter()
-            .filter_map(|path| Some(path.strip_prefix(top).ok()?.display().to_string()))
-            .collect();
+        here.applies[0].checkout = checkout_id(root, top, applied);
         // tfguard 0.3.0 also recorded the definitions in files that git ignores, so those are dropped here.
         applied
             .versions
             .retain(|key, _| here.versions.contains_key(key) || !all.contains_key(key));
         Self {
-            top: top.clone(),
+            is_complete,
+            top: top.to_owned(),
             files,
             applied: applied.clone(),
             here,
@@ -70,11 +69,28 @@ impl Recorded {
         }
     }
 
-    /// Finds the applied work that this checkout lacks.
-    /// If this branch's history cannot be read, no edit in it clears a suspicion, and the error is returned too.
-    pub fn newer_code(&self, repository: &Repository, history: &Commits) -> (NewerCode, Option<Error>) {
+    /// Returns the commit that was last applied as a whole, and those before it.
+    pub fn commits(&self) -> impl Iterator<Item = &String> {
+        self.applied
+            .earlier_commits
+            .keys()
+            .chain(self.applied.last().map(RecordedApply::whole_commit))
+    }
+
+    /// Says whether the applied version of a definition is the one that this edit made. Only a team's record can say no.
+    pub fn has_applied(&self, edit: &Edit) -> Option<bool> {
+        let key = hashed_name(&self.top, &edit.name).join(".");
+        let is_applied = self
+            .applied
+            .last()
+            .map(|_| self.applied.digest_of(&key) == digest(&key, edit.to.as_ref()))?;
+        (is_applied || self.is_complete).then_some(is_applied)
+    }
+
+    /// Finds the applied work that this checkout lacks. If its history cannot be read, no edit in it clears a suspicion.
+    pub fn newer_code(&self, repository: &Repository, history: &Commits) -> NewerCode {
         let Some(last) = self.applied.last().filter(|_| self.here.differs_from(&self.applied)) else {
-            return (NewerCode::default(), None);
+            return NewerCode::default();
         };
         let mut here = self.here.clone();
         if repository.is_ancestor(last.whole_commit(), "HEAD") {
@@ -87,12 +103,7 @@ impl Recorded {
             here: &here,
             is_other_code: self.is_other_code,
         };
-        let mut failure = None;
-        let newer = comparison.newer_code(|| {
-            let edits = history.beyond(self.applied.earlier_commits.keys().chain([last.whole_commit()]));
-            edits.map_err(|error| failure = Some(error)).unwrap_or_default()
-        });
-        (newer, failure)
+        comparison.newer_code(|| history.pending().unwrap_or_default().to_vec())
     }
 
     pub fn undone_by(&self, newer: &NewerCode, plan: &Plan) -> BTreeMap<ChangeId, UndoneWork> {
@@ -111,35 +122,14 @@ impl Recorded {
         };
         (self.may_be_recorded && self.here.differs_from(&self.applied)).then(|| difference.pending_in(plan))
     }
-
-    /// Detects that a var-file which this state was applied with is unused, and another state's is used in its place.
-    pub fn others_var_file(&self, host: Host, team: &Team, root: &Workdir) -> Option<Circumstance> {
-        let (applied, here) = (&self.applied.var_files, &self.here.var_files);
-        let meant = applied.difference(here).find(|file| self.top.join(file).is_file())?;
-        let (used, owner) = here
-            .difference(applied)
-            .find_map(|file| Some((file, team.other_user_of(host, file)?)))?;
-        let shown = |file: &String| {
-            pathdiff::diff_paths(self.top.join(file), root.home())
-                .unwrap_or(file.into())
-                .display()
-                .to_string()
-        };
-        Some(Circumstance::OthersVarFile {
-            used: shown(used),
-            owner,
-            meant: shown(meant),
-        })
-    }
 }
 
-/// Returns what an apply from this checkout would record, except for its var-files.
-fn describe_checkout(
+/// Returns what an apply from this checkout would record, except for the checkout's id.
+pub fn describe_checkout(
     root: &Workdir,
     repository: &Repository,
     submodules: &[Submodule],
     files: &RootFiles,
-    applied: &AppliedCode,
 ) -> Result<AppliedCode> {
     let mut shared = shared_files(repository, files)?;
     for submodule in submodules {
@@ -155,7 +145,6 @@ fn describe_checkout(
         user: ci::job(root.context())
             .actor
             .unwrap_or_else(|| root.context().user_name()),
-        checkout: checkout_id(root, &repository.top, applied),
         commit: short(&head),
         branch: repository.branch().unwrap_or_default(),
         uncommitted: Commits::new(repository, submodules, files).has_uncommitted_changes()?,

@@ -9,41 +9,32 @@ use std::rc::Rc;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::config::{CheckedOutCode, Definition, Edit, Inputs, Name, words};
+use crate::config::{CheckedOutCode, Definition, Edit, Inputs, Name};
 use crate::core::{Change, ChangeId, Operation, Plan};
 use crate::detect::situation::circumstance::UndoneWork;
-use crate::detect::situation::old_code::values::{Values, at, occurrences, only_in, text_of};
-use crate::model::{Key, attribute_of};
-use crate::record::{Commit, History};
+use crate::detect::situation::old_code::values::{Trace, Values, at};
+use crate::model::attribute_of;
+use crate::record::{Branch, Commit, Edits, History};
 
-/// This many recent commits are searched for the user's own edits that may not have been applied yet.
+/// This many recent commits are searched for the user's own edits.
 const RECENT_COMMITS: usize = 20;
 
 /// What other branches have done to a root, and this checkout lacks.
 pub struct Lacking<'a> {
     pub checkout: &'a CheckedOutCode,
-    /// The edits that this checkout lacks, newest first.
-    pub edits: &'a [Edit],
+    /// The edits of the main branches come first, and within each part the newest.
+    pub edits: &'a Edits,
+    /// Says whether the record has this edit's result as the applied version. It gives `None` if it cannot know.
+    pub is_recorded: &'a dyn Fn(&Edit) -> Option<bool>,
 }
 
-/// A sign that a change undoes an edit. The history still has to confirm it.
+/// A sign that a change undoes an edit. This checkout's own work may still explain the change.
 struct Suspicion {
-    /// The edit's index in `Lacking::edits`.
+    /// The edit's index in `Edits::read`.
     edit: usize,
-    /// The values of the changed attribute, or `None` for a deletion.
-    values: Option<Rc<Values>>,
+    values: Rc<Values>,
     inputs: Rc<Inputs>,
-    evidence: StaleEvidence,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum StaleEvidence {
-    /// The state holds what the edit wrote.
-    Stored,
-    /// The value is computed from what the edit changed. That counts if nothing else could have changed it.
-    Computed,
-    /// The edit changed the version of the object's module. That too counts only if nothing else explains the change.
-    Release,
+    trace: Trace,
 }
 
 impl Lacking<'_> {
@@ -54,27 +45,36 @@ impl Lacking<'_> {
             .flat_map(|drift| drift.changed_attributes().map(|name| (drift.name.as_str(), name)))
             .collect();
         let mut undone = BTreeMap::new();
-        for (id, change) in plan.changed() {
-            let confirmed = |suspicion: &Suspicion| {
-                let attribute = suspicion.values.as_ref().map(|values| values.path[0].clone());
-                let has_drifted = attribute
-                    .as_ref()
+        for (id, change) in plan
+            .changed()
+            .filter(|(_, change)| change.deposed.is_none() && !self.edits.read.is_empty())
+        {
+            let confirmed = |Suspicion {
+                                 values, inputs, trace, ..
+                             }: &Suspicion| {
+                let has_drifted = values
+                    .path
+                    .first()
                     .is_some_and(|name| drifted.contains(&(change.name.as_str(), name)));
-                let commit = self
-                    .confirm(suspicion, change, history)
-                    .filter(|_| suspicion.evidence == StaleEvidence::Stored || !has_drifted)?;
-                Some(UndoneWork {
-                    commit,
-                    attribute,
-                    is_a_removal: false,
-                })
-            };
-            undone.extend(
-                self.suspicions(change)
+                let is_given = inputs
+                    .open_variables
                     .iter()
-                    .find_map(confirmed)
-                    .map(|work| (id, work)),
-            );
+                    .filter_map(|name| plan.variables.get(name))
+                    .any(|value| values.brings(value));
+                *trace != Trace::Hidden || !(has_drifted || is_given || inputs.has_outside_source || values.is_unknown)
+            };
+            let work = self
+                .suspicions(change)
+                .into_iter()
+                .filter(confirmed)
+                .find_map(|suspicion| {
+                    Some(UndoneWork {
+                        commit: self.confirm(&suspicion, change, history)?,
+                        attribute: suspicion.values.path.first().cloned(),
+                        is_a_removal: false,
+                    })
+                });
+            undone.extend(work.map(|work| (id, work)));
         }
         undone
     }
@@ -94,7 +94,7 @@ impl Lacking<'_> {
             .collect();
         missing.retain(|(_, name)| is_readable(&name[0]));
         // Most blocks have only just been removed, so trying the newest edits first spares reading the whole history.
-        for commits in [0, 1, usize::MAX] {
+        for commits in [0, 1, RECENT_COMMITS, usize::MAX] {
             let Some((edits, is_all)) = (!missing.is_empty()).then(|| history.latest(commits)).flatten() else {
                 break;
             };
@@ -118,60 +118,59 @@ impl Lacking<'_> {
 
     /// Returns a suspicion for each edit that this change may undo, the surest first.
     fn suspicions(&self, change: &Change) -> Vec<Suspicion> {
-        let mut found = Vec::new();
-        if self.edits.is_empty() || change.deposed.is_some() {
-            return found;
-        }
         let (address, checkout) = (&change.address, self.checkout);
-        let releases = checkout.releases_of(address);
-        let mut look =
-            |values: Option<Rc<Values>>, inputs: Inputs, judge: &dyn Fn(&Edit, &Inputs) -> Option<StaleEvidence>| {
-                let inputs = Rc::new(inputs);
-                for (index, edit) in self.edits.iter().enumerate() {
-                    let is_a_release =
-                        releases.contains(&edit.name) && edit.from.is_some() && edit.from.as_ref() == self.here(edit);
-                    let evidence = if is_a_release {
-                        Some(StaleEvidence::Release)
-                    } else {
-                        judge(edit, &inputs)
-                    };
-                    let evidence =
-                        evidence.filter(|&evidence| evidence == StaleEvidence::Stored || !inputs.has_outside_source);
-                    found.extend(evidence.map(|evidence| Suspicion {
+        let (releases, missing) = (checkout.releases_of(address), checkout.missing_block(address));
+        let mut found = Vec::new();
+        let mut look = |values: Values, inputs: Inputs| {
+            let (values, inputs) = (Rc::new(values), Rc::new(inputs));
+            for (index, edit) in self.edits.read.iter().enumerate() {
+                let trace = match &missing {
+                    Some(block) if edit.name == *block && edit.to.is_some() => Trace::Shown {
+                        literals: BTreeSet::new(),
+                        is_exact: true,
+                    },
+                    _ if missing.is_none() && inputs.include(&edit.name) || releases.contains(&edit.name) => {
+                        values.trace(&edit.name, [edit.from.as_ref(), edit.to.as_ref(), self.here(edit)])
+                    }
+                    _ => continue,
+                };
+                if self.is_evidence(edit, &trace) {
+                    found.push(Suspicion {
                         edit: index,
                         values: values.clone(),
                         inputs: inputs.clone(),
-                        evidence,
-                    }));
-                }
-            };
-        match (change.operation, checkout.missing_block(address)) {
-            (Operation::Delete, Some(block)) => look(None, Inputs::default(), &|edit, _| {
-                (edit.name == block && edit.to.is_some()).then_some(StaleEvidence::Stored)
-            }),
-            (Operation::Delete, None) => look(None, checkout.inputs_of_keys(address), &|edit, inputs| {
-                inputs
-                    .include(&edit.name)
-                    .then(|| self.adds_the_instance(edit, change))?
-            }),
-            _ => {
-                let forcing = change.replace_paths.iter().map(|path| attribute_of(path));
-                let paths = change
-                    .changed_attributes()
-                    .chain(forcing)
-                    .unique()
-                    .map(|attribute| vec![attribute.to_owned()]);
-                for values in paths.flat_map(|path| self.changed_parts(change, path)).map(Rc::new) {
-                    look(
-                        Some(values.clone()),
-                        checkout.inputs_of(address, &values.path),
-                        &|edit, inputs| inputs.include(&edit.name).then(|| self.sets_the_value(edit, &values))?,
-                    );
+                        trace,
+                    });
                 }
             }
+        };
+        if change.operation == Operation::Delete {
+            look(Values::of_the_instance(change), checkout.inputs_of_keys(address));
+        } else {
+            let forcing = change.replace_paths.iter().map(|path| attribute_of(path));
+            let paths = change
+                .changed_attributes()
+                .chain(forcing)
+                .unique()
+                .map(|attribute| vec![attribute.to_owned()]);
+            for values in paths.flat_map(|path| self.changed_parts(change, path)) {
+                let inputs = checkout.inputs_of(address, &values.path);
+                look(values, inputs);
+            }
         }
-        found.sort_by_key(|suspicion| suspicion.evidence);
+        found.sort_by_key(|suspicion| suspicion.trace == Trace::Hidden);
         found
+    }
+
+    /// Work on a main branch is meant to be applied, so it counts unless the state shows otherwise. Work on any other
+    /// branch counts only if the state holds exactly what it sets. What the record knows comes before both.
+    fn is_evidence(&self, edit: &Edit, trace: &Trace) -> bool {
+        let is_main = self.branch(edit).is_main;
+        match (trace, (self.is_recorded)(edit)) {
+            (Trace::Absent, _) => false,
+            (Trace::Hidden, recorded) => recorded.unwrap_or(is_main) && edit.from.as_ref() == self.here(edit),
+            (Trace::Shown { is_exact, .. }, recorded) => *is_exact || recorded.unwrap_or(is_main),
+        }
     }
 
     /// Splits a changed attribute into its changed parts, as finely as the configuration spells them out.
@@ -196,59 +195,12 @@ impl Lacking<'_> {
             .collect()
     }
 
-    fn sets_the_value(&self, edit: &Edit, values: &Values) -> Option<StaleEvidence> {
-        let (theirs, ours) = (edit.to.as_ref(), self.here(edit));
-        if values.go(theirs, ours) && values.held(&only_in(theirs, edit.from.as_ref())) {
-            return Some(StaleEvidence::Stored);
-        }
-        // If this checkout's words show in the value, theirs would too.
-        let (only_theirs, only_ours) = (only_in(theirs, ours), only_in(ours, theirs));
-        let is_computed = if only_ours.is_empty() {
-            only_theirs.is_empty()
-        } else {
-            !only_ours.iter().any(|word| occurrences(word, &values.after) > 0)
-        };
-        (is_computed && edit.from.as_ref() == ours).then_some(StaleEvidence::Computed)
-    }
-
-    fn adds_the_instance(&self, edit: &Edit, change: &Change) -> Option<StaleEvidence> {
-        let gives = |definition: Option<&Definition>, key: &Key| match (definition, key) {
-            (None, _) => false,
-            (Some(definition), Key::Index(index)) => match &definition.words[..] {
-                [number] if number.parse::<u64>().is_ok() => number.parse::<u64>().is_ok_and(|count| count > *index),
-                // The definition is not a number, so take it for a list whose items `count` goes through.
-                all => {
-                    let stored = text_of(&change.before);
-                    all.len() > *index as usize
-                        && only_in(Some(definition), self.here(edit))
-                            .iter()
-                            .any(|word| word.len() > 2 && occurrences(word, &stored) > 0)
-                }
-            },
-            (Some(definition), Key::Name(key)) => {
-                edit.name[1..].contains(key)
-                    || definition.keys.contains(key)
-                    || words(key).iter().all(|word| definition.words.contains(word))
-            }
-        };
-        let is_new =
-            |key: &Key| gives(edit.to.as_ref(), key) && !gives(edit.from.as_ref(), key) && !gives(self.here(edit), key);
-        if change.address.keys().flatten().any(is_new) {
-            return Some(StaleEvidence::Stored);
-        }
-        // A key that is written out would have matched above. What is left is a computed key, as from a boolean switch.
-        let is_written_out = change.address.keys().flatten().any(|key| matches!(key, Key::Name(_)))
-            && !only_in(edit.to.as_ref(), self.here(edit))
-                .iter()
-                .all(|word| ["true", "false"].contains(word));
-        (!is_written_out && edit.from.as_ref() == self.here(edit)).then_some(StaleEvidence::Computed)
-    }
-
+    /// Returns the commit of the suspected edit, unless this checkout's own work explains the change.
     fn confirm(&self, suspicion: &Suspicion, change: &Change, history: &dyn History) -> Option<Commit> {
-        let edit = &self.edits[suspicion.edit];
-        // The branch may have gone on to the very value that is here, or to one that came here by a squash.
+        let edit = &self.edits.read[suspicion.edit];
+        // The branch may have gone on to the very version that is here, or to one that came here by a squash.
         let mut versions = vec![&edit.to];
-        for later in self.edits[..suspicion.edit]
+        for later in self.edits.read[..suspicion.edit]
             .iter()
             .rev()
             .filter(|later| later.name == edit.name)
@@ -260,55 +212,55 @@ impl Lacking<'_> {
         if versions.iter().any(|version| version.as_ref() == self.here(edit)) {
             return None;
         }
-        let standing = history.standing(&edit.commit)?;
-        let explains_it = |own: &Edit| match &suspicion.values {
-            _ if own.name == edit.name => versions.contains(&&own.to) || versions.contains(&&own.from),
-            Some(values) => suspicion.inputs.include(&own.name) && values.go(own.from.as_ref(), own.to.as_ref()),
-            None => false,
-        };
-        // An edit that only removes words leaves none to find. It counts as unapplied if the state
-        // has an older value of ours.
-        let holds_an_older_value = |values: &Values| {
-            let is_stored = |own: &Edit| {
-                !only_in(own.from.as_ref(), self.here(edit)).is_empty() && values.go(own.from.as_ref(), self.here(edit))
-            };
-            Some(
-                history
-                    .latest(RECENT_COMMITS)?
-                    .0
-                    .iter()
-                    .any(|own| own.name == edit.name && is_stored(own)),
-            )
-        };
-        let holds = match suspicion.evidence {
-            StaleEvidence::Stored => match &suspicion.values {
-                Some(values) if only_in(edit.to.as_ref(), self.here(edit)).is_empty() => !holds_an_older_value(values)?,
-                _ => true,
+        let branch = self.branch(edit);
+        let commit = history.describe(&edit.commit, &branch.name)?;
+        let (pending, recent) = (
+            history.pending()?,
+            if branch.is_main {
+                Rc::default()
+            } else {
+                history.latest(RECENT_COMMITS)?.0
             },
-            StaleEvidence::Computed => !self.may_be_own_work(suspicion, change, history)?,
-            StaleEvidence::Release => standing.is_merged && !self.may_be_own_work(suspicion, change, history)?,
+        );
+        let has_left_it_behind =
+            |own: &Edit| own.name == edit.name && (versions.contains(&&own.to) || versions.contains(&&own.from));
+        let blocks = self
+            .checkout
+            .blocks(&change.address)
+            .map(|(_, name)| name)
+            .collect_vec();
+        let names = [blocks.clone(), self.checkout.releases_of(&change.address)].concat();
+        let explains_it = |own: &Edit| {
+            // An edit that is still to be applied shows in the state as its own reverse.
+            let trace = || {
+                suspicion
+                    .values
+                    .trace(&own.name, [own.to.as_ref(), own.from.as_ref(), own.to.as_ref()])
+            };
+            (suspicion.inputs.include(&own.name) || names.contains(&own.name))
+                && match (&suspicion.trace, trace()) {
+                    (_, Trace::Absent) => false,
+                    (Trace::Shown { literals, .. }, Trace::Shown { literals: own, .. }) => !literals.is_disjoint(&own),
+                    (Trace::Shown { .. }, Trace::Hidden) if branch.is_main => false,
+                    _ => true,
+                }
         };
-        (holds && !standing.own_edits.iter().any(explains_it)).then(|| standing.commit.clone())
+        // The object is in the state, so the commit that wrote its block or its module call has been applied, and so has
+        // all before that.
+        let is_its_birth = |own: &&Edit| own.from.is_none() && !own.commit.is_empty() && blocks.contains(&own.name);
+        let is_own_work = [pending, recent].iter().any(|edits| {
+            let birth = edits.iter().find(is_its_birth).map(|own| &own.commit);
+            edits.iter().any(has_left_it_behind)
+                || edits
+                    .iter()
+                    .take_while(|own| Some(&own.commit) != birth)
+                    .any(explains_it)
+        });
+        (!is_own_work).then_some(commit)
     }
 
-    /// True if this checkout has lately edited what the value is made from, since the object's block was written.
-    fn may_be_own_work(&self, suspicion: &Suspicion, change: &Change, history: &dyn History) -> Option<bool> {
-        let (edits, _) = history.latest(RECENT_COMMITS)?;
-        let names: Vec<Name> = self.checkout.blocks(&change.address).map(|(_, name)| name).collect();
-        let birth = edits
-            .iter()
-            .find(|own| own.to.is_some() && names.contains(&own.name))
-            .map(|own| &own.commit);
-        let (releases, mut since) = (
-            self.checkout.releases_of(&change.address),
-            edits.iter().take_while(|own| Some(&own.commit) != birth),
-        );
-        Some(
-            birth.is_some_and(String::is_empty)
-                || since.any(|own| {
-                    suspicion.inputs.include(&own.name) || releases.contains(&own.name) || names.contains(&own.name)
-                }),
-        )
+    fn branch(&self, edit: &Edit) -> &Branch {
+        &self.edits.branches[&edit.commit]
     }
 
     fn here(&self, edit: &Edit) -> Option<&Definition> {

@@ -1,46 +1,170 @@
-//! Tells whether a definition's words appear in a value. That needs no evaluation, so it works for
-//! any version of a file.
+//! Tells whether the state holds what an edit wrote, by the literals that the edit brought and took away.
+//!
+//! A literal is a whole string, line, number or boolean. Comparing those needs no evaluation, so it works for any
+//! version of a file. A literal that a function has turned into something else cannot be seen, and proves nothing.
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::config::Definition;
+use crate::config::{Definition, Name, leaves};
 use crate::core::Change;
-use crate::model::{elements_of, scalars};
+use crate::diff::json_document;
+use crate::model::{Key, elements_of, scalars, value};
 
-/// An attribute or a part of one, as text in lower case, as it is stored and as it is planned.
+/// Stands among the literals for the index of a deleted instance, which any higher `count` would keep.
+const INDEX: &str = "[index]";
+
+/// What a plan does to one attribute, to a part of one, or to the instances of a resource.
 pub struct Values {
+    /// The path starts with the attribute. It is empty for a deleted instance.
     pub path: Vec<String>,
-    before: String,
-    pub after: String,
-    is_unknown: bool,
+    /// The leaves that only the state has.
+    leaving: Vec<String>,
+    /// The leaves that only the plan has.
+    coming: Vec<String>,
+    planned: Vec<String>,
+    index: Option<u64>,
+    pub is_unknown: bool,
+}
+
+/// What the state shows of an edit that this checkout lacks.
+#[derive(Debug, PartialEq)]
+pub enum Trace {
+    /// The state has what the edit brought, or lacks what it took away, and the plan turns that back.
+    Shown {
+        literals: BTreeSet<String>,
+        /// True if the edit brought something, and the state holds all of that.
+        is_exact: bool,
+    },
+    /// The edit would show in this value, and it does not.
+    Absent,
+    /// The edit changes a reference, or a literal that does not reach the value as it is.
+    Hidden,
 }
 
 impl Values {
     pub fn of(change: &Change, path: Vec<String>) -> Self {
-        let [before, after] =
-            [&change.before, &change.after].map(|side| at(side, &path).into_iter().map(text_of).join("\n"));
+        let [stored, planned] = [&change.before, &change.after]
+            .map(|side| at(side, &path).into_iter().flat_map(with_those_inside).collect_vec());
         Self {
-            before,
-            after,
-            is_unknown: at(&change.after_unknown, &path).contains(&&Value::Bool(true)),
+            leaving: without(&stored, &planned),
+            coming: without(&planned, &stored),
+            planned,
+            index: None,
+            is_unknown: at(&change.after_unknown, &path)
+                .into_iter()
+                .any(|marks| value::is_marked(marks, &[])),
             path,
         }
     }
 
-    /// True if the value goes from one version to the other: the words of `from` leave it, and those of `to` appear.
-    pub fn go(&self, from: Option<&Definition>, to: Option<&Definition>) -> bool {
-        let (leaving, coming) = (
-            only_in(from, to),
-            if self.is_unknown { Vec::new() } else { only_in(to, from) },
-        );
-        leaving.len() + coming.len() > 0
-            && are_more_in(&leaving, &self.before, &self.after)
-            && are_more_in(&coming, &self.after, &self.before)
+    /// A named instance is known by its keys. One with an index is known by its values too, since a list may lie behind it.
+    pub fn of_the_instance(change: &Change) -> Self {
+        let (mut leaving, mut index) = (Vec::new(), None);
+        for key in change.address.keys().flatten() {
+            match key {
+                Key::Name(name) => leaving.push(name.clone()),
+                Key::Index(number) => {
+                    index = Some(*number);
+                    leaving.extend(
+                        scalars(&change.before)
+                            .into_iter()
+                            .filter(|text| text.len() > 2 && text.parse::<bool>().is_err())
+                            .map(str::to_owned),
+                    );
+                }
+            }
+        }
+        Self {
+            path: Vec::new(),
+            leaving,
+            coming: Vec::new(),
+            planned: Vec::new(),
+            index,
+            is_unknown: false,
+        }
     }
 
-    pub fn held(&self, words: &[&str]) -> bool {
-        are_more_in(words, &self.before, "")
+    /// Looks for an edit of the definition called `name`, of which this checkout has the version `ours`.
+    pub fn trace(&self, name: &Name, [from, to, ours]: [Option<&Definition>; 3]) -> Trace {
+        let literals =
+            |version: Option<&Definition>| version.map(|version| version.literals.clone()).unwrap_or_default();
+        // The keys of a map are in a definition's name or among its unquoted words.
+        let keys = |version: Option<&Definition>| {
+            version
+                .map(|version| [&version.keys[..], &name[name.len().min(3)..]].concat())
+                .unwrap_or_default()
+        };
+        let difference = |parts: &dyn Fn(Option<&Definition>) -> Vec<String>| {
+            let [from, to, ours] = [from, to, ours].map(parts);
+            let (brought, taken) = (without(&to, &from), without(&from, &to));
+            [
+                without(&brought, &without(&brought, &without(&to, &ours))),
+                without(&taken, &without(&taken, &without(&ours, &to))),
+            ]
+        };
+        let ([brought, taken], [new_keys, old_keys]) = (difference(&literals), difference(&keys));
+        let leaves = |literal: &&String| stands_out(literal, &self.leaving, &self.coming);
+        let comes = |literal: &&String| stands_out(literal, &self.coming, &self.leaving);
+        let is_planned = |literal: &String| stands_out(literal, &self.planned, &[]);
+
+        let count = |version: Option<&Definition>| version?.text.trim().parse::<u64>().ok();
+        if let Some((index, count)) = self.index.zip(count(to)) {
+            return if count > index {
+                Trace::Shown {
+                    literals: [INDEX.to_owned()].into(),
+                    is_exact: true,
+                }
+            } else {
+                Trace::Absent
+            };
+        }
+        let held = brought.iter().filter(leaves).collect_vec();
+        let held_keys = new_keys.iter().filter(|key| self.leaving.contains(key)).collect_vec();
+        // Where our literal comes back in the place of a third one, the state has another version than theirs.
+        if held.is_empty() && !brought.is_empty() && taken.iter().any(is_planned) {
+            return Trace::Absent;
+        }
+        let missed = taken
+            .iter()
+            .filter(comes)
+            .chain(old_keys.iter().filter(|key| self.coming.contains(key)));
+        let mut shown: BTreeSet<String> = held.iter().chain(&held_keys).copied().cloned().collect();
+        if held.is_empty() {
+            shown.extend(missed.cloned());
+        }
+        if !shown.is_empty() {
+            let holds_all = !held.is_empty()
+                && held.len() == brought.len()
+                && (self.is_unknown || taken.iter().all(|literal| comes(&literal)));
+            let is_its_key = self.path.is_empty() && (!held_keys.is_empty() || !held.is_empty());
+            return Trace::Shown {
+                literals: shown,
+                is_exact: holds_all || is_its_key,
+            };
+        }
+        let would_show = match (&brought[..], &taken[..]) {
+            ([], []) => false,
+            _ if self.path.is_empty() => {
+                self.index.is_none()
+                    && brought
+                        .iter()
+                        .chain(&taken)
+                        .any(|literal| literal.parse::<bool>().is_err())
+            }
+            (_, []) => literals(ours).iter().any(is_planned),
+            _ => taken.iter().any(is_planned),
+        };
+        if would_show { Trace::Absent } else { Trace::Hidden }
+    }
+
+    /// True if the plan brings this value, such as a variable's, into the attribute.
+    pub fn brings(&self, value: &Value) -> bool {
+        scalars(value)
+            .into_iter()
+            .any(|literal| stands_out(literal, &self.coming, &self.leaving))
     }
 }
 
@@ -52,37 +176,48 @@ pub fn at<'a>(object: &'a Value, path: &[String]) -> Vec<&'a Value> {
     })
 }
 
-pub fn text_of(value: &Value) -> String {
-    scalars(value).join("\n").to_lowercase()
+/// Returns a value's leaves, and those of each JSON document in it, which `jsonencode` may have made of literals.
+fn with_those_inside(value: &Value) -> Vec<String> {
+    let open = |leaf: String| json_document(&leaf).map_or(vec![leaf], |document| leaves(&document));
+    leaves(value).into_iter().flat_map(open).collect()
 }
 
-/// Returns the words that `one` has more often than `other`.
-pub fn only_in<'a>(one: Option<&'a Definition>, other: Option<&Definition>) -> Vec<&'a str> {
-    let others = other.iter().flat_map(|other| &other.words).counts();
-    let own = one.iter().flat_map(|one| &one.words).counts();
-    own.into_iter()
-        .filter(|(word, count)| count > others.get(word).unwrap_or(&0))
-        .map(|(word, _)| word.as_str())
-        .collect()
-}
-
-/// Counts how often `word` occurs in `text` as a whole word, or as a number before its unit (`10` in `10gb`).
-pub fn occurrences(word: &str, text: &str) -> usize {
-    let is_a_number = word.ends_with(|c: char| c.is_ascii_digit());
-    let stands_alone = |&(start, _): &(usize, &str)| {
-        !text[..start].ends_with(char::is_alphanumeric)
-            && !text[start + word.len()..]
-                .starts_with(|c: char| c.is_ascii_digit() || !is_a_number && c.is_alphabetic())
+/// Returns the items of `all` that are left once each item of `others` has taken one of its kind away.
+fn without(all: &[String], others: &[String]) -> Vec<String> {
+    let mut counts = others.iter().map(String::as_str).counts();
+    let is_left = |item: &&String| match counts.get_mut(item.as_str()) {
+        Some(count @ 1..) => {
+            *count -= 1;
+            false
+        }
+        _ => true,
     };
-    text.match_indices(word).filter(stands_alone).count()
+    all.iter().filter(is_left).cloned().collect()
 }
 
-/// True if at least half of the words occur more often in `text` than in `other`.
-/// Half is enough, because one definition can feed several objects.
-fn are_more_in(words: &[&str], text: &str, other: &str) -> bool {
-    2 * words
-        .iter()
-        .filter(|word| occurrences(word, text) > occurrences(word, other))
-        .count()
-        >= words.len()
+/// True if the literal is one of the leaves, or a template has put it into them more often than into the others.
+fn stands_out(literal: &str, leaves: &[String], others: &[String]) -> bool {
+    let count = |leaves: &[String]| leaves.iter().map(|leaf| occurrences(literal, leaf)).sum::<usize>();
+    leaves.iter().any(|leaf| leaf == literal)
+        || literal.contains(char::is_alphanumeric) && count(leaves) > count(others)
+}
+
+/// Counts where a literal stands whole in a text. A unit may follow a number, as in `10Gi`, but `16` is not in `16.4`.
+fn occurrences(literal: &str, text: &str) -> usize {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_whole = |&(start, _): &(usize, &str)| {
+        let (before, after) = (&text[..start], &text[start + literal.len()..]);
+        let goes_on = if literal.ends_with(is_digit) {
+            after.trim_start_matches('.').starts_with(is_digit)
+        } else {
+            literal.ends_with(char::is_alphabetic) && after.starts_with(char::is_alphanumeric)
+        };
+        let has_begun = if literal.starts_with(is_digit) {
+            before.trim_end_matches('.').ends_with(is_digit)
+        } else {
+            literal.starts_with(char::is_alphabetic) && before.ends_with(char::is_alphanumeric)
+        };
+        !goes_on && !has_begun
+    };
+    text.match_indices(literal).filter(is_whole).count()
 }
