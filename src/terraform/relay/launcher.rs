@@ -20,7 +20,7 @@ use crate::terraform::release::Release;
 use crate::terraform::run::command;
 use crate::terraform::workdir::Workdir;
 
-pub type Environment = BTreeMap<OsString, OsString>;
+pub type ProviderEnvironment = BTreeMap<OsString, OsString>;
 
 /// Go's build information gives these names to the main packages of Terraform and OpenTofu.
 const MAIN_PACKAGES: [&str; 2] = ["hashicorp/terraform\n", "opentofu/opentofu/cmd/tofu\n"];
@@ -28,7 +28,7 @@ const MAIN_PACKAGES: [&str; 2] = ["hashicorp/terraform\n", "opentofu/opentofu/cm
 const LONGEST_START: Duration = Duration::from_secs(3);
 
 pub struct Launch {
-    pub environment: Environment,
+    pub environment: ProviderEnvironment,
     pub untried: Option<UntriedBinary>,
 }
 
@@ -36,7 +36,7 @@ pub struct Launch {
 struct RunningBinary {
     program: PathBuf,
     release: Release,
-    environment: Environment,
+    environment: ProviderEnvironment,
 }
 
 /// Finds the environment for the providers. A step that configures no provider needs no credentials, and so can be
@@ -93,7 +93,7 @@ pub fn find(root: &Workdir, store: &Store, command: &Command, configures_provide
     Ok(Launch { environment, untried })
 }
 
-fn as_changed_by(command: &Command, mut environment: Environment) -> Environment {
+fn as_changed_by(command: &Command, mut environment: ProviderEnvironment) -> ProviderEnvironment {
     for (name, value) in command.get_envs() {
         match value {
             Some(value) => environment.insert(name.to_owned(), value.to_owned()),

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use crate::platform::{STACK_SIZE, Watchdog};
-use crate::terraform::relay::launcher::Environment;
+use crate::terraform::relay::launcher::ProviderEnvironment;
 use crate::terraform::relay::package::Package;
 use crate::terraform::relay::provider_schema::{self, Schemas};
 use crate::terraform::relay::{crash, grpc};
@@ -28,7 +28,7 @@ const LONGEST_SHUTDOWN: Duration = Duration::from_secs(2);
 /// Everything needed to start a provider process. The package has already been verified.
 pub struct ProviderRecipe {
     pub package: Package,
-    pub environment: Arc<Environment>,
+    pub environment: Arc<ProviderEnvironment>,
     pub directory: PathBuf,
     pub sockets: PathBuf,
 }

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use crate::config::SourceFile;
 use crate::platform::{Context, Store, TEMPORARY_PREFIX, entries, interrupt, text};
 use crate::terraform::relay::descriptors::Reservation;
-use crate::terraform::relay::launcher::{self, Environment, Launch};
+use crate::terraform::relay::launcher::{self, Launch, ProviderEnvironment};
 use crate::terraform::relay::package::Package;
 use crate::terraform::relay::provider::{self, ProviderRecipe};
 use crate::terraform::relay::provider_schema::Schemas;
@@ -176,7 +176,7 @@ impl Served {
 /// Returns the environment's part of a schema's cache key. A required argument turns optional when a variable supplies
 /// its default, and a feature switch can change anything. So the key has each variable's name, and its value only where
 /// that is a switch, and so no secret.
-fn schema_inputs(environment: &Environment) -> String {
+fn schema_inputs(environment: &ProviderEnvironment) -> String {
     let mut inputs = Vec::new();
     for (name, value) in environment {
         let (name, value) = (name.to_string_lossy(), value.to_string_lossy().to_lowercase());
