@@ -32,8 +32,8 @@ impl Links {
         }
     }
 
-    /// Returns the roots that one `fix` has to be given: this one, and each that it gives an object to.
-    /// The list is empty if this root gives nothing.
+    /// Returns the roots to pass to `tfguard fix` together: this one, and each that an object moves to from here.
+    /// The list is empty if no object leaves this root.
     pub fn roots(&self) -> Vec<&str> {
         let others = self.given.iter().map(|link| link.other_root.as_str()).unique();
         self.given

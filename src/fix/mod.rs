@@ -1,4 +1,5 @@
-//! `fix` for any number of roots: plan, rehearse, show, ask once, repair, and plan again.
+//! Runs `tfguard fix` on one or more roots. It plans each, tries the repairs on a copy of the state, shows them, asks
+//! for one confirmation, makes them, and plans again.
 
 mod assessed;
 mod commit;

@@ -51,7 +51,8 @@ pub fn lacks_its_manifests(change: &Change) -> bool {
     is_an_upgrade(change) && (objects(&change.before).is_none() || objects(&change.after).is_none())
 }
 
-/// Copies the manifests from another plan of the same upgrade. Only outlines are copied, since the rest holds secrets.
+/// Copies the manifests from another plan of the same upgrade. It keeps only what identifies each object, and its
+/// resource policy, since the rest may hold secrets.
 pub fn adopt_manifests(upgrade: &mut Change, rendered: &Change) {
     for (values, rendered) in [
         (&mut upgrade.before, &rendered.before),

@@ -21,7 +21,7 @@ use crate::terraform::Workdir;
 
 /// How long a command waits for a fetch.
 pub const PATIENCE: Duration = Duration::from_secs(5);
-/// A push gets longer, because it follows a fetch that was answered, so the remote is known to be up.
+/// A push or a second fetch gets longer, because the remote has answered once, and so is known to be up.
 const PATIENCE_FOR_A_PUSH: Duration = Duration::from_secs(15);
 
 /// Maps each ref's name to its commit.
@@ -30,7 +30,7 @@ type Tips = BTreeMap<String, String>;
 pub struct Connection {
     mirror: Mirror,
     destination: Destination,
-    /// The key that release 0.3.0 gave this state, if it differs. Its refs are merged in like those beside `main`.
+    /// The key that release 0.3.0 gave this state, if it differs. The records under it are fetched and merged in too.
     former_key: Option<String>,
     /// The record as the remote has it.
     pub record: StateRecord,
@@ -45,7 +45,8 @@ pub fn remote_for(context: &Context, directory: &Path, policy: &Policy) -> Optio
     Some(repository.and_then(|repository| Remote::named(repository, name)))
 }
 
-/// Returns `None` if the policy names no remote, or there is no repository. The remote itself may be missing for now.
+/// Returns where this state's records are to be sent, or `None` if the policy names no remote or there is no repository.
+/// If `remote` is `None`, this clone's id stands in for the remote's key.
 pub fn destination(root: &Workdir, policy: &Policy, remote: Option<&Remote>) -> Option<Destination> {
     let top = git::top(root.home()).filter(|_| policy.team_remote.is_some())?;
     let clone = sha256_hex(format!("{:?}", (top, git::birth_of(top))))[..16].to_owned();
@@ -93,8 +94,8 @@ impl Connection {
         Ok(read(&self.mirror, &[layout::STATES.to_owned()], &within(PATIENCE_FOR_A_PUSH))?.1)
     }
 
-    /// Pushes a record whose newest attempt uses these approvals. Only a push to `main` counts, since just one of two
-    /// runners can win that. The record takes in whatever others have pushed meanwhile.
+    /// Marks these approvals as used, by pushing the record to the state's `main` ref, which only one of two racing runs
+    /// can advance. A run that loses merges what the others pushed and tries again, unless they used the same approval.
     pub fn claim(&mut self, record: &mut StateRecord, tokens: &BTreeSet<String>) -> Result<()> {
         let (main, is_time_up) = (layout::main(&self.destination.state_key), within(PATIENCE_FOR_A_PUSH));
         loop {
@@ -145,7 +146,7 @@ impl Connection {
         let own = by_state.remove(&own_key).unwrap_or_default();
         let parents = self.tips.values().unique().cloned().collect_vec();
         let mut commits = vec![commit(&parents, record, &own)?];
-        // What an earlier run on another state could not send goes beside that state's `main`, which needs no fetch.
+        // Unsent entries of other states go to new refs and not to their `main` refs, so those need not be fetched first.
         let others = by_state.into_iter().collect_vec();
         for (_, unsent) in &others {
             commits.push(commit(&[], &merged(StateRecord::default(), unsent), unsent)?);

@@ -1,4 +1,4 @@
-//! A saved plan as the zip file that it is: its outline, its states and its sources.
+//! Reads a saved plan, which is a zip file with the planned changes, two copies of the state, and the configuration.
 
 use std::io::{Cursor, Read};
 
@@ -39,7 +39,8 @@ pub struct Summary {
     /// True if the plan only writes the state: nothing is created, changed, deleted, imported or run.
     pub touches_no_object: bool,
     pub targets: Vec<String>,
-    /// Whether the plan has the fields that only Terraform writes (from 1.8); `None` if they would be absent anyway.
+    /// Whether the plan sets `applyable` or `complete`, as Terraform does from 1.8 and OpenTofu never does.
+    /// It is `None` if neither is set in a targeted or failed plan, where their absence proves nothing.
     pub has_terraform_fields: Option<bool>,
 }
 
@@ -101,7 +102,7 @@ impl<'a> Archive<'a> {
         })
     }
 
-    /// Returns a hash of each change with its values, and of each action. The order of the changes does not count.
+    /// Returns one hash of all changes with their values, and of the providers' actions, whatever their order.
     pub fn digest_of_changes(&mut self) -> Option<String> {
         let plan = self.plan()?;
         let changes = plan

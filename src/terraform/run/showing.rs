@@ -40,8 +40,8 @@ pub fn print_json(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Ve
     })
 }
 
-/// Returns a sealed copy, and the path to give Terraform. A bookmark goes to the store instead: Terraform opens it
-/// twice, and through `/dev/fd` on macOS would find it read to its end the second time.
+/// Returns a read-only copy of the plan, and the path to give Terraform. If the file only points to a remote run, that
+/// path is an ordinary file in the store. Terraform opens it twice, and on macOS a second open of `/dev/fd` starts at the end.
 pub fn for_terraform(store: &Store, saved: &SavedPlan) -> Result<(PrivateFile, PathBuf)> {
     let file = PrivateFile::holding(&saved.bytes)?;
     let path = if saved.is_remote() {
