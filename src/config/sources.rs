@@ -84,7 +84,13 @@ impl SourceFile {
 
 impl Config {
     pub fn add_sources(&mut self, mut files: Vec<SourceFile>) {
-        files.sort_by_key(|file| without_extension(&file.path).is_some_and(|stem| stem.ends_with("override")));
+        files.sort_by_key(|file| {
+            without_extension(&file.path).is_some_and(|stem| {
+                ["_override", "/override"]
+                    .iter()
+                    .any(|ending| format!("/{stem}").ends_with(ending))
+            })
+        });
         for file in &files {
             if self.add_source(file).is_none() {
                 self.unread.push(UnreadFile {
