@@ -9,7 +9,7 @@ pub const PREFIX: &str = "TF_CLI_ARGS";
 /// Returns the words that `TF_CLI_ARGS_<subcommand>` and then `TF_CLI_ARGS` insert after the subcommand.
 pub fn words(subcommand: &str, variable: impl Fn(&str) -> Option<OsString>) -> Result<Vec<OsString>> {
     let mut found = Vec::new();
-    for name in [format!("{PREFIX}_{subcommand}"), PREFIX.to_owned()] {
+    for name in [format!("{PREFIX}_{}", subcommand.replace(' ', "_")), PREFIX.to_owned()] {
         let words = split(&variable(&name).unwrap_or_default().to_string_lossy());
         let words =
             words.ok_or_else(|| anyhow!("Error parsing extra CLI args from {name}: invalid command line string"))?;
