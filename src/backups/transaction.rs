@@ -13,6 +13,7 @@ use crate::backups::take;
 use crate::core::Policy;
 use crate::model::{Address, Failure, counted};
 use crate::platform::interrupt;
+use crate::policy::ensure_it_may_edit;
 use crate::record::{Entry, Event, Memory, history};
 use crate::terraform::{DamagedState, Host, State, Workdir};
 
@@ -32,6 +33,7 @@ pub struct Written {
 impl StateTransaction<'_> {
     /// Writes `new`, provided that the state is still `base`. The log entry names the new backup, unless it has one.
     pub fn write(&self, base: Option<&State>, new: &State, occasion: Occasion, entry: Entry) -> Result<Written> {
+        ensure_it_may_edit(self.root, self.policy, false)?;
         self.ensure_unchanged(base)?;
         let memory = Memory::of_this_machine(self.root, self.policy);
         memory.settle_by_the_state(self.host, self.root, base);

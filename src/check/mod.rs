@@ -1,21 +1,23 @@
 //! `tfguard check` judges plans without applying them.
 
+mod environments;
 pub mod plan_report;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use index_vec::IndexVec;
+use itertools::Itertools;
 
-use crate::core::{Outcome, Rules, StateName};
+use crate::core::{Outcome, OwnWatch, Policy, Rules, StateName};
 use crate::describe::{Describing, Suggestions, for_its_reader};
 use crate::explain::{Assessment, ReadPlan};
 use crate::fix::{RootId, finding};
 use crate::judging::{Judging, with_known_ids};
 use crate::model::{Purpose, printable, shell_path};
 use crate::platform::{EXIT_ERROR, EXIT_REFUSED, decode, in_parallel, interrupt, limit, wants_colour};
-use crate::policy::policy_files;
+use crate::policy::{loosening, merge, policy_files};
 use crate::report::{CheckedTarget, Commands, Report, Style, fleet, json, markdown, text};
 use crate::skip::narrowing;
 use crate::summary::Detail;
@@ -27,8 +29,13 @@ use crate::terraform::{
 pub struct CheckRequest {
     pub targets: Vec<PathBuf>,
     pub format: Format,
+    /// A file that gets the Markdown, whatever the format.
+    pub comment: Option<PathBuf>,
     pub full: bool,
     pub workspace: Option<String>,
+    pub environment: Option<String>,
+    /// The git revision whose policy the plans have to satisfy too.
+    pub base: Option<String>,
     pub no_color: bool,
     pub planning: Planning,
 }
@@ -39,11 +46,21 @@ pub enum Format {
     Text,
     Json,
     Markdown,
+    /// The lines `verdict=` and `allow=` for all targets together, which a CI job hands on to the next.
+    Outputs,
+}
+
+/// A directory or a plan file, and the environment to judge it for.
+struct CheckTarget {
+    path: PathBuf,
+    environment: Option<String>,
 }
 
 /// A `PlanOrigin` says where a plan came from, which decides the commands that its report can suggest.
 enum PlanOrigin {
     Directory(Box<(Workdir, Rules)>),
+    /// The plan was made in a data directory that is gone, so no command would reach its state.
+    Environment,
     /// The path is `None` if the plan came from standard input, or from anything else that is not a regular file.
     File(Option<PathBuf>),
 }
@@ -54,6 +71,10 @@ impl PlanOrigin {
             Self::Directory(planned) => {
                 Suggestions::for_plan(&planned.0, &planned.1, assessment).commands_for(&assessment.links)
             }
+            Self::Environment => Commands {
+                is_in_ci: true,
+                ..for_its_reader(host.context)
+            },
             Self::File(path) => Commands {
                 full_list: path
                     .as_ref()
@@ -67,20 +88,44 @@ impl PlanOrigin {
 /// Runs `tfguard check`.
 /// Returns `EXIT_ERROR` if any target could not be judged, else `EXIT_REFUSED` if any would be refused, and else 0.
 pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
-    let targets = request.planning.expand(host, &request.targets)?;
-    let flags = request.planning.flags(host)?;
-    let names: IndexVec<RootId, String> = targets.iter().map(|target| target.to_string_lossy().into()).collect();
-    let mut judged = in_parallel("checking", targets.iter().collect(), request.planning.jobs, |target| {
-        judge(host, request, target, &flags)
+    let (targets, flags) = (find_targets(host, request)?, request.planning.flags(host)?);
+    let judged = in_parallel("checking", targets.iter().collect(), request.planning.jobs, |target| {
+        judge(host, request, target, &flags).transpose()
     });
     interrupt::check()?;
-    let found = finding::find(
-        &judged.iter().map(|judged| Some(&judged.as_ref().ok()?.0)).collect(),
-        &[],
+    let (targets, mut judged): (Vec<_>, Vec<_>) = targets
+        .iter()
+        .zip(judged)
+        .filter_map(|(target, judged)| Some((target, judged?)))
+        .unzip();
+    ensure!(
+        !targets.is_empty(),
+        "no root here is in the environment {}",
+        request.environment.as_deref().unwrap_or_default()
     );
-    for (links, judged) in finding::links(&found, &names).into_iter().zip(&mut judged) {
-        if let Ok((assessment, _)) = judged {
-            assessment.link(links);
+    let name_of = |target: &&CheckTarget| match &target.environment {
+        Some(name) if request.format != Format::Json && request.environment.is_none() => {
+            format!("{} ({name})", target.path.display())
+        }
+        _ => target.path.display().to_string(),
+    };
+    let names: IndexVec<RootId, String> = targets.iter().map(name_of).collect();
+    // An object can move between the roots of one environment, but not between two environments of one root.
+    for environment in targets.iter().map(|target| &target.environment).unique() {
+        let is_in_it = |index: usize| targets[index].environment == *environment;
+        let assessments = judged
+            .iter()
+            .enumerate()
+            .map(|(index, judged)| Some(&judged.as_ref().ok().filter(|_| is_in_it(index))?.0));
+        let found = finding::find(&assessments.collect(), &[]);
+        for (index, links) in finding::links(&found, &names)
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| is_in_it(*index))
+        {
+            if let Ok((assessment, _)) = &mut judged[index] {
+                assessment.link(links);
+            }
         }
     }
     let commands_for = |judged: &Result<(Assessment, PlanOrigin)>| {
@@ -116,6 +161,9 @@ pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
         .collect();
     let colour = !request.no_color && ApplyOptions::of(&flags).has_colour && wants_colour(host.context, &io::stdout());
     print(host, request.format, &results, colour)?;
+    if let Some(file) = &request.comment {
+        fs_err::write(file, markdown::render(&results))?;
+    }
     let code = match results
         .iter()
         .map(|(_, result)| result.as_ref())
@@ -129,6 +177,64 @@ pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
     std::mem::forget(results);
     std::mem::forget(judged);
     Ok(code)
+}
+
+/// With `--recursive`, a root is checked once for each environment that it has files for, and any other root as it is.
+fn find_targets(host: Host, request: &CheckRequest) -> Result<Vec<CheckTarget>> {
+    let (wanted, here) = (request.environment.as_deref(), [PathBuf::from(".")]);
+    let tops = if request.targets.is_empty() {
+        &here
+    } else {
+        &request.targets[..]
+    };
+    let is_searched = |top: &&PathBuf| request.planning.recursive && request.workspace.is_none() && top.is_dir();
+    let declared = tops
+        .iter()
+        .filter(is_searched)
+        .flat_map(|top| environments::with_files_under(host, top, wanted))
+        .collect_vec();
+    let roots = declared.iter().map(|(root, _)| root.clone()).collect_vec();
+    let others = request
+        .planning
+        .expand_but_for(host, tops, &roots)?
+        .into_iter()
+        .map(|path| CheckTarget {
+            path,
+            environment: request.environment.clone().filter(|_| !request.planning.recursive),
+        });
+    let each = declared.into_iter().flat_map(|(root, names)| {
+        let path = root
+            .strip_prefix(".")
+            .ok()
+            .filter(|rest| rest.iter().next().is_some())
+            .unwrap_or(&root)
+            .to_owned();
+        names.into_iter().map(move |name| CheckTarget {
+            path: path.clone(),
+            environment: Some(name),
+        })
+    });
+    Ok(each.chain(others).collect())
+}
+
+/// Makes the policy at `--base` a floor. Returns a sentence for each thing that the present policy no longer asks for.
+fn add_the_base(host: Host, request: &CheckRequest, directory: &Path, policy: &mut Policy) -> Result<Vec<String>> {
+    let Some(revision) = &request.base else {
+        return Ok(Vec::new());
+    };
+    let base = policy_files::at_revision(host.context, directory, revision)
+        .with_context(|| format!("cannot read the policy at {revision}"))?;
+    let looser = loosening::looser(policy, &base);
+    let is_gone = |old: &&OwnWatch| {
+        !policy
+            .watches
+            .iter()
+            .any(|own| format!("{:?}", own.watch) == format!("{:?}", old.watch))
+    };
+    let watches = base.watches.iter().filter(is_gone).cloned().collect_vec();
+    policy.watches.extend(watches);
+    merge::add_floor(policy, base, &format!("the policy at {revision} does not have it"));
+    Ok(looser)
 }
 
 fn print(host: Host, format: Format, results: &[CheckedTarget], colour: bool) -> Result<()> {
@@ -164,37 +270,60 @@ fn print(host: Host, format: Format, results: &[CheckedTarget], colour: bool) ->
     }
     match format {
         Format::Markdown => host.console.print(&markdown::render(results)),
+        Format::Outputs => host.console.print(&fleet::outputs(results)),
         Format::Text if is_fleet => host.console.print(&fleet::table(results, colour)),
         _ => Ok(()),
     }
 }
 
 /// Judges one target, which is a directory to plan in, a saved plan, or a plan as JSON. `-` means standard input.
-fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Result<(Assessment, PlanOrigin)> {
-    if target.is_dir() {
-        let root = request
-            .planning
-            .root(host, target, flags)?
-            .with_workspace(request.workspace.clone())?;
-        if root.stated.has_mock_inputs {
-            host.note(format!(
-                "{} is planned with mock outputs of a dependency, so its apply may differ.",
-                target.display()
-            ));
-        }
-        let mut judging = Judging::open(host, &root)?;
-        let rest = judging.find_the_rest(host, &root)?;
-        let (assessment, _) = judging.plan_and_assess(host, &root, rest)?;
-        judging.memory.share_outcomes(host, &root);
-        return Ok((assessment, PlanOrigin::Directory(Box::new((root, judging.rules)))));
+/// Returns `None` for a root that `--recursive` has found, but that is in another environment than the one asked for.
+fn judge(
+    host: Host,
+    request: &CheckRequest,
+    target: &CheckTarget,
+    flags: &Flags,
+) -> Result<Option<(Assessment, PlanOrigin)>> {
+    if !target.path.is_dir() {
+        return judge_a_file(host, request, &target.path, flags).map(Some);
     }
+    let root = request
+        .planning
+        .root(host, &target.path, flags)?
+        .with_workspace(request.workspace.clone())?;
+    let named = |name| environments::named(host, &target.path, name);
+    let (root, scratch) = match (&target.environment, &request.environment) {
+        (Some(name), _) => environments::enter(host, &root, &named(name)?)?,
+        (None, Some(name)) if !named(name)?.holds(&root.state_name()) => return Ok(None),
+        _ => (root, None),
+    };
+    if root.stated.has_mock_inputs {
+        host.note(format!(
+            "{} is planned with mock outputs of a dependency, so its apply may differ.",
+            target.path.display()
+        ));
+    }
+    let mut judging = Judging::open(host, &root)?;
+    let looser = add_the_base(host, request, root.home(), &mut judging.rules.policy)?;
+    let rest = judging.find_the_rest(host, &root)?;
+    let (mut assessment, _) = judging.plan_and_assess(host, &root, rest)?;
+    assessment.run.looser = looser;
+    judging.memory.share_outcomes(host, &root);
+    let origin = scratch.map_or_else(
+        || PlanOrigin::Directory(Box::new((root, judging.rules))),
+        |_| PlanOrigin::Environment,
+    );
+    Ok(Some((assessment, origin)))
+}
+
+fn judge_a_file(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Result<(Assessment, PlanOrigin)> {
     let bytes = if target == Path::new("-") {
         limit::DOCUMENT.read("it", io::stdin())
     } else {
         limit::DOCUMENT.read_given("it", target)
     };
     let bytes = bytes.context("cannot read it")?;
-    let (mut read, rules, state) = if archive::is_saved_plan(&bytes) {
+    let (mut read, rules, state, looser) = if archive::is_saved_plan(&bytes) {
         let root = root_of_saved_plan(host, request, target, flags)?;
         let saved = SavedPlan {
             is_users: true,
@@ -203,6 +332,15 @@ fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Re
         let workspace = saved.workspace().map(str::to_owned).or(request.workspace.clone());
         let root = root.with_workspace(workspace.clone())?;
         let mut judging = Judging::open(host, &root)?;
+        let looser = add_the_base(host, request, root.home(), &mut judging.rules.policy)?;
+        if let Some(name) = &request.environment {
+            let is_in_it = environments::named(host, root.home(), name)?.holds(&root.state_name());
+            ensure!(
+                is_in_it,
+                "this plan is for the state `{}`, which is not in {name}",
+                root.location
+            );
+        }
         let state = StateName {
             workspace,
             ..root.state_name()
@@ -210,19 +348,28 @@ fn judge(host: Host, request: &CheckRequest, target: &Path, flags: &Flags) -> Re
         let read = judging.read(host, &root, &saved, None, None)?;
         read.plan.ensure_read()?;
         judging.memory.share_outcomes(host, &root);
-        (read, judging.rules, state)
+        (read, judging.rules, state, looser)
     } else {
-        let rules = with_known_ids(policy_files::load(host.context, &policy_directory_here(host.context)?)?)?;
+        let directory = policy_directory_here(host.context)?;
+        let mut rules = with_known_ids(policy_files::load(host.context, &directory)?)?;
+        let looser = add_the_base(host, request, &directory, &mut rules.policy)?;
+        let environment = request
+            .environment
+            .as_ref()
+            .map(|name| environments::named(host, &directory, name));
         (
             ReadPlan::from(plan_json::parse(&decode(&bytes))?),
             rules,
             StateName {
                 workspace: request.workspace.clone(),
+                environment: environment.transpose()?.map(|environment| environment.name),
                 ..StateName::default()
             },
+            looser,
         )
     };
     narrowing::refuse_for_a_saved_plan(&rules)?;
+    read.run.looser = looser;
     read.plan.is_destroy_requested |= ApplyOptions::of(flags).purpose == Purpose::Destroy;
     Ok((
         rules.assess(read, state),

@@ -17,7 +17,7 @@ use crate::diagnosis::{StatedImport, StatedMove};
 use crate::fix;
 use crate::gate::{self, backup, confirm};
 use crate::platform::EXIT_ERROR;
-use crate::record::{BackupId, history};
+use crate::record::{BackupId, history, status};
 use crate::setup::{doctor, init, install, uninstall};
 use crate::skip::narrowing;
 use crate::terraform::{Host, roots};
@@ -40,12 +40,21 @@ pub enum Command {
         targets: Vec<PathBuf>,
         #[arg(long, default_value = "text", value_parser = PossibleValuesParser::new(Format::VARIANTS).try_map(|name| name.parse::<Format>()))]
         format: Format,
+        /// Also write the report to this file as a pull request's comment
+        #[arg(long, value_name = "FILE")]
+        comment: Option<PathBuf>,
         /// List every object, however many there are
         #[arg(long)]
         full: bool,
         /// The workspace to plan in, or that a plan JSON file was made for
         #[arg(long, value_name = "NAME")]
         workspace: Option<String>,
+        /// Plan with this environment's backend, workspace and var-files [default with --recursive: each one]
+        #[arg(long, value_name = "NAME", conflicts_with = "workspace")]
+        environment: Option<String>,
+        /// Say where the policy is looser than at this git revision, and refuse a plan that passes only for that
+        #[arg(long, value_name = "REF")]
+        base: Option<String>,
         /// Print without colour, as NO_COLOR does
         #[arg(long)]
         no_color: bool,
@@ -105,7 +114,13 @@ pub enum Command {
         #[command(flatten)]
         terraform: TerraformArguments,
     },
-    /// Show who was refused or let through
+    /// Show what was last applied to each state of this repository
+    Status {
+        /// One JSON object for each state
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show who applied, and who was refused
     Log {
         /// Only the last N entries
         #[arg(long, short = 'n', value_name = "N")]
@@ -150,7 +165,7 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
-    /// Write a starter policy for this repository
+    /// Write a starter policy for this repository, with the environments that it seems to have
     Init {
         /// Do not ask
         #[arg(long, short)]
@@ -259,8 +274,11 @@ pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
         Command::Check {
             targets,
             format,
+            comment,
             full,
             workspace,
+            environment,
+            base,
             no_color,
             planning,
         } => check::run(
@@ -268,8 +286,11 @@ pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
             &check::CheckRequest {
                 targets,
                 format,
+                comment,
                 full,
                 workspace,
+                environment,
+                base,
                 no_color,
                 planning: planning.into(),
             },
@@ -297,6 +318,7 @@ pub fn run(host: Host, arguments: Vec<OsString>) -> Result<u8> {
             data,
             terraform,
         } => backup::run(host, plan_id.as_deref(), data, &terraform.into()),
+        Command::Status { json } => status::run(host, json),
         Command::Backups { all } => list::backups(host, all),
         Command::Diff { id, terraform } => diff::run(host, id.as_ref(), &terraform.into()),
         Command::Restore {

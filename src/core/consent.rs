@@ -35,6 +35,8 @@ pub enum Request<'a, P> {
 pub struct Answers {
     /// What the user typed at the gate's own prompt. It is empty if nobody is there.
     pub typed: Option<String>,
+    /// Why an unreviewed apply has to be made.
+    pub reason: Option<String>,
     /// The labels of the objects whose data is to be saved first.
     pub saving: BTreeSet<String>,
     /// The answer to Terraform's usual question. It counts as given wherever Terraform would not ask.
@@ -48,6 +50,7 @@ pub enum Decision<'a, P> {
     AskAtTheGate {
         phrase: Option<String>,
     },
+    AskForAReason,
     AskTerraformsQuestion,
     /// Refuse the command because of these findings, which no consent covers.
     Refuse(Vec<&'a Finding>),
@@ -70,6 +73,7 @@ pub struct Consent<P> {
     ways: Vec<Way>,
     /// The consent holds only if the data of these objects is saved first.
     pub saving: BTreeSet<String>,
+    pub reason: Option<String>,
 }
 
 /// The ways through that are worth naming in a refusal.
@@ -95,6 +99,7 @@ pub fn decide<'a, P>(request: &Request<'a, P>, answers: &Answers) -> Decision<'a
                 covers: Covers::Unjudged,
                 ways: Vec::new(),
                 saving: BTreeSet::new(),
+                reason: None,
             });
         }
         Request::Unjudged { .. } => return Decision::Refuse(Vec::new()),
@@ -107,10 +112,17 @@ pub fn decide<'a, P>(request: &Request<'a, P>, answers: &Answers) -> Decision<'a
     if needs_the_phrase {
         let phrase = phrase(verdict, &uncovered);
         match &answers.typed {
+            // An agent may have a terminal, so only `tfguard approve`, which it cannot run, lets it in.
+            _ if verdict.is_for_an_agent && verdict.is_unreviewed() => return Decision::Refuse(uncovered),
             None => return Decision::AskAtTheGate { phrase },
             Some(typed) if Some(typed) != phrase.as_ref() => return Decision::Refuse(uncovered),
             // The phrase also stands in for Terraform's own `yes`, which no other way does.
             Some(_) => {}
+        }
+        match answers.reason.as_deref().map(str::trim) {
+            None if verdict.is_unreviewed() => return Decision::AskForAReason,
+            Some("") => return Decision::Refuse(uncovered),
+            _ => {}
         }
     } else {
         match answers.yes {
@@ -128,6 +140,7 @@ pub fn decide<'a, P>(request: &Request<'a, P>, answers: &Answers) -> Decision<'a
         covers: saved.cloned().map_or(Covers::StateCommand, Covers::SavedPlan),
         ways: Way::iter().filter(is_used).collect(),
         saving: answers.saving.clone(),
+        reason: answers.reason.clone(),
     })
 }
 
@@ -146,10 +159,14 @@ fn phrase(verdict: &Verdict, uncovered: &[&Finding]) -> Option<String> {
     if !uncovered.iter().all(|finding| finding.accept.contains(&Way::Confirm)) {
         return None;
     }
+    let only_has = |effects: &[Effect]| verdict.losses().all(|finding| effects.contains(&finding.hazard.effect));
     let mut phrase = match count_objects(verdict.losses()) {
         _ if verdict.gated().any(|finding| finding.hazard.stands_for.is_some()) => "apply unread".to_owned(),
         0 => format!("change {}", verdict.gated_objects()),
-        count if verdict.losses().all(|finding| finding.hazard.effect == Effect::Orphan) => format!("forget {count}"),
+        count if only_has(&[Effect::Orphan]) => format!("forget {count}"),
+        count if only_has(&[Effect::Stop, Effect::Disarm, Effect::Revert, Effect::Unasked]) => {
+            format!("change {count}")
+        }
         count => format!("destroy {count}"),
     };
     if let Some(state) = verdict.state.in_short() {

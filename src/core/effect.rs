@@ -32,12 +32,16 @@ pub enum Effect {
     Disarm,
     /// A value that was changed elsewhere is set back.
     Revert,
+    /// An update follows a data source's new result or a provider's new default, and no edit.
+    Unasked,
     /// The plan runs against the wrong state or account, or with another state's variables.
     Misplaced,
     /// The plan comes from old code, and undoes newer work.
     Stale,
     /// The state has lost the object, so the plan builds it a second time.
     StateLost,
+    /// The apply goes round an environment's `branch` or `appliers`.
+    Unreviewed,
 }
 
 /// How much the loss of an object matters.
@@ -70,7 +74,13 @@ impl Effect {
             Self::Orphan => ("loses track of", Other, None),
             Self::Stop => ("stops", Other, Some(Tier::Routine)),
             Self::Disarm => ("removes a protection from", Other, Some(Tier::Routine)),
-            Self::Revert => ("lowers the capacity of", Other, Some(Tier::Routine)),
+            Self::Revert => ("sets back", Other, Some(Tier::Routine)),
+            Self::Unasked => ("makes a change that no edit asked for in", Other, Some(Tier::Routine)),
+            Self::Unreviewed => (
+                "has not been reviewed, and would change",
+                Situation,
+                Some(Tier::Guarded),
+            ),
             Self::Misplaced => ("may be in the wrong place to change", Situation, Some(Tier::Guarded)),
             Self::Stale => ("undoes newer work on", Situation, Some(Tier::Guarded)),
             Self::StateLost => ("has lost its state, and would create", Situation, Some(Tier::Guarded)),

@@ -24,9 +24,9 @@ pub use marks::Marks;
 pub use plan::{Change, Counts, Moves, Operation, Plan, Reading, Reason, Unchanged};
 pub use plan_id::{PlanId, WholePlan};
 pub use policy::{
-    Approval, ApprovedApply, Assignment, Finding, JudgedPlan, Lapse, LostProtection, Mode, Outcome, Overrides,
-    OwnWatch, Policy, Program, QUIET_LINE, Quotes, Rule, Rulebook, Rules, Scope, Selector, Snapshot, Strictness,
-    Subject, Verdict, Watch, When, count_objects, is_bound_to, plan_id_in, verdict,
+    Applier, Approval, ApprovedApply, Assignment, Environment, Finding, JudgedPlan, Lapse, Level, LostProtection, Mode,
+    Outcome, Overrides, OwnWatch, Policy, Program, QUIET_LINE, Quotes, Rule, Rulebook, Rules, Scope, Selector,
+    Snapshot, Strictness, Subject, Verdict, Watch, When, count_objects, is_bound_to, plan_id_in, verdict,
 };
 pub use state_name::StateName;
 pub use unread::{CHANGES, Outlined, OutlinedAction, UnreadPlan};

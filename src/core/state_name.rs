@@ -14,6 +14,8 @@ pub struct StateName {
     /// Most states have none.
     pub particulars: String,
     pub workspace: Option<String>,
+    /// The name of the state's `[environment.NAME]` table. Only `Policy::with_its_environment` and `check` set it.
+    pub environment: Option<String>,
 }
 
 impl StateName {
@@ -73,8 +75,8 @@ impl StateName {
     /// Returns a name short enough to type, or `None` for a local state's default workspace,
     /// which is just this directory.
     pub fn in_short(&self) -> Option<String> {
-        if let Some(workspace) = self.other_workspace() {
-            return Some(workspace.to_owned());
+        if let Some(name) = self.environment.as_deref().or(self.other_workspace()) {
+            return Some(name.to_owned());
         }
         let name = self.name.as_deref().filter(|name| !name.starts_with("local "))?;
         let parts = || self.path().rsplit('/').map(|part| part.trim_end_matches(".tfstate"));

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use serde_json::json;
 
-use crate::core::{Finding, Operation, Way};
+use crate::core::{Effect, Finding, Operation, Way};
 use crate::describe::advice_text::{self, AdviceText, trial_result};
 use crate::describe::losses::{self, Alike};
 use crate::describe::{details, endings};
@@ -157,12 +157,14 @@ fn evidence(assessment: &Assessment) -> Vec<Line> {
     for (index, (circumstance, findings)) in assessment.situation().into_iter().enumerate() {
         lines.extend((index > 0).then(|| Line::Prose(format!("Also: {}.", words::headline(circumstance)))));
         lines.extend(words::evidence(circumstance).map(Line::Prose));
-        if matches!(circumstance, Circumstance::Behind(_)) {
+        if matches!(circumstance, Circumstance::Behind(_)) || index > 0 && circumstance.effect() == Effect::Unreviewed {
             continue;
         }
         let changes = findings.iter().map(|finding| assessment.change(finding)).collect_vec();
         let verb = if changes.iter().all(|change| change.operation == Operation::Create) {
             "create"
+        } else if changes.iter().all(|change| change.operation == Operation::Delete) {
+            "destroy"
         } else {
             "change"
         };

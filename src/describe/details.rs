@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::core::{ChangeId, Effect, Finding, Harm, Origin};
+use crate::core::{ChangeId, Effect, Finding, Harm, Origin, Way};
 use crate::detect::{Circumstance, words};
 use crate::diagnosis::{Cause, Retype};
 use crate::diff::Wording;
@@ -30,6 +30,8 @@ pub fn of(assessment: &Assessment) -> Details {
     let cause = |(_, cause): (_, &Cause)| json!({"kind": cause.kind, "roots": names(&cause.primaries), "consequences": names(&cause.consequences), "attribute": cause.attribute, "origin": cause.origin});
     let destroyed = assessment.destroyed().filter_map(|finding| finding.hazard.action());
     let left_out = run.narrowed.iter().flat_map(|narrowed| &narrowed.left_out);
+    let takes_the_id =
+        |finding: &Finding| finding.accept.contains(&Way::Env) && finding.override_envs.iter().all(Option::is_none);
     Details {
         situation: run
             .situation
@@ -59,6 +61,10 @@ pub fn of(assessment: &Assessment) -> Details {
             .collect(),
         readers: json!(run.readers),
         unchecked: assessment.unchecked.clone(),
+        environment: assessment.state.environment.clone(),
+        allow: (assessment.is_refused && !verdict.is_for_an_agent && verdict.pending().all(takes_the_id))
+            .then(|| format!("plan:{}", verdict.bound_id())),
+        looser: run.looser.clone(),
     }
 }
 

@@ -51,7 +51,7 @@ impl Ending<'_> {
                 .assessment
                 .situation()
                 .iter()
-                .any(|(circumstance, _)| circumstance.foreign_var_file().is_some());
+                .any(|(circumstance, _)| circumstance.mixed_environments().is_some());
         if !is_withheld {
             self.add_way_ahead(&mut page, offer);
         }

@@ -38,7 +38,7 @@ pub fn add_shortfalls(page: &mut Page, assessment: &Assessment, pending: &[&Find
         let why = match lapse {
             Lapse::Spent => "counts only once, and an apply on this state has used it or is using it now".to_owned(),
             Lapse::Unrecorded => "does not count while the team's record cannot be read and written, since it could be used twice. Try again once the remote answers, or go another way".to_owned(),
-            Lapse::LockedOut(file) => format!("does not count, because {file} is locked"),
+            Lapse::LockedOut(why) => format!("does not count, because {why}"),
             Lapse::Ended(until) => format!("ended on {until}"),
             Lapse::OtherState if assessment.state.name.is_none() => {
                 "may be for another state or workspace, and plan JSON does not say".to_owned()

@@ -2,12 +2,12 @@
 //! They repeat the user's own binary, directory and flags, but never the value of a Terraform variable.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use crate::core::Rules;
-use crate::detect::{Circumstance, LeftOut, backend_file_of, words};
+use crate::core::{Environment, Rules};
+use crate::detect::{Circumstance, LeftOut, backend_file_of};
 use crate::explain::{Assessment, Links};
 use crate::model::{shell_path, shell_word};
 use crate::platform::{Context, agent, ci};
@@ -31,8 +31,9 @@ const MOST_SKIPPED: usize = 5;
 pub struct Suggestions<'a> {
     root: &'a Workdir,
     cannot_fix: bool,
-    /// This is the var-file of another environment, if passing it is what is wrong with the run.
-    foreign_var_file: Option<&'a str>,
+    /// This is the environment whose var-file was passed, if that is what is wrong with the run.
+    /// Unless the policy declares it, only its name is known.
+    meant: Option<Environment>,
     /// This value of `TFGUARD_SKIP` gives the same plan again.
     skipped: Option<String>,
     /// This value of `TFGUARD_SKIP` also skips what is refused, and so gives the rest of the plan.
@@ -66,7 +67,22 @@ impl<'a> Suggestions<'a> {
                 .then(|| skipped.iter().cloned().chain([format!("plan:{whole_id}")]).join(",")),
             skipped,
             cannot_fix: !can_be_repaired(rules, assessment),
-            foreign_var_file: assessment.run.situation.iter().find_map(Circumstance::foreign_var_file),
+            meant: assessment
+                .run
+                .situation
+                .iter()
+                .find_map(Circumstance::mixed_environments)
+                .map(|(name, _)| {
+                    let declared = rules
+                        .policy
+                        .environments
+                        .iter()
+                        .find(|environment| environment.name == name);
+                    declared.cloned().unwrap_or(Environment {
+                        name,
+                        ..Environment::default()
+                    })
+                }),
         }
     }
 
@@ -101,9 +117,7 @@ impl<'a> Suggestions<'a> {
             skip: skipping(&self.to_skip).filter(|_| call.plan_file.is_none()),
             fix: Some((self.own_command("fix"), self.own_arguments(fix, &arguments))),
             full_list: Some(skipping(&self.skipped).into_iter().chain([check]).join(" ")),
-            switch: self
-                .foreign_var_file
-                .and_then(|file| self.switch_to(&words::environment_of(file))),
+            switch: self.meant.as_ref().and_then(|environment| self.switch_to(environment)),
             // A backup needs variables only for OpenTofu's key. The record of the refusal has everything else that it
             // takes to reach the state.
             backup_arguments: if self.root.binary.shim_command() == "terraform" {
@@ -118,18 +132,20 @@ impl<'a> Suggestions<'a> {
     }
 
     /// Returns the command that connects the root to this environment's state, if only one is likely.
-    fn switch_to(&self, environment: &str) -> Option<String> {
+    fn switch_to(&self, environment: &Environment) -> Option<String> {
+        let workspace = shell_word(environment.workspace.as_ref().unwrap_or(&environment.name));
         if self.root.context().set_variable("TF_WORKSPACE").is_some() {
-            return Some(format!("export TF_WORKSPACE={}", shell_word(environment)));
+            return Some(format!("export TF_WORKSPACE={workspace}"));
         }
-        if self.root.workspace != "default" {
-            return Some(format!(
-                "{} workspace select {}",
-                self.program(),
-                shell_word(environment)
-            ));
+        if self.root.workspace != "default" || environment.workspace.is_some() {
+            return Some(format!("{} workspace select {workspace}", self.program()));
         }
-        let file = backend_file_of(&self.root.directory, environment)?;
+        let declared = environment
+            .backend_config
+            .iter()
+            .map(PathBuf::from)
+            .find(|file| self.root.directory.join(file).is_file());
+        let file = declared.or_else(|| backend_file_of(&self.root.directory, &environment.name))?;
         Some(format!(
             "{} init -reconfigure -backend-config={}",
             self.program(),

@@ -15,6 +15,7 @@ pub mod readers;
 mod run_facts;
 mod situation;
 pub mod state_effects;
+mod unasked;
 mod unknowns;
 mod unread;
 mod watches;
@@ -41,7 +42,7 @@ pub use readers::{Other, OutputSource};
 pub use run_facts::{Reader, RunFacts};
 pub use situation::{
     Checkout, Circumstance, Surroundings, UndoneWork, backend_file_of, forget_the_migration, hints_at_the_wrong_place,
-    note_a_migration, note_a_saved_plan, words,
+    note_a_migration, note_a_saved_plan, unreviewed, unseen_accounts, var_files_under, words,
 };
 #[cfg(test)]
 pub use situation::{Migration, copied_state, other_objects};
@@ -57,6 +58,7 @@ const DETECTORS: &[(Detector, &[&str])] = &[
     (blanking::look, &[blanking::ID]),
     (charts::look, &[charts::ID]),
     (others_work::look, &[others_work::FOREIGN_ENTRY, others_work::SET_BACK]),
+    (unasked::look, &[unasked::ID]),
     (situation::look, &[]),
     (orphans::look, &[]),
 ];

@@ -34,6 +34,10 @@ pub struct RunFacts {
     pub charts: BTreeMap<String, Chart>,
     /// The deletions whose block no commit of this checkout has ever had.
     pub never_declared: BTreeSet<ChangeId>,
+    /// The arguments that this checkout's pending edits remove, each as `TYPE.NAME.ATTRIBUTE`.
+    pub removed_arguments: BTreeSet<String>,
+    /// One sentence for each thing that the policy no longer asks for. Only `check --base` finds those.
+    pub looser: Vec<String>,
     /// What the plan adds to the code in the team's record, once it is applied.
     pub pending_code: Option<PendingCode>,
 }

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use fs_err as fs;
 
 use crate::backups::encryption;
-use crate::core::{Change, Mode, Plan, Policy, Reading};
+use crate::core::{Change, Effect, Mode, Plan, Policy, Reading};
 use crate::model::Segment;
 use crate::platform::{PrivateFile, limit, while_showing};
 use crate::terraform::{
@@ -25,7 +25,7 @@ pub fn forgotten(
         return by_a_refresh(host, root, command, policy);
     }
     let mut objects = Vec::new();
-    if policy.has_a_rule_on_forgetting() {
+    if policy.has_a_rule_on(Effect::Forget, &root.state_name()) {
         let problem = || {
             format!(
                 "the policy has a rule about `forget`, and this `{}` cannot be judged",
@@ -129,7 +129,7 @@ fn by_a_refresh(host: Host, root: &Workdir, command: &StateCommand, policy: &Pol
             ));
         }
     };
-    let forgotten = if policy.has_a_rule_on_forgetting() {
+    let forgotten = if policy.has_a_rule_on(Effect::Forget, &root.state_name()) {
         plan.vanished.clone()
     } else {
         Vec::new()

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::core::{Change, Difference, Plan, Unchanged};
+use crate::diff::edit::Unasked;
 use crate::model::{Trail, scalars, value};
-use crate::summary::edit::Unasked;
 
 /// A changed value is searched for at most this many parts of a data source's result, which keeps the work linear.
 const MOST_PARTS: usize = 64;

@@ -8,9 +8,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::core::{Change, Difference};
-use crate::diff::{DeltaKind, DeltaPlace, Diff, Presence, holds_an_unknown, inside_text, opened, plain};
+use crate::diff::delta::{DeltaKind, DeltaPlace};
+use crate::diff::edit::ValueEdit;
+use crate::diff::meaning::holds_an_unknown;
+use crate::diff::texts::{inside_text, opened, plain};
+use crate::diff::tree::{Diff, Presence};
 use crate::model::{attribute_path, is_unset};
-use crate::summary::edit::ValueEdit;
 
 /// `Told` holds the paths at which a difference has already been found.
 #[derive(Default)]

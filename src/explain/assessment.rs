@@ -81,7 +81,7 @@ impl Rules {
         state: StateName,
         explain: fn(&Plan) -> Diagnosis,
     ) -> Assessment {
-        let state = Arc::new(state);
+        let state = Arc::new(self.policy.with_its_environment(state));
         if let Some(whole) = &whole {
             inherit_the_run(
                 (&plan, &mut run),
@@ -108,7 +108,12 @@ impl Rules {
         let verdict = verdict::judge(&judged, hazards, &self.policy, &self.overrides);
         // A plan in the wrong place or from old code gets no diagnosis. Its causes are not in the plan, and a repair
         // would make the mistake last.
-        let explain = if verdict.has_a_situation {
+        let hides_the_causes = |effect: Effect| effect.is_of_the_situation() && effect != Effect::Unreviewed;
+        let explain = if verdict
+            .findings
+            .iter()
+            .any(|finding| hides_the_causes(finding.hazard.effect))
+        {
             |_: &Plan| Diagnosis::default()
         } else {
             explain
@@ -248,6 +253,7 @@ impl Assessment {
             || self.run.narrowed.is_some()
             || !self.run.readers.is_empty()
             || !self.unchecked.is_empty()
+            || !self.run.looser.is_empty()
     }
 
     /// True if what is refused can be skipped and the rest applied, which takes a plan that was read in full.
@@ -257,7 +263,10 @@ impl Assessment {
         let moved = self.plan.stored_addresses();
         let is_bound = |finding: &Finding| {
             moved.contains_key(&finding.hazard.address)
-                || matches!(finding.hazard.effect, Effect::Misplaced | Effect::StateLost)
+                || matches!(
+                    finding.hazard.effect,
+                    Effect::Misplaced | Effect::StateLost | Effect::Unreviewed
+                )
                 || finding.hazard.effect == Effect::Orphan && has_most_of_the_state_vanished(&self.plan, &self.run)
         };
         !self.plan.is_from_text() && self.plan.unread.is_none() && !self.verdict.pending().any(is_bound)

@@ -87,7 +87,7 @@ pub fn reason(assessment: &Assessment, cause: &Cause, finding: &Finding, is_plur
         (CauseKind::Renamed, _, Some(new)) if !is_plural => format!("it was renamed to {}", relative(new, address)),
         (CauseKind::Renamed, ..) => lowercase_start(&rename_headline(assessment, cause)),
         (CauseKind::IndexShift, ..) => format!(
-            "the indexes of {} shifted, as when an item leaves a list",
+            "the indexes of {} shifted, because a list gained or lost an item",
             shifted(assessment, cause)
         ),
         (CauseKind::Drift, None, _) => format!("{its} {attribute} was changed outside Terraform"),

@@ -8,6 +8,7 @@ use crate::core::{Answers, Consent, Decision, Request, decide};
 use crate::describe::endings;
 use crate::gate::judge::Case;
 use crate::gate::screen::{Explanation, GateScreen, has_colour};
+use crate::gate::ways::confirm;
 use crate::model::{Address, Purpose};
 use crate::platform::Question;
 use crate::prompt::{Menu, Reply, dialogue, menu};
@@ -51,6 +52,13 @@ pub fn ask(host: Host, case: &Case, earlier: &mut Earlier) -> Result<Answer> {
             Decision::Go(consent) => return Ok(Answer::Go(consent)),
             Decision::Cancel => return Ok(Answer::Cancelled),
             Decision::Refuse(uncovered) => return Ok(Answer::Refused(screen.refuse(&uncovered))),
+            Decision::AskForAReason => {
+                let reason = host
+                    .console
+                    .person()
+                    .map(|person| confirm::ask_for_a_reason(host, &*person));
+                answers.reason = Some(reason.transpose()?.unwrap_or_default());
+            }
             Decision::AskTerraformsQuestion => {
                 screen.report(false);
                 answers.yes = Some(ask_terraforms_question(host, case)?);

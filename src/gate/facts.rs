@@ -7,8 +7,9 @@ use jiff::Timestamp;
 
 use crate::core::{Rules, Way};
 use crate::describe::Call;
-use crate::detect::{Surroundings, state_effects};
+use crate::detect::{Surroundings, state_effects, unreviewed};
 use crate::explain::ReadPlan;
+use crate::gate::agents;
 use crate::gate::grants::StoredGrant;
 use crate::judging::Judging;
 use crate::model::{Failure, shell_word};
@@ -17,7 +18,7 @@ use crate::policy::policy_files;
 use crate::record::Memory;
 use crate::skip::{Rest, narrowing};
 use crate::summary::headline;
-use crate::terraform::{Host, Planned, SavedPlan, State, StateCommand, Workdir};
+use crate::terraform::{FlagName, Host, Planned, SavedPlan, State, StateCommand, Workdir};
 
 pub struct Facts<'a> {
     pub root: &'a Workdir,
@@ -137,7 +138,22 @@ and then apply that same run, here and not in the browser, so that it is judged:
         }
     };
     check_workspace(root, &saved)?;
-    let read = judging.read(host, root, &saved, surroundings, rest)?;
+    let mut read = judging.read(host, root, &saved, surroundings, rest)?;
+    // Only an apply is checked for this. A plan is what gets reviewed, so it may come from any branch and anybody.
+    let (policy, changes_an_object) = (&judging.rules.policy, read.plan.changed().next().is_some());
+    let is_a_state_edit =
+        !changes_an_object && saved.has_changes() || root.flags.named(FlagName::StateOut).next().is_some();
+    if let Some(code) = is_a_state_edit
+        .then(|| agents::refuse(host, root, policy, None))
+        .flatten()
+    {
+        return Ok(Gathered::NoPlan(code));
+    }
+    if changes_an_object {
+        read.run
+            .situation
+            .extend(unreviewed::check(host, root, policy, &saved, &read.plan));
+    }
     load_grants(host, root, judging, Guarded::Apply(saved.into(), call), read)
 }
 

@@ -24,6 +24,9 @@ pub struct Grant {
     pub given_for: String,
     /// In a grant from `approve`, this is the digest of what the plan would lose.
     pub losses: Option<String>,
+    /// This is why a person has approved an apply that goes round a review.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     pub backup: Option<Backup>,
     /// This is the id of the attempt that used the grant. The grant counts again if that attempt wrote nothing.
     #[serde(skip_serializing_if = "Option::is_none")]

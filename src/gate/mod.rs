@@ -1,6 +1,7 @@
 //! The gate stands between a guarded command and Terraform. It gathers the facts (`facts`), judges them (`judge`), asks
 //! for consent (`ask`), records it (`record`), and hands over to Terraform.
 
+mod agents;
 mod ask;
 pub mod explain;
 mod facts;
@@ -66,17 +67,22 @@ pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8
 /// Runs a command that changes a state without a plan, such as `state rm`, through the gate.
 pub fn state_command(host: Host, binary: Binary, cwd: &Path, command: &StateCommand) -> Result<u8> {
     let root = state_effects::root_of(binary, cwd, command)?;
+    if let Some(code) = agents::refuse(host, &root, &policy_files::of(&root)?.policy, Some(command)) {
+        return Ok(code);
+    }
     guard(host, &root, |_| facts::of_a_command(host, &root, command))
 }
 
 /// Closes the open attempts before a command that needs no consent, such as `import` or `taint`, edits the state.
-/// Otherwise that edit would look like the work of the last apply.
-pub fn before_an_unguarded_edit(host: Host, binary: Binary, cwd: &Path, command: &StateCommand) {
-    if let Ok(root) = Workdir::read(binary, cwd, command.chdir.clone(), command.flags.clone()) {
-        let policy = policy_files::of(&root).unwrap_or_default().policy;
+/// Otherwise that edit would look like the work of the last apply. Returns an exit code if the command is refused.
+pub fn before_an_unguarded_edit(host: Host, binary: Binary, cwd: &Path, command: &StateCommand) -> Option<u8> {
+    let root = Workdir::read(binary, cwd, command.chdir.clone(), command.flags.clone()).ok()?;
+    let policy = policy_files::of(&root).map_or_else(|_| policy_files::reviewed_alone(&root), |rules| rules.policy);
+    agents::refuse(host, &root, &policy, Some(command)).or_else(|| {
         settle_own_attempt(host, &root, &policy);
         Memory::of_this_machine(&root, &policy).before_an_edit(host, &root, |_| {});
-    }
+        None
+    })
 }
 
 /// A `Next` says what follows one pass through the gate.

@@ -18,7 +18,7 @@ use crate::gate::saving;
 use crate::gate::screen::Explanation;
 use crate::model::{Failure, printable};
 use crate::platform::while_showing;
-use crate::record::{Applying, Entry, Event, history};
+use crate::record::{Applying, Entry, Event, SnapshotId, history};
 use crate::terraform::{Host, SavedPlan, StateStamp, Verb, Workdir};
 
 /// Takes the backups and snapshots that are due, uses up the consent, and logs the command.
@@ -30,7 +30,7 @@ pub fn record_consent(host: Host, case: &Case, consent: &Consent<SavedPlan>) -> 
     };
     let backup = saving::states(host, case, command)?;
     if !case.is_clear() {
-        return note_and_log(host, case, consent, backup.as_ref());
+        return note_and_log(host, case, consent, backup.as_ref(), Vec::new());
     }
     let addresses = command
         .positionals
@@ -63,12 +63,13 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
     }
     // The data is saved before the consent is used up, so that the consent still counts once a failing
     // snapshot has been mended.
-    saving::data(host, case, consent, backup.as_ref()).inspect_err(|_| {
+    let snapshots = saving::data(host, case, consent, backup.as_ref()).inspect_err(|_| {
         host.store
             .log(&entry(case, Event::Unsaved, backup.as_ref()))
             .unwrap_or_else(|error| host.note(error));
     })?;
-    if !note_and_log(host, case, consent, backup.as_ref())? {
+    let saved_now: BTreeSet<String> = snapshots.iter().map(|snapshot| snapshot.object.clone()).collect();
+    if !note_and_log(host, case, consent, backup.as_ref(), snapshots)? {
         return Ok(false);
     }
     if let Some(backup) = &backup {
@@ -80,10 +81,6 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
         }
     }
     // The warning about unsaved data is left out for a person who typed the phrase, and so has just read it.
-    let saved_now: BTreeSet<String> = backup
-        .iter()
-        .flat_map(|backup| saving::in_the_cloud(host, backup))
-        .collect();
     if let Some(warning) =
         remarks::data_warning(verdict, &saved_now).filter(|_| !consent.ways().contains(&Way::Confirm))
     {
@@ -147,10 +144,16 @@ fn check_state_is_still_missing(host: Host, root: &Workdir, saved: &SavedPlan) -
 
 /// Notes the attempt, uses up the plan's grants, and logs the event if there is one.
 /// Returns false if an approval could not be claimed in the team's record.
-fn note_and_log(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Option<&Backup>) -> Result<bool> {
+fn note_and_log(
+    host: Host,
+    case: &Case,
+    consent: &Consent<SavedPlan>,
+    backup: Option<&Backup>,
+    snapshots: Vec<SnapshotId>,
+) -> Result<bool> {
     let (root, assessment) = (case.root, &case.assessment);
     let event = match case.is_clear() {
-        true => Some(Event::Applied).filter(|_| case.memory.team.is_on() && assessment.destroyed().next().is_some()),
+        true => Some(Event::Applied).filter(|_| assessment.plan.touched().next().is_some()),
         false if assessment.verdict.is_only_warned() => Some(Event::Warned),
         false => Some(Event::Allowed),
     };
@@ -173,6 +176,10 @@ fn note_and_log(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: O
     else {
         return Ok(false);
     };
+    let reason = consent
+        .reason
+        .clone()
+        .or_else(|| case.granted.iter().find_map(|(_, grant)| grant.reason.clone()));
     let write = || {
         for stored in &case.own_grants {
             host.store.use_up(stored, &root.location, Some(&noted.id))?;
@@ -182,7 +189,8 @@ fn note_and_log(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: O
                 id: Some(noted.id.clone()),
                 outcome: Some(noted.outcome),
                 ways: consent.ways().to_vec(),
-                ..entry(case, event, backup)
+                snapshots,
+                ..entry(case, event, backup).with_reason(reason)
             })
         })
     };
@@ -202,6 +210,7 @@ pub fn refusal(host: Host, case: &Case, Explanation { report, warnings, ways }: 
                 report,
                 warnings,
                 phrase,
+                needs_a_reason: verdict.is_unreviewed(),
                 losses: Some(verdict.marks(&assessment.plan).digest()),
             }),
             None,

@@ -59,6 +59,8 @@ pub struct ApprovalQuestion {
     #[serde(default)]
     pub warnings: String,
     pub phrase: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_a_reason: bool,
     /// This digest of what the plan would lose tells the plan apart from a later one with the same id.
     #[serde(default)]
     pub losses: Option<String>,

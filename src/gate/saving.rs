@@ -14,7 +14,7 @@ use crate::explain::Assessment;
 use crate::gate::judge::Case;
 use crate::model::Failure;
 use crate::platform::{interrupt, while_showing};
-use crate::record::Holdings;
+use crate::record::{Holdings, SnapshotId};
 use crate::snapshots::{Saveable, taking};
 use crate::terraform::{Host, SavedPlan, State, StateCommand, Verb, Workdir, snapshot_program};
 
@@ -117,7 +117,8 @@ fn remember(host: Host, case: &Case, command: &StateCommand, state: &State) {
 }
 
 /// Takes the snapshots that the policy asks for, and those that the person chose at the prompt.
-pub fn data(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Option<&Backup>) -> Result<()> {
+/// Returns the ids of all cloud snapshots for this apply, with those that `backup --for` has taken.
+pub fn data(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Option<&Backup>) -> Result<Vec<SnapshotId>> {
     let findings = case.assessment.verdict.findings.iter();
     let is_wanted = |finding: &&Finding| {
         finding.snapshots.contains(&Snapshot::BuiltIn)
@@ -137,19 +138,21 @@ pub fn data(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Optio
         );
     }
     by_programs(host, case.root, &case.assessment, backup)?;
-    let done: BTreeSet<String> = backup
+    let mut taken = backup
         .into_iter()
         .flat_map(|backup| in_the_cloud(host, backup))
-        .collect();
+        .collect_vec();
+    let done: BTreeSet<String> = taken.iter().map(|snapshot| snapshot.object.clone()).collect();
     let due = possible
         .into_iter()
         .filter(|finding| !done.contains(&finding.hazard.label()))
         .unique_by(|finding| finding.hazard.label());
-    match &saveable(&case.assessment, due)[..] {
-        [] => Ok(()),
-        objects => taking::take(host, &case.with_typed_variables()?, &case.rules.policy, objects, backup)
-            .context("nothing was applied"),
+    let objects = saveable(&case.assessment, due);
+    if !objects.is_empty() {
+        let root = case.with_typed_variables()?;
+        taken.extend(taking::take(host, &root, &case.rules.policy, &objects, backup).context("nothing was applied")?);
     }
+    Ok(taken)
 }
 
 /// Returns the object of each finding in the form that a built-in snapshot needs, with its address in the state.
@@ -167,13 +170,16 @@ pub fn saveable<'a>(assessment: &Assessment, findings: impl Iterator<Item = &'a 
     findings.map(describe).collect()
 }
 
-/// Returns the labels of the objects that have a cloud snapshot which belongs to this backup.
-pub fn in_the_cloud(host: Host, backup: &Backup) -> impl Iterator<Item = String> + use<> {
+/// Returns the cloud snapshots that belong to this backup.
+fn in_the_cloud(host: Host, backup: &Backup) -> impl Iterator<Item = SnapshotId> + use<> {
     host.store
         .snapshots(backup)
         .into_iter()
         .filter_map(|saved| match saved {
-            SavedData::Cloud(snapshot) => Some(snapshot.object),
+            SavedData::Cloud(snapshot) => Some(SnapshotId {
+                object: snapshot.object,
+                id: snapshot.id,
+            }),
             SavedData::Files(_) => None,
         })
 }

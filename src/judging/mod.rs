@@ -121,9 +121,9 @@ impl Judging {
             };
             run.unchecked.extend((lost > 0).then(warning));
         } else {
-            let surroundings =
-                surroundings.unwrap_or_else(|| Surroundings::of_plan_file(host.store, root, &plan.variables));
-            surroundings.add_to(host, root, &self.memory, saved, &plan, &mut run);
+            let surroundings = surroundings
+                .unwrap_or_else(|| Surroundings::of_plan_file(host.store, root, &self.rules.policy, &plan.variables));
+            surroundings.add_to(host, root, (&self.rules.policy, &self.memory), saved, &plan, &mut run);
             run.readers = readers::of(root, &plan);
             if !saved.is_remote() {
                 run.charts = manifests::add_to(host, root, &self.rules.policy, &mut plan)?;

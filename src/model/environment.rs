@@ -59,6 +59,13 @@ pub fn is_an_environment(word: &str) -> bool {
     ENVIRONMENTS.iter().any(|spellings| spellings[0] == word)
 }
 
+/// Returns the name by which a person knows the environment of a var-file.
+pub fn of_var_file(path: &str) -> String {
+    let mut parts = path.rsplit('/').map(|part| part.split('.').next().unwrap_or_default());
+    let own = parts.find(|name| !["", "terraform", "variables", "vars", "values"].contains(name));
+    own.unwrap_or(path).to_owned()
+}
+
 pub fn is_short_lived(word: &str) -> bool {
     SHORT_LIVED.contains(&word)
 }

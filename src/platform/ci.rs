@@ -26,6 +26,14 @@ const SYSTEMS: [(&str, &str); 10] = [
     ("USER_NAME", "$PULL_URL"),
 ];
 
+/// For each CI system: the variable with the branch that a push has started the job for, and the one with its commit.
+const PUSHES: [(&str, &str); 4] = [
+    ("GITHUB_REF", "GITHUB_SHA"),
+    ("CI_COMMIT_BRANCH", "CI_COMMIT_SHA"),
+    ("BUILD_SOURCEBRANCH", "BUILD_SOURCEVERSION"),
+    ("BITBUCKET_BRANCH", "BITBUCKET_COMMIT"),
+];
+
 #[derive(Default)]
 pub struct CiJob {
     pub actor: Option<String>,
@@ -40,6 +48,15 @@ pub fn is_running(context: &Context) -> bool {
             .is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
     };
     ["CI", "TF_BUILD"].into_iter().any(is_on) || job(context).run.is_some()
+}
+
+/// Returns the branch that this job runs for, if the commit is the one that the job was started with.
+pub fn branch_of(context: &Context, commit: &str) -> Option<String> {
+    let (variable, _) = PUSHES
+        .into_iter()
+        .find(|(_, id)| context.text_variable(id).is_some_and(|id| id == commit))?;
+    let name = context.text_variable(variable).filter(|_| is_running(context))?;
+    Some(name.trim_start_matches("refs/heads/").to_owned()).filter(|name| !name.starts_with("refs/"))
 }
 
 pub fn job(context: &Context) -> CiJob {

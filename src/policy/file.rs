@@ -1,14 +1,16 @@
 //! The syntax of `.tfguard.toml`.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use itertools::Itertools;
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::core::{
-    Approval, Assignment, Effect, Mode, OwnWatch, Program, Rule, Scope, Selector, Snapshot, Strictness, Tier, Watch,
-    Way, plan_id_in,
+    Applier, Approval, Assignment, Effect, Environment, Level, Mode, OwnWatch, Program, Rule, Scope, Selector,
+    Snapshot, Strictness, Tier, Watch, Way, plan_id_in,
 };
 use crate::model::Failure;
 
@@ -29,6 +31,7 @@ pub struct PolicyFile {
     /// The `file:line` of the `approved` key, if the file has one.
     pub approved_list: Option<String>,
     pub rules: Vec<Rule>,
+    pub environments: Vec<Environment>,
     pub backup: BackupTable,
     pub plan: PlanTable,
     pub team: Option<TeamTable>,
@@ -44,6 +47,7 @@ struct Document {
     profile: Option<Strictness>,
     rule: Vec<Spanned<RuleTable>>,
     watch: Vec<Spanned<Watch>>,
+    environment: BTreeMap<Spanned<String>, EnvironmentTable>,
     backup: BackupTable,
     plan: PlanTable,
     team: Option<TeamTable>,
@@ -51,13 +55,27 @@ struct Document {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+struct EnvironmentTable {
+    state: Names,
+    var_files: Option<Names>,
+    backend_config: Option<Names>,
+    workspace: Option<String>,
+    account: Option<Names>,
+    branch: Option<Names>,
+    appliers: Option<Vec<Applier>>,
+    level: Option<Level>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct RuleTable {
-    /// A rule may leave out `match` if its `actions` are only `misplaced`, `stale` or `state_lost`.
+    /// A rule may leave out `match` if its `actions` are all about the whole run, as `stale` is.
     #[serde(rename = "match")]
     selectors: Option<Vec<Spanned<String>>>,
     actions: Option<Vec<Effect>>,
     workspace: Option<Spanned<Names>>,
     state: Option<Names>,
+    environment: Option<Names>,
     tier: Option<Tier>,
     accept: Option<Vec<Way>>,
     override_env: Option<Assignment>,
@@ -119,6 +137,15 @@ struct Lines<'a> {
     ends: Vec<usize>,
 }
 
+impl Names {
+    fn all(self) -> Vec<String> {
+        match self {
+            Self::One(name) => vec![name],
+            Self::Several(names) => names,
+        }
+    }
+}
+
 impl Lines<'_> {
     fn at(&self, offset: usize) -> String {
         format!("{}:{}", self.file, self.ends.partition_point(|&end| end < offset) + 1)
@@ -157,6 +184,10 @@ pub fn parse(name: &str, text: &str) -> Result<PolicyFile> {
         .into_iter()
         .map(|table| own_watch(table, &lines))
         .collect::<Result<_>>()?;
+    let environments = (document.environment.into_iter())
+        .sorted_by_key(|(name, _)| name.span().start)
+        .map(|(name, table)| environment(name, table, &lines))
+        .collect::<Result<_>>()?;
     let includes = document
         .include
         .into_iter()
@@ -171,10 +202,38 @@ pub fn parse(name: &str, text: &str) -> Result<PolicyFile> {
         approved,
         approved_list,
         rules,
+        environments,
         backup: document.backup,
         plan: document.plan,
         team: document.team,
     })
+}
+
+fn environment(name: Spanned<String>, table: EnvironmentTable, lines: &Lines) -> Result<Environment> {
+    let place = lines.at(name.span().start);
+    let list = |key: &str, names: Option<Names>| not_empty(key, names, &place);
+    Ok(Environment {
+        name: name.into_inner(),
+        states: state_patterns(Some(table.state), &place)?,
+        var_files: table.var_files.map(Names::all).unwrap_or_default(),
+        backend_config: table.backend_config.map(Names::all).unwrap_or_default(),
+        workspace: table.workspace,
+        accounts: list("account", table.account)?,
+        branches: list("branch", table.branch)?,
+        appliers: table.appliers,
+        level: table.level,
+        place,
+    })
+}
+
+/// Returns the names, or none if the key is left out. An empty list would look like a limit, and set none.
+fn not_empty(key: &str, stated: Option<Names>, at: &str) -> Result<Vec<String>> {
+    let names = stated.map(Names::all);
+    let is_void = names
+        .as_ref()
+        .is_some_and(|names| names.is_empty() || names.iter().any(|name| name.trim().is_empty()));
+    ensure!(!is_void, "{at}: `{key}` is empty, so it can match nothing");
+    Ok(names.unwrap_or_default())
 }
 
 fn rule(table: Spanned<RuleTable>, lines: &Lines) -> Result<Rule> {
@@ -228,6 +287,8 @@ fn rule(table: Spanned<RuleTable>, lines: &Lines) -> Result<Rule> {
         scope: Scope {
             workspaces,
             states: state_patterns(table.state, &place)?,
+            environments: not_empty("environment", table.environment, &place)?,
+            ..Scope::default()
         },
         tier: table.tier,
         accept: table.accept,
@@ -292,6 +353,7 @@ fn approval(entry: Spanned<toml::Value>, lines: &Lines) -> Result<Approval> {
         scope: Scope {
             workspaces,
             states: state_patterns(state, &place)?,
+            ..Scope::default()
         },
         place,
         locked_out_by: None,
@@ -327,12 +389,7 @@ fn workspace_patterns(stated: &Names, at: &str) -> Result<Vec<String>> {
 
 /// A state's name has spaces and commas in it, so each text is one pattern.
 fn state_patterns(stated: Option<Names>, at: &str) -> Result<Vec<String>> {
-    let patterns = match stated {
-        None => return Ok(Vec::new()),
-        Some(Names::One(pattern)) => vec![pattern],
-        Some(Names::Several(patterns)) => patterns,
-    };
-    ensure!(!patterns.is_empty(), "{at}: `state` is empty, so it can match nothing");
+    let patterns = not_empty("state", stated, at)?;
     let checked = |pattern: &String| {
         let pattern = pattern.trim();
         ensure!(

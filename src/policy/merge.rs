@@ -6,7 +6,10 @@
 use std::num::NonZeroUsize;
 use std::rc::Rc;
 
-use crate::core::{Mode, Policy, Strictness};
+use itertools::Itertools;
+
+use crate::core::{Environment, Mode, Policy, Rule, Strictness};
+use crate::model::wildcard_match;
 use crate::policy::file::PolicyFile;
 
 const DEFAULT_KEEP: usize = 20;
@@ -53,24 +56,11 @@ fn in_order(files: &[Rc<Included>]) -> Vec<&Rc<Included>> {
 pub fn merge(files: Vec<impl Into<Rc<Included>>>) -> Policy {
     let files: Vec<Rc<Included>> = files.into_iter().map(Into::into).collect();
     let all = in_order(&files);
-    let (mut policy, mut automatic) = (nearest_wins(&all), Vec::new());
+    let (mut policy, mut automatic) = (nearest_wins(&all, &[]), Vec::new());
     for locked in all.iter().filter(|entry| entry.file.is_locked) {
         let its_files = in_order(std::slice::from_ref(locked));
-        let floor = nearest_wins(&its_files);
-        if floor.mode == Mode::Enforce {
-            policy.mode = Mode::Enforce;
-        }
-        if !floor.is_quiet() {
-            policy.profile = Some(Strictness::Strict);
-        }
-        policy.keep_backups = policy.keep_backups.max(floor.keep_backups);
-        for approval in &mut policy.approved {
-            if !floor.approved.iter().any(|own| own.place == approval.place) {
-                approval.locked_out_by = Some(locked.file.name.clone());
-            }
-        }
-        policy.team_remote = floor.team_remote.or(policy.team_remote);
-        policy.floors.push(floor.rules);
+        let floor = nearest_wins(&its_files, &policy.environments);
+        add_floor(&mut policy, floor, &format!("{} is locked", locked.file.name));
         automatic.push(its_files.iter().find_map(|entry| entry.file.backup.automatic));
     }
     // If any file is locked, only locked files decide on automatic backups. Switching them on is not stricter
@@ -81,8 +71,60 @@ pub fn merge(files: Vec<impl Into<Rc<Included>>>) -> Policy {
     policy
 }
 
-fn nearest_wins(entries: &[&Rc<Included>]) -> Policy {
+/// Makes the policy ask for at least as much as `floor`, and `why` says why an approval that the floor lacks does not count.
+pub fn add_floor(policy: &mut Policy, floor: Policy, why: &str) {
+    if !floor.is_quiet() {
+        policy.profile = Some(Strictness::Strict);
+    }
+    policy.keep_backups = policy.keep_backups.max(floor.keep_backups);
+    for approval in &mut policy.approved {
+        if !floor
+            .approved
+            .iter()
+            .any(|own| own.is_the_same(approval) && own.locked_out_by.is_none())
+        {
+            approval.locked_out_by = Some(why.to_owned());
+        }
+    }
+    keep_environments(policy, floor.mode, floor.environments);
+    policy.team_remote = floor.team_remote.or(policy.team_remote.take());
+    policy.floors.extend(floor.floors.into_iter().chain([floor.rules]));
+}
+
+/// Makes these environments hold beside the policy's own, in the mode that they were written for.
+pub fn keep_environments(policy: &mut Policy, mode: Mode, environments: Vec<Environment>) {
+    if mode == Mode::Enforce {
+        policy.mode = mode;
+    }
+    for environment in environments {
+        if !policy.environments.contains(&environment) {
+            policy.environments.push(environment);
+        }
+    }
+}
+
+/// `others` are the environments that a rule may name, if these files do not declare them.
+fn nearest_wins(entries: &[&Rc<Included>], others: &[Environment]) -> Policy {
     let files = || entries.iter().map(|entry| &entry.file);
+    let environments = files()
+        .flat_map(|file| file.environments.clone())
+        .unique_by(|table| table.name.clone())
+        .collect_vec();
+    let with_its_states = |mut rule: Rule| {
+        let known = environments.iter().chain(others).unique_by(|table| &table.name);
+        let named = known.filter(|table| {
+            rule.scope
+                .environments
+                .iter()
+                .any(|name| wildcard_match(name, &table.name))
+        });
+        rule.scope.states_of_environments = named.flat_map(|table| table.states.clone()).collect();
+        rule
+    };
+    let written = files().flat_map(|file| file.rules.clone()).map(with_its_states);
+    let rules = written
+        .chain(environments.iter().flat_map(|table| table.rules(&environments)))
+        .collect();
     Policy {
         files: files().map(|file| file.name.clone()).collect(),
         locked_files: files()
@@ -101,7 +143,8 @@ fn nearest_wins(entries: &[&Rc<Included>]) -> Policy {
         automatic_backups: files().find_map(|file| file.backup.automatic).unwrap_or(true),
         approved: files().flat_map(|file| file.approved.clone()).collect(),
         approved_list: files().find_map(|file| file.approved_list.clone()),
-        rules: files().flat_map(|file| file.rules.clone()).collect(),
+        rules,
+        environments,
         floors: Vec::new(),
     }
 }

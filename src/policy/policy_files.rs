@@ -6,10 +6,11 @@ use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::core::{Overrides, Rules, Selector};
-use crate::platform::{Context, agent, git, limit, text};
+use crate::core::{Environment, Overrides, Policy, Rules, Selector};
+use crate::model::Failure;
+use crate::platform::{Context, Repository, agent, git, limit, text};
 use crate::policy::file;
-use crate::policy::merge::{Included, merge};
+use crate::policy::merge::{Included, keep_environments, merge};
 use crate::terraform::{Workdir, terragrunt};
 
 pub const FILE_NAME: &str = ".tfguard.toml";
@@ -17,10 +18,21 @@ pub const FILE_NAME: &str = ".tfguard.toml";
 pub const SKIP: &str = "TFGUARD_SKIP";
 
 const MOST_FILES: usize = 100;
+const REVIEWED: [&str; 4] = ["HEAD", "origin/HEAD", "origin/main", "origin/master"];
 
 /// The policy for an absolute directory, and the overrides in our environment.
 pub fn load(context: &Context, directory: &Path) -> Result<Rules> {
-    let policy = merge(applying(context, directory)?);
+    let mut policy = merge(applying(context, directory)?);
+    // A file that several repositories share may name an environment that only some of them have.
+    let file_of = |place: &str| place.rsplit_once(':').map(|(file, _)| file.to_owned());
+    for (rule, name) in policy.rules_without_their_environment() {
+        let is_a_slip = policy
+            .environments
+            .iter()
+            .any(|table| file_of(&table.place) == file_of(&rule.place));
+        ensure!(!is_a_slip, "{}: the policy has no environment `{name}`", rule.place);
+    }
+    keep_what_was_reviewed(context, directory, &mut policy);
     let selectors = |name: &str| {
         let list = context.variable(name).unwrap_or_default();
         Selector::parse_list(&list.to_string_lossy())
@@ -61,9 +73,53 @@ pub fn of(root: &Workdir) -> Result<Rules> {
     Ok(rules)
 }
 
+/// Returns what holds for a coding agent even if the policy on the disk cannot be read.
+pub fn reviewed_alone(root: &Workdir) -> Policy {
+    let mut policy = Policy::default();
+    keep_what_was_reviewed(root.context(), root.home(), &mut policy);
+    policy
+}
+
+/// Returns the policy of a directory with the repository's files as they are at a revision, such as `origin/main`.
+pub fn at_revision(context: &Context, directory: &Path, revision: &str) -> Result<Policy> {
+    let top = git::superproject(directory).and_then(|top| Repository::around(context, top));
+    let repository = top.context("this directory is in no git repository")?;
+    let commit = repository.commit_of(revision).ok().with_context(|| {
+        Failure::new(format!("this clone has no commit {revision}"))
+            .hint("In a shallow clone, `git fetch --unshallow` gets it")
+    })?;
+    let mut reader = PolicyReader {
+        commit: Some((repository, commit)),
+        ..PolicyReader::default()
+    };
+    let mut files = Vec::new();
+    for path in places(context, directory) {
+        if reader
+            .committed(&path)?
+            .map_or(path.exists(), |content| content.is_some())
+        {
+            files.push(reader.read(&path)?);
+        }
+    }
+    Ok(merge(files))
+}
+
+/// An agent can edit the policy, so the environments that ask for a review also hold as they were committed and pushed.
+fn keep_what_was_reviewed(context: &Context, directory: &Path, policy: &mut Policy) {
+    for revision in REVIEWED.iter().filter(|_| agent::marker(context).is_some()) {
+        let mut reviewed = at_revision(context, directory, revision).unwrap_or_default();
+        reviewed.environments.retain(Environment::asks_for_review);
+        if !reviewed.environments.is_empty() {
+            keep_environments(policy, reviewed.mode, reviewed.environments);
+        }
+    }
+}
+
 /// Returns the policy files, nearest first. `TFGUARD_CONFIG` replaces all that the search finds, except locked files.
 fn applying(context: &Context, directory: &Path) -> Result<Vec<Rc<Included>>> {
-    let (found, mut reader) = (search(context, directory), PolicyReader::default());
+    let (mut found, mut reader) = (places(context, directory), PolicyReader::default());
+    // A dangling link stays in, to fail as unreadable rather than count as no policy.
+    found.retain(|path| path.symlink_metadata().is_ok());
     let Some(stated) = context.path_variable("TFGUARD_CONFIG") else {
         return found.iter().map(|path| reader.read(path)).collect();
     };
@@ -84,9 +140,23 @@ struct PolicyReader {
     /// The files by their real paths. `None` stands for a file whose includes are still being read.
     files: HashMap<PathBuf, Option<Rc<Included>>>,
     bytes: u64,
+    /// If this is set, the repository's files are read from this commit, and not from the disk.
+    commit: Option<(Repository, String)>,
 }
 
 impl PolicyReader {
+    /// Returns `None` for a file that is to be read from the disk, and `Some(None)` for one that the commit lacks.
+    fn committed(&self, path: &Path) -> Result<Option<Option<Vec<u8>>>> {
+        let inside = self
+            .commit
+            .iter()
+            .filter_map(|(repository, commit)| Some((repository, commit, path.strip_prefix(&repository.top).ok()?)));
+        // The outer repository does not hold a submodule's files.
+        let mut own = inside.filter(|(repository, ..)| git::top(path).is_none_or(|top| top == repository.top));
+        own.next()
+            .map(|(repository, commit, path)| repository.file_at(commit, path))
+            .transpose()
+    }
     fn read(&mut self, path: &Path) -> Result<Rc<Included>> {
         // A pipe has no real path.
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -100,7 +170,11 @@ impl PolicyReader {
             "the policy has more than {MOST_FILES} files, which is the limit"
         );
         self.files.insert(real.clone(), None);
-        let text = text::read_given(path).with_context(|| format!("cannot read the policy {}", path.display()))?;
+        let read = || match self.committed(path)? {
+            Some(content) => Ok(text::decode(&content.context("the commit has no such file")?).into_owned()),
+            None => text::read_given(path),
+        };
+        let text = read().with_context(|| format!("cannot read the policy {}", path.display()))?;
         self.bytes += text.len() as u64;
         limit::TEXT.check("with all its files, the policy", self.bytes)?;
 
@@ -118,7 +192,8 @@ impl PolicyReader {
     }
 }
 
-fn search(context: &Context, directory: &Path) -> Vec<PathBuf> {
+/// Returns the paths at which a policy file would apply to the directory, nearest first.
+fn places(context: &Context, directory: &Path) -> Vec<PathBuf> {
     let base = context.user_directories();
     let home = base.as_ref().and_then(|base| base.home_dir().canonicalize().ok());
     let ancestors: Vec<&Path> = directory.ancestors().collect();
@@ -135,7 +210,5 @@ fn search(context: &Context, directory: &Path) -> Vec<PathBuf> {
     ];
     let own: Vec<PathBuf> = own.into_iter().flatten().filter(|path| !found.contains(path)).collect();
     found.extend(own);
-    // A dangling link stays in, to fail as unreadable rather than count as no policy.
-    found.retain(|path| path.symlink_metadata().is_ok());
     found
 }

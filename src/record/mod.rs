@@ -6,9 +6,10 @@ mod memory;
 pub mod team;
 
 pub use checkout::{
-    Branch, Commit, Commits, Edits, History, MOST_COMMITS, RootFiles, Submodule, submodules, var_files_in_use,
+    Branch, Commit, Commits, Edits, History, MOST_COMMITS, RootFiles, Submodule, has_uncommitted_changes,
+    is_loaded_unasked, submodules, var_files_in_use,
 };
-pub use log::{BackupId, Entry, Event, entry, history, joined};
+pub use log::{BackupId, Entry, Event, SnapshotId, entry, history, joined, status};
 #[cfg(test)]
 pub use memory::Dated;
 pub use memory::{

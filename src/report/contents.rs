@@ -114,6 +114,10 @@ pub struct Details {
     pub skipped: Vec<Value>,
     pub readers: Value,
     pub unchecked: Vec<String>,
+    pub environment: Option<String>,
+    /// The value for `TFGUARD_ALLOW` that lets this refused plan through, if one does.
+    pub allow: Option<String>,
+    pub looser: Vec<String>,
 }
 
 pub fn lazy<'a, T>(make: impl FnOnce() -> T + 'a) -> Lazy<'a, T> {

@@ -21,6 +21,23 @@ struct FleetRow<'a> {
     critical: usize,
 }
 
+/// Returns the worst verdict, and the value for `TFGUARD_ALLOW` that opens each refused plan which an override can open.
+/// The verdict is `error` if a target could not be judged.
+pub fn outputs(results: &[CheckedTarget]) -> String {
+    let outcomes: Option<Vec<Outcome>> = results
+        .iter()
+        .map(|(_, result)| Some(result.as_ref().ok()?.outcome))
+        .collect();
+    let reports = results.iter().filter_map(|(_, result)| result.as_ref().ok());
+    let allow = reports.filter_map(|report| report.details.allow.as_ref()).join(",");
+    format!(
+        "verdict={}\nallow={allow}",
+        outcomes
+            .and_then(|all| all.into_iter().max())
+            .map_or("error", Outcome::name)
+    )
+}
+
 pub fn table(results: &[CheckedTarget], colour: bool) -> String {
     let mut rows: BTreeMap<(&str, String), FleetRow> = BTreeMap::new();
     for &(target, ref result) in results {

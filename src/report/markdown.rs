@@ -64,7 +64,13 @@ fn section(target: &str, result: &Result<Report, &anyhow::Error>, room: usize) -
         Some(place) => format!("the plan of {target} for {}", code(&place)),
         None => target,
     };
-    let mut section = format!("### tfguard: {title} is {}\n\n", outcome.name());
+    let environment: String = report
+        .details
+        .environment
+        .iter()
+        .map(|name| format!("in {}, ", code(name)))
+        .collect();
+    let mut section = format!("### tfguard: {environment}{title} is {}\n\n", outcome.name());
     let shown = fenced(
         &text::render(report, Style::default()),
         if is_full { room / 2 } else { room / 3 },
@@ -89,7 +95,7 @@ fn section(target: &str, result: &Result<Report, &anyhow::Error>, room: usize) -
     }
     if let Some((place, approval)) = &report.approval {
         section += &format!(
-            "Where no variable can be set, the policy can approve the same plan for a week. {}\n\n",
+            "Where a job cannot set `TFGUARD_ALLOW`, the policy file can approve the same plan for a week. {}\n\n",
             match place {
                 Some(place) => format!("Add this entry to the `approved` list at {}:", code(place)),
                 None => "Put this line at the top of `.tfguard.toml`:".to_owned(),

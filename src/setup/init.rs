@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use crate::model::Failure;
+use crate::model::{Failure, some_of};
 use crate::platform::{EXIT_REFUSED, FileKind, Repository, git, write_atomically};
 use crate::policy::policy_files;
+use crate::setup::proposal;
 use crate::terraform::Host;
 
 const STARTER: &str = include_str!("starter.toml");
@@ -18,6 +19,13 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
         path.symlink_metadata().is_err(),
         Failure::new(format!("{shown} is already there, and is left alone")).hint("`tfguard doctor` checks it")
     );
+    let proposals = proposal::under(&path.with_file_name(""));
+    if !proposals.is_empty() {
+        host.tell(format!(
+            "The policy will declare these environments: {}.",
+            some_of(proposals.keys(), 20)
+        ))?;
+    }
     if !yes
         && !host.agrees(format!(
             "Write {shown}, which lets disposable objects pass without consent?"
@@ -49,7 +57,8 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
         if is_shared { "" } else { "# " },
         toml::Value::from(remote.unwrap_or("origin")),
     );
-    let text = format!("{STARTER}{mark}[team]\n{mark}remote = {name}\n");
+    let starter = STARTER.replace("ENVIRONMENTS\n", &proposal::as_toml(&proposals));
+    let text = format!("{starter}{mark}[team]\n{mark}remote = {name}\n");
     write_atomically(&path, text.as_bytes(), FileKind::New)?;
     host.tell(format!(
         "Wrote {shown}. Its comments show more rules. Commit it for your team."

@@ -6,5 +6,6 @@ pub mod init;
 pub mod install;
 mod installation;
 mod profile;
+mod proposal;
 mod scopes;
 pub mod uninstall;

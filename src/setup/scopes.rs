@@ -1,13 +1,17 @@
-//! For `doctor`: the states that tfguard knows of, and the policy's patterns that match none of them.
+//! For `doctor`: the states that tfguard knows of, and where the policy's patterns and environments do not fit them.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use itertools::Itertools;
 
+use crate::core::{Environment, Policy, Scope, StateName};
+use crate::detect::unseen_accounts;
 use crate::model::some_of;
 use crate::platform::git;
 use crate::policy::policy_files;
+use crate::setup::proposal;
 use crate::terraform::{Flags, Host, Location, Terraform, Workdir, discover};
 
 const MOST_NAMES: usize = 5;
@@ -22,7 +26,26 @@ pub fn idle(host: Host) -> Result<Vec<String>> {
     let here = host.context.cwd()?;
     let policy = policy_files::load(host.context, here)?.policy;
     let rules = policy.rules.iter().map(|rule| (&rule.place, &rule.scope));
+    let tables = policy.environments.iter().map(|table| {
+        (
+            &table.place,
+            Scope {
+                states: table.states.clone(),
+                ..Scope::default()
+            },
+        )
+    });
+    let tables = tables.collect_vec();
+    let mut warnings = (policy.rules_without_their_environment())
+        .map(|(rule, name)| {
+            format!(
+                "{} has environment = \"{name}\", and the policy has no such environment",
+                rule.place
+            )
+        })
+        .collect_vec();
     let scopes: Vec<_> = rules
+        .chain(tables.iter().map(|(place, scope)| (*place, scope)))
         .chain(
             policy
                 .approved
@@ -31,12 +54,34 @@ pub fn idle(host: Host) -> Result<Vec<String>> {
         )
         .collect();
     if scopes.iter().all(|(_, scope)| scope.idle_patterns(&[]).is_empty()) {
-        return Ok(Vec::new());
+        return Ok(warnings);
     }
-    let known: Vec<_> = known_states(host, git::top(here).unwrap_or(here))?
+    let top = git::top(here).unwrap_or(here);
+    // A backend file or a Terragrunt unit leads to a state too, though no directory may be connected to it now.
+    let proposed = proposal::under(top).into_values().flat_map(|proposal| proposal.states);
+    let proposed = proposed.map(|name| StateName {
+        name: Some(name),
+        ..StateName::default()
+    });
+    let known = known_states(host, top)?
         .iter()
         .map(Location::state_name)
-        .collect();
+        .chain(proposed)
+        .collect_vec();
+    for state in known.iter().unique_by(|state| &state.name) {
+        let names = policy
+            .environments_of(state)
+            .map(|table| &table.name)
+            .unique()
+            .collect_vec();
+        if let (Some(state), [_, _, ..]) = (&state.name, &names[..]) {
+            warnings.push(format!(
+                "the state `{state}` is in {}, so a run has to satisfy each",
+                names.iter().join(" and ")
+            ));
+        }
+    }
+    warnings.extend(unchecked_accounts(host, top, &policy)?);
     let names = some_of(
         known
             .iter()
@@ -46,14 +91,60 @@ pub fn idle(host: Host) -> Result<Vec<String>> {
         MOST_NAMES,
     );
     let names = if names.is_empty() { "none".into() } else { names };
-    let warnings = scopes
+    let idle = scopes
         .iter()
         .flat_map(|(place, scope)| scope.idle_patterns(&known).into_iter().map(move |idle| (place, idle)));
-    Ok(warnings
-        .map(|(place, (key, pattern))| {
-            format!("{place} has {key} = \"{pattern}\", which matches no state that tfguard knows of. It knows {names}")
-        })
-        .collect())
+    warnings.extend(idle.map(|(place, (key, pattern))| {
+        format!("{place} has {key} = \"{pattern}\", which matches no state that tfguard knows of. It knows {names}")
+    }));
+    Ok(warnings)
+}
+
+/// Names the roots in which an environment's `account` cannot be checked, with the cause.
+fn unchecked_accounts(host: Host, top: &Path, policy: &Policy) -> Result<Vec<String>> {
+    let tables = policy
+        .environments
+        .iter()
+        .filter(|table| !table.accounts.is_empty())
+        .collect_vec();
+    let (own, mut gaps) = (
+        Terraform::default().plain_root(host)?,
+        BTreeMap::<_, Vec<String>>::new(),
+    );
+    let directories = discover::configurations_under(top).filter(|_| !tables.is_empty());
+    for root in
+        directories.filter_map(|directory| Workdir::read(own.binary.clone(), &directory, None, Flags::default()).ok())
+    {
+        let has_it = |table: &&Environment| {
+            table.holds(&root.state_name())
+                || table
+                    .var_files
+                    .iter()
+                    .chain(&table.backend_config)
+                    .any(|file| root.home().join(file).is_file())
+        };
+        for why in tables
+            .iter()
+            .any(has_it)
+            .then(|| unseen_accounts(&root))
+            .into_iter()
+            .flatten()
+        {
+            gaps.entry(why).or_default().push(
+                Path::new(".")
+                    .join(root.home().strip_prefix(top)?)
+                    .display()
+                    .to_string(),
+            );
+        }
+    }
+    let warning = |(why, roots): (_, Vec<String>)| {
+        format!(
+            "`account` cannot always be checked in {}, because {why}",
+            some_of(roots, MOST_NAMES)
+        )
+    };
+    Ok(gaps.into_iter().map(warning).collect())
 }
 
 /// Returns the states of the roots below `top`, and the states that tfguard has records of in its store.

@@ -47,8 +47,8 @@ pub fn run(host: Host, called_as: &Path, arguments: &[OsString]) -> Result<u8> {
             host.runner.forward(&binary, cwd, words)
         }
         Invocation::State(command, Some(words)) if command.verb != Verb::Init => {
-            gate::before_an_unguarded_edit(host, binary.clone(), cwd, &command);
-            host.runner.forward(&binary, cwd, words)
+            let refused = gate::before_an_unguarded_edit(host, binary.clone(), cwd, &command);
+            refused.map_or_else(|| host.runner.forward(&binary, cwd, words), Ok)
         }
         Invocation::State(command, _) => gate::state_command(host, binary, cwd, &command),
         Invocation::Plan(plan, _) if units::describe(&binary, cwd, &plan)? => Ok(0),

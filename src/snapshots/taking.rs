@@ -8,15 +8,22 @@ use crate::backups::{Backup, CloudSnapshot};
 use crate::core::Policy;
 use crate::model::{Failure, counted, sha256_hex, some_of};
 use crate::platform::{Clock, while_showing};
+use crate::record::SnapshotId;
 use crate::snapshots::orders::{self, Order};
 use crate::terraform::{Host, SavedPlan, SideRun, State, StateDocument, Workdir};
 
 const FILE: &str = "tfguard-snapshots.tf";
 
 /// Takes the snapshots and waits for all of them. Those that completed are recorded, even if another has failed.
-pub fn take(host: Host, root: &Workdir, policy: &Policy, objects: &[Saveable], backup: Option<&Backup>) -> Result<()> {
+pub fn take(
+    host: Host,
+    root: &Workdir,
+    policy: &Policy,
+    objects: &[Saveable],
+    backup: Option<&Backup>,
+) -> Result<Vec<SnapshotId>> {
     if objects.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
     let state = host.runner.pull(root)?.context("there is no state")?;
     let orders = orders(&state.document()?, objects)?;
@@ -33,7 +40,7 @@ pub fn take(host: Host, root: &Workdir, policy: &Policy, objects: &[Saveable], b
         .ok()
         .flatten()
         .map_or(Ok(StateDocument::empty("")), |made| made.document())?;
-    let mut missing = Vec::new();
+    let (mut ids, mut missing) = (Vec::new(), Vec::new());
     for order in &orders {
         let Some(taken) = order.result(&made, applied.as_deref().unwrap_or_default()) else {
             missing.push(&order.label);
@@ -46,6 +53,10 @@ pub fn take(host: Host, root: &Workdir, policy: &Policy, objects: &[Saveable], b
             restore: taken.restore,
         };
         host.store.record_snapshot(&root.location, backup, &snapshot)?;
+        ids.push(SnapshotId {
+            object: snapshot.object,
+            id: snapshot.id,
+        });
     }
     let failure = || {
         Failure::new(format!("the snapshot of {} failed", some_of(&missing, 3)))
@@ -53,7 +64,7 @@ pub fn take(host: Host, root: &Workdir, policy: &Policy, objects: &[Saveable], b
     };
     applied.with_context(failure)?;
     ensure!(missing.is_empty(), failure());
-    Ok(())
+    Ok(ids)
 }
 
 fn orders(state: &StateDocument, objects: &[Saveable]) -> Result<Vec<Order>> {

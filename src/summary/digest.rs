@@ -6,11 +6,10 @@ use std::cmp::Reverse;
 use itertools::Itertools;
 
 use crate::core::{Change, Counts, Difference, Effect, Operation, Plan};
-use crate::diff::Wording;
+use crate::diff::{Unasked, ValueEdit, Wording};
 use crate::explain::Assessment;
 use crate::model::{counted, in_groups, printable, some_of};
 use crate::platform::Screen;
-use crate::summary::edit::{Unasked, ValueEdit};
 use crate::summary::table::{Row, height, table};
 use crate::summary::{edits, headline};
 

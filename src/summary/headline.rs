@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use crate::core::{Effect, Finding, Hazard, Mode, Overrides, Policy, Tier, count_objects};
-use crate::detect::{Circumstance, LeftOut, Narrowed, Reader, words};
+use crate::detect::{LeftOut, Narrowed, Reader, words};
 use crate::explain::{Assessment, Link, hazard_lines};
 use crate::model::{Address, counted, some_of};
 
@@ -19,7 +19,7 @@ const MOST_LEFT_OUT: usize = 10;
 /// the count. Otherwise it counts what needs consent, as the confirmation phrase does, or else what is routine.
 pub fn summary(assessment: &Assessment) -> String {
     let text = match assessment.situation().first() {
-        Some((circumstance @ (Circumstance::WrongVarFile { .. } | Circumstance::OthersVarFile { .. }), _)) => {
+        Some((circumstance, _)) if circumstance.mixed_environments().is_some() => {
             return words::headline(circumstance);
         }
         Some((circumstance, _)) => words::headline(circumstance),
@@ -151,7 +151,12 @@ pub fn notices_but_for(assessment: &Assessment, effect: Option<Effect>) -> Vec<S
     }
     let notice = |(text, labels): (String, Vec<String>)| format!("{}: {text}", some_of(labels, MOST_NAMES));
 
+    let looser = assessment.run.looser.join("; ");
     (assessment.run.narrowed.iter().map(left_out))
+        .chain(
+            (!looser.is_empty())
+                .then(|| format!("the policy is looser than at the base, so the plan is judged by both: {looser}")),
+        )
         .chain(readers(assessment))
         .chain(arrivals(assessment))
         .chain(unread_files(assessment))
@@ -275,6 +280,7 @@ pub fn verb(hazard: &Hazard) -> &'static str {
     match hazard.effect {
         _ if hazard.forgets_the_old_object => "replaces and forgets",
         Effect::Lose if hazard.only_drops_entries() => "removes entries from",
+        Effect::Revert if hazard.default_tier != Tier::Routine => "lowers the capacity of",
         effect => effect.verb(),
     }
 }

@@ -1,11 +1,8 @@
 //! This module summarises a plan: its first line, what passes without consent, and what changes in each object.
 
 pub mod digest;
-mod edit;
 mod edits;
 pub mod headline;
-mod lookups;
-mod spelling;
 mod table;
 
 pub use digest::Detail;

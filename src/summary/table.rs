@@ -1,6 +1,6 @@
 //! This module lays out the rows of a plan's summary, within a given number of lines and a given width.
 
-use crate::summary::edit::Unasked;
+use crate::diff::Unasked;
 
 const WIDEST_SUBJECT: usize = 34;
 

@@ -53,9 +53,9 @@ pub use runner::{Job, Planned};
 pub use side_run::{SideRun, may_encrypt};
 pub use state::{
     Backend, DamagedState, Instance, Location, State, StateDocument, StateEntry, StateStamp, Variables, Versions,
-    backend, emptied_copy, entries, forgetting, instance_key, key, key_json, resource_name, rewrite_dependencies, set,
-    state_file,
+    backend, current_context, emptied_copy, entries, forgetting, instance_key, key, key_json, local_path,
+    local_workspaces, resource_name, rewrite_dependencies, set, state_file,
 };
 pub use terragrunt::units;
 pub use variables::with_spooled_pipes;
-pub use workdir::Workdir;
+pub use workdir::{Workdir, as_in_any_checkout};

@@ -35,6 +35,11 @@ pub struct Terraform {
 impl Planning {
     /// Returns the targets as given or, with `--recursive`, the roots in and below them.
     pub fn expand(&self, host: Host, targets: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        self.expand_but_for(host, targets, &[])
+    }
+
+    /// Works like `expand`, but leaves out the roots that the caller has `taken` care of.
+    pub fn expand_but_for(&self, host: Host, targets: &[PathBuf], taken: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let targets = if targets.is_empty() {
             &[PathBuf::from(".")]
         } else {
@@ -43,12 +48,12 @@ impl Planning {
         let mut found = Vec::new();
         for target in targets {
             let roots = if self.recursive && target.is_dir() {
-                initialised_roots(host, target)
+                initialised_roots(host, target, taken)
             } else {
                 vec![target.clone()]
             };
             ensure!(
-                !roots.is_empty(),
+                !roots.is_empty() || taken.iter().any(|root| root.starts_with(target)),
                 "there is no initialised root in or below {}",
                 target.display()
             );
@@ -201,12 +206,12 @@ pub fn is_run_from(record: &RootRecord, here: &Path) -> bool {
         || terragrunt::is_copy_of(&directory, here)
 }
 
-fn initialised_roots(host: Host, top: &Path) -> Vec<PathBuf> {
+fn initialised_roots(host: Host, top: &Path, taken: &[PathBuf]) -> Vec<PathBuf> {
     // Terragrunt initialises its units itself.
     let units = units::under(top);
     let plain = discover::roots_under(top)
         .into_iter()
-        .filter(|root| !units.contains(root));
+        .filter(|root| !units.contains(root) && !taken.contains(root));
     let (ready, others): (Vec<PathBuf>, Vec<PathBuf>) = plain.partition(|root| discover::is_initialised(root));
     if !others.is_empty() {
         host.note(format!(

@@ -19,6 +19,9 @@ use crate::terraform::workdir::Workdir;
 pub trait Runner: Sync {
     fn release(&self, root: &Workdir) -> Result<Release>;
 
+    /// Initialises a root with these values for `-backend-config`. Use it only with a data directory of our own.
+    fn init(&self, root: &Workdir, backend_config: &[String]) -> Result<()>;
+
     /// Plans in front of the user, as the first half of their apply. Before 0.15, that can name a `directory`.
     fn plan(&self, root: &Workdir, directory: Option<&Path>) -> Result<Planned>;
 

@@ -291,7 +291,7 @@ fn in_real_directory(file: PathBuf) -> PathBuf {
 
 /// Returns the file's path from the top of the repository, which is the same in every checkout. A path in Terragrunt's
 /// copy counts as one in its unit.
-fn as_in_any_checkout(file: &Path, directory: &Path, unit: Option<&Path>) -> PathBuf {
+pub fn as_in_any_checkout(file: &Path, directory: &Path, unit: Option<&Path>) -> PathBuf {
     let (home, relative) = (unit.unwrap_or(directory), file.strip_prefix(directory));
     let mut plain = PathBuf::new();
     for part in relative

@@ -42,7 +42,10 @@ fn a_rollback_counts_only_for_the_objects_that_it_has_reached() {
     team.by("bob", APPLY).ok().never_says("tfguard");
     let log = team.by("work", "tfguard log --json").lines();
     let outcomes: Vec<_> = log.iter().map(|event| event["outcome"].as_str()).collect();
-    assert_eq!(outcomes, [None, Some("partial"), Some("complete")]);
+    assert_eq!(
+        outcomes[2..],
+        [None, Some("partial"), Some("complete"), Some("unconfirmed")]
+    );
 }
 
 #[test]

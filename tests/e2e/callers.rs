@@ -324,7 +324,7 @@ fn a_download_directory_outside_the_repository_keeps_the_units_policy() {
         sandbox
             .run(&format!("export TFGUARD_ALLOW='*'; {line}"))
             .exits(3)
-            .says("by any");
+            .says("The policy forbids");
     }
     let lost = "cd $TOP/cache/*/* && mv $TOP/work $TOP/home/.hidden && $TF destroy -auto-approve";
     sandbox.run(lost).exits(1).says("its unit cannot be found");

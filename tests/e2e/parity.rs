@@ -167,7 +167,10 @@ fn compare(tool: Tool) {
         }
     }
     let stored = wrapped.run("ls $TFGUARD_HOME").stdout;
-    assert_eq!(stored.replace("seen\n", ""), "", "a harmless apply stores only hashes");
+    assert_eq!(
+        stored, "log.jsonl\noutcomes.jsonl\nseen\n",
+        "a harmless apply stores only hashes and its event"
+    );
 }
 
 #[test]

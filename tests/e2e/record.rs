@@ -240,8 +240,8 @@ fn an_approval_that_one_runner_spent_is_spent_on_all_and_the_log_says_who_it_was
             .stdout
             .contains('\x1b')
     );
-    assert_eq!(log("--json").lines().len(), 3);
-    assert_eq!(team.by("one", "tfguard log --json").lines().len(), 3);
+    assert_eq!(log("--json").lines().len(), 4);
+    assert_eq!(team.by("one", "tfguard log --json").lines().len(), 4);
     for filter in ["--address terraform_data.d", "--state shop", "--since 2999-01-01"] {
         log(filter).says("No event matches");
     }

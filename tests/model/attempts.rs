@@ -105,7 +105,7 @@ fn an_action_leaves_no_trace_so_its_approval_ends_with_the_next_apply() {
     stage.run(APPLY).exits(0);
     stage.plan = action;
     stage.run(&approved).exits(3).warns("counts only once");
-    assert_eq!(stage.outcomes(), ["unconfirmed"]);
+    assert_eq!(stage.outcomes(), ["unconfirmed", "complete"]);
 }
 
 /// Three objects have been applied, and their state is then deleted.

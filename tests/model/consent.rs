@@ -9,6 +9,7 @@ use crate::policy::{file, merge};
 
 fn summary(decision: Decision<()>) -> String {
     match decision {
+        Decision::AskForAReason => unreachable!("no plan here is unreviewed"),
         Decision::Go(consent) => format!("go {:?}", consent.ways()),
         Decision::AskAtTheGate { phrase } => format!("ask {}", phrase.unwrap_or_default()),
         Decision::AskTerraformsQuestion => "ask yes".into(),

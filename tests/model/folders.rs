@@ -15,7 +15,7 @@ const FEATURES: [(&str, &str); 18] = [
     ("diagnosis", ""),
     ("record", "policy"),
     ("backups", "policy record"),
-    ("snapshots", "backups"),
+    ("snapshots", "backups record"),
     ("detect", "backups diagnosis record"),
     ("explain", "detect diagnosis snapshots"),
     ("repair", "diagnosis explain"),

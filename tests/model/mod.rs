@@ -6,6 +6,7 @@ mod causes;
 mod choices;
 mod consent;
 mod doubts;
+mod environments;
 mod fixtures;
 mod folders;
 mod gallery;

@@ -388,6 +388,9 @@ fn append(stream: &mut String, text: &str) {
 }
 
 impl Runner for Scene<'_> {
+    fn init(&self, _: &Workdir, _: &[String]) -> Result<()> {
+        Ok(())
+    }
     fn release(&self, _: &Workdir) -> Result<Release> {
         Ok(Release::from_banner("Terraform v1.15.5").unwrap())
     }

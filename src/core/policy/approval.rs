@@ -25,7 +25,7 @@ pub struct Approval {
     pub scope: Scope,
     /// Where the approval is given: `file:line`, or the name of the variable.
     pub place: String,
-    /// A locked policy file that does not hold this approval, and so keeps it from counting.
+    /// If a locked file or the policy at `--base` does not hold this approval, this says so, and it does not count.
     pub locked_out_by: Option<String>,
 }
 
@@ -51,6 +51,10 @@ pub enum Lapse {
 }
 
 impl Approval {
+    /// True if the two approve the same plan on the same terms, wherever they are written.
+    pub fn is_the_same(&self, other: &Self) -> bool {
+        (&self.id, self.until, &self.scope) == (&other.id, other.until, &other.scope)
+    }
     pub fn from_variable(id: &str) -> Self {
         Self {
             id: id.to_owned(),

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::core::effect::{Effect, Tier};
 use crate::core::plan::Change;
 use crate::core::policy::approval::Approval;
+use crate::core::policy::environment::Environment;
 use crate::core::policy::scope::Scope;
 use crate::core::policy::selector::{Selector, Subject};
 use crate::core::policy::watch::Watch;
@@ -47,6 +48,8 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     /// The rules of each locked file, which have to be satisfied as well.
     pub floors: Vec<Vec<Rule>>,
+    /// The nearest table of each name, and then those of the locked files, which hold as well.
+    pub environments: Vec<Environment>,
     pub keep_backups: usize,
     pub automatic_backups: bool,
     /// Whether plans get a report. If this is unset, that depends on whether there is a terminal.
@@ -56,7 +59,7 @@ pub struct Policy {
     pub team_remote: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Rule {
     pub selectors: Vec<Selector>,
     pub actions: Option<Vec<Effect>>,
@@ -126,9 +129,14 @@ impl Policy {
         self.profile == Some(Strictness::Quiet)
     }
 
-    /// True if any rule is about objects that leave the state. Without such a rule, a state command needs no judging.
-    pub fn has_a_rule_on_forgetting(&self) -> bool {
-        self.rules.iter().any(|rule| rule.covers(Effect::Forget))
+    /// True if any rule may be about this effect on this state. Some effects are only looked for if there is one.
+    pub fn has_a_rule_on(&self, effect: Effect, state: &StateName) -> bool {
+        self.all_rules()
+            .any(|rule| rule.covers(effect) && rule.scope.may_hold(state))
+    }
+
+    fn all_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().chain(self.floors.iter().flatten())
     }
 
     /// True if a rule silences the watch for this object. That loosens the policy, so each locked file has to agree.
@@ -170,8 +178,7 @@ impl Policy {
 
     /// Returns a rule that may forbid something outright on this state, whatever the mode.
     pub fn prohibition(&self, state: &StateName) -> Option<&Rule> {
-        self.rules
-            .iter()
+        self.all_rules()
             .find(|rule| rule.forbids() && rule.scope.may_hold(state))
     }
 }

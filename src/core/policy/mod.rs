@@ -2,6 +2,7 @@
 
 mod approval;
 mod contents;
+mod environment;
 mod rules;
 mod scope;
 mod selector;
@@ -10,6 +11,7 @@ mod watch;
 
 pub use approval::{Approval, ApprovedApply, Lapse};
 pub use contents::{Assignment, Mode, OwnWatch, Policy, Program, Rule, Snapshot, Strictness};
+pub use environment::{Applier, Environment, Level};
 pub use rules::{LostProtection, Rulebook};
 pub use scope::Scope;
 pub use selector::{Quotes, Selector, Subject, is_bound_to, plan_id_in};

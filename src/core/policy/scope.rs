@@ -4,21 +4,38 @@ use crate::core::state_name::StateName;
 use crate::model::wildcard_match;
 
 /// Patterns for workspaces and states. One in each list has to match, and an empty list matches all.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Scope {
     pub workspaces: Vec<String>,
     pub states: Vec<String>,
+    pub environments: Vec<String>,
+    /// The patterns of those environments, which are filled in once all policy files have been read.
+    pub states_of_environments: Vec<String>,
+    /// A state that matches one of these patterns is out of scope, whatever else it matches.
+    pub other_states: Vec<String>,
 }
 
 impl Scope {
     /// True if the state is known to be in scope. Whatever loosens the policy needs this certainty.
     pub fn surely_holds(&self, state: &StateName) -> bool {
-        self.answers(state) == [Some(true); 2]
+        self.answers(state) == [Some(true); 3]
     }
 
     /// True unless the state is known to be out of scope. That is enough for whatever tightens the policy.
     pub fn may_hold(&self, state: &StateName) -> bool {
         !self.answers(state).contains(&Some(false))
+    }
+
+    /// True if this scope has every pattern of the other, or no limit at all.
+    pub fn includes(&self, other: &Self) -> bool {
+        let lists = [
+            (&self.workspaces, &other.workspaces),
+            (&self.states, &other.states),
+            (&self.environments, &other.environments),
+        ];
+        lists.iter().all(|(own, other)| {
+            own.is_empty() || !other.is_empty() && other.iter().all(|pattern| own.contains(pattern))
+        })
     }
 
     /// Returns each pattern that matches none of these states, with its policy key: `workspace` or `state`.
@@ -40,11 +57,22 @@ impl Scope {
             .collect()
     }
 
-    fn answers(&self, state: &StateName) -> [Option<bool>; 2] {
-        [(&self.workspaces, &state.workspace), (&self.states, &state.name)].map(|(patterns, name)| match name {
+    fn answers(&self, state: &StateName) -> [Option<bool>; 3] {
+        let matches = |patterns: &[String], name: &String| patterns.iter().any(|pattern| wildcard_match(pattern, name));
+        let answer = |patterns: &[String], name: &Option<String>| match name {
             _ if patterns.is_empty() => Some(true),
-            Some(name) => Some(patterns.iter().any(|pattern| wildcard_match(pattern, name))),
-            None => None,
-        })
+            name => name.as_ref().map(|name| matches(patterns, name)),
+        };
+        let of_the_environment = match &state.name {
+            Some(name) if !self.environments.is_empty() => {
+                Some(matches(&self.states_of_environments, name) && !matches(&self.other_states, name))
+            }
+            _ => answer(&self.environments, &state.environment),
+        };
+        [
+            answer(&self.workspaces, &state.workspace),
+            answer(&self.states, &state.name),
+            of_the_environment,
+        ]
     }
 }

@@ -90,7 +90,7 @@ pub struct Finding {
     pub can_be_saved: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Outcome {
@@ -111,7 +111,7 @@ pub struct JudgedPlan<'a> {
 }
 
 pub fn judge(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, overrides: &Overrides) -> Verdict {
-    let findings = weigh(judged, hazards, policy);
+    let findings = weigh(judged, hazards, policy, overrides.is_an_agent);
     let gated = || {
         findings
             .iter()
@@ -174,11 +174,16 @@ pub fn judge(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, overrid
 }
 
 /// Gives each hazard the terms that the policy sets for it, and drops those that only count where a rule asks for them.
-fn weigh(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy) -> Vec<Finding> {
+fn weigh(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, is_an_agent: bool) -> Vec<Finding> {
     let rulebook = Rulebook::new(policy);
     let mut findings = Vec::new();
     for hazard in hazards {
         let mut terms = rulebook.terms(&hazard, policy.is_quiet());
+        // An agent can write rules too, so none of them opens an environment to it. Only a person's phrase does.
+        if is_an_agent && hazard.effect == Effect::Unreviewed {
+            terms.tier = terms.tier.max(Tier::Guarded);
+            terms.accept.retain(|way| *way == Way::Confirm);
+        }
         let counts = match hazard.origin {
             Origin::Refresh {
                 is_incidental: true, ..
@@ -381,6 +386,12 @@ impl Verdict {
     /// Whether something only passes because of `mode = "warn"`.
     pub fn is_only_warned(&self) -> bool {
         self.mode == Mode::Warn && self.gated().any(|finding| !finding.overridden)
+    }
+
+    /// True if the apply goes round an environment's review. The phrase then only counts together with a reason.
+    pub fn is_unreviewed(&self) -> bool {
+        self.pending()
+            .any(|finding| finding.hazard.effect == Effect::Unreviewed)
     }
 
     pub fn accepts_backup(&self) -> bool {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::core::{ChangeId, Effect, Plan};
+use crate::model::environment;
 use crate::record::{Commit, Mishap};
 use crate::terraform::Versions;
 
@@ -18,6 +19,13 @@ pub enum Circumstance {
         used: String,
         owner: String,
         meant: String,
+    },
+    /// The policy lists the var-file `used` for the environment `owner`, and this state is in `own`, which has `meant`.
+    DeclaredVarFile {
+        used: String,
+        owner: String,
+        own: String,
+        meant: Option<String>,
     },
     /// The refresh found this many other objects under the names that the state knew.
     OtherObjects {
@@ -69,6 +77,7 @@ impl Circumstance {
         match self {
             Self::WrongVarFile { .. }
             | Self::OthersVarFile { .. }
+            | Self::DeclaredVarFile { .. }
             | Self::OtherObjects { .. }
             | Self::MostHasVanished { .. }
             | Self::CopiedState { .. } => Effect::Misplaced,
@@ -78,10 +87,13 @@ impl Circumstance {
         }
     }
 
-    /// Returns the var-file of another environment that was passed, if that is what is wrong.
-    pub fn foreign_var_file(&self) -> Option<&str> {
+    /// If another environment's var-file was passed, returns the name of that environment, and then of the state's own.
+    pub fn mixed_environments(&self) -> Option<(String, String)> {
         match self {
-            Self::WrongVarFile { used, .. } | Self::OthersVarFile { used, .. } => Some(used),
+            Self::WrongVarFile { used, meant } | Self::OthersVarFile { used, meant, .. } => {
+                Some((environment::of_var_file(used), environment::of_var_file(meant)))
+            }
+            Self::DeclaredVarFile { owner, own, .. } => Some((owner.clone(), own.clone())),
             _ => None,
         }
     }

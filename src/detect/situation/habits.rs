@@ -70,7 +70,12 @@ impl Habits<'_> {
                 .neighbours_state(&known)
                 .or_else(|| self.others_var_file(&known, || &others).filter(|_| !may_borrow))
                 .or_else(|| self.other_account(&known)),
-            None if self.plan.stored == 0 && self.plan.vanished.is_empty() && !may_borrow => {
+            // Whoever passes `-state` has just said that they mean another state.
+            None if self.plan.stored == 0
+                && self.plan.vanished.is_empty()
+                && !may_borrow
+                && self.root.state_file.is_none() =>
+            {
                 others.iter().find_map(|other| self.second_copy(other))
             }
             None => None,
@@ -161,9 +166,12 @@ impl Habits<'_> {
                 .map(|file| file.strip_prefix(&usage.directory).unwrap_or(file).to_owned())
                 .collect_vec()
         };
+        // A directory that is renamed in its place may well be edited in the same commit.
+        let is_renamed = || Path::new(&known.directory).parent() == Path::new(&usage.directory).parent() && has_moved();
         let is_the_same_run = (known.directory == usage.directory || has_moved())
             && names(&known) == names(usage)
-            && (&known.workspace, &known.other_values) == (&usage.workspace, &usage.other_values)
+            && known.workspace == usage.workspace
+            && (known.other_values == usage.other_values || is_renamed())
             && (known.accounts.is_empty() || usage.accounts.is_empty() || !known.accounts.is_disjoint(&usage.accounts));
         let twice = self
             .plan
@@ -172,7 +180,7 @@ impl Habits<'_> {
             .count();
         (is_the_same_run && 2 * twice > self.plan.created().count()).then(|| Description::misplaced(
             "this plan builds a second copy of this root, under a new state".to_owned(),
-            format!("This code and these variables were applied to {}, which holds {} of the same objects.", other.state, twice),
+            format!("This root has been applied to {}, which holds {} of the same objects.", other.state, twice),
             "Check the backend's key. If the state is meant to move, go back to the old key and use `init -migrate-state`.",
         ))
     }

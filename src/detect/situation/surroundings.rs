@@ -8,10 +8,12 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::core::Plan;
+use crate::core::{Effect, Level, Plan, Policy, StateName};
 use crate::detect::run_facts::RunFacts;
 use crate::detect::situation::circumstance::Circumstance;
+use crate::detect::situation::contexts::clusters_of;
 use crate::detect::situation::copied::{Migration, copied_state};
+use crate::detect::situation::declared::DeclaredPlace;
 use crate::detect::situation::habits::{Habits, top_of, usage_of};
 use crate::detect::situation::lost_state;
 use crate::detect::situation::old_code::Checkout;
@@ -20,12 +22,14 @@ use crate::detect::situation::var_file_search::{var_files_under, with_those_besi
 use crate::detect::situation::var_files::{VarFile, wrong_var_file};
 use crate::model::Purpose;
 use crate::platform::{STACK_SIZE, Store, git};
-use crate::record::{Memory, var_files_in_use};
+use crate::record::{Memory, StateRecord, Usage, var_files_in_use};
 use crate::terraform::{Host, SavedPlan, Workdir};
 
 pub struct Surroundings {
     /// The var-files in use, and those beside them.
     var_files: Vec<VarFile>,
+    /// True if the var-files in use were told by a saved plan's values.
+    is_inferred: bool,
     migration: Result<Option<Migration>>,
     /// The git checkout, or `None` outside a repository.
     checkout: Option<Checkout>,
@@ -56,7 +60,12 @@ impl Surroundings {
     }
 
     /// Gathers the surroundings of a saved plan. It does not name its var-files, so they are inferred from its values.
-    pub fn of_plan_file(store: &Store, root: &Workdir, variables: &BTreeMap<String, Value>) -> Self {
+    pub fn of_plan_file(store: &Store, root: &Workdir, policy: &Policy, variables: &BTreeMap<String, Value>) -> Self {
+        let declared = policy
+            .environments
+            .iter()
+            .flat_map(|environment| &environment.var_files);
+        let declared = declared.filter_map(|file| root.home().join(file).canonicalize().ok());
         // An error in reading the notes is ignored here, because `with` keeps it for the report.
         let elsewhere = store
             .root_notes(&root.directory)
@@ -66,13 +75,20 @@ impl Surroundings {
             .map(|path| path.path().to_owned());
         let mut files = with_those_beside(
             root,
-            &var_files_under(root.home()).into_iter().chain(elsewhere).collect_vec(),
+            &var_files_under(root.home())
+                .into_iter()
+                .chain(elsewhere)
+                .chain(declared)
+                .collect_vec(),
         );
         let all: Vec<VarFile> = files.iter().map(|(_, file)| file.clone()).collect();
         for (_, file) in &mut files {
             file.is_used = file.has_made(variables, &all);
         }
-        Self::with(store, root, files)
+        Self {
+            is_inferred: true,
+            ..Self::with(store, root, files)
+        }
     }
 
     fn with(store: &Store, root: &Workdir, var_files: Vec<(PathBuf, VarFile)>) -> Self {
@@ -84,6 +100,7 @@ impl Surroundings {
         Self {
             checkout: Checkout::read(store, root, used),
             var_files: var_files.into_iter().map(|(_, file)| file).collect(),
+            is_inferred: false,
             migration: store.root_notes(&root.directory).map(|notes| notes.migration),
         }
     }
@@ -93,7 +110,7 @@ impl Surroundings {
         &self,
         host: Host,
         root: &Workdir,
-        memory: &Memory,
+        (policy, memory): (&Policy, &Memory),
         saved: &SavedPlan,
         plan: &Plan,
         run: &mut RunFacts,
@@ -115,25 +132,11 @@ impl Surroundings {
             misplaced = (migration.as_ref())
                 .and_then(|migration| copied_state(migration, plan, &root.state_name()))
                 .or_else(|| other_objects(plan))
-                .or_else(|| {
-                    let (own, habits) = (
-                        memory.record(host, root).clone(),
-                        Habits {
-                            top: top_of(root),
-                            root,
-                            plan,
-                            usage: &usage,
-                        },
-                    );
-                    // Names are only a guess, so they are not asked where this state has been applied with these very files.
-                    let is_known = own.usage().is_some_and(|known| known.var_files == usage.var_files);
-                    let by_name = || self.wrong_var_file(root).filter(|_| !is_known);
-                    habits
-                        .check(&own, || memory.other_states(host, root, &usage.project))
-                        .or_else(by_name)
-                });
+                .or_else(|| self.against_the_declarations(root, policy, plan))
+                .or_else(|| self.against_the_habits(host, root, (policy, memory), plan, &usage));
         }
-        run.usage = Some(usage);
+        // Consent to another environment's var-file is for one plan, so that use must not come to count as the usual one.
+        run.usage = Some(usage).filter(|_| misplaced.as_ref().and_then(Circumstance::mixed_environments).is_none());
         let lost = lost_state::check(host, root, memory, plan);
         run.unchecked.extend(lost_state::why_unchecked(host.store, plan));
         // A destroy undoes everybody's work on purpose, and neither it nor a refresh applies any code.
@@ -141,9 +144,80 @@ impl Surroundings {
         let applies_code = !plan.is_destroy_requested && !is_a_refresh && root.options.purpose == Purpose::Apply;
         let checkout = self.checkout.as_ref().filter(|_| applies_code);
         let stale = checkout.and_then(|checkout| checkout.check(host, memory, recorded.as_ref(), plan, run));
+        if let Some(checkout) = checkout.filter(|_| policy.has_a_rule_on(Effect::Unasked, &root.state_name())) {
+            run.removed_arguments = checkout.removed_arguments(recorded.as_ref(), plan);
+        }
         // If the run is in the wrong place, the objects are someone else's, so a finding of old code is dropped.
         let stale = stale.filter(|_| misplaced.is_none());
         run.situation = [misplaced, lost, stale].into_iter().flatten().collect();
+    }
+
+    fn against_the_declarations(&self, root: &Workdir, policy: &Policy, plan: &Plan) -> Option<Circumstance> {
+        let real = |path: &Path| root.home().join(path).canonicalize().ok();
+        let used = self
+            .var_files
+            .iter()
+            .filter(|file| file.is_used)
+            .filter_map(|file| real(&file.path))
+            .collect_vec();
+        let lists_accounts = policy
+            .environments
+            .iter()
+            .any(|environment| !environment.accounts.is_empty());
+        let reached = if lists_accounts {
+            [plan.owners(), clusters_of(root, plan)].concat()
+        } else {
+            Vec::new()
+        };
+        let place = DeclaredPlace {
+            policy,
+            state: &root.state_name(),
+            plan,
+            uses: &|path| real(path).map(|path| used.contains(&path)),
+            is_inferred: self.is_inferred,
+            reached: &reached,
+        };
+        place.check()
+    }
+
+    /// A declaration outranks what earlier applies and names suggest, so those only speak where it is silent.
+    fn against_the_habits(
+        &self,
+        host: Host,
+        root: &Workdir,
+        (policy, memory): (&Policy, &Memory),
+        plan: &Plan,
+        usage: &Usage,
+    ) -> Option<Circumstance> {
+        let (state, own) = (root.state_name(), memory.record(host, root).clone());
+        let environments = policy.environments_of(&state).collect_vec();
+        let has_declared_files = environments.iter().any(|environment| !environment.var_files.is_empty());
+        let is_comparable = |other: &StateRecord| {
+            let other = StateName {
+                name: Some(other.state.clone()),
+                ..StateName::default()
+            };
+            environments
+                .iter()
+                .all(|environment| environment.holds(&other) && environment.level != Some(Level::Disposable))
+        };
+        let others = || {
+            memory
+                .other_states(host, root, &usage.project)
+                .into_iter()
+                .filter(is_comparable)
+                .collect()
+        };
+        let habits = Habits {
+            top: top_of(root),
+            root,
+            plan,
+            usage,
+        };
+        // Names are only a guess, so they are not asked where this state has been applied with these very files.
+        let is_known = own.usage().is_some_and(|known| known.var_files == usage.var_files);
+        let by_name = || self.wrong_var_file(root).filter(|_| !is_known && !has_declared_files);
+        habits.check(&own, others).or_else(by_name)
     }
 
     fn wrong_var_file(&self, root: &Workdir) -> Option<Circumstance> {

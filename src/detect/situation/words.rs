@@ -13,11 +13,12 @@ const MOST_BRANCHES: usize = 3;
 
 pub fn headline(circumstance: &Circumstance) -> String {
     match circumstance {
-        Circumstance::WrongVarFile { used, meant } | Circumstance::OthersVarFile { used, meant, .. } => format!(
-            "this directory is connected to {}, but you passed {}'s variables",
-            environment_of(meant),
-            environment_of(used)
-        ),
+        Circumstance::WrongVarFile { .. }
+        | Circumstance::OthersVarFile { .. }
+        | Circumstance::DeclaredVarFile { .. } => {
+            let (used, meant) = circumstance.mixed_environments().unwrap_or_default();
+            format!("this directory is connected to {meant}, but you passed {used}'s variables")
+        }
         Circumstance::OtherObjects { .. } => "this plan may be looking in the wrong account or cluster".to_owned(),
         Circumstance::MostHasVanished { .. } => "most objects of this state are no longer found".to_owned(),
         Circumstance::Described(description) => description.headline.clone(),
@@ -41,7 +42,18 @@ pub fn headline(circumstance: &Circumstance) -> String {
 /// Returns the sentence that says how tfguard knows.
 pub fn evidence(circumstance: &Circumstance) -> Option<String> {
     Some(match circumstance {
-        Circumstance::WrongVarFile { used, meant } => {
+        Circumstance::DeclaredVarFile {
+            used,
+            owner,
+            meant: None,
+            ..
+        } => format!("The policy lists {used} for {owner}."),
+        Circumstance::WrongVarFile { used, meant }
+        | Circumstance::DeclaredVarFile {
+            used,
+            meant: Some(meant),
+            ..
+        } => {
             format!("You passed {used}, but the var-file for this state is {meant}.")
         }
         Circumstance::OthersVarFile { used, owner, meant } => {
@@ -68,7 +80,7 @@ pub fn evidence(circumstance: &Circumstance) -> Option<String> {
             is_from_the_team,
             ..
         }) => format!(
-            "{} shows {} that the state no longer holds. What still runs would be built a second time.",
+            "{} shows {} that the state no longer holds. Those that still exist would be built twice.",
             if *is_from_the_team {
                 "The team's record"
             } else {
@@ -127,8 +139,10 @@ pub fn reason_of(work: &UndoneWork) -> String {
 pub fn way_out(circumstance: &Circumstance, switch: Option<&str>, is_in_ci: bool) -> Vec<Line> {
     let prose = |text: &str| Line::Prose(text.to_owned());
     match circumstance {
-        Circumstance::WrongVarFile { used, meant } | Circumstance::OthersVarFile { used, meant, .. } => {
-            let (used, meant) = (environment_of(used), environment_of(meant));
+        Circumstance::WrongVarFile { .. }
+        | Circumstance::OthersVarFile { .. }
+        | Circumstance::DeclaredVarFile { .. } => {
+            let (used, meant) = circumstance.mixed_environments().unwrap_or_default();
             let lines = match switch {
                 Some(command) => vec![prose(&format!("To work on {used}:")), Line::Code(command.to_owned())],
                 None => vec![prose(&format!(
@@ -213,15 +227,6 @@ fn catch_up(commits: Vec<&Commit>, is_in_ci: bool) -> Vec<Line> {
         ))],
         _ => [vec![Line::Prose("To bring that work in first:".to_owned())], commands].concat(),
     }
-}
-
-/// Returns the name by which a person knows the environment of a var-file.
-pub fn environment_of(var_file: &str) -> String {
-    let mut parts = var_file
-        .rsplit('/')
-        .map(|part| part.split('.').next().unwrap_or_default());
-    let own = parts.find(|name| !["", "terraform", "variables", "vars", "values"].contains(name));
-    own.unwrap_or(var_file).to_owned()
 }
 
 fn branches<'a>(undone: impl Iterator<Item = &'a UndoneWork>) -> impl Iterator<Item = &'a String> {

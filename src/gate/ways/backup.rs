@@ -73,6 +73,7 @@ pub fn run(host: Host, plan_id: Option<&str>, with_data: bool, terraform: &Terra
             time: host.now(),
             given_for: state.digest,
             losses: None,
+            reason: None,
             backup: Some(backup),
             used_by: None,
         };

@@ -18,7 +18,7 @@ use crate::record::{Entry, Event, entry, joined};
 use crate::terraform::{Flags, Host, Terraform, Workdir};
 
 pub const WAY: WayThrough = WayThrough {
-    offer: "To confirm it by hand, run this at a terminal and then the same command:",
+    offer: "To approve the plan by hand, run this at a terminal and then apply again:",
     command: |verdict, _| format!("tfguard approve {}", approval_id(verdict)),
     check_grant,
 };
@@ -109,17 +109,26 @@ fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
         });
         return Ok(EXIT_REFUSED);
     }
+    let reason = person_to_approve(host)
+        .filter(|_| question.needs_a_reason)
+        .map(|person| ask_for_a_reason(host, &*person))
+        .transpose()?;
+    if reason.as_ref().is_some_and(String::is_empty) {
+        host.note("no reason was given, so nothing was approved.");
+        return Ok(EXIT_REFUSED);
+    }
     let root = Workdir::recorded(host.context, &refusal.root, Flags::default())?;
     let policy = policy_files::of(&root).unwrap_or_default().policy;
     host.store.log(&Entry {
         plan_id: Some(plan_id.clone()),
         ways: vec![Way::Confirm],
-        ..entry(&root, &policy, Event::Approved)
+        ..entry(&root, &policy, Event::Approved).with_reason(reason.clone())
     })?;
     let grant = Grant {
         time: host.now(),
         given_for: question.phrase.clone(),
         losses: question.losses.clone(),
+        reason,
         backup: None,
         used_by: None,
     };
@@ -129,11 +138,25 @@ fn approve_one(host: Host, refusal: &Refusal) -> Result<u8> {
     Ok(0)
 }
 
+/// Returns `TFGUARD_REASON`, or else what the person types, which may be empty.
+pub fn ask_for_a_reason(host: Host, person: &dyn Person) -> Result<String> {
+    let given = host
+        .context
+        .text_variable("TFGUARD_REASON")
+        .filter(|reason| !reason.trim().is_empty());
+    let reason = given.map_or_else(
+        || person.ask("Why can this not wait for a review? The log keeps your answer"),
+        Ok,
+    )?;
+    Ok(reason.trim().to_owned())
+}
+
 fn check_grant(grant: Option<&Grant>, check: &GrantCheck) -> GrantStanding {
     let Assessment { plan, verdict, .. } = check.assessment;
     // If the phrase or the losses differ, what needs consent now is not what the person has read.
     let is_what_was_read = |grant: &&Grant| {
         phrase_for_approval(verdict).as_ref() == Some(&grant.given_for)
+            && (grant.reason.is_some() || !verdict.is_unreviewed())
             && grant
                 .losses
                 .as_ref()

@@ -88,6 +88,27 @@ impl Mirror {
         Ok(())
     }
 
+    /// Asks the remote for the newest commit of a branch.
+    pub fn tip_of(&self, branch: &str, is_time_up: &dyn Fn() -> bool) -> Result<String> {
+        let listed = self
+            .run(&["ls-remote", REMOTE, &format!("refs/heads/{branch}")], &[], is_time_up)?
+            .answer()?;
+        let id = decode(&listed).split_whitespace().next().map(str::to_owned);
+        id.context("the remote has no such branch")
+    }
+
+    /// Fetches the last hundred commits of a branch, and returns their ids.
+    pub fn recent_commits(&self, branch: &str, is_time_up: &dyn Fn() -> bool) -> Result<Vec<String>> {
+        let refspec = format!("+refs/heads/{branch}:refs/recent/tip");
+        self.run(
+            &["fetch", "--quiet", "--no-tags", "--depth=100", REMOTE, &refspec],
+            &[],
+            is_time_up,
+        )?
+        .answer()?;
+        self.all_commits("refs/recent/")
+    }
+
     /// Returns the name and the commit id of each ref under `prefix`.
     pub fn refs(&self, prefix: &str) -> Result<Vec<(String, String)>> {
         let listed = self.local(&["for-each-ref", "--format=%(refname) %(objectname)", prefix], &[])?;

@@ -345,6 +345,59 @@ impl Repository {
             && self.text(&["merge-base", "--is-ancestor", commit, later]).is_ok()
     }
 
+    /// Returns the commits of each remote's default branch, and of its branches with these names.
+    pub fn merged_commits(&self, names: &[&String]) -> Result<foldhash::HashSet<String>> {
+        let usual = MAIN_BRANCHES[..2].iter().copied().chain(["HEAD"]);
+        let place = if self.remotes()?.is_empty() {
+            "refs/heads"
+        } else {
+            "refs/remotes/*"
+        };
+        let patterns = names
+            .iter()
+            .map(|name| name.as_str())
+            .chain(usual)
+            .map(|name| format!("{place}/{name}"));
+        let words = ["for-each-ref".to_owned(), "--format=%(objectname)".to_owned()]
+            .into_iter()
+            .chain(patterns)
+            .collect_vec();
+        let tips = self.text(&words.iter().map(String::as_str).collect_vec())?;
+        let listed = self.ask(&["rev-list", "--stdin"], &[], tips.as_bytes())?.answer()?;
+        Ok(decode(&listed).lines().map(str::to_owned).collect())
+    }
+
+    /// Returns the id of the commit that a revision such as `origin/main` names.
+    pub fn commit_of(&self, revision: &str) -> Result<String> {
+        self.text(&[
+            "rev-parse",
+            "--verify",
+            "--end-of-options",
+            &format!("{revision}^{{commit}}"),
+        ])
+    }
+
+    /// Returns a file as a commit has it, or `None` if the commit has no such file. `path` is relative to the top.
+    pub fn file_at(&self, commit: &str, path: &Path) -> Result<Option<Vec<u8>>> {
+        let question = format!("{commit}:{}\n", path.display());
+        let printed = self
+            .ask(&["cat-file", "--batch", "--follow-symlinks"], &[], question.as_bytes())?
+            .answer()?;
+        let found = batch::objects(&printed).with_context(|| format!("git cannot read {}", question.trim()))?;
+        let content = found.into_iter().flatten().next().map(|(_, content)| content.to_vec());
+        // A partial clone also answers "missing" for a file whose content it has not fetched.
+        let is_absent = || {
+            self.text(&["ls-tree", commit, "--", &path.to_string_lossy()])
+                .map(|listed| listed.is_empty())
+        };
+        ensure!(
+            content.is_some() || is_absent()?,
+            "this clone lacks {}",
+            question.trim()
+        );
+        Ok(content)
+    }
+
     /// True if `branch` has a commit that `HEAD` lacks. False if the branch does not exist.
     pub fn is_behind(&self, branch: &str) -> bool {
         let listed = self.text(&["rev-list", "--max-count=1", "^HEAD", "--end-of-options", branch, "--"]);

@@ -235,7 +235,7 @@ fn as_the_user_has_it(root: &Workdir, path: PathBuf) -> PathBuf {
     own.ok().filter(|own| own.exists()).unwrap_or(path)
 }
 
-fn is_loaded_unasked(path: &Path) -> bool {
+pub fn is_loaded_unasked(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = name.trim_end_matches(".json");
     name == "terraform.tfvars" || name.ends_with(".auto.tfvars")

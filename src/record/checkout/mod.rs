@@ -6,6 +6,6 @@ mod history;
 pub mod submodules;
 
 pub use commits::{Branch, Commits, Edits, MOST_COMMITS, has_uncommitted_changes};
-pub use files::{RootFiles, var_files_in_use};
+pub use files::{RootFiles, is_loaded_unasked, var_files_in_use};
 pub use history::{Commit, History};
 pub use submodules::Submodule;

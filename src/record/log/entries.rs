@@ -30,6 +30,8 @@ pub struct Entry {
     /// The state's name, and the account, project or cluster that the plan showed.
     pub state: Option<String>,
     pub account: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
     pub event: Event,
     pub plan_id: Option<PlanId>,
     pub ways: Vec<Way>,
@@ -41,6 +43,11 @@ pub struct Entry {
     /// The commit that was checked out.
     #[serde(default)]
     pub commit: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The cloud snapshots that were taken for an apply.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub snapshots: Vec<SnapshotId>,
     /// Whether the root's files differed from that commit.
     pub uncommitted: Option<bool>,
     /// In CI, `actor` is who started the job, and `run` is the job's address.
@@ -65,6 +72,18 @@ pub struct Entry {
     pub id: Option<String>,
     #[serde(skip)]
     pub destination: Option<Destination>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SnapshotId {
+    pub object: String,
+    pub id: String,
+}
+
+impl std::fmt::Display for SnapshotId {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "snapshot {} of {}", self.id, self.object)
+    }
 }
 
 /// Where in a team's record something belongs.
@@ -93,7 +112,7 @@ pub enum Event {
     Off,
     /// The apply had consent, but a snapshot failed, so nothing was applied.
     Unsaved,
-    /// An apply destroyed only what needs no consent. This is logged only under a team's record.
+    /// An apply changed objects, and needed no consent.
     Applied,
     /// A state command ran that needed no consent.
     Command,
@@ -126,6 +145,18 @@ impl Entry {
                 .map(|reason| reason.to_string_lossy().into_owned()),
             ..Self::default()
         }
+    }
+
+    /// Returns the entry with the reason that a person has typed, if there is one.
+    pub fn with_reason(self, reason: Option<String>) -> Self {
+        Self {
+            reason: reason.or(self.reason),
+            ..self
+        }
+    }
+
+    pub fn is_an_apply(&self) -> bool {
+        self.command.is_none() && matches!(self.event, Event::Allowed | Event::Warned | Event::Off | Event::Applied)
     }
 
     pub fn from_json(line: &[u8]) -> Result<Self> {

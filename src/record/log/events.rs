@@ -36,13 +36,9 @@ pub fn event(entry: &Entry) -> String {
         .as_ref()
         .map(|id| format!(", plan {id}"))
         .unwrap_or_default();
-    let outcome = match entry.outcome.filter(|_| entry.event != Event::Unsaved) {
-        None => "",
-        Some(ApplyOutcome::Unconfirmed) => "; how it ended is not confirmed",
-        Some(ApplyOutcome::NothingWritten) => "; it failed, and changed no object",
-        Some(ApplyOutcome::Partial) => "; it failed partway",
-        Some(ApplyOutcome::Complete) => "; it is complete",
-    };
+    let outcome = how_it_ended(entry.outcome.filter(|_| entry.event != Event::Unsaved));
+    let environment: String = entry.environment.iter().map(|name| format!("in {name}, ")).collect();
+    let branch: String = entry.branch.iter().map(|branch| format!(" of {branch}")).collect();
     let state = entry
         .state
         .clone()
@@ -60,7 +56,7 @@ pub fn event(entry: &Entry) -> String {
     };
     let lines = [
         Some(format!(
-            "{}  {what}{plan}{outcome}",
+            "{}  {environment}{what}{plan}{outcome}",
             entry.time.strftime("%Y-%m-%d %H:%M:%SZ")
         )),
         Some(format!("    {}@{} in {}", entry.user, entry.host, entry.directory)),
@@ -74,10 +70,25 @@ pub fn event(entry: &Entry) -> String {
         entry
             .commit
             .as_ref()
-            .map(|commit| format!("    commit {commit}{uncommitted}")),
+            .map(|commit| format!("    commit {commit}{branch}{uncommitted}")),
         (!entry.policy_files.is_empty()).then(|| format!("    policy {}", entry.policy_files.join(", "))),
     ];
-    joined(lines.into_iter().flatten())
+    joined(
+        lines
+            .into_iter()
+            .flatten()
+            .chain(entry.snapshots.iter().map(|snapshot| format!("    {snapshot}"))),
+    )
+}
+
+pub fn how_it_ended(outcome: Option<ApplyOutcome>) -> &'static str {
+    match outcome {
+        None => "",
+        Some(ApplyOutcome::Unconfirmed) => "; how it ended is not confirmed",
+        Some(ApplyOutcome::NothingWritten) => "; it failed, and changed no object",
+        Some(ApplyOutcome::Partial) => "; it failed partway",
+        Some(ApplyOutcome::Complete) => "; it is complete",
+    }
 }
 
 pub fn joined(lines: impl IntoIterator<Item = String>) -> String {

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 
 use crate::core::Policy;
 use crate::model::wildcard_match;
-use crate::platform::{Repository, git, random_id};
+use crate::platform::{Repository, ci, git, random_id};
 use crate::policy::policy_files;
 use crate::record::checkout::has_uncommitted_changes;
 use crate::record::log::entries::{Entry, Event};
@@ -30,6 +30,11 @@ pub fn entry(root: &Workdir, policy: &Policy, event: Event) -> Entry {
     Entry {
         id: destination.as_ref().and_then(|_| random_id().ok()),
         destination,
+        environment: policy.with_its_environment(root.state_name()).environment,
+        branch: repository
+            .as_ref()
+            .zip(commit.as_ref())
+            .and_then(|(repository, commit)| repository.branch().or_else(|| ci::branch_of(root.context(), commit))),
         uncommitted: repository
             .filter(|_| commit.is_some())
             .and_then(|repository| has_uncommitted_changes(&repository, root).ok()),
@@ -48,17 +53,17 @@ pub struct Filter {
     pub since: Option<Date>,
 }
 
-pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
+/// Returns this machine's events and the team's, oldest first, each with its outcome.
+/// With `last`, it may leave out all but that many.
+pub fn entries(host: Host, last: Option<usize>) -> Result<impl Iterator<Item = Result<Entry>>> {
     let here = host.context.cwd()?;
-    let top = git::top(here).unwrap_or(here);
-    let is_narrowed = filter.address.is_some() || filter.state.is_some() || filter.since.is_some();
     let (shared, settled) = events_of_the_team(host, here).unzip();
     let settlements = host.store.settlements()?.into_iter().chain(settled.unwrap_or_default());
     let outcomes = settlements
         .map(|settled| (settled.id, settled.outcome))
         .into_grouping_map()
         .max();
-    let mut entries: Box<dyn Iterator<Item = Result<Entry>>> = match shared {
+    let entries: Box<dyn Iterator<Item = Result<Entry>>> = match shared {
         Some(shared) => {
             // This machine's own copy of an event comes first, so it is the one kept. It has the absolute paths.
             let all = host.store.log_entries(None)?.chain(shared.into_iter().map(Ok));
@@ -75,12 +80,18 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
                     .sorted_by_key(|entry| entry.as_ref().ok().map(|entry| entry.time)),
             )
         }
-        None => Box::new(
-            host.store
-                .log_entries(filter.last.filter(|_| !filter.only_here && !is_narrowed))?,
-        ),
+        None => Box::new(host.store.log_entries(last)?),
     };
-    entries = Box::new(entries.filter(|entry| entry.as_ref().map_or(true, |entry| filter.admits(entry, top, here))));
+    Ok(entries.map_ok(move |entry| with_its_outcome(entry, &outcomes)))
+}
+
+pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
+    let here = host.context.cwd()?;
+    let top = git::top(here).unwrap_or(here);
+    let is_narrowed = filter.address.is_some() || filter.state.is_some() || filter.since.is_some();
+    let entries = entries(host, filter.last.filter(|_| !filter.only_here && !is_narrowed))?;
+    let mut entries: Box<dyn Iterator<Item = _>> =
+        Box::new(entries.filter(|entry| entry.as_ref().map_or(true, |entry| filter.admits(entry, top, here))));
     if let Some(last) = filter.last {
         entries = Box::new(entries.tail(last));
     }
@@ -93,7 +104,7 @@ pub fn log(host: Host, filter: &Filter, as_json: bool) -> Result<u8> {
         }
     }
     for entry in entries {
-        match entry.map(|entry| with_its_outcome(entry, &outcomes)) {
+        match entry {
             Ok(entry) if as_json => host.console.print(&entry.to_json()?)?,
             Ok(mut entry) => {
                 // Only the first few addresses are shown, so those that match the filter go first.
@@ -132,7 +143,7 @@ fn events_of_the_team(host: Host, here: &Path) -> Option<(Vec<Entry>, Vec<Settle
     events
         .inspect_err(|why| {
             host.note(format!(
-                "the team's log could not be fetched ({why:#}), so its newest events are missing."
+                "the team's log cannot be read ({why:#}), so only this machine's events are shown."
             ))
         })
         .ok()

@@ -28,6 +28,16 @@ impl Runner for Real<'_> {
         command::release(root)
     }
 
+    fn init(&self, root: &Workdir, backend_config: &[String]) -> Result<()> {
+        let settings = backend_config
+            .iter()
+            .map(|setting| format!("-backend-config={setting}").into());
+        let command = own_step(root, &["init", "-input=false", "-no-color", "-reconfigure"], settings)?;
+        process::capture(root.context(), command)
+            .map(drop)
+            .context("`init` failed")
+    }
+
     fn plan(&self, root: &Workdir, directory: Option<&Path>) -> Result<Planned> {
         planning::in_sight(self, self.0, root, directory)
     }

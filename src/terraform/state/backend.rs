@@ -245,6 +245,7 @@ impl Location {
             name: Some(self.to_string()),
             particulars: self.particulars.clone(),
             workspace: Some(self.workspace.clone()),
+            environment: None,
         }
     }
 }
@@ -281,7 +282,11 @@ pub fn key(place: &[u8]) -> String {
 }
 
 /// Reads a kubeconfig's current context. With none in the block, switching clusters with `kubectl` switches states.
-fn current_context(kubeconfig: &str, variable: Variables, read: impl Fn(&Path) -> Option<String>) -> Option<String> {
+pub fn current_context(
+    kubeconfig: &str,
+    variable: Variables,
+    read: impl Fn(&Path) -> Option<String>,
+) -> Option<String> {
     let path = kubeconfig
         .strip_prefix('~')
         .map_or(Some(kubeconfig.to_owned()), |rest| Some(variable("HOME")? + rest))?;

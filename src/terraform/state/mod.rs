@@ -9,7 +9,7 @@ mod state_document;
 pub mod state_file;
 mod state_key;
 
-pub use backend::{Backend, Location, Versions, key, local_path};
+pub use backend::{Backend, Location, Versions, current_context, key, local_path, local_workspaces};
 pub use bytes::{State, StateStamp};
 pub use damaged_state::DamagedState;
 pub use entries::{StateEntry, emptied_copy, key_json, rewrite_dependencies, set};

@@ -24,6 +24,7 @@ pub enum DamageKind {
     WrongVariables,
     BuiltTwice,
     NewerWorkUndone,
+    Unreviewed,
 }
 
 /// What the oracle remembers of one state.
@@ -58,7 +59,7 @@ impl Damage {
     pub fn is_of_the_situation(&self) -> bool {
         matches!(
             self.1,
-            DamageKind::WrongVariables | DamageKind::BuiltTwice | DamageKind::NewerWorkUndone
+            DamageKind::WrongVariables | DamageKind::BuiltTwice | DamageKind::NewerWorkUndone | DamageKind::Unreviewed
         )
     }
 
@@ -78,7 +79,7 @@ impl Oracle {
         writes_the_refresh: bool,
     ) -> BTreeSet<Damage> {
         let history = self.states.entry(run.environment).or_default();
-        let mut all = BTreeSet::new();
+        let (mut all, is_unreviewed) = (BTreeSet::new(), is_unreviewed(world, run));
         // A part of a plan needs what the whole would, so this counts all objects, whatever the targets are.
         let exists = |id: &String| {
             world
@@ -115,6 +116,9 @@ impl Oracle {
             }
             if plan.var_file != run.environment.to_string() {
                 add(DamageKind::WrongVariables);
+            }
+            if is_unreviewed {
+                add(DamageKind::Unreviewed);
             }
             // Limit: a lost state is only noticed by a machine that has applied it, or through the team's record.
             let is_known = |id: &String| {
@@ -240,6 +244,14 @@ impl Oracle {
     pub fn lost_id(&self, environment: Environment, name: &str) -> Option<String> {
         self.states.get(&environment)?.lost.get(name).cloned()
     }
+}
+
+/// Returns true if prod is declared, and this run is an agent's, or is not of a clean commit that the remote's `main` has.
+pub fn is_unreviewed(world: &World, run: &Launch) -> bool {
+    let is_pushed = "test -z \"$(git status --porcelain -- '*.tf')\"; git -C ../remote.git merge-base --is-ancestor $(git rev-parse HEAD) main";
+    world.setting.has_environments
+        && run.environment == Environment::Prod
+        && (run.is_by_an_agent || world.setting.has_git && world.sh(run.machine, is_pushed).is_none())
 }
 
 impl StateHistory {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::cloud::{Configuration, Object};
-use super::oracle::{Damage, DamageKind, Oracle};
+use super::oracle::{Damage, DamageKind, Oracle, is_unreviewed};
 use super::stand_in::{Applied, Seen};
 use super::steps::{
     Action, Alteration, Depth, Environment, Git, Launch, Mistake, NAMES, Permission, RUNNER, Skip, StoryStep, Trouble,
@@ -360,12 +360,19 @@ impl Play {
                 "promise 6: Terraform would have applied this"
             );
             let is_innocent = run.action != Action::ApplySavedPlan
+                && !is_unreviewed(&self.world, run)
                 && seen.plans.iter().all(|plan| self.oracle.is_innocent(run, plan));
             ensure!(
                 !is_innocent || seen.status != 3 && !seen.has_typed_the_phrase,
                 "promise 8: nothing was wrong, and tfguard asked"
             );
         }
+        let is_closed =
+            self.world.setting.has_environments && run.environment == Environment::Prod && run.is_by_an_agent;
+        ensure!(
+            !is_closed || applies || state_before.objects == tracked,
+            "promise 1: an agent has edited prod's state"
+        );
         if line.contains("tfguard fix") {
             let ids = |objects: &BTreeMap<String, Object>| {
                 objects.values().map(|object| object.id.clone()).sorted().collect_vec()

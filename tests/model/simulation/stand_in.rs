@@ -236,6 +236,9 @@ pub fn edits_in(directory: &Path) -> Vec<u64> {
 }
 
 impl Runner for StandIn<'_> {
+    fn init(&self, _: &Workdir, _: &[String]) -> Result<()> {
+        Ok(())
+    }
     fn release(&self, _: &Workdir) -> Result<Release> {
         Ok(Release::from_banner("Terraform v1.15.5").unwrap())
     }

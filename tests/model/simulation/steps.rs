@@ -22,6 +22,8 @@ pub struct Setup {
     pub has_a_remote_backend: bool,
     /// The states start with four objects each, which the first machine has applied.
     pub is_deployed: bool,
+    /// The policy declares dev and prod. Prod takes no coding agent, and with git only a clean, pushed `main`.
+    pub has_environments: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -164,6 +166,7 @@ impl Story {
             has_a_team_record: has_git && rng.bool(),
             has_a_remote_backend: rng.bool(),
             is_deployed: rng.u8(..5) > 0,
+            has_environments: seed % 4 == 3,
         };
         let mut steps = Vec::new();
         for _ in 0..rng.usize(2..7) {

@@ -69,8 +69,15 @@ impl World {
         } else {
             ""
         };
+        let table =
+            |name: &str| format!("[environment.{name}]\nstate = '*/{name}.tfstate'\nvar_files = ['{name}.tfvars']\n");
+        let branch = if setting.has_git { "branch = 'main'\n" } else { "" };
+        let environments = match setting.has_environments {
+            true => format!("{}{}appliers = ['ci', 'person']\n{branch}", table("dev"), table("prod")),
+            false => String::new(),
+        };
         let policy = format!(
-            "[[rule]]\nmatch = ['{kind}.db*']\ntier = 'critical'\n[[watch]]\nmatch = ['{kind}']\nattribute = 'input.days'\nwhen = 'falls'\neffect = 'lose'\n{team}"
+            "[[rule]]\nmatch = ['{kind}.db*']\ntier = 'critical'\n[[watch]]\nmatch = ['{kind}']\nattribute = 'input.days'\nwhen = 'falls'\neffect = 'lose'\n{team}{environments}"
         );
         let files = [
             (".tfguard.toml", &*policy),

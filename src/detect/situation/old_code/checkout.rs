@@ -1,5 +1,6 @@
 //! Checks for old code, by comparing this checkout with other branches and with the code in the team's record.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -12,7 +13,9 @@ use crate::detect::situation::old_code::newer::NewerCode;
 use crate::detect::situation::old_code::recorded::{Recorded, describe_checkout};
 use crate::detect::situation::old_code::stale::Lacking;
 use crate::platform::{Repository, Store, git};
-use crate::record::{AppliedCode, Branch, Commits, Edits, MOST_COMMITS, Memory, RootFiles, Submodule, submodules};
+use crate::record::{
+    AppliedCode, Branch, Commits, Edits, History, MOST_COMMITS, Memory, RootFiles, Submodule, submodules,
+};
 use crate::terraform::{Host, SavedPlan, Workdir};
 
 /// What can be read of the repository while the plan runs.
@@ -157,14 +160,7 @@ impl Checkout {
         plan: &Plan,
         run: &mut RunFacts,
     ) -> Findings {
-        let main = self
-            .branches
-            .iter()
-            .flatten()
-            .next()
-            .map_or(&[][..], |branches| &branches.names.main);
-        let history = Commits::new(repository, self.submodules(), &self.files)
-            .applied_up_to(recorded.into_iter().flat_map(Recorded::commits), main);
+        let (main, history) = (self.main_branches(), self.history(repository, recorded));
         let none = Edits::default();
         let edits = lacking.and_then(|edits| edits.as_ref().ok()).unwrap_or(&none);
         let of_branches = Lacking {
@@ -223,6 +219,32 @@ impl Checkout {
             Some(Circumstance::Behind(undone))
         };
         found
+    }
+
+    /// Returns the arguments that the pending edits remove, each as `TYPE.NAME.ATTRIBUTE`.
+    pub fn removed_arguments(&self, recorded: Option<&Recorded>, plan: &Plan) -> BTreeSet<String> {
+        let pending = plan
+            .changes_of_existing_objects()
+            .next()
+            .and_then(|_| self.history(&self.repository, recorded).pending());
+        let removed = pending
+            .iter()
+            .flat_map(|edits| edits.iter())
+            .filter(|edit| edit.to.is_none());
+        removed.map(|edit| edit.name[1..].join(".")).collect()
+    }
+
+    fn history<'a>(&'a self, repository: &'a Repository, recorded: Option<&Recorded>) -> Commits<'a> {
+        Commits::new(repository, self.submodules(), &self.files)
+            .applied_up_to(recorded.into_iter().flat_map(Recorded::commits), self.main_branches())
+    }
+
+    fn main_branches(&self) -> &[String] {
+        self.branches
+            .iter()
+            .flatten()
+            .next()
+            .map_or(&[], |branches| &branches.names.main)
     }
 
     /// Returns the URL of the remote that this checkout was cloned from.
