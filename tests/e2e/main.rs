@@ -11,6 +11,7 @@ mod callers;
 mod check;
 mod dead_ends;
 mod encryption;
+mod environments;
 mod faults;
 mod fix;
 mod fix_safety;

@@ -48,6 +48,13 @@ fn under_atlantis_another_version_is_wrapped_and_its_plan_is_checked() {
             .says("destroys 1 object");
         sandbox.refused(&format!("{binary} apply -input=false $PLANFILE"));
     }
+    // Atlantis puts a backslash before each character of the comment's arguments.
+    let id = sandbox.refused(&recipe("ids=$(")).plan_id();
+    let escaped: String = format!("plan:{id}").chars().flat_map(|c| ['\\', c]).collect();
+    sandbox
+        .run(&format!("COMMENT_ARGS='{escaped}'\n{}", recipe("ids=$(")))
+        .ok()
+        .says("1 destroyed");
 }
 
 #[test]
@@ -72,7 +79,7 @@ fn what_the_recipes_keep_is_enough_to_recover_in_another_checkout() {
     );
     let variables = "RECORD_TOKEN=token CI_SERVER_HOST=git.invalid CI_PROJECT_PATH=shop TFGUARD_ALLOW='*'";
     let upload = recipe("- aws s3 sync").replace("- aws", "aws");
-    let gitlab = format!("{}\n{upload}", job("apply:", "- ").replace("/tmp/", "$TOP/made/"));
+    let gitlab = format!("{}\n{upload}", gitlab_job("apply:"));
     let mut before = Default::default();
     for (name, script) in [("gitlab", gitlab), ("github", job("on:", ": "))] {
         runner.deploy(&data("db", name));
@@ -136,6 +143,35 @@ fn real_mise_is_guarded_through_its_shims_and_with_the_recipe_through_exec_and_a
         .says("1 destroyed");
 }
 
+/// Returns the commands that GitLab's runner would run for a job, which extends `.tfguard`.
+fn gitlab_job(name: &str) -> String {
+    let text = recipe(".tfguard:");
+    let script = text
+        .split(&format!("\n{name}"))
+        .nth(1)
+        .unwrap()
+        .split("  script:\n")
+        .nth(1)
+        .unwrap();
+    let own: Vec<&str> = script.lines().map_while(|line| line.strip_prefix("    - ")).collect();
+    format!("{}\n{}", job(".tfguard:", "- "), own.join("\n")).replace("/tmp/", "$TOP/made/")
+}
+
+#[test]
+fn in_gitlab_a_refused_plan_waits_for_the_approved_job() {
+    let sandbox = Sandbox::about_to_destroy(TERRAFORM);
+    sandbox.run("git init -q && git remote add origin none && git -c user.name=A -c user.email=a@invalid commit -qm First --allow-empty").ok();
+    sandbox
+        .run(&format!("CI_COMMIT_BEFORE_SHA=HEAD\n{}", gitlab_job("plan:")))
+        .ok()
+        .says("is refused");
+    sandbox.stopped(3, &format!(". ./plan.env\n{}", gitlab_job("apply:")));
+    sandbox
+        .run(&format!(". ./plan.env\n{}", gitlab_job("apply-approved:")))
+        .ok()
+        .says("1 destroyed");
+}
+
 /// The commands of a job's steps, as its runner would join them.
 fn job(first: &str, step: &str) -> String {
     let text = recipe(first);
@@ -165,7 +201,7 @@ fn no_recipe_goes_on_to_an_unguarded_apply_when_the_install_fails() {
     sandbox.set("GITHUB_ACTION_PATH", repository().display());
     sandbox.script("$TOP/bin/aws", "");
     sandbox.run("git init -q && git remote add origin none").ok();
-    let gitlab = job("apply:", "- ").replace("/tmp/", "$TOP/made/");
+    let gitlab = gitlab_job("apply:");
     let install = excerpt("action.yml", "version=$(");
     let github = format!(
         "set -eo pipefail\nGITHUB_PATH=$TOP/path RUNNER_TEMP=$TOP/made\n{install}\nPATH=$(cat $TOP/path):$PATH\n{}",
