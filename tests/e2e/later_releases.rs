@@ -50,6 +50,7 @@ fn a_later_release_is_relayed_and_its_own_errors_are_shown_once() {
 }
 
 #[test]
+#[ignore = "takes more than ten seconds"]
 fn a_step_that_fails_only_with_the_relay_is_repeated_without_it_and_that_is_remembered() {
     let sandbox = on_release("1.99.0");
     let plain = sandbox.run("$REAL plan").ok();

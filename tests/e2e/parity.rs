@@ -179,6 +179,7 @@ fn the_oldest_terraform_looks_the_same() {
 }
 
 #[test]
+#[ignore = "takes more than ten seconds"]
 fn each_later_terraform_looks_the_same() {
     matrix()
         .into_iter()

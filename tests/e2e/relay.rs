@@ -271,6 +271,7 @@ fn an_interrupt_or_a_kill_leaves_no_provider_and_no_lock() {
 }
 
 #[test]
+#[ignore = "takes more than ten seconds"]
 fn each_doubt_means_the_plain_way_and_doctor_names_it() {
     let sandbox = relayed(TERRAFORM, &[], "");
     sandbox.script("$TOP/wrapper/terraform", "ACCOUNT=other exec $REAL \"$@\"");

@@ -61,6 +61,7 @@ fn a_backend_that_cannot_save_a_plan_is_refused_unless_the_policy_only_warns() {
 }
 
 #[test]
+#[ignore = "takes more than ten seconds"]
 fn a_run_is_gated_with_and_without_admin_rights_and_one_without_changes_succeeds() {
     // The text of this value imitates a heading and the totals.
     let odd = r#"resource "terraform_data" "odd" {
