@@ -141,8 +141,10 @@ and then apply that same run, here and not in the browser, so that it is judged:
     let mut read = judging.read(host, root, &saved, surroundings, rest)?;
     // Only an apply is checked for this. A plan is what gets reviewed, so it may come from any branch and anybody.
     let (policy, changes_an_object) = (&judging.rules.policy, read.plan.changed().next().is_some());
+    let edits_the_state =
+        saved.has_changes() || !read.plan.pending_moves.is_empty() || read.plan.touched().next().is_some();
     let is_a_state_edit =
-        !changes_an_object && saved.has_changes() || root.flags.named(FlagName::StateOut).next().is_some();
+        !changes_an_object && edits_the_state || root.flags.named(FlagName::StateOut).next().is_some();
     if let Some(code) = is_a_state_edit
         .then(|| agents::refuse(host, root, policy, None))
         .flatten()
