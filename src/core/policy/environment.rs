@@ -10,7 +10,7 @@ use crate::core::policy::scope::Scope;
 use crate::core::policy::selector::Selector;
 use crate::core::state_name::StateName;
 use crate::core::way::Way;
-use crate::model::wildcard_match;
+use crate::model::{environment, wildcard_match};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Environment {
@@ -63,6 +63,13 @@ impl Environment {
         self.appliers.is_some() || !self.branches.is_empty()
     }
 
+    /// True for prod, and for any environment that is protected or asks for a review. Nobody experiments there.
+    pub fn is_guarded(&self) -> bool {
+        self.level == Some(Level::Protected)
+            || self.asks_for_review()
+            || environment::words(&self.name).contains("prod")
+    }
+
     /// Returns the rules that this table stands for. They go after a policy's own rules, which therefore decide first.
     pub fn rules(&self, all: &[Self]) -> Vec<Rule> {
         use Effect::{Delete, Disarm, Forget, Lose, Replace, Revert, StateLost, Stop, Unasked, UnknownAction};
@@ -103,6 +110,11 @@ impl Policy {
     /// Returns each environment that the state is in. A run has to satisfy all of them.
     pub fn environments_of<'a>(&'a self, state: &'a StateName) -> impl Iterator<Item = &'a Environment> {
         self.environments.iter().filter(|environment| environment.holds(state))
+    }
+
+    /// True if the state is declared, and only in environments where people try out their branches.
+    pub fn is_for_experiments(&self, state: &StateName) -> bool {
+        self.environments_of(state).next().is_some() && !self.environments_of(state).any(Environment::is_guarded)
     }
 
     /// Returns the state with the name of its environment. Of several, a disposable one comes last.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use crate::core::{Environment, Level, Plan, Policy, StateName};
 use crate::detect::situation::circumstance::{Circumstance, Description};
-use crate::model::{environment, some_of, wildcard_match};
+use crate::model::{some_of, wildcard_match};
 
 /// A run, as far as the declared environments care about it.
 pub struct DeclaredPlace<'a> {
@@ -145,10 +145,7 @@ impl DeclaredPlace<'_> {
 
 /// A preview that lists no var-file has to borrow one. That is harmless, unless the lender is guarded more closely.
 fn may_borrow(own: &Environment, lender: &Environment) -> bool {
-    let is_guarded = lender.level == Some(Level::Protected)
-        || lender.asks_for_review()
-        || environment::words(&lender.name).contains("prod");
-    own.level == Some(Level::Disposable) && own.var_files.is_empty() && !is_guarded
+    own.level == Some(Level::Disposable) && own.var_files.is_empty() && !lender.is_guarded()
 }
 
 fn lists(environment: &Environment, reached: &str) -> bool {

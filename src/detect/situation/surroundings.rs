@@ -143,7 +143,9 @@ impl Surroundings {
         let is_a_refresh = saved.summary.as_ref().is_some_and(|summary| summary.is_refresh_only);
         let applies_code = !plan.is_destroy_requested && !is_a_refresh && root.options.purpose == Purpose::Apply;
         let checkout = self.checkout.as_ref().filter(|_| applies_code);
-        let stale = checkout.and_then(|checkout| checkout.check(host, memory, recorded.as_ref(), plan, run));
+        let is_for_experiments = policy.is_for_experiments(&root.state_name());
+        let stale = checkout
+            .and_then(|checkout| checkout.check(host, memory, recorded.as_ref(), is_for_experiments, plan, run));
         if let Some(checkout) = checkout.filter(|_| policy.has_a_rule_on(Effect::Unasked, &root.state_name())) {
             run.removed_arguments = checkout.removed_arguments(recorded.as_ref(), plan);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -9,10 +10,11 @@ use itertools::Itertools;
 use crate::core::Plan;
 use crate::detect::run_facts::RunFacts;
 use crate::detect::situation::circumstance::Circumstance;
+use crate::detect::situation::circumstance::UndoneWork;
 use crate::detect::situation::old_code::newer::NewerCode;
 use crate::detect::situation::old_code::recorded::{Recorded, describe_checkout};
 use crate::detect::situation::old_code::stale::Lacking;
-use crate::platform::{Repository, Store, git};
+use crate::platform::{Repository, Store, ci, git};
 use crate::record::{
     AppliedCode, Branch, Commits, Edits, History, MOST_COMMITS, Memory, RootFiles, Submodule, submodules,
 };
@@ -26,6 +28,7 @@ pub struct Checkout {
     branches: Result<Option<OtherBranches>>,
     /// What an apply of the files on the disk would record.
     described: Option<Result<AppliedCode>>,
+    is_on_main: OnceLock<bool>,
 }
 
 struct OtherBranches {
@@ -71,6 +74,7 @@ impl Checkout {
         Some(Self {
             branches,
             described,
+            is_on_main: OnceLock::new(),
             repository,
             files,
         })
@@ -120,12 +124,14 @@ impl Checkout {
         host: Host,
         memory: &Memory,
         recorded: Option<&Recorded>,
+        is_for_experiments: bool,
         plan: &Plan,
         run: &mut RunFacts,
     ) -> Option<Circumstance> {
+        let may_undo = |work: &UndoneWork| is_for_experiments && self.may_end_the_experiment(host, work);
         let branches = self.branches.as_ref().ok().and_then(Option::as_ref);
         let lacking = branches.map(|branches| &branches.lacking);
-        let mut found = self.look(&self.repository, lacking, recorded, plan, run);
+        let mut found = self.look(&self.repository, lacking, recorded, &may_undo, plan, run);
 
         // A shallow or partial clone may look stale only because it lacks history, which the team's remote has.
         let is_in_doubt = found.circumstance.is_some() || found.newer.undoes_anything() || !found.unchecked.is_empty();
@@ -134,7 +140,7 @@ impl Checkout {
                 Some(Ok(completed)) => {
                     let lacking = Commits::new(&completed, &branches.submodules, &self.files)
                         .lacking(host.store, &branches.names);
-                    found = self.look(&completed, Some(&lacking), recorded, plan, run);
+                    found = self.look(&completed, Some(&lacking), recorded, &may_undo, plan, run);
                 }
                 Some(Err(why)) if found.circumstance.is_some() => found.unchecked.push(format!(
                     "this shallow or partial clone lacks history, which could not be fetched ({why:#})"
@@ -152,11 +158,31 @@ impl Checkout {
         found.circumstance
     }
 
+    /// Work that was applied from a side branch is an experiment. The checkout that applied it may leave it behind, and
+    /// so may the pipeline of a main branch. Anybody else is asked.
+    fn may_end_the_experiment(&self, host: Host, work: &UndoneWork) -> bool {
+        let (main, branch) = (self.main_branches(), &work.commit.branch);
+        let is_a_side_branch =
+            !branch.is_empty() && !main.is_empty() && !main.iter().any(|name| name.ends_with(&format!("/{branch}")));
+        let is_the_pipeline = || ci::is_running(host.context) && self.is_on_a_main_branch();
+        is_a_side_branch && (work.was_applied_here || is_the_pipeline())
+    }
+
+    fn is_on_a_main_branch(&self) -> bool {
+        *self.is_on_main.get_or_init(|| {
+            let head = self.repository.head().ok().flatten().unwrap_or_default();
+            self.main_branches()
+                .iter()
+                .any(|name| self.repository.is_ancestor(&head, name))
+        })
+    }
+
     fn look(
         &self,
         repository: &Repository,
         lacking: Option<&Result<Edits>>,
         recorded: Option<&Recorded>,
+        may_undo: &dyn Fn(&UndoneWork) -> bool,
         plan: &Plan,
         run: &mut RunFacts,
     ) -> Findings {
@@ -203,7 +229,10 @@ impl Checkout {
             found
                 .unchecked
                 .extend(failure.map(|why| format!("git cannot read this branch's history ({why})")));
+            let ended = of_the_record.iter().filter(|(_, work)| may_undo(work));
+            let ended: BTreeSet<_> = ended.map(|(id, _)| *id).collect();
             undone = of_the_record.into_iter().chain(undone).collect();
+            undone.retain(|id, _| !ended.contains(id));
         }
         if lacking.is_some() {
             run.never_declared = of_branches.never_declared(plan, &history, |place| !self.files.unread.contains(place));

@@ -35,6 +35,7 @@ struct Work {
     name: Name,
     apply: RecordedApply,
     is_a_removal: bool,
+    was_applied_here: bool,
     /// True if this checkout has an older version. If false, it has a third one, which may be meant to follow the work.
     is_undone: bool,
 }
@@ -80,6 +81,7 @@ impl CodeComparison<'_> {
                     name: key.split('.').map(str::to_owned).collect(),
                     apply: apply.clone(),
                     is_a_removal: version.digest == ABSENT,
+                    was_applied_here: apply.checkout == now.checkout,
                     is_undone: is_older
                         || is_untouched(key)
                         || own == ABSENT
@@ -156,6 +158,7 @@ impl NewerCode {
         let how = if *uncommitted { " with uncommitted changes" } else { "" };
         Some(UndoneWork {
             is_a_removal: attribute.is_none() && change.operation == Operation::Create,
+            was_applied_here: work.was_applied_here,
             attribute,
             commit: Commit {
                 short_id: commit.chars().take(SHORT_ID).collect(),

@@ -72,6 +72,7 @@ impl Lacking<'_> {
                         commit: self.confirm(&suspicion, change, history)?,
                         attribute: suspicion.values.path.first().cloned(),
                         is_a_removal: false,
+                        was_applied_here: false,
                     })
                 });
             undone.extend(work.map(|work| (id, work)));
