@@ -181,7 +181,10 @@ impl Oracle {
         {
             history.unread_by_its_maker = None;
         }
-        if history.unread_by_its_maker.is_some() && !history.lost.is_empty() && !state.lineage.is_empty() {
+        if history.unread_by_its_maker.is_some()
+            && !history.lost.is_empty()
+            && world.state_file(run.environment).exists()
+        {
             // Limit: if a new state is lost before its maker has read it, whatever takes its place looks like that apply's work.
             history.known_to.clear();
         }
