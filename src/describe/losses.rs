@@ -167,7 +167,6 @@ impl<'a> Alike<'a> {
             (Effect::Lose, _) => format!("lose{s} data"),
             (Effect::Stop, _) => format!("stop{s} working"),
             (Effect::Disarm, _) => format!("lose{s} a protection"),
-            (Effect::Unasked, _) => format!("{is} changed"),
             (_, Operation::Delete) => format!("{is} deleted{}", with("with")),
             _ if change.is_replaced() => format!("{is} replaced{}", with(&format!("and lose{s}"))),
             (Effect::Stale, Operation::Update) if self.findings.len() == 1 => {

@@ -35,6 +35,7 @@ impl<'a> Scene<'a> {
     }
 
     /// Returns a hazard with the usual tier for this effect on this object.
+    /// If the object has been moved from a critical resource type, the hazard is critical too.
     pub fn hazard(&self, change: &Change, effect: Effect, origin: Origin) -> Hazard {
         let former_addresses = self.moves.former_addresses(&change.address);
         let was_critical = former_addresses

@@ -20,13 +20,14 @@ pub struct RunFacts {
     pub narrowed: Option<Narrowed>,
     /// The addresses in the user's own `-target` flags. A skip plans with other targets.
     pub targets: Vec<String>,
-    /// True if the plan is a part of a destroy that leaves nothing in the state.
+    /// True if the user asked to destroy everything in the state, and this plan is what a skip has left of that.
     pub is_part_of_a_whole_destroy: bool,
     /// How many objects the refresh is known to have found, not counting disposable ones.
     pub found: usize,
-    /// How the run would use its state, which an apply remembers.
+    /// The directory, var-files and accounts of this run. An apply stores them as the usual ones for its state.
     pub usage: Option<Usage>,
-    /// True if the plan is targeted, and a plan of everything has failed. Its objects then stand for the whole state.
+    /// True if the plan has `-target`, and tfguard's own plan without targets has failed.
+    /// The targeted objects are then judged as if they were all that the state holds.
     pub is_the_rest_unread: bool,
     /// The other roots that read an output which the plan takes away.
     pub readers: Vec<Reader>,
@@ -36,9 +37,9 @@ pub struct RunFacts {
     pub never_declared: BTreeSet<ChangeId>,
     /// The arguments that this checkout's pending edits remove, each as `TYPE.NAME.ATTRIBUTE`.
     pub removed_arguments: BTreeSet<String>,
-    /// One sentence for each thing that the policy no longer asks for. Only `check --base` finds those.
+    /// With `check --base REF`, one sentence for each way in which the policy is looser than it was at `REF`.
     pub looser: Vec<String>,
-    /// What the plan adds to the code in the team's record, once it is applied.
+    /// The versions of the blocks that this plan applies. They are stored once the apply is seen to have worked.
     pub pending_code: Option<PendingCode>,
 }
 

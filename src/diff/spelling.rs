@@ -1,7 +1,7 @@
-//! This module finds the differences that a comparison by meaning passes over, such as another order or a key that is
-//! set to null.
+//! Finds the changes in how a value is written, such as another order in a list, or a key that is set to null.
 //!
-//! The gate may ignore them, but to a chart or a firewall they can be the whole point.
+//! Most checks compare what two values mean, and so see no change there. But order matters to a firewall's rules, and a
+//! null removes a default from a Helm chart, so the summary of a plan has to show such changes.
 
 use std::collections::BTreeSet;
 

@@ -98,8 +98,10 @@ impl<'a> SideRun<'a> {
         }
     }
 
-    /// Adds a file to a module, such as `module.a.`, or to the root for an empty name. The module's directory is stood in
-    /// for by one that links to each of its entries. For the root, so are those above it, which keeps `../modules` working.
+    /// Adds the file `name` to a module. `module` is an address such as `module.a.`, or empty for the root module.
+    ///
+    /// The user's directory is not touched. A scratch directory takes its place, with a link to each of its entries.
+    /// The root module's parent directories are mirrored too, so that a source such as `../modules` is still found.
     pub fn add_file(&mut self, module: &str, name: &str, text: &str) -> Result<()> {
         let mut directory = self.root.directory.clone();
         if !module.is_empty() {

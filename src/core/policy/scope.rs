@@ -3,7 +3,8 @@
 use crate::core::state_name::StateName;
 use crate::model::wildcard_match;
 
-/// Patterns for workspaces and states. One in each list has to match, and an empty list matches all.
+/// A scope has patterns for workspaces, states and environments. A state is in scope if one pattern in each of those three
+/// lists matches it. An empty list matches every state.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Scope {
     pub workspaces: Vec<String>,
@@ -11,7 +12,7 @@ pub struct Scope {
     pub environments: Vec<String>,
     /// The patterns of those environments, which are filled in once all policy files have been read.
     pub states_of_environments: Vec<String>,
-    /// A state that matches one of these patterns is out of scope, whatever else it matches.
+    /// A state that matches one of these patterns does not count as being in those environments.
     pub other_states: Vec<String>,
 }
 
@@ -26,7 +27,7 @@ impl Scope {
         !self.answers(state).contains(&Some(false))
     }
 
-    /// True if this scope has every pattern of the other, or no limit at all.
+    /// True if this scope is at least as wide as the other: each of its lists is empty, or has all of the other's patterns.
     pub fn includes(&self, other: &Self) -> bool {
         let lists = [
             (&self.workspaces, &other.workspaces),

@@ -1,4 +1,4 @@
-//! The state edits of a transfer between roots, and the review of their rehearsal.
+//! Moves objects from one root's state to another's, in memory, and checks the trial plans that are made on the results.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -73,7 +73,8 @@ pub fn fault(
     newly_destroyed(arrivals, before, after)
 }
 
-/// Returns a fault if the plan now destroys other objects too. Arrivals do not count: they were to be deleted anyway.
+/// Returns a fault if the plan `after` the transfer destroys an object that the plan `before` it did not.
+/// The transferred objects, `arrivals`, do not count, because their old root would have deleted them anyway.
 pub fn newly_destroyed(arrivals: &BTreeSet<&Address>, before: &Assessment, after: &Assessment) -> Option<Fault> {
     let (doomed, now_doomed) = (destroyed_objects(before, &[]), destroyed_objects(after, &[]));
     let harmed = now_doomed

@@ -27,7 +27,8 @@ pub use whereabouts::{CALLER_IDENTITIES, Whereabouts};
 #[derive(Debug, Clone, Copy)]
 pub struct TypeKnowledge<'a> {
     pub resource_type: &'a str,
-    /// An object's stored values, or null. A few types, such as `kubernetes_manifest`, go by what is inside.
+    /// The object's attributes in the state, or null. For a few types, such as `kubernetes_manifest`, they decide what a
+    /// loss costs.
     pub stored: &'a Value,
 }
 

@@ -34,6 +34,7 @@ pub struct Summary {
     pub errored: bool,
     pub is_destroy: bool,
     pub is_refresh_only: bool,
+    /// True if the plan creates or updates an object. Deletions and replacements are in `deletes`.
     pub changes_objects: bool,
     pub deletes: bool,
     /// True if the plan only writes the state: nothing is created, changed, deleted, imported or run.
