@@ -13,6 +13,7 @@ pub mod files;
 pub mod git;
 pub mod interrupt;
 pub mod limit;
+pub mod open_files;
 mod private_file;
 pub mod processes;
 mod random;

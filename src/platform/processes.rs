@@ -1,11 +1,16 @@
-//! Reads other processes from Linux's `/proc`. On other systems, the lists are empty.
+//! Reads other processes: the ones that started us, and the ones that a child has started.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use nix::unistd::getppid;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+use crate::platform::open_files;
 
 /// How many ancestors to look at. A few wrappers may stand between the real caller and us.
-#[cfg(target_os = "linux")]
 const MOST_ANCESTORS: usize = 8;
 
 /// Another process. A field that we may not read is left empty.
@@ -14,55 +19,61 @@ pub struct Process {
     pub environment: HashMap<OsString, OsString>,
     pub directory: Option<PathBuf>,
     pub program: Option<PathBuf>,
-    /// When the process started, in clock ticks since boot.
-    pub started: Option<u64>,
+    /// When the process started, in seconds since 1970.
+    pub started: u64,
+    parent: Option<Pid>,
 }
 
-#[cfg(target_os = "linux")]
-pub use linux::{ancestors, family};
-
-#[cfg(target_os = "linux")]
-mod linux {
-    use procfs::process::Process as Entry;
-
-    /// Returns the ancestors of this process, starting with its parent.
-    pub fn ancestors() -> Vec<super::Process> {
-        let parent = |entry: &Entry| Entry::new(entry.stat().ok()?.ppid).ok();
-        std::iter::successors(Entry::myself().ok(), parent)
-            .skip(1)
-            .take(super::MOST_ANCESTORS)
-            .map(|entry| read(&entry))
-            .collect()
-    }
-
-    /// Returns the process `pid` and all its descendants.
-    pub fn family(pid: u32) -> Vec<super::Process> {
-        let Ok(entry) = Entry::new(pid.cast_signed()) else {
-            return Vec::new();
-        };
-        let threads = entry.tasks().into_iter().flatten().flatten();
-        let children = threads.flat_map(|thread| thread.children().unwrap_or_default());
-        [read(&entry)].into_iter().chain(children.flat_map(family)).collect()
-    }
-
-    fn read(entry: &Entry) -> super::Process {
-        super::Process {
-            // Read the arguments first: if they already show a new program after `exec`, so will the other fields.
-            arguments: entry.cmdline().unwrap_or_default(),
-            program: entry.exe().ok(),
-            environment: entry.environ().unwrap_or_default(),
-            directory: entry.cwd().ok(),
-            started: entry.stat().ok().map(|stat| stat.starttime),
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
+/// Returns the ancestors of this process, starting with its parent.
 pub fn ancestors() -> Vec<Process> {
-    Vec::new()
+    let parent = read(Pid::from_u32(getppid().as_raw().cast_unsigned()));
+    std::iter::successors(parent, |process| read(process.parent?))
+        .take(MOST_ANCESTORS)
+        .collect()
 }
 
-#[cfg(not(target_os = "linux"))]
-pub fn family(_: u32) -> Vec<Process> {
-    Vec::new()
+/// Returns the process `pid` and all its descendants.
+pub fn family(pid: u32) -> Vec<Process> {
+    let all = look_at(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
+    let (mut waiting, mut found) = (vec![Pid::from_u32(pid)], Vec::new());
+    while let Some(pid) = waiting.pop() {
+        let children = all.processes().values().filter(|other| other.parent() == Some(pid));
+        waiting.extend(children.map(sysinfo::Process::pid));
+        found.extend(read(pid));
+    }
+    found
+}
+
+fn read(pid: Pid) -> Option<Process> {
+    let (only, nothing) = (ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing());
+    // The program is read first. If it already is a new one after an `exec`, all the other fields are the new one's too.
+    let first = look_at(only, nothing.with_exe(UpdateKind::Always));
+    let details = nothing
+        .with_cmd(UpdateKind::Always)
+        .with_environ(UpdateKind::Always)
+        .with_cwd(UpdateKind::Always);
+    let second = look_at(only, details);
+    let process = second.process(pid)?;
+    Some(Process {
+        program: first.process(pid)?.exe().map(Path::to_owned),
+        arguments: process.cmd().iter().map(|word| word.display().to_string()).collect(),
+        environment: process.environ().iter().filter_map(|entry| split(entry)).collect(),
+        directory: process.cwd().map(Path::to_owned),
+        started: process.start_time(),
+        parent: process.parent(),
+    })
+}
+
+fn look_at(processes: ProcessesToUpdate, details: ProcessRefreshKind) -> System {
+    // `sysinfo` raises the limit on open files, so the original one has to be noted first.
+    open_files::raise_the_limit();
+    let mut system = System::new();
+    system.refresh_processes_specifics(processes, true, details.without_tasks());
+    system
+}
+
+/// Splits `NAME=value`.
+fn split(entry: &OsStr) -> Option<(OsString, OsString)> {
+    let mut parts = entry.as_bytes().splitn(2, |byte| *byte == b'=').map(OsStr::from_bytes);
+    Some((parts.next()?.to_owned(), parts.next()?.to_owned()))
 }

@@ -1,12 +1,12 @@
-//! Keeps the relays of one process within its limit on open files, which is 256 on macOS.
+//! Keeps the relays of one process within its limit on open files.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use anyhow::{Context as _, Result, ensure};
-use nix::sys::resource::{Resource, getrlimit};
 
 use crate::config::SourceFile;
+use crate::platform::open_files;
 
 /// A provider configuration needs five descriptors for each of up to two processes, as in a destroy, and a connection
 /// for each pass over the graph.
@@ -37,7 +37,7 @@ impl Reservation {
                 configurations += 1;
             }
         }
-        let (limit, _) = getrlimit(Resource::RLIMIT_NOFILE)?;
+        let limit = open_files::raise_the_limit();
         let reservation = Self(configurations * FOR_EACH_CONFIGURATION);
         let needed = RESERVED.fetch_add(reservation.0, SeqCst) + reservation.0;
         ensure!(

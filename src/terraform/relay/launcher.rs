@@ -124,12 +124,8 @@ fn release_of(store: &Store, program: &Path) -> Result<Option<Release>> {
     Ok(Release::from_banner(&String::from_utf8_lossy(&banner)))
 }
 
-/// Finds the binary that a version manager starts. `fmt -` waits on its input, which leaves time to find it in /proc.
+/// Finds the binary that a version manager starts. `fmt -` waits on its input, which leaves time to find it.
 fn behind_the_manager(root: &Workdir, store: &Store) -> Result<RunningBinary> {
-    ensure!(
-        Path::new("/proc/thread-self/children").exists(),
-        "this system does not show what a version manager starts"
-    );
     let mut probe = command::step(root, &root.binary.unwrapped(), ["fmt".into(), "-".into()]);
     let given = as_changed_by(&probe, root.context().variables().collect());
     probe

@@ -12,7 +12,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result, bail, ensure};
 
 use crate::core::{Consent, Covers};
-use crate::platform::{PrivateFile, Store, interrupt};
+use crate::platform::{PrivateFile, Store, interrupt, open_files};
 use crate::terraform::binary::{Binary, CallBack};
 use crate::terraform::command_line::{FlagName, InertWords, NotGuarded, Role, StateCommand, Verb};
 use crate::terraform::plan::{SavedPlan, archive};
@@ -142,5 +142,6 @@ fn exec_in(root: &Workdir, mut command: Command) -> Result<u8> {
 
 fn exec(mut command: Command) -> Result<u8> {
     interrupt::stop_listening()?;
+    open_files::restore_the_limit();
     Err(command.exec()).with_context(|| format!("cannot run {}", command.get_program().display()))
 }

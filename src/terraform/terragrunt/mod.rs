@@ -87,10 +87,7 @@ pub fn unit_of(context: &Context, directory: &Path) -> Option<PathBuf> {
 /// Returns a text that tells the run of Terragrunt that started us from any other.
 pub fn this_run() -> String {
     // A process id comes round again. Where the start of a process cannot be seen, the hour has to do.
-    let started = processes::ancestors()
-        .first()
-        .and_then(|parent| parent.started)
-        .map(|ticks| ticks.to_string());
+    let started = processes::ancestors().first().map(|parent| parent.started.to_string());
     let hour = Clock::default().now().strftime("%F %H").to_string();
     format!(
         "{:?} {} {}",
