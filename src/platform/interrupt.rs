@@ -1,6 +1,7 @@
 //! Handles SIGINT and SIGTERM before the hand-over to Terraform: stops the child once, waits for it, and gives up.
 
 use std::cell::Cell;
+use std::fs::File;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -11,13 +12,10 @@ use std::{fmt, process, thread};
 use anyhow::Result;
 use nix::sys::pthread::{pthread_kill, pthread_self};
 use nix::sys::signal::{SigHandler, Signal, kill};
-use nix::unistd::Pid;
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use nix::unistd::{Pid, getpgrp, tcgetpgrp};
+use signal_hook::iterator::Signals;
 
 const SIGNALS: [Signal; 2] = [Signal::SIGINT, Signal::SIGTERM];
-/// Linux's `si_code` for a signal from the terminal, which always goes to the whole group.
-const SENT_BY_KERNEL: i32 = 0x80;
 /// A signal to our pid looks the same as one to the whole group, which the child already has.
 /// A child that is still running after this long is taken not to have had it.
 const GRACE: Duration = Duration::from_secs(1);
@@ -81,7 +79,7 @@ pub fn listen() {
         for signal in SIGNALS {
             signal_hook::flag::register(signal as i32, &SIGNALLED).expect("these signals can be handled");
         }
-        if let Ok(signals) = SignalsInfo::new(SIGNALS.map(|signal| signal as i32)) {
+        if let Ok(signals) = Signals::new(SIGNALS.map(|signal| signal as i32)) {
             thread::spawn(move || watch(signals));
         }
     });
@@ -138,7 +136,7 @@ pub fn reading_keys<T>(read: impl FnOnce() -> T) -> T {
     })
 }
 
-fn watch(mut signals: SignalsInfo<WithRawSiginfo>) {
+fn watch(mut signals: Signals) {
     for signal in &mut signals {
         let is_prompting = locked(&IS_PROMPTING);
         if *is_prompting {
@@ -147,14 +145,19 @@ fn watch(mut signals: SignalsInfo<WithRawSiginfo>) {
         }
         drop(is_prompting);
         thread::spawn(end_any_wait);
-        let is_from_terminal = cfg!(target_os = "linux") && signal.si_code == SENT_BY_KERNEL;
-        if !is_from_terminal {
+        // Ctrl-C has reached the child too, and a second signal would make Terraform exit with the state still locked.
+        let may_be_ctrl_c = signal == Signal::SIGINT as i32 && is_in_the_foreground();
+        if !may_be_ctrl_c {
             thread::sleep(GRACE);
             for &child in locked(&CHILDREN).iter() {
                 stop(child);
             }
         }
     }
+}
+
+fn is_in_the_foreground() -> bool {
+    File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
 }
 
 /// Exits once there has been no child or shielded work for a while, as we must be stuck on a lock, pipe or server.
