@@ -15,6 +15,9 @@ use directories::BaseDirs;
 use crate::platform::clock::Clock;
 use crate::platform::user;
 
+/// Release 0.3.0 kept the store and the user's policy here on macOS. Where this directory exists, it stays in use.
+const EARLIER_MAC_DIRECTORY: &str = "Library/Application Support/tfguard";
+
 #[derive(Debug, Clone)]
 pub struct Context {
     variables: Arc<[(OsString, OsString)]>,
@@ -73,8 +76,8 @@ impl Context {
     /// Returns the variable as a path, with a leading `~` expanded, since a CI file sets variables without a shell.
     pub fn path_variable(&self, name: &str) -> Option<PathBuf> {
         let path = PathBuf::from(self.set_variable(name)?);
-        match (path.strip_prefix("~"), self.user_directories()) {
-            (Ok(rest), Some(user)) => Some(user.home_dir().join(rest)),
+        match (path.strip_prefix("~"), self.home()) {
+            (Ok(rest), Some(home)) => Some(home.join(rest)),
             _ => Some(path),
         }
     }
@@ -112,7 +115,45 @@ impl Context {
         self.program.as_deref().context("cannot find tfguard's own file")
     }
 
-    /// Returns the user's home, data and configuration directories.
+    /// Returns the directory for tfguard's own data, which is in the same place on Linux and macOS.
+    pub fn data_directory(&self) -> Option<PathBuf> {
+        let earlier = self.home()?.join(EARLIER_MAC_DIRECTORY);
+        if earlier.is_dir() {
+            return Some(earlier);
+        }
+        let stated = self.absolute_path_in("XDG_DATA_HOME");
+        stated
+            .map(|path| path.join("tfguard"))
+            .or_else(|| self.usual_data_directory())
+    }
+
+    pub fn usual_data_directory(&self) -> Option<PathBuf> {
+        Some(self.home()?.join(".local/share/tfguard"))
+    }
+
+    /// Returns each directory that may hold the user's own policy. All are read, so that none is ignored in silence.
+    pub fn configuration_directories(&self) -> Vec<PathBuf> {
+        let stated = self
+            .absolute_path_in("XDG_CONFIG_HOME")
+            .map(|path| path.join("tfguard"));
+        let in_home = |home: PathBuf| [".config/tfguard", EARLIER_MAC_DIRECTORY].map(|path| home.join(path));
+        stated
+            .into_iter()
+            .chain(self.home().into_iter().flat_map(in_home))
+            .collect()
+    }
+
+    pub fn home(&self) -> Option<PathBuf> {
+        self.user_directories().map(|user| user.home_dir().to_owned())
+    }
+
+    fn absolute_path_in(&self, variable: &str) -> Option<PathBuf> {
+        self.variable(variable)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    }
+
+    /// Returns the user's directories, by this system's own conventions.
     pub fn user_directories(&self) -> Option<BaseDirs> {
         // Without HOME, `BaseDirs::new` looks the user up in the system's database.
         if env::var_os("HOME").is_none_or(|home| home.is_empty()) {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context as _, Result, ensure};
+use itertools::Itertools;
 
 use crate::core::{Environment, Overrides, Policy, Rules, Selector};
 use crate::model::Failure;
@@ -194,8 +195,7 @@ impl PolicyReader {
 
 /// Returns the paths at which a policy file would apply to the directory, nearest first.
 fn places(context: &Context, directory: &Path) -> Vec<PathBuf> {
-    let base = context.user_directories();
-    let home = base.as_ref().and_then(|base| base.home_dir().canonicalize().ok());
+    let home = context.home().and_then(|home| home.canonicalize().ok());
     let ancestors: Vec<&Path> = directory.ancestors().collect();
     let top = git::superproject(directory).or(home.as_deref());
     let last = ancestors.iter().position(|path| Some(*path) == top);
@@ -204,11 +204,8 @@ fn places(context: &Context, directory: &Path) -> Vec<PathBuf> {
         .take(last.map_or(usize::MAX, |last| last + 1))
         .map(|path| path.join(FILE_NAME))
         .collect();
-    let own = [
-        base.map(|base| base.config_dir().join("tfguard/config.toml")),
-        home.map(|home| home.join(FILE_NAME)),
-    ];
-    let own: Vec<PathBuf> = own.into_iter().flatten().filter(|path| !found.contains(path)).collect();
-    found.extend(own);
-    found
+    let own = context.configuration_directories().into_iter();
+    found.extend(own.map(|directory| directory.join("config.toml")));
+    found.extend(home.map(|home| home.join(FILE_NAME)));
+    found.into_iter().unique().collect()
 }

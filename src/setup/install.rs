@@ -32,7 +32,7 @@ pub fn run(host: Host, directory: Option<PathBuf>, to_wrap: &[PathBuf], yes: boo
         installation.save(store)?;
     }
     if to_wrap.is_empty() || directory.is_some() {
-        let directory = std::path::absolute(directory.unwrap_or_else(|| store.home.join("bin")))?;
+        let directory = std::path::absolute(directory.unwrap_or_else(|| default_directory(host)))?;
         link_shims(host, &directory, &mut installation)?;
         installation.save(store)?;
         set_up_path(host, &directory, yes, &mut installation)?;
@@ -40,6 +40,14 @@ pub fn run(host: Host, directory: Option<PathBuf>, to_wrap: &[PathBuf], yes: boo
     }
     host.tell("To give a repository a policy for your team, run this in it: tfguard init")?;
     Ok(0)
+}
+
+/// The shims go into the store, unless its path has a space, which would break an unquoted `$(which terraform)`.
+pub fn default_directory(host: Host) -> PathBuf {
+    let has_a_space = |path: &Path| path.to_string_lossy().contains(' ');
+    let usual = host.context.usual_data_directory();
+    let instead = usual.filter(|usual| has_a_space(&host.store.home) && !has_a_space(usual));
+    instead.unwrap_or_else(|| host.store.home.clone()).join("bin")
 }
 
 fn link_shims(host: Host, directory: &Path, installation: &mut Installation) -> Result<()> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use fs_err as fs;
 
 use crate::setup::installation::{Installation, SHIM_NAMES, is_a_build_of_ours, is_our_link};
-use crate::setup::profile;
+use crate::setup::{install, profile};
 use crate::terraform::{Host, wrapped_path};
 
 pub fn run(host: Host, purge: bool) -> Result<u8> {
@@ -55,7 +55,7 @@ pub fn run(host: Host, purge: bool) -> Result<u8> {
         store.purge()?;
     }
     // These directories are removed only if empty. A TFGUARD_HOME may have existed before tfguard, so it stays.
-    let own_bin = store.home.join("bin");
+    let own_bin = install::default_directory(host);
     if installation.directories.contains(&own_bin) {
         fs::remove_dir(own_bin).ok();
     }

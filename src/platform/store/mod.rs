@@ -46,7 +46,7 @@ impl Store {
     pub fn of(context: &Context) -> Self {
         let home = match context.path_variable("TFGUARD_HOME") {
             Some(home) => std::path::absolute(home).ok(),
-            None => context.user_directories().map(|user| user.data_dir().join("tfguard")),
+            None => context.data_directory(),
         };
         Self {
             home: home.unwrap_or(NOWHERE.into()),

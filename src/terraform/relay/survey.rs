@@ -219,10 +219,7 @@ fn cli_configurations(context: &Context) -> Vec<PathBuf> {
     if let Some(only) = variable(command::CLI_CONFIGURATION).or_else(|| variable("TERRAFORM_CONFIG")) {
         return vec![only];
     }
-    let home = context
-        .user_directories()
-        .map(|user| user.home_dir().to_owned())
-        .unwrap_or_default();
+    let home = context.home().unwrap_or_default();
     let folders = [
         Some(home.join(".terraform.d")),
         variable("XDG_CONFIG_HOME").map(|path| path.join("opentofu")),
