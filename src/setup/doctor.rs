@@ -15,9 +15,9 @@ use crate::platform::{Context, EXIT_ERROR, files, git};
 use crate::policy::{coverage, declarations_under, policy_files};
 use crate::record::team;
 use crate::setup::bypasses::{self, ShellTrial};
-use crate::setup::installation::{Installation, SHIM_NAMES};
+use crate::setup::installation::{Installation, SHIM_NAMES, is_homebrews};
 use crate::setup::profile::sh_line;
-use crate::setup::scopes;
+use crate::setup::{install, scopes};
 use crate::summary::headline;
 use crate::terraform::{
     Binary, Flags, Host, Terraform, Workdir, discover, on_path, relay, roots, snapshot_program, wrapped_path,
@@ -67,7 +67,8 @@ pub fn run(host: Host) -> Result<u8> {
             .into_iter()
             .map(|warning| (Label::Warning, warning)),
     );
-    lines.extend(outside_shells(context, &installation)?.map(|remark| (Label::Note, remark)));
+    lines.extend(windows_binaries().map(|warning| (Label::Warning, warning)));
+    lines.extend(outside_shells(host, &installation)?.map(|remark| (Label::Note, remark)));
     lines.extend(prune::is_due(store).then(|| {
         (
             Label::Note,
@@ -165,9 +166,31 @@ fn shells(context: &Context, installation: &Installation) -> Result<Vec<(Label, 
     Ok(lines)
 }
 
-fn outside_shells(context: &Context, installation: &Installation) -> Result<Option<String>> {
+/// Under WSL, Windows' own programs are on PATH too, and no shim stands in front of them.
+fn windows_binaries() -> impl Iterator<Item = String> {
+    let found = SHIM_NAMES
+        .into_iter()
+        .filter_map(|name| on_path(&format!("{name}.exe")).next());
+    found.map(|path| {
+        format!(
+            "{} is a Windows program, which tfguard cannot guard. Use the Linux build",
+            path.display()
+        )
+    })
+}
+
+fn outside_shells(host: Host, installation: &Installation) -> Result<Option<String>> {
+    let context = host.context;
     let binaries = bypasses::unwrapped_binaries(context, installation)?;
     let command = |binary: &PathBuf| {
+        if is_homebrews(binary) {
+            let shims = install::default_directory(host);
+            return format!(
+                "\n  # Homebrew owns {}, so put {} first on their PATH.",
+                binary.display(),
+                shims.display()
+            );
+        }
         let is_writable = binary
             .parent()
             .is_some_and(|directory| access(directory, AccessFlags::W_OK).is_ok());

@@ -8,7 +8,9 @@ use fs_err as fs;
 use itertools::Itertools;
 
 use crate::model::Failure;
-use crate::setup::installation::{Installation, SHIM_NAMES, copy_self_to, is_a_build_of_ours, is_our_link};
+use crate::setup::installation::{
+    Installation, SHIM_NAMES, copy_self_to, is_a_build_of_ours, is_homebrews, is_our_link,
+};
 use crate::setup::profile::{self, ShellProfile, sh_line};
 use crate::terraform::{Host, is_set_aside, is_tfguard, on_path, wrapped_path};
 
@@ -146,6 +148,14 @@ fn wrap(host: Host, path: &Path, installation: &mut Installation) -> Result<()> 
     let context = host.context;
     let path = std::path::absolute(path)?;
     which::which(&path).with_context(|| format!("{} is not an executable file", path.display()))?;
+    ensure!(
+        !is_homebrews(&path),
+        Failure::new(format!(
+            "{} is Homebrew's link, which its upgrades need",
+            path.display()
+        ))
+        .hint("Put tfguard's shims first on the caller's PATH instead")
+    );
     let original = wrapped_path(&path);
     if !installation.still_wraps(&path) {
         let is_ours = is_tfguard(&path, context.program()?);

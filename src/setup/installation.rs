@@ -68,6 +68,11 @@ pub fn copy_self_to(context: &Context, path: &Path) -> Result<String> {
     Ok(sha256_hex(bytes))
 }
 
+/// True for one of Homebrew's links. With a file in its place, `brew upgrade` could not link the next release.
+pub fn is_homebrews(path: &Path) -> bool {
+    fs::read_link(path).is_ok_and(|target| target.iter().any(|name| name == "Cellar" || name == "Caskroom"))
+}
+
 pub fn is_our_link(path: &Path) -> bool {
     fs::read_link(path).is_ok_and(|target| target.ends_with("tfguard"))
 }

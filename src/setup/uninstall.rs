@@ -14,7 +14,7 @@ pub fn run(host: Host, purge: bool) -> Result<u8> {
         .wrapped
         .keys()
         .map(|path| (path, wrapped_path(path)))
-        .filter(|(_, original)| original.exists())
+        .filter(|(_, original)| original.symlink_metadata().is_ok())
     {
         if installation.still_wraps(path) || !path.exists() {
             fs::rename(&original, path)?;

@@ -203,8 +203,8 @@ pub fn stated_real(context: &Context) -> Option<PathBuf> {
     context.set_variable("TFGUARD_REAL").map(PathBuf::from)
 }
 
-pub fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
-    let found = which::which_all(name).into_iter().flatten();
+pub fn on_path(name: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let found = which::which_all(name.to_owned()).into_iter().flatten();
     found.map(|path| std::path::absolute(&path).unwrap_or(path))
 }
 
