@@ -50,6 +50,11 @@ impl Environment {
     /// Plan JSON names no state, so it is only in the environment that the user has stated for it.
     pub fn holds(&self, state: &StateName) -> bool {
         match &state.name {
+            // On a disk that ignores case, as a Mac's does, `PROD` reaches the state of `prod`.
+            Some(name) if self.is_guarded() => {
+                let is_alike = |pattern: &String| wildcard_match(&pattern.to_lowercase(), &name.to_lowercase());
+                self.states.iter().any(is_alike)
+            }
             Some(name) => self.states.iter().any(|pattern| wildcard_match(pattern, name)),
             None => state.environment.as_ref() == Some(&self.name),
         }

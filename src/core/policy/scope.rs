@@ -60,14 +60,18 @@ impl Scope {
 
     fn answers(&self, state: &StateName) -> [Option<bool>; 3] {
         let matches = |patterns: &[String], name: &String| patterns.iter().any(|pattern| wildcard_match(pattern, name));
+        // On a disk that ignores case, as a Mac's does, `PROD` reaches the state of `prod`, so that answer is unsure.
+        let compare = |patterns: &[String], name: &String| {
+            let is_alike = |pattern: &String| wildcard_match(&pattern.to_lowercase(), &name.to_lowercase());
+            Some(matches(patterns, name)).filter(|is_a_match| *is_a_match || !patterns.iter().any(is_alike))
+        };
         let answer = |patterns: &[String], name: &Option<String>| match name {
             _ if patterns.is_empty() => Some(true),
-            name => name.as_ref().map(|name| matches(patterns, name)),
+            name => compare(patterns, name.as_ref()?),
         };
         let of_the_environment = match &state.name {
-            Some(name) if !self.environments.is_empty() => {
-                Some(matches(&self.states_of_environments, name) && !matches(&self.other_states, name))
-            }
+            Some(name) if matches(&self.other_states, name) => Some(false),
+            Some(name) if !self.environments.is_empty() => compare(&self.states_of_environments, name),
             _ => answer(&self.environments, &state.environment),
         };
         [
