@@ -46,7 +46,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8], kind: FileKind) -> Result<()>
             FileKind::Existing => file.as_file().set_permissions(path.metadata()?.permissions())?,
             FileKind::Private | FileKind::New => {}
         }
-        file.as_file().sync_all()?;
+        flush(file.as_file())?;
         // Close the file first, since a program that is open for writing cannot be started.
         let staged = file.into_temp_path();
         if kind == FileKind::New {
@@ -54,9 +54,14 @@ pub fn write_atomically(path: &Path, bytes: &[u8], kind: FileKind) -> Result<()>
         } else {
             staged.persist(&path)
         }?;
-        Ok(File::open(directory)?.sync_all()?)
+        flush(&File::open(directory)?)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Waits until the file is on the disk. On macOS, a network share may refuse Rust's full flush, but takes a plain one.
+pub fn flush(file: &File) -> Result<()> {
+    Ok(file.sync_all().or_else(|_| nix::unistd::fsync(file))?)
 }
 
 /// Returns a stamp that changes whenever the file does. It includes the ctime, which nobody can set back.

@@ -12,7 +12,7 @@ use nix::unistd::gethostname;
 use serde::{Deserialize, Serialize};
 
 use crate::core::{Effect, PlanId, Way};
-use crate::platform::{Context, FileKind, Store, ci, parse_record, record_line, write_atomically};
+use crate::platform::{Context, FileKind, Store, ci, files, parse_record, record_line, write_atomically};
 use crate::record::log::backup_id::BackupId;
 use crate::record::memory::ApplyOutcome;
 use crate::terraform::Location;
@@ -181,7 +181,7 @@ impl Store {
             let mut last = [b'\n'];
             file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
             file.write_all(format!("{}{line}\n", if last == [b'\n'] { "" } else { "\n" }).as_bytes())?;
-            Ok(file.sync_data()?)
+            files::flush(&file)
         };
         append().with_context(|| format!("cannot write the log {}", path.display()))
     }
