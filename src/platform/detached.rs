@@ -9,6 +9,7 @@ use anyhow::Result;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, setsid};
 
+use crate::platform::spawning;
 use crate::platform::watchdog::Watchdog;
 
 const PAUSE: Duration = Duration::from_millis(2);
@@ -18,7 +19,7 @@ pub fn run(mut command: Command, is_time_up: &dyn Fn() -> bool) -> Result<Option
     // SAFETY: setsid may be called between fork and exec. Without a terminal, nothing can prompt on ours.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
     let mut watchdog = Watchdog::start_for_a_group();
-    let mut child = command.spawn()?;
+    let mut child = spawning::spawn(&mut command)?;
     if let Some(watchdog) = &mut watchdog {
         watchdog.watch(child.id());
     }

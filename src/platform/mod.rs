@@ -18,6 +18,7 @@ mod private_file;
 pub mod processes;
 mod random;
 pub mod shell;
+pub mod spawning;
 mod store;
 mod terminal;
 pub mod text;

@@ -6,6 +6,8 @@
 use std::io::Write;
 use std::process::{Child, Command, Stdio};
 
+use crate::platform::spawning;
+
 /// Reads the child's pid, then waits. Nothing follows the pid, so the second `read` returns when the pipe closes.
 const SCRIPT: &str = r#"read -r child || exit; read -r nothing; kill -TERM "$child""#;
 
@@ -40,7 +42,7 @@ impl Watchdog {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        shell.spawn().ok().map(Self)
+        spawning::spawn(&mut shell).ok().map(Self)
     }
 
     pub fn watch(&mut self, child: u32) {

@@ -9,7 +9,7 @@ use crate::model::{printable, shorten};
 use crate::platform::context::Context;
 use crate::platform::private_file::PrivateFile;
 use crate::platform::text::decode;
-use crate::platform::{detached, limit};
+use crate::platform::{detached, limit, spawning};
 
 const LONGEST_COMPLAINT: usize = 200;
 /// Variables that git must not inherit: a hook may have set them for another repository, or they change git's answers.
@@ -66,10 +66,7 @@ pub fn configure<'a>(git: &mut Command, settings: impl IntoIterator<Item = &'a G
 
 /// Runs a git command that reaches no remote, without a time limit.
 pub fn run_here(mut git: Command, input: &[u8]) -> Result<Ran> {
-    let output = git
-        .stdin(PrivateFile::holding(input)?.rewound()?)
-        .output()
-        .context("cannot run git")?;
+    let output = spawning::output(git.stdin(PrivateFile::holding(input)?.rewound()?)).context("cannot run git")?;
     Ok(Ran {
         status: output.status,
         stdout: output.stdout,

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, ensure};
 use fs_err as fs;
 
-use crate::platform::{Process, Store, processes, version_of};
+use crate::platform::{Process, Store, processes, spawning, version_of};
 use crate::terraform::relay::second_try::UntriedBinary;
 use crate::terraform::relay::version_manager;
 use crate::terraform::release::Release;
@@ -117,7 +117,7 @@ fn release_of(store: &Store, program: &Path) -> Result<Option<Release>> {
             .env_clear()
             .env("CHECKPOINT_DISABLE", "1")
             .current_dir("/");
-        let printed = version.output()?;
+        let printed = spawning::output(version.stdin(Stdio::null()))?;
         ensure!(printed.status.success(), "`version` failed");
         Ok(printed.stdout)
     })?;
@@ -133,7 +133,7 @@ fn behind_the_manager(root: &Workdir, store: &Store) -> Result<RunningBinary> {
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    let (mut manager, start) = (probe.spawn()?, Instant::now());
+    let (mut manager, start) = (spawning::spawn(&mut probe)?, Instant::now());
     let mut found = None;
     while found.is_none() && start.elapsed() < LONGEST_START && manager.try_wait()?.is_none() {
         std::thread::sleep(Duration::from_millis(5));

@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::platform::{STACK_SIZE, Watchdog};
+use crate::platform::{STACK_SIZE, Watchdog, spawning};
 use crate::terraform::relay::launcher::ProviderEnvironment;
 use crate::terraform::relay::package::Package;
 use crate::terraform::relay::provider_schema::{self, Schemas};
@@ -77,7 +77,8 @@ impl ProviderProcess {
     pub async fn start(recipe: &ProviderRecipe) -> Result<Self> {
         recipe.package.ensure_unchanged()?;
         let mut watchdog = Watchdog::start_for_a_provider();
-        let mut child = Command::new(&recipe.package.program)
+        let mut command = Command::new(&recipe.package.program);
+        command
             .current_dir(&recipe.directory)
             .env_clear()
             .envs(recipe.environment.iter())
@@ -88,8 +89,8 @@ impl ProviderProcess {
             .env_remove("PLUGIN_CLIENT_CERT")
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
+            .kill_on_drop(true);
+        let mut child = spawning::alone(|| command.spawn())?;
         if let (Some(watchdog), Some(pid)) = (&mut watchdog, child.id()) {
             watchdog.watch(pid);
         }

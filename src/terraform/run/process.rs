@@ -6,7 +6,7 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context as _, Result, bail};
 
-use crate::platform::{Context, PrivateFile, Watchdog, interrupt, limit};
+use crate::platform::{Context, PrivateFile, Watchdog, interrupt, limit, spawning};
 
 pub struct Finished {
     pub code: u8,
@@ -38,9 +38,8 @@ pub fn run_to_its_end(command: &mut Command) -> Result<Finished> {
     } else {
         Watchdog::start()
     };
-    let mut child = command
-        .spawn()
-        .with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let mut child =
+        spawning::spawn(command).with_context(|| format!("cannot run {}", command.get_program().display()))?;
     if let Some(watchdog) = &mut watchdog {
         watchdog.watch(child.id());
     }
