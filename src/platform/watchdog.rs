@@ -3,7 +3,9 @@
 //! Linux's parent-death signal would come once for each of our threads, and a second signal makes Terraform exit without
 //! unlocking the state. So a shell waits on a pipe instead, which the kernel closes however we end.
 
+use std::ffi::OsStr;
 use std::io::Write;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use crate::platform::spawning;
@@ -17,27 +19,39 @@ const PROVIDER_SCRIPT: &str = r#"trap '' INT TERM HUP; read -r child || exit; re
 /// The script for a child that leads a process group, as git does with its ssh. It stops the whole group.
 const GROUP_SCRIPT: &str = r#"read -r child || exit; read -r nothing; kill -s TERM -- "-$child""#;
 
+/// The script that removes a directory. The pipe also closes when Terraform replaces us, so it then waits for our pid.
+const DIRECTORY_SCRIPT: &str =
+    r#"trap '' INT TERM HUP; read -r nothing; while kill -0 "$2"; do /bin/sleep 0.2; done; /bin/rm -rf -- "$1""#;
+
 /// A shell that stops our child if we are killed. Dropping the watchdog cancels that.
 pub struct Watchdog(Child);
 
 impl Watchdog {
     /// Call this before starting the child, so that it never runs unwatched. Returns `None` if there is no shell.
     pub fn start() -> Option<Self> {
-        Self::running(SCRIPT)
+        Self::running(SCRIPT, &[])
     }
 
     pub fn start_for_a_provider() -> Option<Self> {
-        Self::running(PROVIDER_SCRIPT)
+        Self::running(PROVIDER_SCRIPT, &[])
     }
 
     pub fn start_for_a_group() -> Option<Self> {
-        Self::running(GROUP_SCRIPT)
+        Self::running(GROUP_SCRIPT, &[])
     }
 
-    fn running(script: &str) -> Option<Self> {
+    pub fn start_for_a_directory(directory: &Path) -> Option<Self> {
+        Self::running(
+            DIRECTORY_SCRIPT,
+            &[directory.as_os_str(), std::process::id().to_string().as_ref()],
+        )
+    }
+
+    fn running(script: &str, arguments: &[&OsStr]) -> Option<Self> {
         let mut shell = Command::new("/bin/sh");
         shell
-            .args(["-c", script])
+            .args(["-c", script, "sh"])
+            .args(arguments)
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

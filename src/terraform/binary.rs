@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use crate::model::{Failure, sha256_hex};
-use crate::platform::{Context, PrivateFile};
+use crate::platform::Context;
 
 /// This variable tells a nested shim which call we made, how deep it is, and which binaries were tried for it.
 const HANDOFF: &str = "TFGUARD_HANDOFF";
@@ -185,16 +185,6 @@ impl Binary {
         Self {
             path: behind.unwrap_or_else(|| self.path.clone()),
             ..self.clone()
-        }
-    }
-
-    /// Returns a binary that can read `file`. Without /proc, a private file is an inherited descriptor, which the
-    /// wrapper of setup-terraform drops.
-    pub fn for_reading(&self, file: &PrivateFile) -> Self {
-        if file.path().starts_with("/proc") {
-            self.clone()
-        } else {
-            self.unwrapped()
         }
     }
 }

@@ -10,10 +10,10 @@ use anyhow::{Context as _, Result};
 use fs_err as fs;
 
 use crate::core::StateName;
-use crate::platform::{Context, PrivateFile, git, text};
+use crate::platform::{Context, PrivateFile, Store, git, text};
 use crate::terraform::binary::Binary;
 use crate::terraform::command_line::{ApplyOptions, Flag, FlagName, Flags};
-use crate::terraform::relay::Reads;
+use crate::terraform::relay::{self, Reads};
 use crate::terraform::release::Release;
 use crate::terraform::root_record::{RootRecord, StoredPath};
 use crate::terraform::state::{Backend, Location, backend};
@@ -188,6 +188,17 @@ impl Workdir {
     }
 
     /// Returns a copy with other flags. They must lead to the same state, since the directory is not read again.
+    /// Returns a path by which this root's binary can open the file. A wrapper in Python or Node drops the descriptors
+    /// that it inherits, so where there is no /proc, the file gets a name for any wrapper.
+    pub fn path_of(&self, file: &PrivateFile) -> Result<PathBuf> {
+        if PrivateFile::needs_inheriting()
+            && relay::is_an_unknown_wrapper(&Store::of(self.context()), &self.binary.path)
+        {
+            file.give_it_a_name()?;
+        }
+        Ok(file.path())
+    }
+
     pub fn with_flags(&self, flags: Flags) -> Self {
         Self {
             options: ApplyOptions::of(&flags),

@@ -93,6 +93,11 @@ pub fn find(root: &Workdir, store: &Store, command: &Command, configures_provide
     Ok(Launch { environment, untried })
 }
 
+/// True unless the file is known to be Terraform, OpenTofu or a version manager.
+pub fn is_an_unknown_wrapper(store: &Store, path: &Path) -> bool {
+    !matches!(release_of(store, path), Ok(Some(_))) && !version_manager::is_one(store, path).unwrap_or(false)
+}
+
 fn as_changed_by(command: &Command, mut environment: ProviderEnvironment) -> ProviderEnvironment {
     for (name, value) in command.get_envs() {
         match value {

@@ -43,6 +43,7 @@ use second_try::{REATTACH, UntriedBinary};
 use server::TypeFinder;
 use survey::Survey;
 
+pub use launcher::is_an_unknown_wrapper;
 #[cfg(test)]
 pub use provider_schema::{Schemas, can_be_cached};
 pub use reads::Reads;

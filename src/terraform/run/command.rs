@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 
 use crate::platform::PrivateFile;
 use crate::terraform::binary::Binary;
-use crate::terraform::command_line::{FlagName, NotGuarded, Role, env_args};
+use crate::terraform::command_line::{Flag, FlagName, NotGuarded, Role, env_args};
 use crate::terraform::release::Release;
 use crate::terraform::run::process;
 use crate::terraform::workdir::Workdir;
@@ -32,25 +32,33 @@ pub fn step(root: &Workdir, binary: &Binary, words: impl IntoIterator<Item = OsS
         .chdir
         .iter()
         .map(|directory| ["-chdir=".as_ref(), directory.as_os_str()].join("".as_ref()));
-    let mut command = without_cli_args(
-        binary,
-        binary.command(&root.cwd, &chdir.chain(words).collect::<Vec<_>>()),
-    );
+    let words = with_readable_var_files(root, chdir.chain(words));
+    let mut command = without_cli_args(binary, binary.command(&root.cwd, &words));
     if root.context().cwd().is_ok_and(|ours| ours != root.cwd) {
         command.current_dir(&root.cwd);
     }
     command.envs(root.stated.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
     command.envs(root.stated.data_directory.iter().map(|path| ("TF_DATA_DIR", path)));
     if let Some(file) = &root.stated.cli_configuration
-        && file.leave_to(&mut command).is_ok()
+        && let Ok(path) = file.leave_to(&mut command).and_then(|()| root.path_of(file))
     {
-        command.env(CLI_CONFIGURATION, file.path());
+        command.env(CLI_CONFIGURATION, path);
     }
     for file in private_var_files(root) {
         // Terraform itself reports a var-file that it cannot open.
         file.lend_to(&mut command).ok();
     }
     with_parallelism(root, command, None)
+}
+
+/// Gives each private var-file among the words the path by which the root's binary can open it.
+pub fn with_readable_var_files(root: &Workdir, words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let readable = |word: OsString| {
+        let flag = root.flags.iter().find(|flag| flag.words == [word.as_os_str()]);
+        let path = flag.and_then(|flag| root.path_of(flag.file.as_ref()?).ok());
+        path.map_or(word, |path| Flag::new(FlagName::VarFile, path).words.remove(0))
+    };
+    words.into_iter().map(readable).collect()
 }
 
 /// Builds the user's own command, with `TF_CLI_ARGS*` as they are.

@@ -75,7 +75,7 @@ fn apply(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<u8> {
 /// Builds the `apply` command, and returns it with the private copy of the plan, which the caller must lend or leave to
 /// it.
 pub fn apply_command(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<(Command, PrivateFile)> {
-    let (file, path) = showing::for_terraform(store, saved)?;
+    let (file, path) = showing::for_terraform(store, root, saved)?;
     let flags = match (saved.is_users, saved.release.repeats_variables_at_apply()) {
         (true, _) => root.flags.all_words(),
         (false, true) => root.flags.words(&[Role::Apply, Role::Both, Role::Variable]),
@@ -83,7 +83,7 @@ pub fn apply_command(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result
     };
     // After `--`, no flag that we do not know can take the plan as its value and leave a bare apply.
     let words = [vec!["apply".into()], flags, vec!["--".into(), path.into()]].concat();
-    let mut command = command::step(root, &root.binary.for_reading(&file), words);
+    let mut command = command::step(root, &root.binary, words);
     if archive::is_encrypted(&saved.bytes) && !saved.is_users && !saved.release.repeats_variables_at_apply() {
         // These releases need the key again, but refuse the flags that carried it.
         let given = variables::given(&root.flags, &root.directory);
@@ -113,7 +113,9 @@ fn state_command(store: &Store, root: &Workdir, typed: &StateCommand, pushed: Op
             arguments.splice(start..start + given.words.len(), copy.words.clone());
         }
     }
-    let mut command = root.binary.command(&root.cwd, &arguments);
+    let mut command = root
+        .binary
+        .command(&root.cwd, &command::with_readable_var_files(root, arguments));
     if let Some(pushed) = pushed {
         command.stdin(pushed.rewound()?);
     }

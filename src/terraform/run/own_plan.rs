@@ -30,8 +30,9 @@ pub fn is_possible(root: &Workdir, plan: &PlanCommand) -> Result<bool> {
 pub fn run(store: &Store, root: &Workdir, plan: &PlanCommand) -> Result<OwnPlan> {
     let private = PrivateFile::empty()?;
     let keeps_back_the_note = plan.out().is_none() && has_a_closing_note(root);
+    let path = root.path_of(&private)?;
     let added = [
-        plan.out().is_none().then(|| Flag::new(FlagName::Out, private.path())),
+        plan.out().is_none().then(|| Flag::new(FlagName::Out, path)),
         keeps_back_the_note.then(|| Flag::new(FlagName::DetailedExitcode, "true")),
     ];
     let words = root.flags.then(added.into_iter().flatten()).all_words();

@@ -29,7 +29,7 @@ pub fn in_sight(runner: &dyn Runner, store: &Store, root: &Workdir, directory: O
     let binary = if needs_exit_code {
         root.binary.unwrapped()
     } else {
-        root.binary.for_reading(&file)
+        root.binary.clone()
     };
     let mut words = Vec::from_iter(needs_exit_code.then(|| "-detailed-exitcode".into()));
     words.extend(root.flags.words(&PLANNING));
@@ -107,7 +107,7 @@ pub fn quietly(store: &Store, root: &Workdir) -> Result<Vec<u8>> {
 }
 
 fn saving_to(file: &PrivateFile, root: &Workdir, binary: &Binary, flags: Vec<OsString>) -> Result<Command> {
-    let words = ["plan".into(), format!("-out={}", file.path().display()).into()];
+    let words = ["plan".into(), format!("-out={}", root.path_of(file)?.display()).into()];
     let mut command = command::step(root, binary, words.into_iter().chain(flags));
     file.lend_to(&mut command)?;
     Ok(command)

@@ -63,7 +63,7 @@ impl Runner for Real<'_> {
     }
 
     fn show_text(&self, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>> {
-        let (_, bookmark) = showing::for_terraform(self.0, saved)?;
+        let (_, bookmark) = showing::for_terraform(self.0, root, saved)?;
         process::capture(
             root.context(),
             own_step(root, &["show", "-no-color"], [bookmark.into()])?,

@@ -12,7 +12,7 @@ use crate::terraform::workdir::Workdir;
 
 pub fn print_json(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>> {
     let print = |saved: &SavedPlan| {
-        let (file, path) = for_terraform(store, saved)?;
+        let (file, path) = for_terraform(store, root, saved)?;
         let mut command = own_step(root, &["show", "-json"], [path.into()])?;
         file.lend_to(&mut command)?;
         relay::capture(store, root, command, RelayedStep::Show(&saved.bytes))
@@ -42,12 +42,12 @@ pub fn print_json(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Ve
 
 /// Returns a read-only copy of the plan, and the path to give Terraform. If the file only points to a remote run, that
 /// path is an ordinary file in the store. Terraform opens it twice, and on macOS a second open of `/dev/fd` starts at the end.
-pub fn for_terraform(store: &Store, saved: &SavedPlan) -> Result<(PrivateFile, PathBuf)> {
+pub fn for_terraform(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<(PrivateFile, PathBuf)> {
     let file = PrivateFile::holding(&saved.bytes)?;
     let path = if saved.is_remote() {
         store.save_bookmark(&saved.bytes)?
     } else {
-        file.path()
+        root.path_of(&file)?
     };
     Ok((file, path))
 }
