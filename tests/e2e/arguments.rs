@@ -99,7 +99,7 @@ fn the_command_line_of_0_13_keeps_its_meaning() {
 fn each_flag_goes_to_its_step_and_one_never_seen_goes_to_both() {
     let sandbox = Sandbox::new(TERRAFORM);
     sandbox.write("main.tf", &data("a", "1"));
-    sandbox.intercept(r#"echo "$* $TF_CLI_ARGS" | sed 's,/proc/[^ ]*,PLAN,' >> calls; for word; do shift; [[ $word = *novel* ]] || set -- "$@" "$word"; done"#);
+    sandbox.intercept(r#"echo "$* $TF_CLI_ARGS" | sed 's,/\(proc\|dev\)/[^ ]*,PLAN,;s,/[^ ]*/.tfguard-[^ ]*,PLAN,' >> calls; for word; do shift; [[ $word = *novel* ]] || set -- "$@" "$word"; done"#);
     sandbox
         .run("TF_CLI_ARGS=-lock=false $TF apply -novel -novel-too novel-value -auto-approve -refresh=false -backup=-")
         .ok();

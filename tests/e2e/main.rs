@@ -19,6 +19,7 @@ mod gate;
 mod harms;
 mod install;
 mod later_releases;
+mod macos;
 mod parity;
 mod plan_report;
 mod protection;

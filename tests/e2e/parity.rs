@@ -166,7 +166,7 @@ fn compare(tool: Tool) {
             );
         }
     }
-    let stored = wrapped.run("ls $TFGUARD_HOME").stdout;
+    let stored = wrapped.run("ls $TFGUARD_HOME | grep -vx cache").stdout;
     assert_eq!(
         stored, "log.jsonl\noutcomes.jsonl\nseen\n",
         "a harmless apply stores only hashes and its event"

@@ -375,6 +375,8 @@ fn a_destroy_holds_one_process_for_each_configuration() {
     assert_eq!(sandbox.run(count).stdout, "2\n");
 }
 
+/// Only Linux can lower the limits of a running process.
+#[cfg(target_os = "linux")]
 #[test]
 fn the_pid_that_terraform_may_kill_is_not_tfguards_and_a_failed_accept_is_survived() {
     let sandbox = relayed(TERRAFORM, &["null"], &null("a", "1"));

@@ -222,7 +222,7 @@ fn encryption_is_recognised_in_json_sources() {
 fn a_provisioner_can_neither_read_a_piped_var_file_nor_change_the_plan() {
     for tool in both_or(TERRAFORM) {
         let sandbox = Sandbox::new(tool);
-        sandbox.script("probe", "for file in /proc/self/fd/[5-9][0-9]; do cat $file >> seen; ! echo >> $file || [ -p $file ] || touch written; done; true");
+        sandbox.script("probe", "for file in /dev/fd/[5-9][0-9]; do cat $file >> seen; ! echo >> $file || [ -p $file ] || touch written; done; true");
         sandbox.write("main.tf", "variable \"v\" { ephemeral = true }\nresource \"terraform_data\" \"a\" {\n provisioner \"local-exec\" { command = \"./probe\" }\n}");
         sandbox
             .run("$TF apply -auto-approve -var-file=<(echo 'v = \"hush\"')")
@@ -240,7 +240,7 @@ fn a_snapshot_program_inherits_no_private_file() {
         ".tfguard.toml",
         "[[rule]]\nmatch = ['terraform_data']\nsnapshot = ['probe']",
     );
-    sandbox.script("probe", "! ls /proc/self/fd/5[0-9]");
+    sandbox.script("probe", "! ls /dev/fd/5[0-9]");
     sandbox
         .run("TFGUARD_ALLOW='*' $TF apply -auto-approve -var-file=<(echo)")
         .ok();

@@ -226,7 +226,7 @@ fn an_id_is_spent_with_or_without_its_binding() {
 #[test]
 fn a_rule_goes_by_the_state_and_only_tightens_where_that_is_unknown() {
     let rule = |keys: &str| format!("[[rule]]\nmatch = ['*']\n{keys}");
-    for (key, status) in [("prod/app", 3), ("dev/app", 0)] {
+    for (key, status) in [("prod/app", 3), ("dev/app", 0), ("dev/PROD", 3), ("DEV/app", 3)] {
         let stage = on_s3(key);
         stage.policy(
             &(rule("state = '*prod*'\naccept = []\n") + &rule("state = ['*dev/*', '*prod/*']\ntier = 'routine'")),

@@ -175,10 +175,12 @@ impl Sandbox {
             (
                 "PATH",
                 format!(
-                    "{}:{}:{}:/usr/bin:/bin",
+                    "{}:{}:{}:{}:/usr/bin:/bin",
                     SHIMS.display(),
                     top.join("bin").display(),
-                    tool.bin().display()
+                    tool.bin().display(),
+                    // The tests' lines are written for GNU's tools, which `scripts/tools` puts here on a Mac.
+                    repository().join(".tools/gnu-1/bin").display()
                 ),
             ),
             ("HOME", text(top.join("home"))),
