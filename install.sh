@@ -15,7 +15,8 @@ fetch() {
     *://*)
       if command -v curl >/dev/null; then curl -fsSL -o "$2" "$1"; else wget -qO "$2" "$1"; fi
       ;;
-    *) cp "$1" "$2" ;;
+    # Unlike cp, this leaves behind the quarantine mark that a Mac's browser puts on a download.
+    *) cat "$1" >"$2" ;;
   esac
 }
 
@@ -59,6 +60,9 @@ from_beside_this_script() {
   here=$(cd "$(dirname "$0")" && pwd)
   if [ ! -f "$here/Cargo.toml" ]; then
     [ -f "$here/tfguard" ] || die "name a release's archive, by its path or its URL"
+    if xattr -p com.apple.quarantine "$here/tfguard" >/dev/null 2>&1; then
+      die "macOS has quarantined this download, and would not run it. Give install.sh the archive itself, by its path or its URL"
+    fi
     exec "$here/tfguard" install "$@"
   fi
   command -v cargo >/dev/null || die "building tfguard needs Rust 1.89 or later. Without Rust, name a release's archive"
