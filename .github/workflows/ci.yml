@@ -5,26 +5,21 @@ on:
   pull_request:
 permissions:
   contents: read
+env:
+  # Clippy denies warnings, so a newer Rust on the runner could fail a commit that was fine.
+  RUSTUP_TOOLCHAIN: 1.95.0
 jobs:
   test:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v5
-      - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/run
-
-  install:
     strategy:
+      fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, macos-15]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v5
-      - run: scripts/release && scripts/try-release
-      - id: built
-        run: echo "archive=$(echo dist/*.tar.gz)" >>"$GITHUB_OUTPUT"
-      - uses: hashicorp/setup-terraform@v4
-      - uses: ./
-        with:
-          archive: ${{ steps.built.outputs.archive }}
-      - run: tfguard doctor
+      - uses: mamba-org/setup-micromamba@v2
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - run: .ci/run
+
+  archives:
+    uses: ./.github/workflows/archives.yml
