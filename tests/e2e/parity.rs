@@ -1,4 +1,4 @@
-//! The same harmless scenarios, bare and wrapped, must look the same. docs/compatibility.md lists what does not.
+//! The same harmless scenarios, bare and wrapped, must look the same. docs/reference/differences.md lists what does not.
 
 use crate::support::*;
 
@@ -106,7 +106,7 @@ fn what_is_left(sandbox: &Sandbox) -> (String, Vec<String>, String) {
     )
 }
 
-/// On 0.13 a split apply says more than a native one (docs/compatibility.md), but must leave nothing out.
+/// On 0.13 a split apply says more than a native one (docs/reference/differences.md), but must leave nothing out.
 fn assert_says_at_least(found: &Ran, expected: &Ran, line: &str) {
     let lines = |ran: &Ran| comparable(&console::strip_ansi_codes(&format!("{}\n{}", ran.stdout, ran.stderr)));
     let found = lines(found);

@@ -11,9 +11,10 @@ fn anchor(heading: &str) -> String {
 #[test]
 fn each_link_leads_to_a_file_and_a_heading() {
     let top = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let pages = fs::read_dir(top.join("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
+    let files = walkdir::WalkDir::new(top.join("docs")).into_iter();
+    let pages = files
+        .map(|entry| entry.unwrap().into_path())
+        .filter(|path| path.is_file());
     for page in pages.chain(["README.md", "CHANGELOG.md"].map(|name| top.join(name))) {
         let text = fs::read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());

@@ -99,7 +99,7 @@ fn the_list_in_the_manual_is_up_to_date() {
             .unwrap();
         }
     }
-    let path = checkout("docs/watch-list.md");
+    let path = checkout("docs/reference/watch-list.md");
     if std::env::var("INSTA_UPDATE").is_ok_and(|value| value == "always") {
         std::fs::write(&path, &page).unwrap();
     }
