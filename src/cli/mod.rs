@@ -27,17 +27,18 @@ const SETTINGS: &str = "The policy is in .tfguard.toml, which `tfguard init` sta
     through, TFGUARD_SKIP=SELECTORS applies the rest of one, and TFGUARD_HOME says where backups and the log go. The manual is the docs folder that comes with each release; \
     the Debian package puts it in /usr/share/doc/tfguard.";
 
-/// Stands between a Terraform or OpenTofu plan that destroys something and its apply.
+/// Stops a Terraform or OpenTofu apply before it loses something without your consent.
 ///
 /// Installed as `terraform` and `tofu`, it forwards every command and guards `apply` and `destroy`.
 #[derive(Parser)]
 #[command(name = "tfguard", version, after_help = EXIT_CODES, after_long_help = format!("{SETTINGS}\n\n{EXIT_CODES}"))]
 pub enum Command {
-    /// Judge a plan without applying it
+    /// Say what an apply would lose, and apply nothing
     Check {
         /// Directories, saved plans, plan JSON files, or - for standard input [default: .]
         #[arg(value_name = "TARGET")]
         targets: Vec<PathBuf>,
+        /// How to print the report
         #[arg(long, default_value = "text", value_parser = PossibleValuesParser::new(Format::VARIANTS).try_map(|name| name.parse::<Format>()))]
         format: Format,
         /// Also write the report to this file as a pull request's comment
@@ -63,16 +64,16 @@ pub enum Command {
     },
     /// Show the whole report of a refusal and every way ahead, without planning again
     Explain {
-        /// From the refusal [default: the last refusal in or below this directory]
+        /// The plan id from the refusal [default: the last refusal in or below this directory]
         plan_id: Option<String>,
         #[command(flatten)]
         terraform: TerraformArguments,
     },
     /// Repair an accidental destruction, after trying the repair on a copy of the state
     Fix(FixArguments),
-    /// Read a refusal and type its phrase, for an apply that has no terminal
+    /// Give consent by typing the phrase, for a refused apply that has no terminal
     Approve {
-        /// From the refusal [default: each open refusal of this machine in turn]
+        /// The plan id from the refusal [default: each open refusal of this machine in turn]
         plan_id: Option<String>,
         #[command(flatten)]
         terraform: TerraformArguments,
@@ -90,20 +91,20 @@ pub enum Command {
     },
     /// List the backups of this directory's state
     Backups {
-        /// Those of every directory, not only of this one
+        /// List the backups of every directory, and not only of this one
         #[arg(long)]
         all: bool,
     },
     /// Show what has gone, come or been replaced since a backup
     Diff {
-        /// From `tfguard backups` [default: the one that `restore` would take]
+        /// A backup's id from `tfguard backups` [default: the one that `restore` would take]
         id: Option<BackupId>,
         #[command(flatten)]
         terraform: TerraformArguments,
     },
     /// Put a backup of the state back, or single objects from it
     Restore {
-        /// From `tfguard backups` [default: the newest that a restore did not itself make]
+        /// A backup's id from `tfguard backups` [default: the newest that a restore did not itself make]
         id: Option<BackupId>,
         /// Put back only this object, resource or module, and leave the rest; can be repeated
         #[arg(long, value_name = "ADDRESS")]
@@ -116,7 +117,7 @@ pub enum Command {
     },
     /// Show what was last applied to each state of this repository
     Status {
-        /// One JSON object for each state
+        /// Print one JSON object for each state
         #[arg(long)]
         json: bool,
     },
@@ -137,7 +138,7 @@ pub enum Command {
         /// Only the events from this day on, such as 2027-01-31, in UTC
         #[arg(long, value_name = "DATE")]
         since: Option<jiff::civil::Date>,
-        /// One JSON object a line, with every address
+        /// Print one JSON object for each event, with every address
         #[arg(long)]
         json: bool,
     },
@@ -146,7 +147,7 @@ pub enum Command {
         /// Keep whatever is younger than this
         #[arg(long, value_name = "DAYS", default_value_t = prune::USUAL_DAYS)]
         older_than: u16,
-        /// Also take the last backup of each state
+        /// Also delete the last backup of each state
         #[arg(long)]
         all: bool,
         /// Do not ask
@@ -180,7 +181,10 @@ pub enum Command {
     /// Check that applies really go through tfguard
     Doctor,
     /// Print the completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
     /// Write the manual's pages into a directory, for packaging
     #[command(hide = true)]
     ManPages { directory: PathBuf },
@@ -197,13 +201,13 @@ pub struct FixArguments {
     /// Make the moves without asking
     #[arg(long, short)]
     pub yes: bool,
-    /// Write changed keepers and triggers into the state, declaring that nothing needs replacing
+    /// Write changed keepers and triggers into the state, so that their objects are not replaced
     #[arg(long)]
     pub adopt_triggers: bool,
     /// Let objects go from a state that OpenTofu encrypts to one that it does not
     #[arg(long)]
     pub decrypt: bool,
-    /// Vouch that the object, resource or module at FROM is the one now declared at TO
+    /// Say that the object, resource or module at FROM is the one now declared at TO
     #[arg(long = "move", value_name = "FROM=TO")]
     pub moves: Vec<StatedMove>,
     /// The id to import the object at ADDRESS by, where its type has changed and the plan does not hold the id

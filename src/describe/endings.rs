@@ -472,9 +472,9 @@ fn allowance(verdict: &Verdict) -> &'static str {
     if verdict.is_only_warned() {
         "the policy has mode = \"warn\""
     } else if verdict.remainder_of.is_some() {
-        "this is what is left of a plan that an override covers"
+        "this is what is left of a plan that was allowed"
     } else {
-        "an override covers it"
+        "a variable or the policy allows it"
     }
 }
 

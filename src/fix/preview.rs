@@ -263,7 +263,7 @@ pub fn evidence_text(evidence: &Evidence) -> String {
         },
         Evidence::ShiftsWithSiblings => "shifts with the other instances; every known value is equal".to_owned(),
         Evidence::MakesRoom => "no longer declared; it is deleted there".to_owned(),
-        Evidence::Vouched => "you vouch for it".to_owned(),
+        Evidence::Vouched => "you say that it is the same".to_owned(),
     }
 }
 

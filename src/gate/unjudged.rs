@@ -127,7 +127,7 @@ fn before_an_unjudged_apply(
     let spent = memory
         .note_unjudged_apply(host, root)
         .and_then(|()| host.store.grants(&root.location).iter().try_for_each(use_up));
-    spent.unwrap_or_else(|error| host.note(error.context("an earlier approval could not be marked as spent")));
+    spent.unwrap_or_else(|error| host.note(error.context("an earlier approval could not be marked as used")));
     if is_a_destroy {
         memory.keep_a_witness(host, root, policy);
     }

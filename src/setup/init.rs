@@ -28,7 +28,7 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
     }
     if !yes
         && !host.agrees(format!(
-            "Write {shown}, which lets disposable objects pass without consent?"
+            "Write {shown}, which lets objects that hold nothing, such as triggers, pass without consent?"
         ))?
     {
         host.note(format!(
@@ -49,7 +49,7 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
         .copied();
     let mut is_shared = false;
     if let Some(remote) = remote {
-        host.tell(format!("tfguard can keep one record for your team, under refs/tfguard/ on {remote}. Each apply then pushes who ran it, on which machine and why, the names of the state, its directory, its account, its var-files and what was destroyed, counts, the branch, commit and plan ids, and short hashes of the code. It never pushes a value, a backup or a report."))?;
+        host.tell(format!("tfguard can keep the team's record under refs/tfguard/ on {remote}. Each apply then pushes who ran it, on which machine and why, the names of the state, its directory, its account, its var-files and what was destroyed, counts, the branch, commit and plan ids, and short hashes of the code. It never pushes a value, a backup or a report."))?;
         // `--yes` agrees to a file on this disk, and not to pushing anything.
         is_shared = !yes && host.agrees(format!("Keep the record on {remote}?"))?;
     }
