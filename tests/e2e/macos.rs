@@ -42,11 +42,13 @@ fn a_wrapper_that_drops_descriptors_gets_named_files_which_go_when_the_run_ends(
         "main.tf",
         "variable \"n\" {}\nresource \"terraform_data\" \"db\" { count = var.n }",
     );
-    sandbox
-        .run("$MAC $TF apply -auto-approve -var-file=<(echo 'n = 1')")
-        .ok();
-    sandbox.refused("$MAC $TF apply -auto-approve -var-file=<(echo 'n = 0')");
-    wait_for(|| sandbox.run("ls -A $TMPDIR").stdout.is_empty());
+    // The imitation ends with its command, so the wait for the files to go has to be a part of that.
+    sandbox.script(
+        "apply",
+        "$TF apply -auto-approve -var-file=<(echo n = $1); code=$?\ntimeout 60 sh -c 'while [ \"$(ls -A $TMPDIR)\" ]; do sleep 0.1; done' && exit $code",
+    );
+    sandbox.run("$MAC ./apply 1").ok();
+    sandbox.refused("$MAC ./apply 0");
 }
 
 #[test]
