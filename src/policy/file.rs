@@ -1,4 +1,4 @@
-//! The syntax of `.tfguard.toml`.
+//! The syntax of `.tfguard.toml`. The comments on its tables and their keys become `docs/reference/policy-keys.md`.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -37,63 +37,103 @@ pub struct PolicyFile {
     pub team: Option<TeamTable>,
 }
 
+/// The top of the file
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Document {
+    /// `true` keeps other policy files from asking for less than this one.
     locked: bool,
+    /// Other policy files to read, relative to this one. This file's own settings win.
     include: Vec<Spanned<String>>,
+    /// `enforce` is the default. `warn` reports and backs up, but stops only what a rule forbids.
     mode: Option<Mode>,
+    /// The plans that were approved in review. Each is a plan id, or a table with the keys below.
     approved: Option<Spanned<Vec<Spanned<toml::Value>>>>,
+    /// `strict` is the default. `quiet` lets disposable objects pass.
     profile: Option<Strictness>,
+    /// The rules, of which the first that matches decides.
     rule: Vec<Spanned<RuleTable>>,
+    /// Harmful updates that tfguard does not know by itself.
     watch: Vec<Spanned<Watch>>,
+    /// The environments, by their names.
     environment: BTreeMap<Spanned<String>, EnvironmentTable>,
+    /// Says which backups are taken and kept.
     backup: BackupTable,
+    /// Says how plans are made and shown.
     plan: PlanTable,
+    /// Switches the team's record on.
     team: Option<TeamTable>,
 }
 
+/// `[environment.NAME]`
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct EnvironmentTable {
+    /// One pattern or several for the names of the environment's states. `*` is a wildcard. This key is required.
     state: Names,
+    /// The var-files that a run has to use, relative to each root module.
     var_files: Option<Names>,
+    /// The backend files with which `check --environment` runs `init`, relative to each root module.
     backend_config: Option<Names>,
+    /// The workspace that `check --environment` selects.
     workspace: Option<String>,
+    /// The AWS account, Google project, Azure subscription or kube context that a run may reach, or a list.
     account: Option<Names>,
+    /// The branch whose clean, pushed commits may be applied, or a list.
     branch: Option<Names>,
+    /// Who may apply, out of `ci`, `person` and `agent`. By default, anybody may.
     appliers: Option<Vec<Applier>>,
+    /// `protected` asks for more than usual, and `disposable` for less.
     level: Option<Level>,
 }
 
+/// `[[rule]]`
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RuleTable {
-    /// A rule may leave out `match` if its `actions` are all about the whole run, as `stale` is.
+    /// The selectors of the objects. A rule may leave this out if its `actions` are all about the whole run, as `stale`
+    /// is.
     #[serde(rename = "match")]
     selectors: Option<Vec<Spanned<String>>>,
+    /// The effects that the rule is about. The default is `delete`, `replace`, `lose`, `unknown`, `orphan`, and a
+    /// `revert` that lowers capacity. To be asked about a routine effect, name it and give a `tier`.
     actions: Option<Vec<Effect>>,
+    /// Keeps the rule to one workspace or several. `*` is a wildcard.
     workspace: Option<Spanned<Names>>,
+    /// Keeps the rule to the states with such names.
     state: Option<Names>,
+    /// Keeps the rule to the environments with such names.
     environment: Option<Names>,
+    /// `critical` and `guarded` objects need consent, and `routine` ones do not.
     tier: Option<Tier>,
+    /// The ways of giving consent that stay open, out of `confirm`, `env` and `backup`. An empty list forbids the
+    /// change. With this key or `override_env`, even a routine object needs consent.
     accept: Option<Vec<Way>>,
+    /// An assignment, `NAME=value`, that opens the `env` way in place of `TFGUARD_ALLOW`.
     override_env: Option<Assignment>,
+    /// A text that the refusal shows.
     message: Option<String>,
+    /// `true` takes a cloud snapshot first. A list runs your own program, with its arguments.
     snapshot: Option<SnapshotValue>,
+    /// The ids of the watches to silence for these objects.
     #[serde(default)]
     ignore: Vec<String>,
 }
 
+/// An entry of `approved`
 #[derive(Deserialize)]
 #[serde(
     deny_unknown_fields,
     expecting = "a plan id, or a table with `id`, `until`, `state` and `workspace`"
 )]
 struct ApprovalTable {
+    /// The plan id.
     id: String,
+    /// The last day on which the approval holds, in UTC.
     until: Option<toml::Value>,
+    /// Keeps the approval to one workspace or several.
     workspace: Option<Names>,
+    /// Keeps the approval to the states with such names.
     state: Option<Names>,
 }
 
@@ -111,23 +151,33 @@ enum Names {
     Several(Vec<String>),
 }
 
+/// `[backup]`
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BackupTable {
+    /// How many backups to keep for each state. The default is 20.
     pub keep: Option<NonZeroUsize>,
+    /// `false` keeps the state off the disk unless you run `tfguard backup`. That rules out `fix` and the rendering of
+    /// Helm charts.
     pub automatic: Option<bool>,
 }
 
+/// `[plan]`
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PlanTable {
+    /// By default, a plan ends with tfguard's summary only at a terminal. `true` gives it anywhere, and `false`
+    /// nowhere.
     pub report: Option<bool>,
+    /// How many objects a plan refreshes at a time. The apply keeps Terraform's own number.
     pub parallelism: Option<std::num::NonZeroU16>,
 }
 
+/// `[team]`
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TeamTable {
+    /// The git remote that keeps the team's record. A locked file's remote wins.
     pub remote: String,
 }
 

@@ -35,7 +35,12 @@ fn a_disk_that_fills_up_during_the_backup_stops_the_apply() {
         .stopped(1, line)
         .says("could not be backed up")
         .says("File too large");
-    assert_eq!(sandbox.run("find $TFGUARD_HOME -type f ! -name lock ! -name '*.cached'").stdout, "");
+    assert_eq!(
+        sandbox
+            .run("find $TFGUARD_HOME -type f ! -name lock ! -name '*.cached'")
+            .stdout,
+        ""
+    );
 }
 
 #[test]

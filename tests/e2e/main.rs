@@ -16,6 +16,7 @@ mod faults;
 mod fix;
 mod fix_safety;
 mod gate;
+mod guides;
 mod harms;
 mod install;
 mod later_releases;

@@ -78,10 +78,9 @@ fn each_built_in_watch_is_valid_and_has_an_id_and_a_source() {
 }
 
 #[test]
-#[expect(clippy::disallowed_methods, reason = "the variable is for the test itself")]
 fn the_list_in_the_manual_is_up_to_date() {
-    let mut page = "# The built-in watches\n\nEach id links to the page that the watch rests on, and [Watches](watches.md#watches) explains the \
-        columns. The watches are\nmodel-written. This page is generated from them by `INSTA_UPDATE=always cargo test --lib watch_ids`.\n".to_owned();
+    let mut page = "# The built-in watches\n\nEach id links to the page that the watch rests on, and [Watches](watches.md#write-your-own) explains the \
+        columns. The watches are\nmodel-written. This page is generated from them by `INSTA_UPDATE=always cargo test --lib manual`.\n".to_owned();
     for (provider, watches) in &built_in().into_iter().chunk_by(|(provider, _)| provider.clone()) {
         writeln!(
             page,
@@ -99,14 +98,7 @@ fn the_list_in_the_manual_is_up_to_date() {
             .unwrap();
         }
     }
-    let path = checkout("docs/reference/watch-list.md");
-    if std::env::var("INSTA_UPDATE").is_ok_and(|value| value == "always") {
-        std::fs::write(&path, &page).unwrap();
-    }
-    assert!(
-        std::fs::read_to_string(path).unwrap() == page,
-        "run: INSTA_UPDATE=always cargo test --lib watch_ids"
-    );
+    super::manual::assert_up_to_date("watch-list.md", &page);
 }
 
 fn shorter_retention(name: &str) -> Value {

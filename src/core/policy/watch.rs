@@ -1,6 +1,6 @@
 //! Watches: which changes to which attributes do harm. The built-in ones are in `detect/watches/built_in/`.
 //!
-//! A policy's `[[watch]]` tables are read into the same type. `docs/watches.md` describes each key.
+//! A policy's `[[watch]]` tables are read into the same type. Its comments go into `docs/reference/policy-keys.md`.
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -9,48 +9,72 @@ use serde_json::Value;
 use crate::core::effect::Effect;
 use crate::model::{Condition, Pattern, is_path};
 
+/// `[[watch]]`
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Watch {
-    /// The id that reports cite and `ignore` names. A built-in watch keeps its id for ever.
+    /// The name that reports cite and `ignore` takes. A built-in watch keeps its id for ever.
     pub id: Option<String>,
     /// The page of documentation that the watch is based on.
     pub source: Option<String>,
+    /// The selectors of the objects. They follow `moved` blocks.
     #[serde(rename = "match")]
     pub selectors: Vec<String>,
+    /// A path without indexes, such as `settings.backup_configuration.enabled`. It passes through blocks, lists, maps
+    /// and JSON strings, and may end in a map key with dots.
     pub attribute: String,
     /// More attributes that are compared in the same way.
     #[serde(default)]
     pub also: Vec<String>,
+    /// The kind of change that does harm, such as `falls`.
     pub when: When,
+    /// `lose`, `stop` or `disarm`.
     pub effect: Effect,
+    /// Says what happens to the object.
     pub message: Option<String>,
     /// A line for the object's block that avoids the harm.
     pub keep: Option<String>,
+    /// Conditions on the object after the change.
     #[serde(default, rename = "if")]
     pub if_after: Vec<Condition>,
+    /// Conditions on the object before the change.
     #[serde(default)]
     pub if_before: Vec<Condition>,
+    /// The attributes that tell a list's elements apart, such as `["name"]`.
     #[serde(default)]
     pub key: Vec<String>,
+    /// The provider's value where the attribute or its block is absent.
     pub unset: Option<Value>,
+    /// For a setting of another object, the attribute that names that object. Creating the setting then counts as a
+    /// change, unless the plan creates the object too.
     pub on_create: Option<String>,
+    /// With `changes`, a pattern for the old value.
     pub from: Option<Pattern>,
+    /// With `changes`, a pattern for the new value.
     pub to: Option<Pattern>,
+    /// With `falls`, a pattern for the values that mean "without end".
     pub forever: Option<Pattern>,
+    /// Conditions on an element of the list, or on `value` if the element is a plain value.
     #[serde(default, rename = "where")]
     pub if_element: Vec<Condition>,
+    /// The attribute of an element that holds more elements of its kind.
     pub nested: Option<String>,
+    /// In an expiry rule, the paths of the age or count beyond which things go. A rule that sets none deletes nothing.
     #[serde(default)]
     pub age: Vec<String>,
+    /// In an expiry rule, the paths of the prefixes of which a thing needs one. None means all things.
     #[serde(default)]
     pub prefix: Vec<String>,
+    /// In an expiry rule, the paths of the values of which a thing needs one. None, or `ANY`, means all things.
     #[serde(default)]
     pub one_of: Vec<String>,
+    /// In an expiry rule, the paths of the tags of which a thing needs all.
     #[serde(default)]
     pub all_of: Vec<String>,
+    /// In an expiry rule, the paths of other lower bounds, as numbers, durations or dates.
     #[serde(default)]
     pub at_least: Vec<String>,
+    /// In an expiry rule, the paths of other upper bounds.
     #[serde(default)]
     pub at_most: Vec<String>,
 }
