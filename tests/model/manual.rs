@@ -95,9 +95,9 @@ fn each_policy_can_be_read_and_each_command_is_one_that_tfguard_takes() {
         let inline = text.split('`').skip(1).step_by(2).filter(|code| !code.contains('\n'));
         let typed = blocks(&text, "sh").into_iter().flat_map(str::lines);
         for line in inline.chain(typed).filter(|line| line.starts_with("tfguard ")) {
-            // A sentence may name a flag without its value.
+            // A sentence may name a command or a flag without its value.
             let error = Command::try_parse_from(shlex::split(line).unwrap()).err();
-            let error = error.filter(|error| !error.to_string().contains("a value is required"));
+            let error = error.filter(|error| !error.to_string().contains("required"));
             assert!(error.is_none(), "{}: {line}: {error:?}", page.display());
         }
     }
