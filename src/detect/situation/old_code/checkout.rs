@@ -158,8 +158,8 @@ impl Checkout {
         found.circumstance
     }
 
-    /// Work that was applied from a side branch is an experiment. The checkout that applied it may leave it behind, and
-    /// so may the pipeline of a main branch. Anybody else is asked.
+    /// True if this run may undo `work` without a question, on a state that is open for experiments. The work has to come
+    /// from a side branch. The run has to be in the checkout that applied it, or in CI on a main branch.
     fn may_end_the_experiment(&self, host: Host, work: &UndoneWork) -> bool {
         let (main, branch) = (self.main_branches(), &work.commit.branch);
         let is_a_side_branch =
@@ -202,7 +202,8 @@ impl Checkout {
                 .map(|why| format!("Another branch has changed what this plan changes, but {why}")),
         );
         let unread = edits.unread.iter().map(|(commit, why)| (&edits.branches[commit], why));
-        // Another branch often holds work that is never applied, so only a main one counts as a sign.
+        // A commit that cannot be read suggests that this checkout is behind only if it is on a main branch.
+        // Other branches often hold work that is never applied, so a commit there is only reported as unchecked.
         match unread.min_by_key(|(branch, _)| !branch.is_main) {
             Some((Branch { name, is_main: true }, why)) => {
                 signs.push(format!("There is newer work on this root in {name}, but {why}"))
@@ -250,7 +251,7 @@ impl Checkout {
         found
     }
 
-    /// Returns the arguments that the pending edits remove, each as `TYPE.NAME.ATTRIBUTE`.
+    /// Returns, as `TYPE.NAME.ATTRIBUTE`, each argument that this checkout removes in an edit that may not be applied yet.
     pub fn removed_arguments(&self, recorded: Option<&Recorded>, plan: &Plan) -> BTreeSet<String> {
         let pending = plan
             .changes_of_existing_objects()
