@@ -70,7 +70,7 @@ pub fn word(assessment: &Assessment, cause: &Cause, advice: &Advice, commands: &
                 tainted.map(|name| format!("{untaint} {}", shell_word(&name))).collect(),
             )
         }
-        Advice::CheckTheTakeover => plain("make sure that the new objects have taken over before the old ones go."),
+        Advice::CheckTheTakeover => plain("check that nothing still uses the old copies. If nothing does, go ahead."),
         Advice::StateTheMoves => plain("say which is which with `tfguard fix --move FROM=TO`, if it was a rename."),
         Advice::FindTheOtherCode => plain("fetch, and bring this checkout up to date, or ask who applied it."),
         Advice::ForgetInstead => {

@@ -265,7 +265,7 @@ impl Ending<'_> {
             if self.commands.is_in_ci {
                 "set"
             } else {
-                "put this in front"
+                "start the command with"
             }
         )
     }
@@ -312,7 +312,7 @@ impl Ending<'_> {
                 "doing this to"
             };
             page.prose(&format!(
-                "The policy forbids {what} {}. No consent can allow it, unless the rule at {rule} is changed.",
+                "The policy forbids {what} {}. Nobody can approve a plan that does that, unless the rule at {rule} is changed.",
                 names(&forbidden)
             ));
         }
@@ -344,7 +344,8 @@ pub fn repair_offer(assessment: &Assessment, commands: &Commands) -> Option<(Str
     let (kept, all) = (assessment.offers().kept_by_moves, assessment.verdict.gated_objects());
     match (kept, &assessment.diagnosis.candidates[..]) {
         _ if commands.cannot_fix => None,
-        (0, []) => None,
+        (0, []) => (!assessment.diagnosis.retypes.is_empty())
+            .then(|| ("To keep what has only changed its type".to_owned(), String::new())),
         (0, [only]) if only.len() <= MOST_FOLLOW_UPS => {
             let new = some_of(only.iter().map(|(_, to)| to.to_string()), 1);
             Some((

@@ -184,7 +184,7 @@ fn accept_nothing_holds_against_every_way_and_mode() {
     );
     sandbox
         .refused("TFGUARD_ALLOW=terraform_data.db $TF apply -auto-approve")
-        .says("No consent can allow it")
+        .says("Nobody can approve")
         .says("config.toml:1");
     assert!(!sandbox.terminal("$TF apply").exits(3).contains("Your answer"));
     sandbox

@@ -15,12 +15,12 @@ fn a_rule_follows_a_change_of_type_and_says_what_it_needs() {
     sandbox.write(".tfguard.toml", &never("null_resource"));
     let moved = "resource \"terraform_data\" \"db\" {}\nmoved {\n from = null_resource.db\n to = terraform_data.db\n}";
     sandbox.write("main.tf", &[PROVIDERS, moved].concat());
-    sandbox.refused(DESTROY).says("No consent can allow it");
+    sandbox.refused(DESTROY).says("Nobody can approve");
     sandbox
         .run("$TF apply -auto-approve")
         .ok()
         .says("Add \"terraform_data.db\" to its `match`");
-    sandbox.refused(DESTROY).says("No consent can allow it");
+    sandbox.refused(DESTROY).says("Nobody can approve");
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn fix_does_not_carry_an_object_out_from_under_its_rule() {
     sandbox.run("tfguard fix --yes && rm tfguard-moved.tf").ok();
     sandbox.write(".tfguard.toml", &never("terraform_data.old, terraform_data.new"));
     sandbox.run("tfguard fix --yes --state").ok();
-    sandbox.refused(DESTROY).says("No consent can allow it");
+    sandbox.refused(DESTROY).says("Nobody can approve");
 }
 
 #[test]
