@@ -11,7 +11,7 @@ const MOST_OBJECTS_READ: usize = 50;
 const CLUSTER_SETTINGS: [&str; 4] = ["config_context", "kubernetes.config_context", "host", "kubernetes.host"];
 
 impl Plan {
-    /// Returns a text such as "account 111122223333". It may name several, since a root can span several.
+    /// Returns a text such as "account 111122223333". The text can name several accounts or clusters.
     pub fn account(&self) -> Option<String> {
         let all: Vec<String> = self.owners().into_iter().chain(self.clusters()).unique().collect();
         (!all.is_empty()).then(|| some_of(all, 2))

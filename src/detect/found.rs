@@ -20,7 +20,8 @@ pub struct Scene<'a> {
 #[derive(Default)]
 pub struct Found {
     pub hazards: Vec<Hazard>,
-    /// The harms that updates, creates and actions do. Those with the same change and effect become one hazard.
+    /// The harms that updates, creates and invoked actions do, such as a shorter retention.
+    /// Harms with the same change and effect later become one hazard.
     pub harms: Vec<(ChangeId, Effect, Harm)>,
     /// One sentence for each thing that the detector could not look at, with the cause.
     pub unchecked: Vec<String>,

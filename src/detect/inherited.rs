@@ -1,7 +1,8 @@
 //! Makes sure that a part of a plan, such as what is left after a skip, never needs less consent than the whole.
 //!
-//! Many hazards only show in the whole: that most of the state has vanished, that there are too many deletions to be
-//! everyday churn, that another address holds the same object. So a part takes over whatever the whole found for its objects.
+//! Many hazards only show in the whole plan: that most of the state has vanished, that there are too many deletions
+//! to pass without consent, that another address holds the same object. So the part takes over every hazard that was
+//! found for its objects in the whole plan.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +13,8 @@ use crate::detect::orphans::has_most_of_the_state_vanished;
 use crate::detect::run_facts::RunFacts;
 use crate::detect::situation::Circumstance;
 
-/// Copies the whole run's circumstances to the part's run. `pending` are the whole's hazards that have no consent.
+/// Copies the whole plan's circumstances, such as being run in the wrong account, into the facts of the partial plan.
+/// `pending` are the whole plan's hazards that have no consent yet.
 pub fn inherit_the_run<'a>(
     (part, run): (&Plan, &mut RunFacts),
     (whole, whole_run): (&Plan, &RunFacts),
@@ -67,7 +69,7 @@ pub fn inherit_hazards<'a>(
     let mut inherited: BTreeMap<String, Hazard> = of_the_whole.filter_map(in_the_part).collect();
     let mut hazards = Vec::new();
     for hazard in own {
-        // The applied plan may have found more than the whole did, if something has changed in between.
+        // The part is planned later, so its own hazard can be graver than the whole's if something changed in between.
         let is_graver =
             |other: &Hazard| (other.default_tier, !other.is_disposable) >= (hazard.default_tier, !hazard.is_disposable);
         hazards.push(inherited.remove(&hazard.in_short()).filter(is_graver).unwrap_or(hazard));

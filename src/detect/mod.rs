@@ -1,6 +1,7 @@
-//! The detectors, which find a plan's hazards. Each is one file or folder with its check, its words and an example.
+//! The detectors, which find a plan's hazards. A hazard is one thing that the plan does to one object, such as deleting
+//! it. Each detector is one file or folder with its check, its messages and an example.
 //!
-//! To add one, write its `look`, and list it in `DETECTORS`.
+//! To add a detector, write its `look` function, and list that in `DETECTORS`.
 
 mod account;
 mod blanking;
@@ -74,7 +75,8 @@ pub fn survey(plan: &Plan, run: &RunFacts, state: &Arc<StateName>, policy: &Poli
         unknowns: Unknowns::new(plan),
     };
     let mut all = Found::default();
-    // These attributes are already known to lose data at the highest tier, so a later detector can add nothing about them.
+    // The attributes in which an earlier detector has found a loss with no tier of its own, so that the object's usual
+    // tier applies. What later detectors find in these attributes is dropped.
     let mut lost = HashSet::<(ChangeId, String)>::default();
     let attribute_of = |id: &ChangeId, harm: &Harm| (*id, value::attribute(&harm.attribute).to_owned());
     for (look, _) in DETECTORS {

@@ -19,7 +19,8 @@ pub enum LeftOut {
     Skipped,
     /// The change depends on another that is left out.
     Dependent,
-    /// A change that is left out still needs this object, or would not be replaced later if this change went first.
+    /// Either this change destroys an object that a left-out change still needs, or it triggers a left-out replacement,
+    /// which Terraform would not plan again once this change was applied.
     Needed,
     /// This is the new address of an object whose deletion is left out, so creating it would make a second object.
     Successor,

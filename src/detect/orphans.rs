@@ -14,7 +14,7 @@ use crate::model::{Address, Whereabouts, value};
 /// If fewer objects than this have vanished, not counting disposable ones, they may just have been deleted by hand.
 pub const FEWEST_FOR_AN_ALARM: usize = 3;
 
-/// The safe step where a plan no longer finds its objects.
+/// The advice that is shown when a plan no longer finds its objects.
 pub const REMEDY: &str = "Check the provider's credentials and region first.";
 
 /// How many objects of one provider configuration the refresh missed and found, and where the found ones are.
@@ -63,7 +63,7 @@ fn describe(displacement: &Displacement) -> String {
     }
 }
 
-/// Returns what follows "because" under objects that have vanished.
+/// Returns the reason why objects have vanished, worded to follow "because" in a report.
 pub fn cause(displacement: &Displacement, is_plural: bool) -> String {
     let was = if is_plural { "they were" } else { "it was" };
     match (displacement.stored.to_string(), displacement.planned.to_string()) {
@@ -78,7 +78,8 @@ pub fn cause(displacement: &Displacement, is_plural: bool) -> String {
     }
 }
 
-/// True if the refresh missed more objects than it found, and at least `FEWEST_FOR_AN_ALARM`.
+/// True if the refresh missed more objects than it found, and missed at least `FEWEST_FOR_AN_ALARM`. That minimum does
+/// not apply if only the objects named by `-target` could be read.
 /// Disposable objects are not counted, since generated files are missing from every fresh checkout.
 pub fn has_most_of_the_state_vanished(plan: &Plan, run: &RunFacts) -> bool {
     let vanished = plan
@@ -89,7 +90,7 @@ pub fn has_most_of_the_state_vanished(plan: &Plan, run: &RunFacts) -> bool {
     (vanished >= FEWEST_FOR_AN_ALARM || run.is_the_rest_unread) && vanished > run.found
 }
 
-/// Returns one displacement for each of the plan's vanished objects.
+/// Returns, for each of the plan's vanished objects, where the state says it was and where this plan looked for it.
 fn displacements(plan: &Plan) -> Vec<Displacement> {
     if plan.vanished.is_empty() {
         return Vec::new();

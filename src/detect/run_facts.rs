@@ -12,13 +12,14 @@ use crate::record::{PendingCode, Usage};
 
 #[derive(Debug, Default)]
 pub struct RunFacts {
-    /// What is wrong with where and when the plan runs. Plan JSON alone shows none of that.
+    /// The signs that the run as a whole is wrong, such as the wrong account or an outdated
+    /// checkout. Plan JSON alone shows none of them.
     pub situation: Vec<Circumstance>,
     /// One sentence for each check that could not run, with the cause.
     pub unchecked: Vec<String>,
     /// Set if a skip has left some changes out of the plan.
     pub narrowed: Option<Narrowed>,
-    /// The addresses in the user's own `-target` flags. A skip plans with other targets.
+    /// The addresses in the user's own `-target` flags, as opposed to the targets that tfguard passes to skip changes.
     pub targets: Vec<String>,
     /// True if the user asked to destroy everything in the state, and this plan is what a skip has left of that.
     pub is_part_of_a_whole_destroy: bool,
@@ -39,7 +40,8 @@ pub struct RunFacts {
     pub removed_arguments: BTreeSet<String>,
     /// With `check --base REF`, one sentence for each way in which the policy is looser than it was at `REF`.
     pub looser: Vec<String>,
-    /// The versions of the blocks that this plan applies. They are stored once the apply is seen to have worked.
+    /// The versions of the configuration blocks that this plan applies. They are stored once a
+    /// later run sees that the apply has worked.
     pub pending_code: Option<PendingCode>,
 }
 

@@ -34,7 +34,8 @@ pub fn forgotten(
         };
         objects = find(host, root, command, pushed, policy).with_context(problem)?;
     } else if command.verb == Verb::Move && !policy.rules.is_empty() {
-        // This is called only for the note that it prints: a protective rule must never stop applying in silence.
+        // `find` is called only for the note that it prints if the move takes an object out of a protective rule's
+        // reach. That must never happen silently.
         find(host, root, command, pushed, policy).ok();
     }
     Ok(forgetting::as_plan(objects))
@@ -79,7 +80,8 @@ fn targets(command: &StateCommand) -> Result<Vec<Vec<Segment>>> {
         .collect()
 }
 
-/// Returns the objects that a `state mv` forgets: those that it takes to another state, or out from under their rule.
+/// Returns the objects that count as forgotten by a `state mv`: those that it takes to another state file, or to an
+/// address that their protective policy rule does not match.
 fn moved_away(
     host: Host,
     root: &Workdir,
@@ -104,7 +106,8 @@ fn moved_away(
     Ok(escaping.into_iter().map(|(object, _)| object).collect())
 }
 
-/// Judges `refresh` by the plan of `apply -refresh-only`. A rule about `forget` covers the vanished objects too.
+/// Returns the plan by which `terraform refresh` is judged, which is that of `apply -refresh-only`.
+/// If the policy has a rule about `forget`, the objects that the refresh no longer finds also count as forgotten.
 fn by_a_refresh(host: Host, root: &Workdir, command: &StateCommand, policy: &Policy) -> Result<Plan> {
     let plan = || -> Result<Plan> {
         if current_state(host, root, command)?.is_none_or(|state| state.holds_nothing()) {

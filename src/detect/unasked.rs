@@ -1,4 +1,5 @@
-//! Detects an update that no edit has asked for, where a rule or a protected environment wants consent for those.
+//! Detects an update that no edit of the configuration has asked for. This only runs if a policy rule or a protected
+//! environment requires consent for such updates.
 //!
 //! For example, a data source finds a newer image, and the launch template changes along with an unrelated tag.
 

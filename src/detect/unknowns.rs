@@ -1,7 +1,7 @@
 //! Tells why a value is unknown until the apply: because of the configuration, or because the provider fills it in.
 //!
 //! `retention = aws_ssm_parameter.new.value` may turn out to be anything. An argument that is left out, or set to a
-//! variable that is null, can be unknown too, and then nobody has asked for a change.
+//! variable that is null, can be unknown too. Then the provider fills it in, and nobody has asked for a change.
 
 use std::cell::OnceCell;
 
@@ -24,9 +24,8 @@ impl<'a> Unknowns<'a> {
         }
     }
 
-    /// True if the configuration may be why the value at `path` is unknown, which is assumed if its
-    /// block cannot be seen.
-    /// `path` is dotted and has no indexes, as in `rule.expiration.days`.
+    /// True if the configuration may be why the value at `path` is unknown. Also true if the resource's block cannot be
+    /// found. `path` is dotted and has no indexes, as in `rule.expiration.days`.
     pub fn is_configured(&self, change: &Change, path: &str) -> bool {
         let Some(block) = self.plan.config.block(&change.address) else {
             return true;
@@ -37,7 +36,8 @@ impl<'a> Unknowns<'a> {
         if block.place.is_some() {
             return arguments.any(|argument| self.can_be_unknown(change, block, argument));
         }
-        // Plan JSON shows no functions, locals or dynamic blocks, so there any expression counts.
+        // The source file was not read, and plan JSON shows no functions, locals or dynamic blocks. So any expression
+        // that is not a constant may be the cause.
         let name = attribute(path);
         let may_be_in_a_dynamic_block = !block.arguments.contains_key(name) && change.after[name].is_array();
         may_be_in_a_dynamic_block || arguments.next().is_some()

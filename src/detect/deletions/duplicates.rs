@@ -44,7 +44,8 @@ pub fn survivors(plan: &Plan) -> HashMap<ChangeId, Address> {
     }
     let id_key = Finder::new("\"id\"");
     for object in &plan.unchanged {
-        // Parsing each unchanged object of a large plan would take longer than all the rest.
+        // Search the raw JSON for ids first. Parsing every unchanged object of a large plan would
+        // take longer than all the rest.
         let mut ids = id_key.find_iter(object.json.as_bytes()).filter_map(|at| {
             let rest = object.json[at + id_key.needle().len()..]
                 .trim_start()
@@ -91,7 +92,8 @@ fn is_the_same_object(doomed: &Change, address: &Address, values: &Value) -> boo
 }
 
 /// True if deleting the old object also deletes its replacement.
-/// With `create_before_destroy`, a create that overwrites writes the very object that is then deleted.
+/// That happens with `create_before_destroy` if creating overwrites any object of the same name: the create writes to
+/// the old object, and the delete then removes it.
 pub fn takes_its_replacement(plan: &Plan, change: &Change) -> bool {
     let knowledge = change.knowledge();
     if change.deposed.is_some() {

@@ -12,7 +12,7 @@ use crate::detect::others_work::{self, Owners};
 use crate::diff::Wording;
 use crate::model::Provisioner;
 
-/// A plan with more plain deletions than this is not everyday churn, whatever their types.
+/// If a plan has more plain deletions than this, none of its deletions or replacements counts as disposable.
 const MOST_QUIET_DELETIONS: usize = 10;
 
 pub fn look(scene: &Scene) -> Found {
@@ -65,7 +65,8 @@ fn is_everyday(plan: &Plan) -> bool {
             .iter()
             .filter(|change| change.operation == Operation::Delete)
     };
-    // A saved plan's JSON does not say that it is a destroy, but only then is a declared object deleted for no reason.
+    // A saved plan's JSON does not say whether it was made with `-destroy`. The sign of such a plan is that it deletes
+    // an object that is still in the configuration, and gives no reason.
     let is_unexplained = |change: &Change| {
         change.reason == Reason::Unstated && change.deposed.is_none() && plan.config.block(&change.address).is_some()
     };
@@ -73,7 +74,8 @@ fn is_everyday(plan: &Plan) -> bool {
 }
 
 /// True if the change destroys an object of no worth, and cannot run a destroy-time provisioner.
-/// Such a provisioner can do anything. A `removed` block can hold one, and a plan read from text would not show it.
+/// Such a provisioner can do anything. So this is false wherever a provisioner could go unseen: if a `removed` block
+/// destroys the object, or if the plan was read from Terraform's text output.
 fn is_disposable(plan: &Plan, change: &Change) -> bool {
     let mut provisioners = plan
         .config

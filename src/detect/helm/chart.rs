@@ -1,7 +1,8 @@
 //! Reads what a Helm chart's templates say that its rendered manifest does not.
 //!
-//! The provider renders without asking the cluster, so `lookup` finds nothing there, and it leaves hooks out. Templates are
-//! not even YAML, so this only looks for words in them.
+//! The Helm provider renders a chart without asking the cluster, so the template function `lookup` finds nothing.
+//! The provider also leaves hooks out of the manifest. Templates are not valid YAML until they are rendered, so this
+//! module only searches them for words.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -13,7 +14,7 @@ use crate::detect::helm::signs::ChartSigns;
 use crate::platform::{decode, limit};
 
 const CLAIM: &str = "PersistentVolumeClaim";
-/// A chart packs its subcharts, which may pack theirs.
+/// The limit on how deeply subchart archives (`.tgz`) may be nested inside each other.
 const DEEPEST_SUBCHART: usize = 5;
 
 /// True if a chart's file is a template or a packed chart.
@@ -49,13 +50,15 @@ fn is_packed(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ending == "tgz")
 }
 
-/// Finds the signs in a chart. `templates` are the texts of all its templates, helpers and subcharts included.
+/// Finds what an upgrade may delete without the manifest showing it, such as a volume claim that is a hook.
+/// `templates` are the texts of all the chart's templates, helpers and subcharts included.
 pub fn read_signs(templates: &[String]) -> ChartSigns {
     let helpers = helpers_with_lookup(templates);
     let calls_lookup = |text: &str| has_lookup(text) || helpers.iter().any(|name| text.contains(name));
     let mut signs = ChartSigns::default();
     for template in templates {
-        // A condition around an object may stand before the `---` that begins it.
+        // An `if` that guards an object may stand before the object's `---`, so any earlier
+        // `lookup` in the file counts.
         let mut follows_a_lookup = false;
         for object in template.split("\n---") {
             let kind = value_of(object, "kind");
@@ -74,7 +77,8 @@ pub fn read_signs(templates: &[String]) -> ChartSigns {
                     signs.has_a_claim = true;
                     signs.claim_depends_on_lookup |= follows_a_lookup || calls_lookup(head);
                 }
-                // Many charts only look an old password up, for an object that they always render.
+                // Many charts use `lookup` only to reuse a password, in an object that they always render. So a
+                // `lookup` counts only if it stands before the object, together with an `if not`.
                 None => {
                     let head = object.split("apiVersion").next().unwrap_or_default();
                     let is_negated = actions(head).any(|action| action.starts_with("if not"));

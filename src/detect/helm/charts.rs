@@ -1,6 +1,7 @@
 //! Detects what a Helm upgrade deletes, though the plan shows only one update.
 //!
-//! For example, with `persistence.enabled = false` the chart no longer renders its volume claim, so Helm deletes that.
+//! For example, with `persistence.enabled = false` the chart no longer renders its volume claim, so
+//! Helm deletes the claim.
 
 use std::collections::BTreeMap;
 
@@ -104,7 +105,8 @@ fn unjudged(change: &Change, chart: Option<&Chart>) -> Option<Unjudged> {
     })
 }
 
-/// True if Helm is told to keep the object. An upgrade needs exactly `keep`, though an uninstall is less strict.
+/// True if Helm is told to keep the object. In an upgrade, Helm only honours the exact value `keep`, though an
+/// uninstall accepts other spellings.
 fn is_kept(object: &Value) -> bool {
     object["metadata"]["annotations"][RESOURCE_POLICY] == "keep"
 }
@@ -149,8 +151,8 @@ fn removals(change: &Change) -> Vec<Harm> {
     by_kind.into_iter().map(removal).collect()
 }
 
-/// Returns the outline of each object in the manifest, keyed as Helm knows it: by API group, kind, namespace and name.
-/// The key has no API version, since a new version leaves it the same object.
+/// Returns each object in the manifest, cut down to its identity and its resource policy. The key is what Helm
+/// identifies an object by: API group, kind, namespace and name. A new API version does not make another object.
 fn objects(values: &Value) -> Option<BTreeMap<String, Value>> {
     let manifest = value::parse(values[MANIFEST].as_str()?).ok()?;
     let outline = |object: &Value| {

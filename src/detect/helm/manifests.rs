@@ -16,7 +16,8 @@ use crate::terraform::{Flag, FlagName, Host, SideRun, Workdir, variables};
 
 const OVERRIDE_FILE: &str = "zz_tfguard_override.tf";
 
-/// Gives each upgrade the manifests from a second plan. Returns what else is known of each chart, by the release's address.
+/// Adds the old and new manifests to each Helm upgrade in `plan`, running a second plan if any lacks them.
+/// Returns what else is known of each chart, by the release's address.
 pub fn add_to(host: Host, root: &Workdir, policy: &Policy, plan: &mut Plan) -> Result<BTreeMap<String, Chart>> {
     let mut by_release = BTreeMap::new();
     let mut rendered = Ok(Plan::default());

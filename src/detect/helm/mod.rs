@@ -1,4 +1,4 @@
-//! Detects what a Helm upgrade deletes. `charts.rs` has the check, and the other files get it the chart's manifests.
+//! Detects what a Helm upgrade deletes. `charts.rs` has the check, and the other files fetch and read the chart for it.
 
 mod chart;
 pub mod charts;

@@ -80,7 +80,8 @@ const COUNTED: [&str; 15] = [
 /// These last words mark an attribute as the size of a machine or a pricing plan, as in `instance_class`.
 /// `type` does so too, but only after something that is counted, as in `instance_type`.
 const CLASSES: [&str; 4] = ["class", "size", "sku", "tier"];
-/// The words for a size, each with about as many processors as it stands for.
+/// The words for a machine size, each with about as many processors as it stands for. The numbers of the pricing plans,
+/// from `free` on, only put those in order.
 const LADDER: [(&str, f64); 11] = [
     ("nano", 0.125),
     ("micro", 0.25),

@@ -22,7 +22,7 @@ pub const FOREIGN_ENTRY: &str = "foreign-entry";
 pub const SET_BACK: &str = "set-back";
 const SETS_BACK: &str = "sets back a change made elsewhere";
 const OVERWRITES_A_SECRET: &str = "the secret was changed outside Terraform, and this may be its only copy";
-/// A server that does not give a secret back puts one of these in its place.
+/// An API that never returns a secret answers with a placeholder that contains one of these texts.
 const MASKS: [&str; 7] = ["***", "•••", "xxxx", "redacted", "masked", "hidden", "sensitive"];
 const LABELLING_KEYS: [&str; 3] = ["annotations", "labels", "tags"];
 
@@ -31,7 +31,7 @@ pub fn look(scene: &Scene) -> Found {
     let owners = LazyCell::new(|| Owners::new(scene.plan, false));
     let mut found = Found::default();
     for (id, change) in scene.updates() {
-        // Everything that an import finds was made elsewhere, so its stored value counts as empty.
+        // An imported object was made entirely outside this configuration, so its value in the state counts as empty.
         let Some(stored) = change
             .importing
             .then_some(&Value::Null)
@@ -88,7 +88,8 @@ pub fn look(scene: &Scene) -> Found {
     found
 }
 
-/// Returns a harm for each collection of an object that goes, in which the refresh has found entries made elsewhere.
+/// For an object that the plan destroys, returns a harm for each collection to which entries were added outside
+/// Terraform, such as a security group's rules. `stored` is what the state held before the refresh.
 pub fn foreign_entries(change: &Change, stored: &Value, owners: &Owners) -> Vec<Harm> {
     let set_back = Change {
         operation: Operation::Update,
@@ -129,7 +130,7 @@ fn is_a_working_secret(plan: &Plan, change: &Change, place: &DeltaPlace, live: &
 }
 
 /// Returns the harm of dropping an entry that was added elsewhere. `owner` is the resource that declares the entry.
-/// `name` is `None` if the entry may turn out to be among the unknown values.
+/// `name` is `None` if the entry may stay after all, because some planned values are unknown until the apply.
 fn dropped_entry(change: &Change, place: &DeltaPlace, name: Option<String>, owner: Option<Address>) -> (Effect, Harm) {
     let knowledge = change.knowledge();
     let is_critical = knowledge.is_critical() || knowledge.has_critical_entries(&place.attribute.join("."));
@@ -164,7 +165,8 @@ fn dropped_entry(change: &Change, place: &DeltaPlace, name: Option<String>, owne
 
 fn value_set_back(change: &Change, place: &DeltaPlace, stored: &Value, live: Value, wanted: Value) -> Option<Harm> {
     let falls = capacity::falls(place.names(), &live, &wanted);
-    // A planned value that is neither the stored one nor the live one is the user's own edit.
+    // The plan sets a value back if it returns to what the state held, or, in an import, overwrites any value that is
+    // set. A planned value that is neither the state's nor the live one is the user's own edit.
     let is_set_back = if change.importing {
         !is_unset(&live)
     } else {
@@ -213,7 +215,7 @@ fn is_noise(change: &Change, Delta { place, kind }: &Delta) -> bool {
         DeltaKind::Changes { .. } => (None, false),
     };
     let (knowledge, attribute) = (change.knowledge(), place.attribute.join("."));
-    // The user chooses the keys, so only an exact match counts there: a key `allowed_tags` is not a label.
+    // The user chooses the keys of a map, so they must match `LABELLING_KEYS` exactly: `allowed_tags` is not a label.
     let mut keys = place
         .keys
         .iter()
@@ -230,7 +232,8 @@ fn is_noise(change: &Change, Delta { place, kind }: &Delta) -> bool {
     is_labelling || is_an_assigned_id || knowledge.is_filled_in(&place.names().chain(entry).join("."), value)
 }
 
-/// Adds a harm, merging it into the last one if both are about one collection. Its entries arrive one after another.
+/// Adds a harm to `found`, or merges it into the last harm there if both are about the same collection.
+/// Only the last harm is checked, since the entries of a collection arrive one after another.
 fn add(found: &mut Vec<(Effect, Harm)>, effect: Effect, harm: Harm) {
     let is_alike = |(last_effect, last): &&mut (Effect, Harm)| {
         (*last_effect, &last.attribute, &last.element, &last.owner)
@@ -240,7 +243,7 @@ fn add(found: &mut Vec<(Effect, Harm)>, effect: Effect, harm: Harm) {
         return found.push((effect, harm));
     };
     if let Some(Keep::Ignoring { key, .. }) = &mut last.keep {
-        // Several keys of one map go, so it is the map that has to be left alone.
+        // The plan drops several keys of this map, so `ignore_changes` has to name the whole map and not one key.
         *key = None;
     }
     if !last.difference.take_in(&harm.difference) {

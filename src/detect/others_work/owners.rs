@@ -1,4 +1,5 @@
-//! Finds the other resource that declares an entry which an update drops, such as an `aws_route` beside inline routes.
+//! Finds the owner of an entry that an update drops: another resource that declares the same entry.
+//! For example, a route table with inline routes drops the route that a separate `aws_route` has added.
 
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
@@ -18,7 +19,8 @@ pub struct Owners<'a> {
 }
 
 impl<'a> Owners<'a> {
-    /// With `counts_what_goes`, an object that the plan destroys can be an owner too.
+    /// Indexes the unchanged and the updated objects. With `counts_what_goes`, it also indexes
+    /// those that are destroyed.
     pub fn new(plan: &'a Plan, counts_what_goes: bool) -> Self {
         let unchanged = plan
             .unchanged
@@ -83,7 +85,8 @@ impl<'a> Owners<'a> {
             telling.push(name);
         }
         let knowledge = parent.knowledge();
-        // An `_exclusive` resource has no name of its own, and goes by that of its parent.
+        // A resource such as `aws_iam_role_policies_exclusive` has no name of its own. It goes by the name of the
+        // object that it manages, which is in one of its arguments.
         let borrowed = children(&parent.before).into_iter().filter(|(step, _)| {
             parent.address.resource_type.ends_with("_exclusive")
                 && value::path_text(std::slice::from_ref(step)) != "region"

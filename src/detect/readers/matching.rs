@@ -1,5 +1,5 @@
 //! Decides whether another root reads an output that the plan takes away.
-//! A root can read one through `terraform_remote_state` or a Terragrunt `dependency`.
+//! A root module reads another's outputs through `terraform_remote_state` or a Terragrunt `dependency`.
 
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
@@ -87,7 +87,8 @@ impl Other<'_> {
         (!read.is_empty()).then_some((read, is_certain))
     }
 
-    /// Returns the patterns by which a `terraform_remote_state` block names its state, if all of them match `source`.
+    /// Returns the settings by which a `terraform_remote_state` block names its state, if all of them match `source`.
+    /// Each setting is a pattern with `*` for the parts that cannot be worked out, as in `*/network.tfstate`.
     fn remote_state(&self, block: &Block, source: &OutputSource) -> Option<Vec<String>> {
         let config = block.body.value("config");
         let setting = |name: &str| Some(self.pattern(&config?.field(name)?, 0));
@@ -148,7 +149,7 @@ impl Other<'_> {
         })
     }
 
-    /// Resolves a path pattern against this root's directory. One whose start is unknown (`*`) stays relative.
+    /// Resolves a path pattern against this root's directory. A pattern that starts with `*` (unknown) stays relative.
     fn path(&self, pattern: &str) -> String {
         let mut path = if pattern.starts_with('*') {
             PathBuf::new()

@@ -1,7 +1,7 @@
 //! Checks the watches on lifecycle rules: does a new rule delete anything that no old rule did?
 //!
-//! Rules are compared by what they delete, not by name or position. So renaming, reordering, splitting or narrowing one
-//! passes, and a new, shorter or wider one does not.
+//! Rules are compared by what they delete, not by name or position. So renaming, reordering, splitting or narrowing a
+//! rule passes. A rule that deletes more objects, or deletes them sooner, does not.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,10 @@ use crate::detect::watches::sighting::{IsConfigured, Sighting, found_at, name_of
 use crate::diff::{holds_an_unknown, is_unknown};
 use crate::model::{amount, counted, is_same, is_unset, scalars};
 
-/// One rule that deletes something. Its bounds are keyed by `last_name`, so that two spellings of a bound compare.
+/// One lifecycle rule that deletes something, with the conditions under which it does, such as "at least 30 days old".
+///
+/// The maps are keyed by the last name in each condition's path (see `last_name`). So a condition is found under the
+/// same key whether the rule spells it `filter.object_size_less_than` or `filter.and.object_size_less_than`.
 pub struct Expiry<'a> {
     rule: &'a Value,
     name: Option<String>,
@@ -23,9 +26,9 @@ pub struct Expiry<'a> {
     all_of: BTreeSet<String>,
     /// The paths whose values are not known yet.
     unknown: Vec<&'a str>,
-    /// The bounds that have a unit which we do not know, by their paths.
+    /// The limits, such as an age or a size, whose value cannot be read as an amount. Each comes with its path.
     unreadable: Vec<(&'a str, &'a Value)>,
-    /// The paths of the unknown values that decide whether it deletes anything, such as its status.
+    /// The paths of the unknown values that decide whether the rule is in force at all, such as its `status`.
     undecided: Vec<&'a str>,
 }
 
@@ -120,10 +123,12 @@ impl<'a> Expiry<'a> {
         }
     }
 
-    /// True if this rule deletes all that `new` does. The values at the `open` paths are assumed not to change.
+    /// True if this rule deletes all that `new` does. `open` lists the paths at which `new` has an unknown or
+    /// unreadable value that is assumed to be the same as in this rule.
     fn covers(&self, new: &Self, watch: &Watch, open: &[&str]) -> bool {
         let is_open = |name: &str| open.iter().any(|path| last_name(path) == name);
-        // Providers fill in the spellings that the configuration leaves out, so an unknown beside a known one is no doubt.
+        // A prefix can be written at several paths, such as `prefix` and `filter.prefix`, and the provider may plan the
+        // unused paths as unknown. So `covers_names` only asks this closure if `new` has no known prefix.
         let is_any_open = |paths: &[String]| paths.iter().any(|path| open.contains(&path.as_str()));
         let lower = |(name, old): (&&str, &f64)| is_open(name) || new.at_least.get(name).is_some_and(|new| new >= old);
         let upper = |(name, old): (&&str, &f64)| is_open(name) || new.at_most.get(name).is_some_and(|new| new <= old);
@@ -143,10 +148,12 @@ impl<'a> Expiry<'a> {
     }
 }
 
-/// Returns the harm of a rule. If the rule has an earlier version, the harm names the first value that differs.
+/// Describes the rule `new`, which deletes more than the `old` rules. If it is an edit of an old rule, the harm names
+/// the first value that differs, other than an age that grows. Otherwise the harm reports a new expiry.
 fn describe(watch: &Watch, old: &[Expiry], new: &Expiry) -> Harm {
     let namesake = old.iter().find(|old| old.name.is_some() && old.name == new.name);
-    // An unnamed rule is the earlier version only if it is of the same kind: one may count images, another days.
+    // A lone old rule without a name counts as the earlier version of `new` only if both are of the same kind.
+    // For example, a rule that keeps 10 images is not an earlier version of a rule that keeps images for 10 days.
     let is_of_its_kind = |only: &&Expiry| {
         only.name.is_none()
             && only
@@ -214,7 +221,8 @@ fn tags(value: &Value) -> Vec<String> {
 }
 
 /// Returns the last name in a path, without a leading `noncurrent_`.
-/// S3 calls one bound `days` in a bucket's own rules, and `noncurrent_days` in the resource that replaced those.
+/// For example, the age of old versions is `days` in `aws_s3_bucket`, but `noncurrent_days` in
+/// `aws_s3_bucket_lifecycle_configuration`.
 fn last_name(path: &str) -> &str {
     path.rsplit('.')
         .next()

@@ -1,7 +1,8 @@
-//! Detects that expiry is switched on or shortened on a critical object of any provider, going by the attribute's words.
+//! Detects that expiry is switched on or shortened on a critical object of any provider. It goes by the words in the
+//! attribute's name, such as `ttl` or `retention`.
 //!
 //! For example, a settings resource gives a Vault store `delete_version_after = 3600`, and each secret then deletes itself.
-//! This makes a watch for each such attribute, and leaves the comparison to `values.rs`.
+//! This module makes a watch for each such attribute, and leaves the comparison to `values.rs`.
 
 use std::sync::LazyLock;
 
@@ -13,7 +14,7 @@ use crate::model::{amount, is_a_label, rows, values_at, wildcard_match};
 
 pub const ID: &str = "expiry";
 
-/// With these words, no value means that nothing expires.
+/// If an attribute has one of these words in its name, leaving it unset means that nothing expires.
 const EXPIRY: [&str; 8] = [
     "ttl",
     "time_to_live",
@@ -24,9 +25,11 @@ const EXPIRY: [&str; 8] = [
     "delete_after",
     "delete_version_after",
 ];
-/// With these words, no value means the provider's default, so only a fall from one value to another counts.
+/// If an attribute has one of these words in its name, leaving it unset means the provider's default. We do not know
+/// that default, so only a fall from one value to another counts.
 const RETENTION: [&str; 3] = ["retention", "retain", "retained"];
-/// A lifetime with one of these words is not that of data. The rows are credentials, caches, protections, and schedules.
+/// An attribute with one of these words in its name, such as `token_ttl`, does not say how long data is kept.
+/// The rows are about credentials, caches, protections, and schedules.
 const OTHER_LIFETIMES: [&str; 4] = [
     "token lease session password key sas acl auth authentication authorized cert certificate crl roles exemption consent",
     "cache dns soa record cdn cookie idle compute runtime memory tombstone feedback upload metrics",
@@ -36,7 +39,8 @@ const OTHER_LIFETIMES: [&str; 4] = [
 /// The keys inside these attributes are the user's own, and mean nothing to the provider.
 const USERS_KEYS: [&str; 6] = ["env", "environment", "variables", "triggers", "keepers", "data"];
 
-/// The watches that this rule has replaced. Each keeps its id, for the policies that name it in `ignore`.
+/// The ids under which some lifetimes are reported in place of `ID`, so that policies can name them in `ignore`.
+/// Each row has the id, the resource types and the attribute.
 static REPLACED: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| rows(include_str!("built_in/replaced.tsv")).collect());
 
 pub fn is_its_id(id: &str) -> bool {
@@ -54,7 +58,7 @@ pub fn watches_for(resource_type: &str, before: &Value, after: &Value) -> Vec<Wa
         .collect()
 }
 
-/// True if the last words of a setting's type, such as `_backend_role`, show that its lifetimes are not those of data.
+/// True if a word in the resource type, such as `token` or `cache`, shows that its lifetimes are not those of data.
 pub fn is_about_other_lifetimes(resource_type: &str) -> bool {
     resource_type
         .split('_')

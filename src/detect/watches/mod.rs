@@ -1,4 +1,5 @@
-//! Detects the harm that a watch describes. The built-in watches are data, and a policy can add its own.
+//! Checks a plan against the watches. A watch describes a harmful change to one attribute of some resource types.
+//! The built-in watches are data, and a policy can add its own.
 //!
 //! For example, one watch says that `retention_in_days` of a log group must not fall, because older logs are then deleted.
 
@@ -34,7 +35,7 @@ struct Watcher<'a> {
     built_in: RefCell<HashMap<&'a str, Rc<[&'static Watch]>>>,
     /// What the state held of each object that the refresh found changed.
     stored: HashMap<&'a Address, &'a Value>,
-    /// This is only made for a watch on creates, which few plans need.
+    /// An index of the plan's other objects. It is built on first use, since few plans need it.
     surroundings: OnceCell<Neighbourhood<'a>>,
 }
 
@@ -84,7 +85,8 @@ impl<'a> Watcher<'a> {
                 Sighting::Doubt(harm) if watch.effect == Effect::Lose => (Effect::PossibleLoss, harm),
                 Sighting::Doubt(_) | Sighting::Nothing => continue,
             };
-            // Skip a repeat. A `Wipes` harm also adds nothing to an earlier loss, such as overwriting another resource.
+            // Skip a harm whose effect and attribute are already reported. Also skip a `Wipes` harm (a create that
+            // erases what is there) if any loss is already reported for this change.
             let is_said = found.iter().any(|(earlier_effect, earlier)| {
                 watch.when == When::Wipes && *earlier_effect == Effect::Lose
                     || *earlier_effect == effect && earlier.attribute == harm.attribute
@@ -96,8 +98,8 @@ impl<'a> Watcher<'a> {
         found
     }
 
-    /// Returns a watch for each lifetime that changes on a critical object or a setting of one, unless a `stated` watch
-    /// knows that attribute better.
+    /// Returns a watch for each lifetime, such as a TTL, that changes on a critical object or on a resource that
+    /// configures a critical object. An attribute that a `stated` (built-in or policy) watch covers is left out.
     fn watches_on_lifetimes(&self, change: &Change, stated: &[&Watch]) -> Vec<Watch> {
         let resource_type = &change.address.resource_type;
         let may_be_a_setting = !change.after["name"].is_string() && change.after.is_object();
@@ -219,7 +221,8 @@ impl<'a> Watcher<'a> {
                 after,
                 is_configured,
             ),
-            // Without drift no element is foreign, except in an import, where everything was made elsewhere.
+            // If the refresh found no drift, no element was added outside Terraform. An import is the exception, since
+            // all of its elements were.
             (When::LosesForeignElement, None) if !change.importing => Sighting::Nothing,
             _ => compare(watch, before, after, is_configured),
         }
@@ -245,7 +248,7 @@ impl<'a> Watcher<'a> {
         if watch.when != When::ExpiresMore {
             return self.look_at_update(watch, change, &before, after);
         }
-        // The same rules may be in force already, written inside the object that they are for.
+        // The same rules may be in force already as inline blocks of the owner, such as a bucket's `lifecycle_rule`.
         let inline = surroundings.inline_rules(watch, owner);
         let mut old = expiries(watch, &before);
         old.extend(inline.iter().flat_map(|(watch, values)| expiries(watch, values)));
@@ -268,7 +271,8 @@ fn is_for(watch: &Watch, operation: Operation) -> bool {
 }
 
 /// Runs the comparison that the watch's `when` asks for.
-/// `LosesForeignElement` is compared like `LosesElement`, since everything that an import finds counts as foreign.
+/// `LosesForeignElement` only gets here for an import. All of an import's elements were added outside Terraform, so it
+/// is compared like `LosesElement`.
 fn compare(watch: &Watch, before: &Value, after: &Value, is_configured: IsConfigured) -> Sighting {
     match watch.when {
         When::LosesElement | When::LosesForeignElement => elements::look(watch, None, before, after, is_configured),

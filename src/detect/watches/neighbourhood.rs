@@ -1,4 +1,7 @@
-//! Finds what else in a plan bears on a created setting, such as a bucket policy: its parent, and who manages it now.
+//! Finds the objects in a plan that matter to a newly created setting. A setting is a resource that configures another
+//! object, as a bucket policy configures a bucket. That other object is called its parent or owner.
+//!
+//! This module tells whether the parent is new, and whether another resource already manages the same setting.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -16,7 +19,7 @@ pub struct Neighbourhood<'a> {
     plan: &'a Plan,
     /// The addresses of the objects that the plan creates or replaces, keyed by their names and ids.
     new_names: HashMap<&'a str, Vec<&'a Address>>,
-    /// The resources that those objects are instances of.
+    /// The addresses, without instance keys, of the objects that the plan creates or replaces.
     new_resources: HashSet<String>,
     /// The objects that exist and stay, keyed by resource type.
     staying: BTreeMap<&'a str, Vec<Staying<'a>>>,
@@ -49,7 +52,7 @@ impl<'a> Neighbourhood<'a> {
             } else if change.effect().is_some() {
                 all.leaving.entry(resource_type).or_default().push(change);
             }
-            // To create an `aws_default_vpc` only adopts the one that is there.
+            // Creating an `aws_default_vpc` or the like only adopts the object that is already there, so it is not new.
             if (change.operation == Operation::Create || change.is_replaced())
                 && !resource_type.starts_with("aws_default_")
             {
@@ -77,7 +80,8 @@ impl<'a> Neighbourhood<'a> {
     }
 
     /// True if the plan creates the object called `name` that this setting belongs to.
-    /// The parent's other settings have that name too, so the type has to fit, or the configuration has to refer to it.
+    /// A matching name is not enough, since the parent's other settings carry that name too. So the new object's type
+    /// has to fit the setting, or the setting's configuration has to refer to the new object.
     pub fn is_a_new_parent(&self, setting: &Change, attribute: &str, name: &str, trail: &Trail) -> bool {
         let last = attribute.rsplit('.').next().unwrap_or_default();
         let subject = ["_name", "_id", "_arn", "_url"]
@@ -148,7 +152,8 @@ impl<'a> Neighbourhood<'a> {
             .find(|old| values_at(&old.before, attribute) == values_at(&setting.after, attribute))
     }
 
-    /// Returns the owner's values, paired with each watch that finds the same kind of expiry rule written inline there.
+    /// Finds where the owner can hold the same kind of expiry rule inline, as in a bucket's own `lifecycle_rule`.
+    /// Returns each built-in watch on such inline rules, paired with the owner's values.
     pub fn inline_rules(&self, watch: &Watch, owner: &str) -> Vec<(&'static Watch, Value)> {
         let mut found = Vec::new();
         for (resource_type, objects) in &self.staying {
@@ -164,7 +169,8 @@ impl<'a> Neighbourhood<'a> {
         found
     }
 
-    /// Returns an object that stays, and that writes something else to the remote setting that `new` would write.
+    /// Returns a resource that stays in the state and manages the same remote setting as `new`, but with other values.
+    /// For example, a bucket has only one policy, so a second `aws_s3_bucket_policy` overwrites the first.
     pub fn holder_of_the_setting(
         &self,
         watch: &Watch,
@@ -182,8 +188,8 @@ impl<'a> Neighbourhood<'a> {
                     .filter(|value| !is_unset(value) && (**value != "default" || path != "metadata.namespace"))
                     .collect::<Vec<_>>()
             };
-            // Beside a known name, an unknown value can only be a provider's default, such as its
-            // project, so it agrees.
+            // The watched attribute is known here. So any other unknown value is taken to be a provider's default, such
+            // as the project, and counts as agreeing.
             new.is_unknown_at(&value::steps(path)) || set(old) == set(&new.after)
         };
         let provider = |address| self.plan.config.provider_key(address);

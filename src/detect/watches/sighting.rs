@@ -1,4 +1,4 @@
-//! What one watch makes of one change, and how a watch finds values in an object.
+//! The result of checking one watch against one change, and the helpers by which a watch finds values in an object.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -7,10 +7,10 @@ use crate::core::{Difference, Harm, Keep, Watch};
 use crate::diff::{UNKNOWN, field, is_unknown};
 use crate::model::{Condition, elements_of, scalars, values_at};
 
-/// What one watch makes of one change.
+/// The result of checking one watch against one change.
 pub enum Sighting {
     Nothing,
-    /// The change may do this harm, but a value cannot be compared.
+    /// The change may do this harm. It is not certain, because a value is unknown or has a unit that we cannot read.
     Doubt(Harm),
     Harm(Harm),
 }
@@ -51,7 +51,8 @@ pub fn found_at<'a>(object: &'a Value, path: &str) -> Vec<&'a Value> {
     found
 }
 
-/// Returns the paths of the conditions that fail only because a value is unknown, or `None` if one fails for certain.
+/// Returns the paths of the conditions that fail only because a value is unknown, so the list is empty if all hold.
+/// Returns `None` if any condition fails for certain.
 pub fn undecided<'a>(conditions: &'a [Condition], object: &Value) -> Option<Vec<&'a str>> {
     let failing = conditions.iter().filter(|condition| !condition.holds(object));
     failing

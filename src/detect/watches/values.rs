@@ -44,9 +44,9 @@ fn look_at(attribute: &str, watch: &Watch, before: &Value, after: &Value, is_con
                 ..watch.harm(element, Difference::Value { before, after })
             }
         };
-        // For a watch on any change, becoming unknown counts as a change, as in Terraform's own
-        // plan. That does not hold
-        // if the watch covers several attributes (`also`), since the provider fills in some of them.
+        // If the watch fires on any change of one attribute, an unknown new value counts as a change, as in Terraform's
+        // own plan. For other watches it is at most a doubt. That includes a watch on several attributes (`also`),
+        // since the provider fills in some of them.
         let is_any_change = watch.when == When::Changes && watch.from.is_none() && watch.to.is_none();
         if is_unknown(new) && (!is_any_change || !watch.also.is_empty()) {
             if can_be_harmed(watch, old) && is_configured(attribute) {
@@ -121,7 +121,7 @@ fn is_absent(value: &Value) -> bool {
     is_unset(value) && !value.is_number() && !value.is_boolean()
 }
 
-/// Returns each node at the path, with the name of the innermost list element that it lies in.
+/// Returns each pair of old and new values at the path, with the name of the innermost list element around it.
 fn follow<'a>(
     watch: &Watch,
     path: &[&str],

@@ -1,6 +1,7 @@
 //! Detects a create that erases what is there: an exclusive list, a default object or an authoritative policy.
 //!
-//! A parent that the same plan creates has nothing to erase yet.
+//! The parent is the object that the created resource manages, such as the project of a `google_project_iam_policy`.
+//! If the same plan creates the parent, there is nothing to erase yet.
 
 use serde_json::Value;
 
@@ -10,7 +11,7 @@ use crate::detect::watches::sighting::{Sighting, found_at};
 use crate::diff::is_unknown;
 use crate::model::{Trail, TrailLink, values_at};
 
-/// Providers fill these in, so an unknown one is no sign of a new parent.
+/// Providers fill in these attributes, so an unknown value in one of them is no sign that the parent is new.
 const FILLED_IN: [&str; 7] = ["id", "etag", "arn", "project", "region", "location", "zone"];
 
 /// Says whether the object that a created resource belongs to exists already.
@@ -47,8 +48,9 @@ pub fn look(watch: &Watch, change: &Change, after: &Value, plan: &Plan, surround
     }
 }
 
-/// Returns the attributes that may name the parent: the watch's `on_create`, or else every other string attribute.
-/// Google's hundreds of IAM types each have their own attribute for it, so a watch on all of them names none.
+/// Returns the attributes that may name the parent: the one in the watch's `on_create`, or else every string attribute
+/// but the watched one. Google's hundreds of IAM types each name their parent in a different attribute, so the watch
+/// that covers them all has no `on_create`.
 fn pointers<'a>(watch: &'a Watch, after: &'a Value) -> Vec<&'a str> {
     if let Some(stated) = &watch.on_create {
         return vec![stated];
