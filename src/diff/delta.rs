@@ -1,7 +1,8 @@
 //! What an update does to the parts of an object, by meaning: which entries leave or come, and which values change.
 //!
-//! A plan holds three versions of an object: the stored one, the live one that the refresh found, and the wanted one.
-//! The differences are those from live to wanted, and only where live differs from stored, which is somebody else's work.
+//! A plan holds three versions of an object: `stored` is what the state held, `live` is what the refresh found, and
+//! `wanted` is what the plan would make of it. A delta is a difference from live to wanted. `deltas` returns them all.
+//! `deltas_since` returns only those where live also differs from stored, which undo somebody else's work.
 
 use std::cell::RefCell;
 
@@ -45,11 +46,12 @@ pub enum DeltaKind {
 
 #[derive(Debug, Clone, Default)]
 pub struct DeltaPlace {
-    /// The names of the attribute and of the blocks around it. None of them is a user's text.
+    /// The names of the blocks around the attribute, and then its own. All come from the provider,
+    /// and none from a user.
     pub attribute: Vec<String>,
     /// The keys that lead further, inside a map or a JSON or YAML text.
     pub keys: Vec<String>,
-    /// The names of the list elements on the way. `inner` holds these names together with `keys`.
+    /// The names of the list elements on the way. The next field, `inner`, holds these and the `keys` in path order.
     pub elements: Vec<String>,
     pub inner: Vec<String>,
     /// The innermost thing that `ignore_changes` can name.
@@ -57,7 +59,8 @@ pub struct DeltaPlace {
     pub ignorable_key: Option<String>,
     is_past_a_set: bool,
     pub is_in_a_text: bool,
-    /// The text is a file's content or a secret, in which no cloud fills in defaults.
+    /// True inside a JSON or YAML string that is a map's entry, such as a file in a ConfigMap, or is a secret.
+    /// No cloud fills in defaults there.
     is_the_users_text: bool,
 }
 
@@ -69,7 +72,8 @@ struct DeltaWalk<'a> {
 
 impl Change {
     /// Returns what this change undoes of the work done since `stored`.
-    /// For an import pass null, since all is others' work.
+    /// `stored` is what the state held before the refresh. For an import pass null, since the whole
+    /// object was made elsewhere.
     pub fn deltas_since(&self, stored: &Value) -> Vec<Delta> {
         let mut walk = DeltaWalk {
             change: self,
@@ -125,7 +129,7 @@ impl DeltaWalk<'_> {
         inner
     }
 
-    /// Whether the value there is sensitive as a whole, and so its keys are too.
+    /// True if the attribute at `place` is sensitive as a whole, in which case its keys are secret too.
     fn is_secret(&self, place: &DeltaPlace) -> bool {
         let look = || {
             !place.attribute.is_empty()
@@ -236,8 +240,10 @@ impl DeltaWalk<'_> {
                 .join(" "),
         };
         for (index, &element) in touched.iter().enumerate() {
-            // `sku { name = "Basic" }` is a setting, and `env { name = "A", value = "1" }` an entry. So is a first block
-            // that names something, as a load balancer's does.
+            // A lone block such as `sku { name = "Basic" }` is a setting, which is compared attribute by attribute.
+            // A block with a `value`, such as `env { name = "A", value = "1" }`, is an entry of a collection, which
+            // comes or leaves as a whole. A block that the state did not have is an entry too if it names another
+            // object, as `load_balancer { target_group_arn = ... }` does.
             let is_a_setting = is_one_block
                 && element.is_object()
                 && element.get("value").is_none()
@@ -291,11 +297,12 @@ impl DeltaWalk<'_> {
         }
     }
 
-    /// Whether the configuration's block is the one that somebody has added, and not another that takes its place.
+    /// True if `wanted`, a block in the configuration, is a version of the block that somebody has `added` outside
+    /// Terraform. False if it is an unrelated block that takes the added block's place.
     fn adopts(&self, wanted: &Value, added: &Value) -> bool {
         let (ours, theirs) = (leaves(wanted), leaves(added));
         let has_its_name = is_well_named(added) && block_name(wanted) == block_name(added);
-        // Whoever imports an object has modelled the blocks on it, and changed only a little.
+        // Whoever imports an object writes its blocks to match the real ones, so there sharing most values is enough.
         let is_alike = 2 * ours.intersection(&theirs).count() > ours.len().max(theirs.len());
         inside_text(added).is_some()
             || ours.is_subset(&theirs)
@@ -382,7 +389,8 @@ impl<'a> List<'a> {
                 unpaired.push(index);
                 continue;
             };
-            // Clouds merge and split the blocks of one name, such as the rules for one port.
+            // Clouds merge and split blocks that share a name, such as the rules for one port. So such blocks are
+            // merged before they are compared.
             let all: &Value = merged.entry(own.clone()).or_insert_with(|| merge(namesakes));
             if namesakes.len() == 1 && theirs[&own] == 1
                 || namesakes.len() <= MOST_COMPARED && (namesakes.len() >= theirs[&own] || describes(block, all))
@@ -400,7 +408,8 @@ impl<'a> List<'a> {
                 spare.iter().map(|block| (name(block), leaves(block))).collect_vec(),
             );
             let pairs = leaves.iter().cartesian_product(spare_leaves.iter().enumerate());
-            // A statement's `Sid` is only a label.
+            // Blocks with different names are only paired if nothing but `Sid` differs, which just
+            // labels an IAM statement.
             let is_a_label = |leaf: &String| leaf.starts_with("Sid.");
             let pairs = pairs.filter(|((_, name, own), (_, (other_name, other)))| {
                 name.is_none() || other_name.is_none() || own.symmetric_difference(other).all(is_a_label)
@@ -436,7 +445,7 @@ fn describes(part: &Value, whole: &Value) -> bool {
     leaves(part).is_subset(&leaves(whole))
 }
 
-/// Each value that is set and known, with the names that lead to it.
+/// Returns each scalar that is set and known, after the names that lead to it, as in `ingress.from_port.443`.
 fn leaves(value: &Value) -> HashSet<String> {
     match value {
         Value::Array(items) => items.iter().flat_map(leaves).collect(),

@@ -35,11 +35,11 @@ impl ValueEdit {
 /// `Unasked` is the reason for a change that no edit of the configuration asked for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Unasked {
-    /// The change undoes one that was made elsewhere.
+    /// The change undoes an edit that was made outside Terraform.
     SetBack,
     /// The value follows a new result of this data source.
     NewResult(String),
-    /// The value follows the result of this data source, but the plan does not say what that read the last time.
+    /// The value comes from this data source, but the plan does not say whether the data source's result is new.
     Lookup(String),
     ProvidersDefault,
 }

@@ -93,7 +93,7 @@ fn is_a_default(plan: &Plan, change: &Change, edit: &ValueEdit) -> bool {
     let Some(block) = plan.config.block(&change.address) else {
         return false;
     };
-    // Plan JSON omits dynamic blocks, so without the sources only a plain argument is known to be absent.
+    // Plan JSON omits dynamic blocks, so without the source files only a top-level argument is known to be absent.
     let is_known = edit.element.is_none() && (block.place.is_some() || !edit.attribute.contains('.'));
     is_known
         && edit

@@ -1,5 +1,5 @@
-//! This module finds out whether a value changes because a data source has a new result, as when one that looks up the
-//! newest image finds another.
+//! Finds out whether a value changes because a data source has a new result, as when `data.aws_ami`
+//! finds a newer image.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::core::{Change, Difference, Plan, Unchanged};
 use crate::diff::edit::Unasked;
 use crate::model::{Trail, scalars, value};
 
-/// A changed value is searched for at most this many parts of a data source's result, which keeps the work linear.
+/// At most this many values of a data source's result are searched for in a changed value, which keeps the work linear.
 const MOST_PARTS: usize = 64;
 
 pub struct Lookups<'a> {
@@ -100,9 +100,9 @@ impl<'a> Lookups<'a> {
     }
 }
 
-/// Returns the values that a data source finds now and did not find before, or the other way round. A data source that
-/// is new, or is asked something else, has been edited, and so has no news. If the plan does not hold the earlier
-/// results, every value that is not also an argument counts as news.
+/// Returns the values that a data source finds now and did not find before, or the other way round.
+/// Returns nothing if the data source is new or has new arguments, since an edit then explains the change.
+/// If the plan does not hold the earlier results, returns every value that is not also one of the arguments.
 fn news_in(plan: &Plan, lookup: &Unchanged, attribute: Option<&str>) -> Vec<String> {
     if is_made_up(lookup) {
         return Vec::new();
@@ -122,7 +122,7 @@ fn news_in(plan: &Plan, lookup: &Unchanged, attribute: Option<&str>) -> Vec<Stri
     };
     let found = |values: &Value| {
         let read = attribute.map_or(values, |name| &values[name]);
-        // A state keeps a value that can be of any type together with that type.
+        // The state stores a dynamically typed attribute as `{"value": ..., "type": ...}`. Only the value counts.
         texts(read.get("value").filter(|_| read.get("type").is_some()).unwrap_or(read))
     };
     let asked =

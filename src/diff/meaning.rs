@@ -1,4 +1,5 @@
-//! Compares values by what they mean, and not by how they are spelt. Order is dropped, and blocks get a name.
+//! Compares values by what they mean, and not by how they are spelt. For example, the order of a list does not count.
+//! This module also gives each nested block a name, so that its old and new versions can be paired.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -8,7 +9,8 @@ use crate::model::{amount, is_unset, scalar_text};
 /// Stands for a value that is not known until the apply. No configuration can hold this text.
 pub const UNKNOWN: &str = "\0unknown";
 
-/// A block is named by the first of these groups of which it sets something. Case and underscores do not count.
+/// The attributes that can name a nested block, best first. The name is made from the first group in which the block
+/// sets any attribute. Case and underscores do not count, so `fromport` stands for `from_port`.
 const NAMING: [&[&str]; 8] = [
     &["name"],
     &["key", "sid", "rolearn", "userarn", "alert", "jobname"],
@@ -64,11 +66,11 @@ pub fn field<'a>(value: &'a Value, name: &str) -> &'a Value {
     if is_unknown(value) { value } else { &value[name] }
 }
 
-/// Returns a text that is equal for two values that mean the same. It is empty for all that is unset.
+/// Returns a text that is equal for two values that mean the same. The text is empty for any unset value.
 pub fn gist(value: &Value) -> String {
     match value {
         _ if is_unset(value) => String::new(),
-        // A policy may write a list of one as the element alone.
+        // An IAM policy may write `["s3:GetObject"]` as `"s3:GetObject"`, so a list of one equals its element.
         Value::Array(items) => {
             let parts: Vec<String> = items
                 .iter()
@@ -113,7 +115,8 @@ fn spelling(scalar: &Value) -> String {
         .strip_prefix("https://www.googleapis.com/")
         .and_then(|link| Some(&link[link.find("projects/")?..]));
     let text = account.or(link).or(text.strip_suffix("/32")).unwrap_or(text);
-    // A long number is an id, which a float would round, and `1.10` is a version.
+    // Only a number with a unit, such as `10Gi`, is read as an amount. A bare number stays text, since it may be a long
+    // id, which a float would round, or a version such as `1.10`.
     let is_an_amount = text.starts_with(|c: char| c.is_ascii_digit()) && text.ends_with(char::is_alphabetic);
     match is_an_amount.then(|| amount(scalar)).flatten() {
         Some(amount) => amount.to_string(),

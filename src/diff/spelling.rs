@@ -28,7 +28,7 @@ impl Told {
         self.0.insert(place.names().chain(entry).map(str::to_owned).collect());
     }
 
-    /// Returns an edit for each difference in `change` that has not been found yet.
+    /// Returns an edit for each difference in `change` that has not been passed to `add`.
     pub fn the_rest(&self, change: &Change) -> Vec<ValueEdit> {
         let mut edits = Vec::new();
         for name in change.changed_attributes() {

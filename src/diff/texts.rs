@@ -1,23 +1,26 @@
-//! Opens the texts that hold a document, such as a policy in JSON or a chart's values in YAML.
+//! Parses the strings that hold a document, such as a policy in JSON or a chart's values in YAML.
+//! A string that has been parsed in this way is called an opened text.
 
 use serde_json::{Value, json};
 
 use crate::diff::meaning::{is_unknown, with_unknowns};
 use crate::model::yaml_document;
 
-/// An opened text is an object with only this key, which no configuration can hold.
+/// An opened text is stored as an object with the document under this one key. No configuration can hold this key.
 const TEXT: &str = "\0text";
 /// These attributes hold what a person wrote for people, even if that happens to be valid YAML.
 const PROSE: [&str; 4] = ["description", "comment", "message", "notes"];
 
-/// Returns the value with each document in it read, for `inside_text` to find. `name` is the attribute's name.
+/// Returns the value with each JSON or YAML string in it parsed and wrapped, so that `inside_text` can find the
+/// document. `name` is the attribute's name.
 pub fn opened(name: &str, value: &Value) -> Value {
     replace_texts(name, value, &|name, text| {
         Some(json!({TEXT: opened("", &document(name, text)?)}))
     })
 }
 
-/// Returns the values as a watch's path goes through them: with unknown values marked, and documents in the place of their texts.
+/// Returns the value in the form that watches compare. Each part that `unknown` marks becomes `UNKNOWN`, and each JSON
+/// string is replaced by its document, so that a watch's path can lead into the document.
 ///
 /// YAML stays text. An instance restarts for any edit of its `user_data`, even one that only changes a comment.
 pub fn comparable(value: &Value, unknown: &Value) -> Value {
@@ -28,7 +31,7 @@ pub fn inside_text(value: &Value) -> Option<&Value> {
     value.get(TEXT)
 }
 
-/// Returns a value that can be shown, in which each opened text stands as what it holds.
+/// Returns a value that can be shown, with the `TEXT` wrapper taken off each parsed document.
 pub fn plain(value: &Value) -> Value {
     match inside_text(value).unwrap_or(value) {
         Value::Array(items) => items.iter().map(plain).collect(),

@@ -76,7 +76,7 @@ impl<'a> Diff<'a> {
         })
     }
 
-    /// Returns the node for what the texts here hold. A side that is no opened text stays as it is.
+    /// Returns the node for the parsed JSON or YAML documents here. A side that holds no such document stays as it is.
     pub fn inside_texts(self) -> Self {
         let [stored, before, after] =
             [self.stored, self.before, self.after].map(|side| inside_text(side).unwrap_or(side));
@@ -96,7 +96,8 @@ impl<'a> Diff<'a> {
 
     /// Pairs each old element of a list with the new one that takes its place.
     ///
-    /// The elements of a set have no order, so they are paired by their names, or where just one of them differs.
+    /// The elements of a set have no order, so they are paired by their names. If just one element is dropped and one
+    /// is added, those two are paired whatever their names.
     pub fn elements(self, name_of: impl Fn(&Value) -> Option<String>) -> Vec<Self> {
         match (elements_of(self.before), elements_of(self.after)) {
             ([], []) => return vec![Self::between(&Value::Null, &Value::Null)],
@@ -133,7 +134,9 @@ impl<'a> Diff<'a> {
                 .entries()
                 .any(|(_, presence, inner)| presence != Presence::Kept || inner.surely_differs()),
             (Value::Array(old), Value::Array(new)) if old.len() != new.len() => true,
-            // The elements of a set move about once some of them are unknown. Most are still found without a search.
+            // The elements of a set change places once some are unknown, so a new element must
+            // differ from every old one.
+            // The two cheap tests come first, and spare most elements that search.
             (Value::Array(old), Value::Array(new)) if holds_an_unknown(self.after) => {
                 let unchanged: HashSet<&Value> = old.iter().collect();
                 new.iter().zip(old).any(|(after, in_its_place)| {

@@ -57,7 +57,8 @@ impl<'a> Wording<'a> {
     /// Set `looks_inside` if the difference may lie in a JSON or YAML text.
     pub fn secrecy(&self, attribute: &str, looks_inside: bool) -> Secrecy {
         let (plan, change) = (self.plan, self.change);
-        // Once a text is opened, the parts of a secret that was copied into it can no longer be recognised.
+        // A secret that was copied into a JSON or YAML string may be split up when the string is parsed, and its parts
+        // would not be recognised. So the whole string is checked here.
         let is_a_copy = |side: &Value| {
             values_at(side, attribute)
                 .into_iter()
@@ -68,7 +69,7 @@ impl<'a> Wording<'a> {
             let path = value::steps(attribute);
             Secrecy {
                 hides_values: is_opened_copy || plan.marks_as_secret(change, &path),
-                // An element's name comes from anywhere inside the attribute.
+                // An element's name can be made of any value in the top-level attribute, so all of that is checked.
                 hides_names: is_opened_copy || plan.marks_as_secret(change, &path[..1]),
             }
         };
