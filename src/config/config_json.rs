@@ -128,7 +128,8 @@ fn expression(json: &Value) -> ConfigExpression {
     }
 }
 
-/// Plan JSON follows each reference with its prefixes, and lists a computed index as a reference of its own.
+/// Reads a list of references from plan JSON. There, `a.b.id` is followed by its prefix `a.b`, which is dropped here.
+/// A computed index such as `count.index` is listed as a reference of its own, after the reference that it indexes.
 fn references(json: &Value) -> Vec<Reference> {
     let texts: Vec<&str> = json
         .as_array()

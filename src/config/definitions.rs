@@ -55,7 +55,8 @@ impl Definitions {
             .for_each(|(name, definition)| self.add(name, definition));
     }
 
-    /// Returns the definitions at or inside `name`, and the one that contains it if that is not split any further.
+    /// Returns the definitions at or inside `name`, and any definition around it that is not split into entries.
+    /// For example, `local.sizes.api` finds `local.sizes` if that is written as `merge(...)`.
     pub fn around<'a>(&'a self, name: &'a [String]) -> impl Iterator<Item = (&'a Name, &'a Definition)> {
         let outer = (1..name.len()).filter_map(|length| self.0.get_key_value(&name[..length]));
         let inner = self

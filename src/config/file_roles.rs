@@ -6,7 +6,7 @@ use crate::config::definitions::{Definition, Definitions, literals_in};
 use crate::config::hcl;
 use crate::config::sources::{is_source_file, parse_file};
 
-/// What a file is to a root.
+/// The part that a file plays in a root module's configuration.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum FileRole {
     Source,
@@ -28,8 +28,8 @@ impl FileRole {
     }
 }
 
-/// Returns the first part of each `Name` in a file.
-/// A module's files share their directory, since blocks move between them.
+/// Returns the first part of the `Name` of each definition in a file, which is usually the file's path.
+/// For a `.tf` file it is the directory, so that a block keeps its name when it moves to another file of the module.
 pub fn place(path: &Path, role: FileRole) -> String {
     let place = path.parent().filter(|_| role == FileRole::Source).unwrap_or(path);
     place.to_string_lossy().into_owned()

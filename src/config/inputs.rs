@@ -1,4 +1,4 @@
-//! Which definitions an object's value is made from.
+//! Finds the inputs of an object's value: the arguments, locals, variables and files that it is computed from.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,11 +13,12 @@ pub struct CheckedOutCode {
     pub definitions: Definitions,
     /// The directory of each module, by the names of the calls that lead to it.
     pub modules: BTreeMap<Vec<String>, String>,
-    /// The var-files in use, and Terragrunt's.
+    /// The var-files in use, and Terragrunt's files, whose `inputs` set variables too.
     pub var_files: Vec<String>,
     /// The variables that `-var` or the environment sets.
     pub given: BTreeSet<String>,
-    /// Maps a definition's place, and a string that it passes to `file` or the like, to the file that is meant.
+    /// The path of each file that an expression reads. The key is the directory or file that holds the expression, and
+    /// the string that the expression passes to `file` or a similar function.
     pub files: BTreeMap<(String, String), String>,
     pub workspace: String,
 }
@@ -85,7 +86,8 @@ impl CheckedOutCode {
             .find(|name| !self.definitions.0.contains_key(name))
     }
 
-    /// Whether each entry of the map or block at this path has a definition of its own.
+    /// True if the map or block at this path is written out entry by entry, and is neither computed
+    /// nor a dynamic block.
     pub fn spells_out(&self, address: &Address, path: &[String]) -> bool {
         self.blocks(address)
             .nth(address.modules.len())
@@ -137,7 +139,8 @@ impl CheckedOutCode {
         walk.inputs
     }
 
-    /// The arguments that choose the release of each module that an object lies in.
+    /// Returns the names of the `source` and `version` arguments of each module call around the object, and of
+    /// Terragrunt's `terraform.source`.
     pub fn releases_of(&self, address: &Address) -> Vec<Name> {
         let calls = self.blocks(address).take(address.modules.len());
         let own = calls
@@ -150,7 +153,8 @@ impl CheckedOutCode {
         .collect()
     }
 
-    /// Each module call on the way to an object, and then its own block, with the module that it stands in.
+    /// Returns each module call on the way to an object, and then the object's own block. Each comes with the path of
+    /// the module that contains it.
     pub fn blocks<'a>(&'a self, address: &'a Address) -> impl Iterator<Item = (Vec<String>, Name)> + 'a {
         (0..=address.modules.len()).map_while(|depth| {
             let module: Vec<String> = address.modules[..depth].iter().map(|call| call.name.clone()).collect();
@@ -233,7 +237,7 @@ impl<'a> InputWalk<'a> {
                     self.inputs.open_variables.insert(name.to_owned());
                 }
             }
-            // Terragrunt's files reach each other's locals in ways that only it knows.
+            // We cannot follow a reference in a Terragrunt file, so the locals of all those files count as inputs.
             _ if self.checkout.var_files.contains(&from[0]) => {
                 self.inputs.names.extend(
                     self.checkout
@@ -259,7 +263,8 @@ impl<'a> InputWalk<'a> {
                 self.read(module, beside(names));
                 self.inputs.has_outside_source = true;
             }
-            // Another resource passes its arguments on. What its provider makes up only changes with it, and is unknown then.
+            // A reference to another resource leads to that resource's argument. An attribute that the provider
+            // computes needs no input: it only changes when that resource does, and is then unknown in the plan.
             Some(Referent::Block { names, attribute, .. })
                 if self.checkout.definitions.0.contains_key(&beside(names)) =>
             {

@@ -1,4 +1,5 @@
-//! Adds what plan JSON omits from the `.tf` and `.tf.json` files: locals, dynamic blocks, triggers, exact indexes and lines.
+//! Reads the `.tf` and `.tf.json` files to add what plan JSON omits: locals, dynamic blocks, `replace_triggered_by`,
+//! the exact indexes in references, and line numbers.
 
 use itertools::Itertools;
 

@@ -100,7 +100,7 @@ fn describe(definition: &mut Definition, tokens: &[Token], is_a_path: bool) {
     let mut number = String::new();
     for (index, token) in tokens.iter().enumerate() {
         match token {
-            // A fraction comes as three tokens.
+            // A number such as `1.5` comes as three tokens: `1`, `.` and `5`.
             Token::Digits(digits) => number += digits,
             Token::Symbol('.') if !number.is_empty() => number.push('.'),
             _ => definition.literals.extend(number_literal(&std::mem::take(&mut number))),

@@ -11,7 +11,8 @@ use crate::config::hcl::tokens::{self, Token};
 use crate::config::hcl::{Argument, Block, Body, Expression};
 use crate::model::value;
 
-/// JSON does not tell a block from an argument. These are the blocks that we look into, with their number of labels.
+/// Returns how many labels a block called `name` has inside `parent`, or `None` if `name` is read as an argument.
+/// JSON does not tell a block from an argument, so the blocks that we look into are listed here.
 fn labels_of(parent: &str, name: &str) -> Option<usize> {
     match (parent, name) {
         ("", "resource" | "data" | "ephemeral" | "action") => Some(2),

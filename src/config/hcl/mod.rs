@@ -1,8 +1,8 @@
 //! HCL as blocks and arguments.
 //!
 //! Terraform has already accepted each file, and brackets and line ends alone give its structure. So expressions stay
-//! lists of tokens, and no expression can make a file unreadable. The parsers on crates.io each turn down some valid
-//! ones: hcl-edit a conditional over several lines in a `for`, and tree-sitter-hcl the number `1e5`.
+//! lists of tokens, and no expression can make a file unreadable. The parsers on crates.io each reject some valid
+//! expressions: hcl-edit rejects a multi-line conditional in a `for`, and tree-sitter-hcl rejects the number `1e5`.
 
 mod definitions;
 pub mod json;
@@ -56,7 +56,8 @@ impl Body {
         self.blocks_of(kind).next().is_some()
     }
 
-    /// Calls `visit` for each argument at any depth, with the blocks that lead to it. `around` are those that lead here.
+    /// Calls `visit` for each argument at any depth, with the blocks that enclose the argument.
+    /// `around` holds the blocks that enclose this body.
     pub fn visit_arguments<'a>(&'a self, around: &mut Vec<&'a Block>, visit: &mut dyn FnMut(&[&Block], &Argument)) {
         self.arguments.iter().for_each(|argument| visit(around, argument));
         for block in &self.blocks {
@@ -129,7 +130,8 @@ impl Expression {
         }
     }
 
-    /// Whether it is this keyword, such as `false` or `destroy`. Terraform takes most of them in quotes too.
+    /// True if the expression is this keyword, such as `false` or `destroy`, with or without quotes.
+    /// Terraform accepts most keywords in quotes too.
     pub fn is(&self, keyword: &str) -> bool {
         matches!(self.bare(), [only] if only.name() == Some(keyword))
     }

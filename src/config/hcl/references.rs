@@ -49,7 +49,8 @@ impl Expression {
 fn references(mut tokens: &[Token]) -> Vec<Reference> {
     let mut found = Vec::new();
     loop {
-        // The next value is either a name (`root`), which the following steps continue, or has references `inside`.
+        // `root` is the name that starts a reference, such as `var` in `var.size`. For a function call, a bracket or a
+        // template there is no root, and `inside` has the references within it.
         let (root, inside, rest) = match tokens {
             [] => return found,
             [Token::Word(function, _), Token::Group('(', arguments), rest @ ..] => {
@@ -85,7 +86,7 @@ fn references(mut tokens: &[Token]) -> Vec<Reference> {
         match (root, pick.unwrap_or(Pick::All)) {
             (Some(_), _) if following.is_empty() => {}
             (Some(_), pick) => found.push(Reference { names, pick }),
-            // Once a function has had the list, a literal index no longer names an instance.
+            // In `sort(aws_instance.web[*].id)[0]`, the index is into the function's result, and names no instance.
             (None, Pick::Literal(_)) => found.extend(picked(inside, &Pick::Computed)),
             (None, pick) => found.extend(picked(inside, &pick)),
         }
