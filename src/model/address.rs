@@ -6,7 +6,8 @@ use anyhow::{Result, anyhow};
 
 use crate::model::strings::hcl_string;
 
-/// Much of the work on an address grows with the square of its depth. Real ones stay below ten.
+/// The limit on module nesting. Much of the work on an address grows with the square of its depth, and real addresses
+/// are less than ten modules deep.
 const MOST_MODULES: usize = 60;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -137,7 +138,8 @@ impl Address {
         })
     }
 
-    /// The module paths that are left of two addresses once their common ending is taken off.
+    /// Returns the module paths of two addresses without their common ending.
+    /// For example, `module.a.module.db` and `module.b.module.db` give `module.a` and `module.b`.
     pub fn differing_modules<'a>(&'a self, other: &'a Self) -> (&'a [Segment], &'a [Segment]) {
         let shared = self
             .modules

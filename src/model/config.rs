@@ -108,7 +108,8 @@ pub struct ConfigExpression {
 }
 
 impl Config {
-    /// Returns the object's key in `providers`. Early releases put the module before the key of an inherited provider.
+    /// Returns the key in `providers` of the object's provider. Early Terraform releases write an inherited provider as
+    /// `MODULE:aws`, though its key is just `aws`.
     pub fn provider_key(&self, address: &Address) -> Option<&str> {
         let key = self.block(address)?.provider.as_deref()?;
         if self.providers.contains_key(key) {
@@ -126,7 +127,7 @@ impl Config {
         let (name, alias) = local
             .split_once('.')
             .map_or((local, None), |(name, alias)| (name, Some(alias.to_owned())));
-        // A module that only requires a provider has a key for it too, but is given the root's.
+        // A module that only lists a provider in `required_providers` has a key for it too, but uses the root's block.
         let is_its_own = self.providers.get(key).is_some_and(Value::is_object);
         Some(ProviderBlock {
             module: if is_its_own { module } else { String::new() },
@@ -174,7 +175,7 @@ impl Config {
         self.sources_leading_to(module).all(|source| source.starts_with("./"))
     }
 
-    /// Whether the user can edit the call of a module, since it does not stand in a downloaded one.
+    /// True if the `module` block that calls this module is not inside a downloaded module, so the user can edit it.
     pub fn is_called_locally(&self, module: &str) -> bool {
         self.sources_leading_to(module)
             .skip(1)
@@ -252,7 +253,7 @@ impl fmt::Display for ProviderBlock {
 }
 
 impl ResourceBlock {
-    /// Returns the arguments that set the value at a dotted path, a part of it, or something that contains it.
+    /// Returns the arguments that set the value at a dotted path, set a part of that value, or set something around it.
     pub fn arguments_along<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a ConfigExpression> {
         let name = attribute(path);
         let is_a_block = self

@@ -59,7 +59,7 @@ pub fn is_an_environment(word: &str) -> bool {
     ENVIRONMENTS.iter().any(|spellings| spellings[0] == word)
 }
 
-/// Returns the name by which a person knows the environment of a var-file.
+/// Returns the environment's name as a var-file's path shows it: `prod` for `prod.tfvars` or `prod/terraform.tfvars`.
 pub fn of_var_file(path: &str) -> String {
     let mut parts = path.rsplit('/').map(|part| part.split('.').next().unwrap_or_default());
     let own = parts.find(|name| !["", "terraform", "variables", "vars", "values"].contains(name));

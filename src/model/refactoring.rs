@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use crate::model::address::{Address, Segment};
 
-/// The `from` or `to` of such a block, as a path from the root module.
-/// The modules around the block have no keys, since the block holds for all their instances.
+/// The `from` or `to` of a `moved` or `removed` block, as a path from the root module.
+/// The modules around the block have no instance keys, since the block applies to all their instances.
 #[derive(Debug, Clone)]
 pub struct Endpoint {
     pub segments: Vec<Segment>,
@@ -46,7 +46,8 @@ impl Refactorings {
 
     /// Every address from which the `moved` blocks lead to this one, whether or not they have been applied yet.
     pub fn former_addresses(&self, address: &Address) -> Vec<Address> {
-        // Terraform rejects blocks that lead in a circle, but a saved plan is not to be trusted that far.
+        // Terraform rejects `moved` blocks that form a cycle, but a saved plan could still hold
+        // one, so the search is capped.
         const MOST: usize = 256;
         if self.moved_to.is_empty() {
             return Vec::new();

@@ -1,7 +1,7 @@
 //! Sensitive values, remembered by content because Terraform does not mark their copies.
 //!
 //! Reports hide a secret in any of the encodings that a configuration commonly gives it. The plan id leaves out only
-//! verbatim copies: users hold ids, so what goes into one can never change.
+//! verbatim copies. Users keep plan ids to approve plans with, so the way that an id is computed can never change.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -16,8 +16,8 @@ use crate::model::value::{self, Step};
 
 /// Shorter secrets would be found inside almost any text, so only an equal value counts as their copy.
 const SHORTEST_EMBEDDED: usize = 4;
-/// The shortest part of a secret to search for: one of its lines, or its base64 without the
-/// ends that depend on context.
+/// A part of a secret is only searched for if it has at least this many bytes. A part is one line of the secret, or its
+/// base64 without the first and last characters, which depend on the text around the secret.
 const SHORTEST_PART: usize = 8;
 /// Only so much of each secret is indexed, which bounds the memory for keys and certificates.
 const INDEXED_BYTES: usize = 256;
@@ -42,7 +42,7 @@ pub enum Copies {
 #[derive(Debug)]
 struct Index {
     heads: AhoCorasick,
-    /// For each head, the lengths of the texts that start with it.
+    /// For each head, which is the first `INDEXED_BYTES` of a text, the lengths of the texts that start with it.
     lengths: Vec<BTreeSet<usize>>,
 }
 
@@ -97,8 +97,8 @@ impl Secrets {
         })
     }
 
-    /// True if either side holds a secret.
-    /// The other then probably holds its predecessor, which the plan no longer marks.
+    /// True if the old or the new value holds a secret. If only one of them does, the other is probably another version
+    /// of that secret, which the plan does not mark.
     pub fn appear_in_either(&self, sides: [&Value; 2], copies: Copies) -> bool {
         sides.iter().any(|side| self.appear_in(side, copies))
     }

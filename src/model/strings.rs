@@ -1,4 +1,4 @@
-//! Helpers for text. They keep what a user wrote inert wherever it is shown or pasted.
+//! Helpers for text. Several of them escape what a user wrote, so that it cannot act on a terminal, a shell or HCL.
 
 use std::ffi::OsStr;
 use std::hash::Hash;
@@ -96,8 +96,8 @@ pub fn hcl_string(text: &str) -> String {
 }
 
 fn is_visible(c: char) -> bool {
-    // The standard library reveals this only through `escape_debug`, which passes a combining
-    // mark if a letter comes first.
+    // The standard library only tells whether a character is printable through `escape_debug`. That escapes a combining
+    // mark at the start of a string, so a letter is put in front.
     if c.is_ascii() {
         !c.is_ascii_control()
     } else {

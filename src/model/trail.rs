@@ -19,7 +19,8 @@ pub struct Trail {
     pub uses_workspace: bool,
     /// True if the trail passes through a function such as `timestamp`.
     pub is_unpredictable: bool,
-    /// The indexes in `Address::keys` whose `each` or `count` the value depends on.
+    /// The levels whose `each` or `count` the value depends on, as positions in `Address::keys`.
+    /// Level 0 is a block in the root module, level 1 a block in a module that the root calls, and so on.
     pub own_key_levels: Vec<usize>,
 }
 
@@ -131,7 +132,8 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// `outer` is the index that is applied to the value further down the trail.
+    /// Follows one reference. `outer` is the index that an earlier expression applies to this reference's value.
+    /// For example, `local.ids[0]` passes the index 0 on to the references inside `local.ids`.
     fn follow(&mut self, module: &str, block: Option<&ResourceBlock>, reference: &Reference, outer: &Pick) {
         let pick = if reference.pick == Pick::All {
             outer

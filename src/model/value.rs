@@ -1,4 +1,5 @@
-//! Attribute values, paths into them, and the `true` marks that mirror their shape.
+//! Attribute values, paths into them, and marks. Marks, such as plan JSON's `after_unknown` and `after_sensitive`, have
+//! the same shape as a value, with `true` at each part that is unknown or sensitive.
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -152,7 +153,8 @@ fn any_mark_at(marks: &Value, path: &[Step], counts: fn(&Value) -> bool) -> bool
     }
 }
 
-/// True for null and for a type's zero. Providers store an attribute that was never set as zero, and plan it as null.
+/// True for null, `false`, 0, and an empty string, list or map. Providers store an attribute that was never set as one
+/// of these zero values, and plan it as null.
 pub fn is_unset(value: &Value) -> bool {
     match value {
         Value::Null => true,

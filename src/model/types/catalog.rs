@@ -18,7 +18,8 @@ const FILES: [&str; 6] = [
     include_str!("catalog/others.tsv"),
 ];
 
-/// Words in type names that rank a loss. The rows are the least grave, the gravest, and the second gravest.
+/// Words in type names that rank a loss. The first row is the least grave, the second the gravest, and the third lies
+/// between. The rows are tried in this order, so `aws_db_snapshot` ranks as a snapshot and not as a database.
 const GRAVITY: [&str; 3] = [
     "alias log parameter queue record snapshot subscription topic version",
     "alloydb bigquery bigtable cluster cosmosdb database db docdb dynamodb firestore mongodbatlas mssql mysql neptune postgresql project rds redshift spanner sql",
@@ -27,7 +28,7 @@ const GRAVITY: [&str; 3] = [
 
 static ENTRIES: LazyLock<Vec<CatalogLine>> =
     LazyLock::new(|| FILES.into_iter().flat_map(rows).map(CatalogLine::from_row).collect());
-/// The entries of each plain type, and under "*" those with a wildcard.
+/// The catalog's lines by resource type. All lines whose type has a wildcard are under the key "*".
 static BY_TYPE: LazyLock<HashMap<&str, Vec<&CatalogLine>>> = LazyLock::new(|| {
     let mut index: HashMap<&str, Vec<&CatalogLine>> = HashMap::default();
     for entry in ENTRIES.iter() {
@@ -104,7 +105,8 @@ impl TypeKnowledge<'_> {
             .or_else(|| self.lost_by_its_values())
     }
 
-    /// A type that is known to hold nothing, or that has a line for these very values, is not asked.
+    /// Returns what the object's own values show to be lost with it. The values are only looked at if the catalog has
+    /// no line for the object, or only a `guarded` line without conditions.
     fn lost_by_its_values(self) -> Option<&'static str> {
         let is_open = self
             .entry()

@@ -43,7 +43,8 @@ impl Pattern {
         })
     }
 
-    /// True if the pattern spells out this value, which is therefore no secret of the user's.
+    /// True if `text` is literally one of the pattern's alternatives, as opposed to matching through a wildcard.
+    /// Such a text is safe to show, since the pattern already gives it away.
     pub fn names(&self, text: &str) -> bool {
         self.alternatives.contains(&text.to_lowercase())
     }

@@ -1,4 +1,4 @@
-//! What an object's own values show that its deletion takes along, whatever its type.
+//! Tells from an object's own values, whatever its type, what else is lost when the object is deleted.
 //!
 //! For example, a custom resource with `volumeClaimTemplates` owns volumes that are in no plan.
 
@@ -47,7 +47,8 @@ pub fn lost_with(resource_type: &str, stored: &Value) -> Option<&'static str> {
         })
 }
 
-/// A pod's `ephemeral` volume holds nothing that outlasts the pod, and a quota or a limit only bounds what others claim.
+/// True if a Kubernetes `spec` asks for lasting storage. An `ephemeral` volume does not count, since it goes with its
+/// pod. Nor does a quota or a limit, which only bounds what other objects claim.
 fn claims_storage(spec: &Value) -> bool {
     let is_a_claim = |(key, value): (&String, &Value)| match key.to_lowercase().as_str() {
         "ephemeral" | "hard" | "limits" | "versions" | "patternproperties" => false,

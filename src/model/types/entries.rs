@@ -49,7 +49,9 @@ impl TypeKnowledge<'_> {
             .any(|part| part.paths.iter().any(|own| is_within(path, own)))
     }
 
-    /// True if the blocks at this path are entries of a collection, so that even a single one is not a setting.
+    /// True if the blocks at this path are entries of a collection, such as firewall rules, even
+    /// when there is only one.
+    /// Elsewhere a lone block is usually taken for a group of settings.
     pub fn is_a_collection(self, path: &str) -> bool {
         self.parts(EntryClass::Critical).any(|part| part.paths.contains(&path))
     }

@@ -1,4 +1,5 @@
-//! What identifies an object: the one place that answers it, for plan ids, reports, states and the matcher.
+//! Says which attributes identify an object. Plan ids, reports and the matching of deleted objects
+//! with created ones all ask here.
 //!
 //! Without provider schemas, this goes by what an attribute is called.
 
@@ -74,7 +75,8 @@ const IDENTITIES: &[&str] = &[
     "zone",
 ];
 
-/// Endings of attributes that point at another object, but only as a setting: they do not say where this one lives.
+/// Endings of attributes that refer to another object, but do not help to identify the object that has them.
+/// For example, a function with another `role_arn` is still the same function.
 const SETTINGS: &[&str] = &[
     "ca_cert_identifier",
     "certificate_arn",
@@ -100,7 +102,7 @@ const HOLDER_WORDS: [&str; 17] = [
 /// A type that ends in one of these words holds no data itself, and only belongs to an object that does.
 const ACCESSORY_WORDS: [&str; 6] = ["association", "attachment", "binding", "member", "policy", "rule"];
 
-/// Keepers with these words in their key say when to replace an object, not which object it is.
+/// A key of `keepers` or `triggers` with one of these words says when to replace an object, not which object it is.
 const SCHEDULE_WORDS: [&str; 8] = [
     "rotat",
     "version",
@@ -115,7 +117,7 @@ const SCHEDULE_WORDS: [&str; 8] = [
 const PLACEHOLDER_IDS: [&str; 4] = ["", "-", "none", "static"];
 /// Prefixes of the types whose id is their content, which two unrelated objects can share.
 const TYPES_WITH_CONTENT_IDS: [&str; 5] = ["local_", "random_integer", "random_pet", "time_", "tls_"];
-/// With these providers, a changed name means a new object, except for the types below.
+/// With these providers, a changed name means a new object, except for the types in `RENAMED_IN_PLACE`.
 const PROVIDERS_WITH_FIXED_NAMES: [&str; 9] = [
     "aws",
     "azurerm",
@@ -153,7 +155,7 @@ impl TypeKnowledge<'_> {
         Some(self.id_of(values)).filter(|id| !is_content && !PLACEHOLDER_IDS.contains(id))
     }
 
-    /// Whether the provider may be able to change this name in place. Only a rehearsal tells for sure.
+    /// True if the provider may be able to change this name in place. Only a trial plan tells for sure.
     pub fn may_be_renamed(self, path: &str) -> bool {
         (path.ends_with("name") || path.ends_with("identifier"))
             && !self.is_free_form(path)
@@ -171,7 +173,8 @@ impl TypeKnowledge<'_> {
         ["id", "arn", "name"]
     }
 
-    /// Returns the paths that a plan id takes from each object. Users hold plan ids, so this can never change.
+    /// Returns the paths of the values that go into a plan id from each object.
+    /// Users keep plan ids to approve plans with, so this list can never change.
     pub fn plan_id_paths(self) -> Vec<ValuePath> {
         // Kubernetes objects keep their uid in the metadata block.
         let nested_uid = vec![Step::Name("metadata".into()), Step::Index(0), Step::Name("uid".into())];
@@ -183,7 +186,8 @@ impl TypeKnowledge<'_> {
             .collect()
     }
 
-    /// The values by which a setting of this object could name it.
+    /// Returns the ids and names by which another resource could refer to this object, as a bucket
+    /// policy names its bucket.
     pub fn names_in(self, values: &Value) -> impl Iterator<Item = &str> {
         let fields = values.as_object().into_iter().flatten();
         let names: Vec<&str> = fields
@@ -197,7 +201,7 @@ impl TypeKnowledge<'_> {
         ASSIGNED.contains(&attribute)
     }
 
-    /// Whether the attribute stands for this object, rather than repeating what it says of another.
+    /// True if the attribute stands for this object itself, as `id` and `name` do. `vpc_id` stands for another object.
     pub fn is_handle(self, attribute: &str) -> bool {
         ASSIGNED.contains(&attribute) || HANDLES.contains(&attribute)
     }
@@ -234,7 +238,7 @@ impl TypeKnowledge<'_> {
     pub fn meaning(self, path: &str) -> Meaning {
         let resource_type = self.resource_type;
         let (attribute, nested) = path.split_once('.').unwrap_or((path, ""));
-        // `function_name` names an aws_lambda_function, but only points at one from anywhere else.
+        // `function_name` is an `aws_lambda_function`'s own name. In any other type it only refers to a function.
         let subject = ["_name_prefix", "_name", "_identifier", "_id"]
             .iter()
             .find_map(|suffix| attribute.strip_suffix(suffix));

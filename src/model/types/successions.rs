@@ -19,7 +19,7 @@ pub struct Succession {
     /// The conditions that the old object has to meet.
     #[serde(default)]
     pub when: Vec<Condition>,
-    /// The attributes that say which object it is: `name`, or `old_name=new_name`.
+    /// The attributes that identify the object in both types. Each is written `name`, or `old_name=new_name`.
     same: Vec<String>,
     /// The attributes that the new type may leave out.
     #[serde(default)]
@@ -27,12 +27,14 @@ pub struct Succession {
     /// Other spellings of a value, which the old type does not store.
     #[serde(default)]
     synonyms: BTreeMap<String, String>,
-    /// If one old object becomes several, there is a new one for each value of these attributes.
+    /// If one old object becomes several, there is a new object for each value of these attributes.
+    /// For example, an `aws_security_group_rule` becomes one rule for each of its `cidr_blocks`.
     #[serde(default)]
     pub parts: Vec<SuccessionPart>,
     /// The import id. `{name}` stands for an attribute of the old object, and `{part}` for one of its parts.
     pub id: Option<String>,
-    /// The words of a command that prints the id where the state lacks it. A word whose value is missing is left out.
+    /// A command line that prints the import id, for when the state lacks it. An argument is left out if one of its
+    /// `{name}` placeholders has no value.
     #[serde(default)]
     pub lookup: Vec<String>,
     #[serde(default)]
@@ -60,11 +62,12 @@ pub enum Carry {
     Import,
     /// The provider takes a `moved` block. An import would lose what only the state knows.
     Moved,
-    /// Both names stand for one implementation, so the state's entry fits either.
+    /// The two type names stand for one implementation, as `aws_alb` and `aws_lb` do, so the state's entry fits either.
     Alias,
 }
 
-/// An association resource that its owner can replace with an inline attribute.
+/// An association resource that can be replaced by an attribute of the object that it belongs to, its owner.
+/// For example, `aws_vpc_endpoint_route_table_association` can become the endpoint's own `route_table_ids`.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Inlining {
@@ -134,7 +137,7 @@ impl Succession {
     }
 }
 
-/// Fills in each `{name}`. `None` if one has no value.
+/// Fills in each `{name}` in the template. Returns `None` if any name has no value.
 pub fn fill<'a>(template: &str, value_of: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
     let mut pieces = template.split('{');
     let mut filled = pieces.next()?.to_owned();

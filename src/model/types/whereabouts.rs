@@ -1,4 +1,4 @@
-//! In which account, project or region an object lies, or a provider looks, as far as values give that away.
+//! The account, project or region that an object is in, or that a provider works in, as far as their values show it.
 
 use std::fmt;
 
@@ -13,7 +13,8 @@ pub struct Whereabouts {
 pub const CALLER_IDENTITIES: [&str; 3] = ["aws_caller_identity", "google_client_config", "azurerm_client_config"];
 
 impl Whereabouts {
-    /// `setting` gives the text at a dotted path of an object or a provider block, if it may be shown.
+    /// Reads the whereabouts of an object or a provider block. `setting` returns the text at a dotted path in it, or
+    /// `None` if the value is missing or secret.
     pub fn from_settings(setting: impl Fn(&str) -> Option<String>) -> Self {
         let setting = |path: &str| setting(path).filter(|text| !text.is_empty());
         let part = |path: &str, separator: char, index: usize| {
