@@ -25,10 +25,11 @@ pub struct Report<'a> {
     pub evidence: Vec<Line>,
     /// This list has one entry for each hazard of each object, with the critical ones first.
     pub objects: Vec<ReportedObject<'a>>,
-    /// These lines group the objects by fate and cause, with the most dangerous first. Unless the report is full, they
-    /// leave out what needs no consent.
+    /// These lines group the objects by what happens to them and why, with the most dangerous first. Unless the report
+    /// is full, they leave out what needs no consent.
     pub losses: Lazy<'a, Vec<LossLine<'a>>>,
-    /// This phrase says what is destroyed without consent: "destroys 2 objects that the policy lets pass: a, b".
+    /// This phrase names what is destroyed or forgotten but needs no consent, as in "destroys 2
+    /// objects that the policy lets pass: a, b".
     pub routine: Option<String>,
     /// Each notice is one line about something that passes but is worth knowing.
     pub notices: Lazy<'a, Vec<String>>,
@@ -39,7 +40,8 @@ pub struct Report<'a> {
     pub summary: Lazy<'a, Option<String>>,
     /// This text lists the harmless changes of a plan whose other changes need consent.
     pub other_changes: Lazy<'a, String>,
-    /// The forecast says what an apply of this plan would do, and how to get a refused one through.
+    /// The forecast says whether tfguard would let an apply of this plan through, and how to get a
+    /// refused apply through.
     pub forecast: Lazy<'a, String>,
     /// This pair holds the `file:line` of the policy's `approved` list, if there is one, and the text to paste into the
     /// policy to approve this plan.
@@ -115,7 +117,7 @@ pub struct Details {
     pub readers: Value,
     pub unchecked: Vec<String>,
     pub environment: Option<String>,
-    /// The value for `TFGUARD_ALLOW` that lets this refused plan through, if one does.
+    /// The value for `TFGUARD_ALLOW` that lets this refused plan through, if there is such a value.
     pub allow: Option<String>,
     pub looser: Vec<String>,
 }

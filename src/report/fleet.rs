@@ -21,8 +21,8 @@ struct FleetRow<'a> {
     critical: usize,
 }
 
-/// Returns the worst verdict, and the value for `TFGUARD_ALLOW` that opens each refused plan which an override can open.
-/// The verdict is `error` if a target could not be judged.
+/// Returns two lines. `verdict=` has the worst verdict, or `error` if a target could not be judged.
+/// `allow=` has the value for `TFGUARD_ALLOW` that lets through every refused plan that can be overridden.
 pub fn outputs(results: &[CheckedTarget]) -> String {
     let outcomes: Option<Vec<Outcome>> = results
         .iter()

@@ -41,7 +41,7 @@ pub fn render(results: &[CheckedTarget]) -> String {
     comment
 }
 
-/// Returns the part of the comment that is about one target. Its blocks share about `room` bytes.
+/// Returns the part of the comment that is about one target. Its code fences share about `room` bytes.
 fn section(target: &str, result: &Result<Report, &anyhow::Error>, room: usize) -> String {
     let is_unnamed = target == "." || target == "-";
     let target = if is_unnamed {

@@ -33,12 +33,14 @@ pub struct Commands {
     pub switch: Option<String>,
     /// These arguments follow a tfguard command that has to plan, as in ` -- -var-file=prod.tfvars`.
     pub variable_arguments: String,
-    /// These arguments follow `tfguard backup`, which needs variables only where they may hold OpenTofu's key.
+    /// These arguments follow `tfguard backup`. That command only needs variables with OpenTofu, where they may hold
+    /// the key for state encryption.
     pub backup_arguments: String,
     pub cannot_fix: bool,
     /// True in CI, where the reader is not on the machine that wrote the report.
     pub is_in_ci: bool,
-    /// If a coding agent is reading, this is the name of the environment variable that shows it.
+    /// If a coding agent is running the command, this is the name of the environment variable that
+    /// gives the agent away.
     pub agent_variable: Option<&'static str>,
 }
 

@@ -79,7 +79,8 @@ impl Page {
         self.lines.extend(lines.into_iter().map(coloured));
     }
 
-    /// Adds an object's tier to the last line, and whether an override covers it.
+    /// Appends to the last line the object's tier, unless that is `Guarded`, and "allowed" if an
+    /// override covers the object.
     pub fn mark(&mut self, tier: Tier, is_allowed: bool) {
         match tier {
             Tier::Critical => self.flag("CRITICAL", true),

@@ -11,7 +11,8 @@ use crate::report::page::Page;
 const MOST_EXPLAINED: usize = 8;
 /// A brief report lists this many losses, and only counts the rest. A critical loss always has its line.
 const MOST_LISTED: usize = 16;
-/// A report that is not brief multiplies the limits in this file by this factor. A full report has no limits.
+/// A report is brief, normal or full. The `MOST_` limits in this file are those of a brief report. A normal report
+/// multiplies them by this factor, and a full report has no limits.
 const WHOLE_ROOM: usize = 3;
 const MOST_NAMES: usize = 4;
 const MOST_CRITICAL_NAMES: usize = 30;
