@@ -75,8 +75,8 @@ pub fn survey(plan: &Plan, run: &RunFacts, state: &Arc<StateName>, policy: &Poli
         unknowns: Unknowns::new(plan),
     };
     let mut all = Found::default();
-    // The attributes in which an earlier detector has found a loss with no tier of its own, so that the object's usual
-    // tier applies. What later detectors find in these attributes is dropped.
+    // The attributes in which an earlier detector has found a critical loss. (A loss with no tier of its own is
+    // critical.) Nothing is graver, so what later detectors find in these attributes is dropped.
     let mut lost = HashSet::<(ChangeId, String)>::default();
     let attribute_of = |id: &ChangeId, harm: &Harm| (*id, value::attribute(&harm.attribute).to_owned());
     for (look, _) in DETECTORS {
