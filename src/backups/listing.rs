@@ -87,7 +87,7 @@ pub fn restoring(
         ));
     }
     match overwrite {
-        Overwrite::Nothing => lines.push("There is no state there now.".into()),
+        Overwrite::Nothing => lines.push("There is no state there now. Whatever was created after this backup is not in it, so import that afterwards.".into()),
         Overwrite::Damaged => {
             lines.push("That file is damaged, so what would become untracked cannot be listed. It will be kept.".into())
         }

@@ -83,7 +83,9 @@ impl SinceBackup<'_> {
             }
         }
         if !lost.is_empty() {
-            page.prose("To track an object again, if it still exists:");
+            page.prose(
+                "If an object still exists, or lives only in the state as a random_password does, put it back with:",
+            );
             page.verbatim("  ", &format!("tfguard restore {} --only ADDRESS", self.backup.id));
         }
         if let Some(earlier) = self.earlier {

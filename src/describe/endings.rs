@@ -475,7 +475,7 @@ fn allowance(verdict: &Verdict) -> &'static str {
     } else if verdict.remainder_of.is_some() {
         "this is what is left of a plan that was allowed"
     } else {
-        "a variable or the policy allows it"
+        "consent was given in an environment variable or in the policy"
     }
 }
 

@@ -64,7 +64,7 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
         "Wrote {shown}. Its comments show more rules. Commit it for your team."
     ))?;
     if remote.is_some() && !is_shared {
-        host.tell("To keep it, take the # off the two lines of [team] in that file.")?;
+        host.tell("To switch the team's record on, take the # off the two lines of [team] in that file.")?;
     }
     Ok(0)
 }

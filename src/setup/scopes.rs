@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::core::{Environment, Policy, Scope, StateName};
+use crate::core::{Environment, Level, Policy, Scope, StateName};
 use crate::detect::unseen_accounts;
 use crate::model::some_of;
 use crate::platform::git;
@@ -18,8 +18,24 @@ const MOST_NAMES: usize = 5;
 
 pub fn state_here(host: Host) -> Option<String> {
     let root = Terraform::default().plain_root(host).ok()?;
+    let (policy, state) = (policy_files::of(&root).unwrap_or_default().policy, root.state_name());
+    let environments: String = policy.environments_of(&state).map(membership).collect();
     (discover::has_configuration(&root.directory) && discover::is_initialised(&root.directory))
-        .then(|| format!("the state here is called `{}`", root.location))
+        .then(|| format!("the state here is called `{}`{environments}", root.location))
+}
+
+/// Returns the sentence that says that the state is in this environment, with the keys that guard it.
+fn membership(environment: &Environment) -> String {
+    let keys = [
+        ("`branch`", !environment.branches.is_empty()),
+        ("`appliers`", environment.appliers.is_some()),
+        ("`account`", !environment.accounts.is_empty()),
+        ("`level = \"protected\"`", environment.level == Some(Level::Protected)),
+    ];
+    match keys.iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).join(", ") {
+        none if none.is_empty() => format!(". It is in {}", environment.name),
+        keys => format!(". It is in {}, which is guarded by {keys}", environment.name),
+    }
 }
 
 pub fn idle(host: Host) -> Result<Vec<String>> {

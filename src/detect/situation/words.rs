@@ -189,7 +189,7 @@ pub fn way_out(circumstance: &Circumstance, switch: Option<&str>, is_in_ci: bool
                     "Check the backend's settings, and whether it keeps earlier versions.",
                 )],
                 _ => vec![prose(
-                    "Look for the file in another checkout or on another machine, or import the objects.",
+                    "Look for a newer copy of the state in another checkout or on another machine. If there is none, import the objects with `import` blocks.",
                 )],
             }
         }
