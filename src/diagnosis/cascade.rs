@@ -1,4 +1,5 @@
-//! Decides whether each destroyed object is a primary one, where a cause starts, or a consequence of others.
+//! Decides whether each destroyed object is a *primary*, where a cause starts, or is only replaced as a consequence of
+//! other destroyed objects. "Upstream" of an object are the objects that it refers to.
 
 use foldhash::HashSet;
 use serde::Serialize;
@@ -41,7 +42,7 @@ pub enum Part {
         attribute: Option<String>,
         origin: Vec<String>,
     },
-    /// It is replaced because these objects are destroyed. The list is never empty, and has the surest one first.
+    /// The object is replaced because these objects are destroyed. The list is never empty, and has the surest first.
     Follows(Vec<ObjectId>),
 }
 
@@ -201,7 +202,8 @@ impl<'a> Upstream<'a> {
         )
     }
 
-    /// Plan JSON does not name the trigger. It is a direct dependency in the same module, most likely one that no argument explains.
+    /// Guesses which objects fire `replace_triggered_by`, since plan JSON does not name them. The best guess is a
+    /// direct dependency in the same module that none of this object's arguments refers to.
     fn likeliest_triggers(&self, fires: impl Fn(&ObjectId) -> bool) -> Vec<ObjectId> {
         let (objects, address) = (self.objects, self.objects.address(self.object));
         let dependencies = objects
@@ -333,7 +335,8 @@ impl<'a> Upstream<'a> {
             .collect()
     }
 
-    /// Returns the changing instances of a resource, or only the one with this object's key if there is one.
+    /// Returns the changing instances of the resource `name`. If one of its instances has the same key as
+    /// `self.object`, only that instance is considered.
     fn instances_of(&self, name: &str) -> Vec<ObjectId> {
         let objects = self.objects;
         let link = |pick| TrailLink {
@@ -376,7 +379,8 @@ impl<'a> Upstream<'a> {
         unknown
     }
 
-    /// Whether the value is known, but changes only because it repeats an attribute of a replaced object.
+    /// True if the value at `path` changes only because it repeats an attribute of a replaced object. In that case the
+    /// replaced object is added to `destroyed`.
     fn copies_a_replaced_object(&mut self, path: &[Step]) -> bool {
         let change = self.objects.all[self.object];
         let trail = self.objects.trail(self.object, attribute_of(path));
@@ -392,7 +396,8 @@ impl<'a> Upstream<'a> {
         copied.inspect(|&target| self.found_destroyed(target)).is_some()
     }
 
-    /// If the value differs only because of drift, returns the object that drifted, or an empty list if this one did.
+    /// If the value at `path` differs only because of drift, returns the address of the object that drifted. The list
+    /// is empty if `self.object` itself drifted.
     fn drifted(&self, path: &[Step]) -> Option<Vec<String>> {
         let change = self.objects.all[self.object];
         let is_update = |drift: &&Change| drift.operation == Operation::Update;
@@ -414,7 +419,8 @@ impl<'a> Upstream<'a> {
             })
     }
 
-    /// The pending changes that a data source waits for, by its own `depends_on` or that of a module around it.
+    /// Returns the first few pending changes that a data source waits for: those that its arguments refer to, and those
+    /// in its own `depends_on` or in that of a module around it.
     fn awaited_by(&self, read: ObjectId) -> Vec<ObjectId> {
         let (plan, address) = (self.objects.plan, self.objects.address(read));
         let own_module = address.module_block();
@@ -445,7 +451,8 @@ impl<'a> Upstream<'a> {
     }
 }
 
-/// True if the only change at `path` is that the linked attribute's old value gives way to its new one.
+/// True if `change` differs at `path` only by repeating a change of `source`, in the attribute that `link` refers to.
+/// For example, `db-a-logs` becomes `db-b-logs` because the source's name goes from `db-a` to `db-b`.
 fn repeats(change: &Change, path: &[Step], source: &Change, link: &TrailLink) -> bool {
     let before = value::scalars(value::at(&change.before, path));
     let after = value::scalars(value::at(&change.after, path));

@@ -10,7 +10,8 @@ use crate::model::{ValuePath, attribute_of, attribute_path, is_unset, value};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Forcing {
     pub path: ValuePath,
-    /// Only values that are unknown until the apply differ, so the reason lies upstream.
+    /// True if the attribute differs only in values that are unknown until the apply. The real reason for the
+    /// replacement then lies in another object, which this one refers to.
     pub is_symptom: bool,
 }
 
@@ -23,7 +24,8 @@ pub enum Slight {
     EmptyKeysAdded,
 }
 
-/// Returns the attributes that force this replacement, with the object's own changes before mere symptoms.
+/// Returns the attributes that force this replacement. Those with a known new value come before those that are only
+/// unknown until the apply.
 pub fn of(change: &Change) -> Vec<Forcing> {
     if !change.is_replaced() {
         return Vec::new();

@@ -1,6 +1,10 @@
-//! Finds the associations that are deleted because their owner now declares the same thing inline.
+//! Finds the associations that are deleted because their owner now declares the same thing inline. An association is a
+//! resource that only adds an element to another resource, its owner. For example,
+//! `aws_vpc_endpoint_subnet_association` adds a subnet to an `aws_vpc_endpoint`, which can also list that subnet in its
+//! own `subnet_ids`.
 //!
-//! The owner plans no change, since the association still exists. Deleting it then takes away what the owner asks for.
+//! Terraform plans no change to the owner, since the element is still there. Deleting the association then takes away
+//! the element that the owner's configuration asks for.
 
 use foldhash::HashMap;
 use serde_json::Value;
@@ -51,8 +55,8 @@ fn staying<'a>(plan: &'a Plan, resource_type: &str) -> HashMap<String, (&'a Addr
         .collect()
 }
 
-/// True if the owner's configuration itself leads to the element.
-/// The planned value cannot show that, since a list that is left null holds whatever is associated.
+/// True if the owner's inline argument names the element, or refers to a resource of the element's type. The planned
+/// value cannot show this, since the provider fills a list that is left null with whatever is associated.
 fn declares(plan: &Plan, owner: &Address, inlining: &Inlining, element: &Value) -> bool {
     let Some(argument) = plan
         .config

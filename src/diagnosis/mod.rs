@@ -1,7 +1,8 @@
 //! Works out why a plan destroys objects. The diagnosis is a pure function of the plan, and never affects the verdict.
 //!
-//! `matching` finds the objects that only changed their address. `cascade` then follows each other destroyed object
-//! upstream to where its cause starts, and the objects where the same kind of thing starts are grouped into one cause.
+//! `matching` finds the objects that only changed their address. `cascade` then follows the references of each other
+//! destroyed object back to where its cause starts. A destroyed object at which a cause starts is called a *primary*,
+//! and primaries that are destroyed for the same reason are grouped into one `Cause`.
 
 mod cascade;
 mod environments;
@@ -35,25 +36,28 @@ pub use matching::Doubt;
 pub use moves::{CauseId, Evidence, Move, Retype, Sameness};
 pub use vouching::{StatedImport, StatedMove};
 
-/// A plan that destroys at least so many objects, and so large a share of the state, is likely run with the wrong inputs.
+/// A plan is probably run with the wrong inputs if it destroys at least `CLEAN_SWEEP_COUNT` objects, and they make up
+/// at least `CLEAN_SWEEP_THIRDS` thirds of the state.
 const CLEAN_SWEEP_COUNT: usize = 5;
 const CLEAN_SWEEP_THIRDS: usize = 2;
 
 #[derive(Debug, Default)]
 pub struct Diagnosis {
     pub causes: IndexVec<CauseId, Cause>,
-    /// These moves have to be made all at once.
+    /// The moves that would keep objects. They have to be made all at once, since one may free the address for another.
     pub moves: Vec<Move>,
     pub retypes: Vec<Retype>,
-    /// The deleted associations that their owner now declares itself, with that owner.
+    /// Maps each deleted association, such as of a subnet with a VPC endpoint, to the resource that now declares the
+    /// same thing inline.
     pub inlined: HashMap<ChangeId, Address>,
-    /// Moves that only the user can vouch for. Those of one group have to be made together.
+    /// Possible moves, as (from, to), that the user has to confirm. The moves of one group have to be made together.
     pub candidates: Vec<Vec<(Address, Address)>>,
     pub notes: HashMap<ChangeId, Note>,
     /// The objects that the moves and changes of type are expected to keep; only a rehearsal shows that they do.
     pub kept_by_moves: HashSet<ChangeId>,
     pub takes_most_of_the_state: bool,
-    /// The environment that every changed name leaves, and the one that it goes to.
+    /// The old and the new environment, if the plan's changed names all go from one to another, such as
+    /// `dev` to `prod`.
     pub swaps_environment: Option<(String, String)>,
 }
 
@@ -76,11 +80,11 @@ pub struct Note {
     /// Where the same object is now declared, perhaps under another type.
     pub successor: Option<Address>,
     pub doubt: Option<Doubt>,
-    /// The destroyed object whose value this one follows.
+    /// If this object is replaced only because it refers to another destroyed object, this is that other object.
     pub upstream: Option<ChangeId>,
 }
 
-/// Primaries that agree in all of this are one cause, and get the same advice.
+/// Objects with an equal `CauseKey` are grouped as the primaries of one cause, and so get the same advice.
 #[derive(PartialEq, Eq, Hash)]
 struct CauseKey {
     kind: CauseKind,
@@ -91,7 +95,7 @@ struct CauseKey {
     is_ambiguous: bool,
 }
 
-/// What a cause is about.
+/// What the objects of one cause must have in common, besides the cause's kind and attribute.
 #[derive(PartialEq, Eq, Hash)]
 enum Topic {
     Anything,
@@ -109,7 +113,7 @@ enum Topic {
     Resource(String),
 }
 
-/// The primary that an object's cause starts at, and how many references lie between them.
+/// The destroyed object at which an object's cause starts, and how many references lie between the two.
 #[derive(Clone, Copy)]
 struct Descent {
     primary: ObjectId,
@@ -162,7 +166,8 @@ pub fn diagnose(plan: &Plan) -> Diagnosis {
     diagnosis
 }
 
-/// Joins the candidates that stand for one rename in a module, so that the user is asked once for all of its calls.
+/// Joins the candidate moves that come from one rename inside a module, so that the user is asked once
+/// for all calls of that module.
 fn one_for_each_rename(plan: &Plan, candidates: Vec<Vec<(Address, Address)>>) -> Vec<Vec<(Address, Address)>> {
     let rename = |group: &Vec<(Address, Address)>| match &group[..] {
         [(from, to)] => plan.config.rename_in_a_module(from, to).ok_or_else(|| from.clone()),
@@ -196,7 +201,7 @@ fn retypes(objects: &Objects, matched: &Matched) -> Vec<Retype> {
 }
 
 impl Diagnosis {
-    /// Groups the primary objects into causes, and returns the cause of each object.
+    /// Groups the primary objects into causes, and returns the cause of each primary.
     fn add_primaries(
         &mut self,
         objects: &Objects,
@@ -278,7 +283,8 @@ impl Diagnosis {
             .causes
             .iter()
             .filter(|cause| !matches!(cause.kind, CauseKind::Requested | CauseKind::Deposed))
-            // Leave out what a module call's own input decides, since a wrong var-file cannot explain that.
+            // Leave out the causes that come from an input of a module call, since a wrong var-file
+            // cannot explain them.
             .filter(|cause| {
                 cause
                     .restoring()
@@ -301,7 +307,7 @@ impl Cause {
         self.primaries.iter().chain(&self.consequences).copied()
     }
 
-    /// Returns an input, and the value for it that would give the forcing attribute its old value back.
+    /// Returns an input, and the value for that input which would undo the change that forces the replacement.
     pub fn restoring(&self) -> Option<&(Input, Value)> {
         self.source.as_ref()?.restoring.as_ref()
     }
@@ -373,7 +379,7 @@ impl Cause {
                     to: labels(to),
                 }
             }
-            // Two blocks' triggers have nothing in common but the attribute's name.
+            // The `triggers` or `keepers` of two resources are unrelated, so each resource gets its own cause.
             (CauseKind::AttributeChange, _)
                 if self
                     .attribute
@@ -394,8 +400,8 @@ impl Cause {
     }
 }
 
-/// Returns a destroyed object's `ChangeId`. Such an object is always among the plan's changes,
-/// which are numbered first.
+/// Returns a destroyed object's `ChangeId`. The two ids have the same index, because `Objects` numbers the plan's
+/// changes first and a destroyed object is always among them.
 fn change_of(destroyed: ObjectId) -> ChangeId {
     ChangeId::new(destroyed.index())
 }

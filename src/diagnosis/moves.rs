@@ -19,7 +19,7 @@ pub struct Move {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Evidence {
     Values {
-        /// The path of an equal name, as far as it may be shown.
+        /// The path of a name that is equal in both objects. It is cut short where the full path could show a secret.
         same_name: Option<String>,
         /// An object that both the old and the new object refer to.
         refers_to: Option<String>,
@@ -29,28 +29,29 @@ pub enum Evidence {
     },
     /// The object has the same relative address in this module, which moved as a whole.
     Module(String),
-    /// The matched object at this address refers to it, both before and after the move.
+    /// The object at this address, which is itself matched, refers to the moved object both before and after the move.
     UsedBy(String),
     ChangedName {
         attribute: String,
         sameness: Sameness,
-        /// True if the name may be updated in place. If not, an input must restore the name for the move to help.
+        /// True if the name may be updated in place. If not, the move only helps once an input restores the old name.
         may_be_updated: bool,
     },
     ShiftsWithSiblings,
-    /// The object has left the configuration, and only makes room. It is deleted at its new address.
+    /// The object has left the configuration, and is moved only to free its address for another object. It is then
+    /// deleted at its new address.
     MakesRoom,
     Vouched,
 }
 
-/// What shows that an object with another name is the same.
+/// The evidence that an old and a new object are the same, although their names differ.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Sameness {
     /// Both names have the same words, though spelt differently or given as a prefix.
     Words,
-    /// Both objects have the same label in this attribute.
+    /// Both objects have the same label, such as a `Name` tag, in this attribute.
     Label(String),
-    /// The object at this address refers to it, both before and after the change.
+    /// The object at this address referred to the old object, and now refers to the new one.
     User(String),
 }
 
@@ -65,7 +66,7 @@ pub struct Retype {
     pub import_id: Option<String>,
     /// True if the id is a secret elsewhere in the plan. It can then be used, but not shown or written to a file.
     pub is_id_secret: bool,
-    /// The words of a command that prints the id; empty if none is known.
+    /// The words of a shell command that looks up the import id. The list is empty if no such command is known.
     pub lookup: Vec<String>,
 }
 

@@ -10,12 +10,13 @@ use crate::core::{Change, ChangeId, Operation, Plan};
 use crate::model::{Address, Key, Pick, Segment, Trail, TrailLink, TypeKnowledge};
 
 index_vec::define_index_type! {
-    /// One of the plan's changes, or one of the unchanged neighbours, which are numbered after them.
+    /// One of the plan's changes, or a neighbour: an unchanged object in the same resource or module as a change. The
+    /// changes are numbered first.
     pub struct ObjectId = usize;
 }
 
 index_vec::define_index_type! {
-    /// One block of the configuration.
+    /// One `resource` or `data` block, in the configuration or in the state.
     pub struct ResourceId = usize;
 }
 
@@ -27,7 +28,7 @@ pub struct Objects<'a> {
     resource_ids: HashMap<String, ResourceId>,
     by_address: HashMap<&'a Address, ObjectId>,
     trails: RefCell<HashMap<(ResourceId, String), Rc<Trail>>>,
-    /// What the refresh found changed, by the object's address and by its block.
+    /// The drift that the refresh found. `drift_at` is keyed by instance address, and `drift_in` by resource address.
     drift_at: HashMap<&'a str, &'a Change>,
     drift_in: HashMap<String, Vec<&'a Change>>,
 }
@@ -44,11 +45,12 @@ pub struct Resource<'a> {
 #[derive(Default)]
 pub struct Side {
     pub members: Vec<ObjectId>,
-    /// For each index in `Address::keys`, whether the members differ there.
+    /// For each level of `Address::keys` (each module, then the resource), whether the members have
+    /// different keys there.
     varies: Vec<bool>,
 }
 
-/// Whether a reference from one instance can mean another.
+/// Whether a reference in one instance can point at a given target instance.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
     No,
@@ -136,8 +138,8 @@ impl<'a> Objects<'a> {
         self.drift_at.get(name).copied()
     }
 
-    /// Returns the drifted instances that `referrer` most likely means: the one with the picked
-    /// key, then the first few.
+    /// Returns the drifted instances that `link` most likely means. First comes the instance with the link's literal
+    /// key, or else with the referrer's own key, and then the first `MOST` drifted instances of the resource.
     pub fn drift_near(&self, referrer: ObjectId, link: &TrailLink) -> Vec<&'a Change> {
         const MOST: usize = 64;
         let all = self.drift_in.get(&link.resource).map_or(&[][..], Vec::as_slice);
@@ -172,7 +174,7 @@ impl<'a> Objects<'a> {
         self.address(object).knowledge()
     }
 
-    /// The object at the same address, but in the module `to` instead of `from`.
+    /// Returns the object that has the same address as `object`, but in the module `to` instead of `from`.
     pub fn counterpart(&self, object: ObjectId, from: &[Segment], to: &[Segment]) -> Option<ObjectId> {
         self.at(&self.address(object).rebased(from, to)?)
     }
@@ -192,7 +194,8 @@ impl<'a> Objects<'a> {
             .clone()
     }
 
-    /// The planned instances that `link` can mean from `referrer`; those that change come first.
+    /// Returns the planned instances that `link`, a reference in `referrer`, can point at. Those that
+    /// change come first.
     pub fn targets<'b>(&'b self, referrer: ObjectId, link: &'b TrailLink) -> impl Iterator<Item = ObjectId> + 'b {
         let resource = self.resource_named(&link.resource);
         let candidates = resource.map_or(&[][..], |resource| {

@@ -1,7 +1,8 @@
-//! Where a forcing attribute gets its new value, and which input would give it the old one back.
+//! Finds where an attribute that forces a replacement gets its new value, and which input would restore the old value.
 //!
-//! A trail also passes every input that only decides whether an object exists, or that is a fallback. Naming one of those
-//! sends the user to the wrong line, so an input is named only if the changed part of the value can be seen in it.
+//! An input is a variable of the root or of a module call. Following the attribute's references (its `Trail`) also
+//! reaches inputs that only decide whether an object exists, or that are a fallback. Naming such an input sends the
+//! user to the wrong line, so an input is named only if the changed part of the value can be seen in the input's value.
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -24,11 +25,13 @@ pub struct Source {
     /// The one data source that the value comes from, if it comes from nothing else.
     pub data_source: Option<String>,
     pub place: Option<String>,
-    /// An input, and the value for it that gives the attribute its old value back.
+    /// An input, and the value for that input which gives the attribute its old value back.
     pub restoring: Option<(Input, Value)>,
-    /// Input values that only a rehearsal can judge: each empty input set to the old value, and each boolean flipped.
+    /// Input values that might restore the attribute, which only a trial plan can show: each empty input set to the
+    /// attribute's old value, and each boolean input flipped.
     pub guesses: Vec<(Input, Value)>,
-    /// True if the input was not edited, since objects that stay already have its value.
+    /// True if the input that would restore the old value cannot have been edited, since unchanged objects already use
+    /// its present value. `restoring` is then `None`.
     pub is_unedited: bool,
 }
 
@@ -74,7 +77,8 @@ pub fn source(objects: &Objects, object: ObjectId) -> Option<Source> {
         .filter(|_| is_shown && !change.is_unknown_at(&path))
         .filter(|(_, value)| !value.is_boolean() || after.is_boolean() && switches.len() == 1)
         .filter_map(|(input, value)| Some((input.clone(), restoring_value(value, before, after)?)));
-    // A default is the likeliest to have arrived with an upgrade, and the least likely to feed other names.
+    // Prefer an input that is left at its default. Its value is the likeliest to have arrived with a module upgrade,
+    // and the least likely to feed other names.
     let by_value = by_value.min_by_key(|(input, _)| !matches!(input.setting, Setting::Default(_)));
     let has_prefix = |side: &Value| !is_unset(&side[format!("{}_prefix", attribute.trim_end_matches("_prefix"))]);
     let by_prefix_switch = switches.iter().find(|(input, value)| {
@@ -107,7 +111,8 @@ pub fn source(objects: &Objects, object: ObjectId) -> Option<Source> {
     })
 }
 
-/// Whether an object that stays takes its name or its place from this input, and so would be replaced if that changed.
+/// True if an unchanged object takes its name, or another identifying attribute, from this input. Changing the input
+/// would then replace that object.
 pub fn is_in_force(plan: &Plan, input: &Input) -> bool {
     let Some(text) = input_value(plan, input)
         .and_then(Value::as_str)
@@ -170,8 +175,8 @@ fn input_value<'a>(plan: &'a Plan, input: &'a Input) -> Option<&'a Value> {
     }
 }
 
-/// Returns the value for `input` that would turn `after` back into `before`. It also looks into a
-/// map with one changed key.
+/// Returns the value for `input` that would turn `after` back into `before`. If those two are maps that differ in one
+/// key, the values at that key are used.
 /// For example, if the input is `prod` and the name goes from `db-dev` to `db-prod`, it returns `dev`.
 pub fn restoring_value(input: &Value, before: &Value, after: &Value) -> Option<Value> {
     if let (Value::Object(old), Value::Object(new)) = (before, after) {

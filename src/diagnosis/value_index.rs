@@ -1,4 +1,5 @@
-//! Finds the stored object that a value was taken from. The state keeps no references, only the values that they gave.
+//! Finds the object in the state that a value was taken from, such as the VPC whose id is in a subnet's `vpc_id`. The
+//! state keeps only such values, and not the references that gave them.
 
 use std::cmp::Reverse;
 
@@ -7,13 +8,13 @@ use foldhash::HashMap;
 use crate::diagnosis::objects::{ObjectId, Objects, is_stored};
 use crate::model::Trail;
 
-/// A value that more objects hold than this, such as a region, says nothing about any of them.
+/// If more objects than this hold a value, as with a region, the value says nothing about any of them.
 const MOST_HOLDERS: usize = 32;
-/// Up to this many holders of a common value are still recorded, in case it is the id of one of them.
+/// Beyond `MOST_HOLDERS`, objects that have the value as their own id are still recorded, up to this many in all.
 const MOST_HOLDERS_SEEN: usize = 4 * MOST_HOLDERS;
-/// Shorter parts of a text would be found by chance.
+/// A piece of a text has to be at least this long to be looked up, since a shorter piece would match by chance.
 const SHORTEST_PART: usize = 3;
-/// A name is searched for in a longer one only up to this many parts, which keeps the search linear.
+/// A word is cut into pieces at no more than this many separators, such as `-`, which keeps the search linear.
 const MOST_PARTS: usize = 16;
 
 pub struct ValueIndex<'a> {
@@ -28,7 +29,7 @@ struct Holder<'a> {
     is_handle: bool,
 }
 
-/// How likely a holder is to be the source. The fields come in order of weight.
+/// How likely it is that a value was taken from an object that holds it. The fields are compared from top to bottom.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Likelihood {
     is_dependency: bool,
@@ -81,8 +82,8 @@ impl<'a> ValueIndex<'a> {
             .map(|holder| holder.object)
     }
 
-    /// Returns the objects that `referrer` may have taken `value` from, at most one of each type.
-    /// `trail` says where the referrer's expression now leads.
+    /// Returns the objects that `referrer` may have taken `value` from, at most one of each type. `trail` says what the
+    /// referrer's argument refers to in the present configuration.
     pub fn sources(&self, referrer: ObjectId, value: &str, trail: &Trail) -> Vec<ObjectId> {
         let whole = self.likeliest(referrer, &[value], trail);
         if whole.is_empty() {

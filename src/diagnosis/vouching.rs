@@ -1,4 +1,5 @@
-//! Moves that the user vouches for. They take the place of the diagnosis's own, and are rehearsed like them.
+//! Moves that the user vouches for, with `--move` or by confirming a possible rename. They take the place of the moves
+//! that the diagnosis found for the same objects, and are rehearsed (tried in a plan) in the same way.
 
 use std::str::FromStr;
 
@@ -103,7 +104,8 @@ impl StatedMove {
 }
 
 impl Diagnosis {
-    /// Returns a move for each candidate whose name changes along with its address.
+    /// Returns those of the possible moves in `candidates` in which a name attribute, such as `name` or `bucket`,
+    /// changes along with the address. `fix` rehearses them, to see whether the provider can change that name in place.
     pub fn renamed_candidates(&self, plan: &Plan) -> Vec<Move> {
         let open: HashSet<&Address> = self.candidates.iter().flatten().map(|(from, _)| from).collect();
         let as_move = |(id, change): (ChangeId, &Change)| match &self.notes.get(&id)?.doubt {
@@ -118,7 +120,8 @@ impl Diagnosis {
         plan.changes.iter_enumerated().filter_map(as_move).collect()
     }
 
-    /// Withdraws the `hopeless` moves, which are those of `renamed_candidates` whose object would still be replaced.
+    /// Stops offering the `hopeless` moves to the user. They are the moves from `renamed_candidates` after which, as a
+    /// rehearsal showed, the object would still be replaced. Each object's note then says that this is not a rename.
     pub fn rule_out<'a>(&mut self, plan: &Plan, hopeless: impl Iterator<Item = &'a Move>) {
         let hopeless: HashSet<&Address> = hopeless.map(|step| &step.from).collect();
         self.candidates
@@ -161,7 +164,8 @@ impl Diagnosis {
         for (number, cause) in self.causes.iter_enumerated() {
             cause_of.extend(cause.objects().map(|object| (&plan.changes[object].address, number)));
         }
-        // The stated moves share one cause, so that they stand or fall together: one may make room for another.
+        // The user's moves all get the same cause, so that they are kept or dropped together: one move may free the
+        // address that another needs.
         let cause = pairs.iter().find_map(|(from, _)| cause_of.get(from).copied());
         self.moves.extend(pairs.iter().cloned().map(|(from, to)| Move {
             from,

@@ -31,7 +31,7 @@ pub fn is_adoptable(change: &Change) -> bool {
 }
 
 /// Returns the keepers and triggers that could be written into the state.
-/// One that looks like a deliberate rotation is only included if `is_asked_for` is true.
+/// A change that looks like a deliberate rotation is only included if `is_asked_for` is true.
 pub fn candidates(assessment: &Assessment, is_asked_for: bool) -> Vec<Adoption> {
     let causes = assessment
         .diagnosis

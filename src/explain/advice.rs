@@ -124,8 +124,8 @@ impl Assessment {
         }
     }
 
-    /// True if a changed attribute replaces only disposable objects, such as a trigger or a code archive.
-    /// That is the very point of such an edit, so nobody wants to hear how to undo it.
+    /// True if a changed attribute replaces only disposable objects, such as a trigger or a code archive. Replacing
+    /// them is the very point of such an edit, so nobody wants to hear how to undo it.
     pub fn is_everyday_work(&self, cause: &Cause) -> bool {
         cause.kind == CauseKind::AttributeChange
             && self
@@ -178,8 +178,8 @@ impl Assessment {
         }
     }
 
-    /// Returns how the forcing value changes, if it changes so little that it was probably not meant to replace
-    /// anything.
+    /// Returns how the value that forces the replacement changes, if it changes so little, as in letter case only, that
+    /// it was probably not meant to replace anything.
     pub fn slight_change(&self, cause: &Cause) -> Option<Slight> {
         let change = self.first_of(cause);
         let path = forcing::of(change).into_iter().next()?.path;

@@ -106,8 +106,8 @@ impl Rules {
             can_save: &|object| prospects.can_save(object),
         };
         let verdict = verdict::judge(&judged, hazards, &self.policy, &self.overrides);
-        // A plan in the wrong place or from old code gets no diagnosis. Its causes are not in the plan, and a repair
-        // would make the mistake last.
+        // A plan that runs against the wrong state or account, or from old code, gets no diagnosis. Its causes are not
+        // in the plan, and a repair would make the mistake last.
         let hides_the_causes = |effect: Effect| effect.is_of_the_situation() && effect != Effect::Unreviewed;
         let explain = if verdict
             .findings
@@ -118,7 +118,7 @@ impl Rules {
         } else {
             explain
         };
-        // A fault in the diagnosis costs the explanation, but leaves the verdict and the ways through.
+        // If the diagnosis panics, only the explanation is lost. The verdict and the ways to give consent still work.
         let diagnosis = catch_unwind(AssertUnwindSafe(|| explain(&plan))).unwrap_or_default();
         let mut findings = IndexVec::from_vec(vec![None; plan.changes.len()]);
         for (index, finding) in verdict.findings.iter().enumerate() {
@@ -176,8 +176,8 @@ impl Rules {
         lost
     }
 
-    /// Returns the protection that an object loses by coming from another root to the address `to` in this one.
-    /// It loses one if these rules ask for less there than the other root's rule asks for its `deletion`.
+    /// Returns the protection that an object loses by coming from another root to the address `to` in this root. It
+    /// loses protection if this root's policy makes it easier to delete than the other root's rule does in `deletion`.
     pub fn would_weaken(&self, deletion: &Finding, state: &Arc<StateName>, to: &Address) -> Option<LostProtection> {
         let hazard = Hazard {
             state: state.clone(),
@@ -206,8 +206,8 @@ impl Assessment {
         self.findings[change].map(|index| &self.verdict.findings[index])
     }
 
-    /// Returns each circumstance that needs consent, with one finding for each of its objects.
-    /// If an object's destruction needs consent too, the finding is the one for that.
+    /// Returns each circumstance of the run that needs consent, such as a wrong var-file, with one finding for each
+    /// object that it affects. If destroying the object needs consent too, the finding for the destruction is used.
     pub fn situation(&self) -> Vec<(&Circumstance, Vec<&Finding>)> {
         let findings = |circumstance: &Circumstance| {
             let effect = circumstance.effect();
@@ -258,7 +258,8 @@ impl Assessment {
 
     /// True if what is refused can be skipped and the rest applied, which takes a plan that was read in full.
     /// An object with a pending move cannot be skipped, since Terraform only makes the move together with its change.
-    /// In the wrong place, no part of the plan should be applied.
+    /// Nothing can be skipped if the whole run is in doubt, as with the wrong state, account or branch, since then no
+    /// part of the plan should be applied.
     pub fn can_be_narrowed(&self) -> bool {
         let moved = self.plan.stored_addresses();
         let is_bound = |finding: &Finding| {

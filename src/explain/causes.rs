@@ -92,7 +92,7 @@ pub fn reason(assessment: &Assessment, cause: &Cause, finding: &Finding, is_plur
         ),
         (CauseKind::Drift, None, _) => format!("{its} {attribute} was changed outside Terraform"),
         (CauseKind::DeferredRead, ..) => format!(
-            "{} (it depends on something that changes), so {attribute} is not known yet",
+            "{}, as a depends_on or a reference makes it wait, so Terraform has to assume that {attribute} changes",
             lowercase_start(&headline(assessment, cause))
         ),
         (CauseKind::Drift | CauseKind::Triggered, ..) => lowercase_start(&headline(assessment, cause)),

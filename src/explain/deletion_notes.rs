@@ -21,7 +21,8 @@ struct KnownSetting {
 }
 
 /// A `Bearing` is how a setting affects a deletion, and the strongest is listed first.
-/// A `Kept` or `Blocked` setting makes the weaker ones untrue, so it is reported alone.
+/// If a `Kept` or `Blocked` setting applies, the notes of weaker settings would be untrue, so only the strongest
+/// setting is reported.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
 enum Bearing {

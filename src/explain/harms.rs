@@ -1,5 +1,5 @@
 //! This module has the words for hazards other than Terraform's own delete, replace or forget: harmful updates and
-//! creates, and orphans.
+//! creates, and orphans, which are objects that the refresh no longer finds.
 
 use itertools::Itertools;
 
@@ -10,7 +10,8 @@ use crate::explain::assessment::Assessment;
 use crate::model::hcl_string;
 use crate::report::Line;
 
-/// Returns a harm's difference, such as "retention_in_days: 365 → 1", with its consequence and the id of its watch.
+/// Returns one line for a harmful change of a value: the difference, such as "retention_in_days: 365 → 1", its
+/// consequence, and the id of the watch (the rule about that attribute) that found it.
 fn harm_line(wording: &Wording, hazard: &Hazard, harm: &Harm) -> String {
     let difference = wording.harm(harm);
     let consequence = consequence(hazard, harm)

@@ -1,4 +1,5 @@
-//! This module records one root's part in the transfers, in which an object goes from one root to another.
+//! This module records the *transfers* that one root module takes part in. In a transfer, one root deletes an object
+//! and another root creates what is, or may be, the same object.
 
 use foldhash::HashMap;
 use itertools::Itertools;

@@ -135,7 +135,8 @@ pub fn shared_fate(hazard: &Hazard) -> Option<String> {
         .or_else(|| hazard.takes_its_replacement.then(|| ONE_OBJECT.to_owned()))
 }
 
-/// Returns a sentence that says why an object is in the plan, if the plan has a `-target` and none names the object.
+/// Returns a sentence that says why an object is in the plan, if the run uses `-target` and no target
+/// covers the object.
 pub fn beyond_the_targets(Assessment { plan, run, .. }: &Assessment, change: &Change) -> Option<String> {
     if run.targets.is_empty() || run.targets.iter().any(|target| change.address.is_within(target)) {
         return None;
@@ -189,7 +190,7 @@ pub fn doubt(assessment: &Assessment, finding: &Finding) -> Option<String> {
     })
 }
 
-/// Returns the address without its modules, if the object `beside` it has the same ones.
+/// Returns `address` as text, without its module path if the address `beside` has the same module path.
 pub fn relative(address: &Address, beside: &Address) -> String {
     address
         .rebased(&beside.modules, &[])

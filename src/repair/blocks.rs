@@ -46,7 +46,8 @@ impl Method {
         }
     }
 
-    /// Splits the moves into blocks and state edits. Those of one cause stay together, so a reviewer sees all or none.
+    /// Splits the moves into `moved` blocks and state edits. The moves of one cause are all made in the same way, so
+    /// that a reviewer sees either all of them in the code or none.
     pub fn choose(moves: &[Move], rework: &Rework, plan: &Plan, stored: &BTreeSet<Address>, release: Release) -> Self {
         let (deleted, declared): (Vec<_>, Vec<_>) = plan
             .changes
@@ -54,7 +55,8 @@ impl Method {
             .chain(&plan.neighbours)
             .filter(|change| change.deposed.is_none())
             .partition(|change| change.operation == Operation::Delete);
-        // An object that the rework handles does not count as deleted, so no wide block may move it along.
+        // An object that `rework` retypes or forgets does not count as deleted. That keeps a `moved` block for a whole
+        // module or resource from taking the object along.
         let reworked: HashSet<&Address> = rework
             .relocations()
             .chain(rework.untraceable())
@@ -91,8 +93,8 @@ impl Method {
         }
     }
 
-    /// Returns the text of the file with the repair's blocks, or `None` if the repair needs no file.
-    /// A rehearsal uses this one file, since it must not write into a module.
+    /// Returns all of the repair's blocks as the text of one file, or `None` if the repair needs no block. A rehearsal
+    /// uses this instead of `files`, since it must not write into a module's directory.
     pub fn file_text(&self, rework: &Rework) -> Option<String> {
         text_of(&self.blocks, &rework.blocks())
     }
@@ -117,8 +119,8 @@ fn text_of(moves: &[(String, String)], other_blocks: &str) -> Option<String> {
     (!blocks.is_empty()).then(|| heading.to_owned() + &blocks)
 }
 
-/// Merges the blocks for a module that several roots share, or returns `None` if one root's would
-/// misplace another's objects.
+/// Merges the `moved` blocks of several roots that run the same module, as Terragrunt units can. Returns `None` if the
+/// blocks of one root would misplace the objects of another.
 pub fn shared<'a>(methods: impl Iterator<Item = &'a Method>) -> Option<Vec<(String, String)>> {
     let all: BTreeSet<(String, String)> = methods.flat_map(|method| method.blocks.iter().cloned()).collect();
     let is_within = |inner: &str, outer: &str| {
@@ -137,9 +139,10 @@ pub fn shared<'a>(methods: impl Iterator<Item = &'a Method>) -> Option<Vec<(Stri
 impl Situation<'_> {
     fn obstacle(&self, step: &Move) -> Option<&'static str> {
         let (from, to) = (&step.from, &step.to);
-        // A block without keys means the whole resource, which is declared even with `count = 0`.
+        // A `moved` block without keys means the whole resource, which is declared even with `count = 0`.
         let names_declared_block = from.key.is_none() && to.key.is_none() && self.is_block_declared(from, to);
-        // If that resource has other instances, Terraform only warns, and the object is destroyed after all.
+        // If the state has other instances of the resource at either end, Terraform only warns about such a block, and
+        // the object is destroyed after all.
         let has_siblings = |address: &Address| self.instances_of(address).any(|other| other != from);
         let names_taken_block = from.key.is_none() && to.key.is_none() && (has_siblings(from) || has_siblings(to));
         if !self.release.has_moved_blocks() {
@@ -269,7 +272,7 @@ impl Situation<'_> {
                     without_key(new, new_call),
                 ));
             }
-            // Without a key at either end, a block means the whole call.
+            // A `moved` block with no key at either end means the whole module call, so this scope needs a key.
             if (is_gone || is_same_call) && (old_call.key.is_some() || new_call.key.is_some()) {
                 scopes.push(BlockScope::Modules(old.to_vec(), new.to_vec()));
             }
@@ -280,7 +283,8 @@ impl Situation<'_> {
         scopes
     }
 
-    /// True if a block of this scope is safe. It must move no unmatched object, except one that is deleted either way.
+    /// True if a `moved` block of this scope is safe. It must take each object to the address in `destinations`, and
+    /// may take along no other object, except a data source or an object that is deleted either way.
     fn serves(
         &self,
         scope: &BlockScope,
@@ -305,7 +309,8 @@ impl Situation<'_> {
 }
 
 impl BlockScope {
-    /// Returns the addresses that this block moves, each with its destination. They lie together in the sorted set.
+    /// Returns those of `addresses` that this block moves, each with its destination. They are next to each other in
+    /// the sorted set, so only that range is read.
     fn carried<'a>(&self, addresses: &'a BTreeSet<Address>) -> impl Iterator<Item = (&'a Address, Address)> {
         let first = match self {
             Self::Calls(from, _) | Self::Modules(from, _) => Address {

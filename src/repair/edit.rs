@@ -90,7 +90,8 @@ fn permute(resources: &mut Vec<Value>, moves: &[Move]) -> Result<()> {
         renames.entry(from.resource()).or_default().insert(to.resource());
     }
     for &index in &touched {
-        // Early releases note in `each` whether keys are numbers or strings, but do not need it.
+        // Early Terraform releases note in `each` whether keys are numbers or strings. A move can make that wrong, and
+        // they do not need the field, so it is removed.
         set(&mut resources[index], "each", None);
         let mut seen = HashSet::default();
         let mut instances = resources[index]["instances"].as_array().into_iter().flatten();

@@ -1,4 +1,5 @@
-//! Proposes input values that would keep what a plan replaces. The user has to write them; `fix` only rehearses them.
+//! Proposes values for input variables that would stop a plan from replacing objects. `fix` only rehearses these
+//! values, by trying them in a plan. The user has to write them into the configuration.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +19,7 @@ pub struct InputChange {
     pub object: Address,
 }
 
-/// Changes that were rehearsed together, and saved something.
+/// Input changes that were tried together in one rehearsal, and the assessment of the plan that they led to.
 pub struct InputTrial {
     pub changes: Vec<InputChange>,
     pub after: Assessment,
@@ -30,7 +31,8 @@ impl InputChange {
     }
 }
 
-/// The sets of changes that are worth a rehearsal, the likeliest first. None touches an input that is `settled`.
+/// Returns the sets of input changes that are worth a rehearsal, the likeliest first. No set changes an input that is
+/// already in `settled`.
 pub fn options(assessment: &Assessment, settled: &[InputChange]) -> Vec<Vec<InputChange>> {
     let gather = |of: fn(&Cause) -> Vec<&(Input, Value)>| {
         let mut found: Vec<InputChange> = Vec::new();
@@ -54,9 +56,10 @@ pub fn options(assessment: &Assessment, settled: &[InputChange]) -> Vec<Vec<Inpu
     if restoring.len() > 1 {
         options.extend(restoring.into_iter().map(|change| vec![change]));
     }
-    // One module is often called several times, and needs the same line in each call.
+    // Guesses for inputs of the same name are tried together, since a module that is called several times usually needs
+    // the same line in each call.
     let names = guesses.iter().map(|change| &change.input.name).unique();
-    // A switch such as `create` decides whether an object exists at all.
+    // Inputs such as `create` or `enabled` are not tried, since they decide whether an object exists at all.
     for name in names.filter(|name| !name.starts_with("create") && *name != "enabled") {
         options.push(
             guesses
@@ -70,7 +73,10 @@ pub fn options(assessment: &Assessment, settled: &[InputChange]) -> Vec<Vec<Inpu
     options
 }
 
-/// Whether `after` harms nothing new, and is at least a step nearer to keeping something.
+/// True if the plan `after` an input change is better than the plan `before` it. It must harm no new
+/// object, delete no more objects, and have fewer reasons to destroy. Each destroyed object counts as a
+/// reason, and so does each attribute that forces a replacement, so removing one of two such attributes
+/// is progress although it saves nothing yet.
 pub fn is_progress(before: &Assessment, after: &Assessment) -> bool {
     let harmed = |assessment: &Assessment| {
         let hazards = assessment.verdict.findings.iter().map(|finding| &finding.hazard);

@@ -1,7 +1,8 @@
-//! Moves blocks from the root into a local module, where a rename in that module needs the same block for each call.
+//! Puts a `moved` block into a local module instead of the root, where a rename inside that module would otherwise need
+//! one block in the root for each call.
 //!
-//! For example, `module.api.random_password.key` and `module.web.random_password.key` both become `….token`. One block in
-//! the module then moves both, and also serves the other roots that call it.
+//! For example, `module.api.random_password.key` and `module.web.random_password.key` both become `….token`. One block
+//! in the module then moves both, and also serves the other roots that call the module.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,7 +12,8 @@ use foldhash::HashSet;
 use crate::core::Plan;
 use crate::model::{Address, ModuleRename, in_groups};
 
-/// The `from` and `to` of each `moved` block, by the directory that it goes to. The root's own is the empty path.
+/// The `from` and `to` of each `moved` block, by the directory that the block is written to. The root module's
+/// directory is the empty path.
 pub type BlocksByDirectory = BTreeMap<PathBuf, Vec<(String, String)>>;
 
 pub fn place(blocks: &[(String, String)], plan: &Plan) -> BlocksByDirectory {
@@ -32,7 +34,8 @@ pub fn place(blocks: &[(String, String)], plan: &Plan) -> BlocksByDirectory {
     placed
 }
 
-/// A block in the module takes hold in every call, so each call's objects must be among those that are to move.
+/// True if a `moved` block in the module would move only what `blocks` move. Such a block applies to every call of the
+/// module, so the renamed resource of each call must be among the sources of `blocks`.
 fn moves_nothing_else(rename: &ModuleRename, blocks: &[&(String, String)], plan: &Plan) -> bool {
     let sources: HashSet<&str> = blocks.iter().map(|(from, _)| from.as_str()).collect();
     let is_taken_along = |address: &&Address| {

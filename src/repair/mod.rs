@@ -1,6 +1,7 @@
-//! Repairs as values: the edit of a state, the `moved` blocks that say the same, and the review of a rehearsal.
+//! Works out a repair, which keeps objects that a plan would destroy: the edit of a state, or the `moved` blocks that
+//! do the same. A *rehearsal* tries the repair in a plan of a copy of the state, and `review` judges the result.
 //!
-//! `fix` runs the rehearsals and makes the repair.
+//! Nothing here changes a file or a state. `fix` runs the rehearsals and makes the repair.
 
 pub mod blocks;
 pub mod edit;
@@ -28,12 +29,13 @@ pub struct Proposal {
     /// The state that everything was rehearsed on; `None` if there was nothing to rehearse.
     pub base: Option<State>,
     pub moved: Option<Repair>,
-    /// The same moves with adoptions added. The adoptions need a consent of their own.
+    /// The same moves with adoptions added, which write new `keepers` or `triggers` into the state. The user has to
+    /// consent to the adoptions separately.
     pub adopted: Option<Repair>,
     pub dropped: Vec<Objection>,
 }
 
-/// A rehearsed repair. Its moves and adoptions name objects by where the real state keeps them.
+/// A rehearsed repair. Its moves and adoptions name each object by its address in the real state, before any edit.
 pub struct Repair {
     pub moves: Vec<Move>,
     pub adoptions: Vec<Adoption>,
@@ -47,13 +49,15 @@ pub struct Repair {
 #[derive(Debug)]
 pub enum Objection {
     Destroys(Vec<String>),
-    /// A provider for another account or region does not find the objects, and Terraform would forget them.
+    /// After the repair Terraform would no longer track these objects. Either the provider does not find them at their
+    /// new address, as in another account or region, or a `removed` block forgets them and nothing takes over.
     LosesTrackOf(Vec<String>),
     SavesNothing(Vec<String>),
     ReplacedAllTheSame(Vec<String>),
     /// A change of type failed. This holds the old type, and why the last attempt failed.
     RetypeFailed(String, String),
-    /// The provider configuration differs, and equal ids in two accounts or on two servers are two objects.
+    /// This address looks like a duplicate of another, but is not forgotten, since their provider configurations
+    /// differ. Equal ids in two accounts or on two servers are two objects.
     HasAnotherProvider(String),
     AdoptionSavesNothing,
     AdoptionFailed(String),
@@ -87,7 +91,8 @@ impl Repair {
     }
 }
 
-/// True if the real plan does what its rehearsal did. Objects are compared by id, as a block can change their address.
+/// True if the real plan destroys and creates the same objects as its rehearsal did. Destroyed objects are compared by
+/// id, since a `moved` block can change their address.
 pub fn agrees(rehearsed: &Assessment, real: &Assessment) -> bool {
     let effect = |assessment: &Assessment| {
         let identity = |change: &Change| {
@@ -111,7 +116,8 @@ pub fn agrees(rehearsed: &Assessment, real: &Assessment) -> bool {
     effect(rehearsed) == effect(real)
 }
 
-/// Returns a function from an address in the plan of a state edited by `moves` to the address in the real state.
+/// Returns a function that maps an address in the plan of `assessment` back to the object's address in the real state.
+/// That plan was made from a copy of the state in which `moves` had been made.
 pub fn origin<'a>(assessment: &'a Assessment, moves: &'a [Move]) -> impl Fn(&Address) -> Address + 'a {
     let stored = assessment.plan.stored_addresses();
     let sources: HashMap<&Address, &Address> = moves.iter().map(|step| (&step.to, &step.from)).collect();
@@ -130,7 +136,8 @@ pub fn destroyed_objects(assessment: &Assessment, moves: &[Move]) -> BTreeSet<(A
         .collect()
 }
 
-/// Combines the `earlier` moves with the `later` ones, found in the plan after them, into one set for the real state.
+/// Combines two rounds of moves into one set that starts from the real state. The `later` moves were found in
+/// `assessment`, which is of the plan after the `earlier` moves.
 pub fn followed_by(earlier: &[Move], assessment: &Assessment, later: &[Move]) -> Vec<Move> {
     let origin = origin(assessment, earlier);
     let later = later.iter().map(|step| Move {

@@ -10,7 +10,8 @@ use crate::repair::{Objection, Repair, destroyed_objects, origin};
 
 pub fn objection(before: &Assessment, repair: &Repair) -> Option<Objection> {
     let (doomed, still_doomed) = (destroyed_objects(before, &[]), repair.still_destroyed());
-    // An item removed from a list is meant to go, even if the plan would have reused it and deleted its neighbour.
+    // An item that was removed from a `count` list is meant to be destroyed. So that is no new harm, even if the
+    // original plan would have updated that object and deleted another instance instead.
     let has_left: BTreeSet<&Address> = repair
         .moves
         .iter()
@@ -29,7 +30,7 @@ pub fn objection(before: &Assessment, repair: &Repair) -> Option<Objection> {
     let created: BTreeSet<&Address> = after.plan.created().map(|change| &change.address).collect();
     let not_found = relocations.iter().filter(|step| created.contains(&step.to));
     let mut lost: Vec<String> = not_found.map(|step| step.from.to_string()).collect();
-    // A `removed` block forgets every instance, also those that nothing takes over.
+    // A `removed` block forgets every instance of a resource, including those that no new object takes over from.
     let stored_at = origin(after, &repair.moves);
     let retyped = repair
         .rework
@@ -69,7 +70,8 @@ pub fn futility(before: &Assessment, repair: &Repair, cause: CauseId) -> Option<
         .then(|| Objection::ReplacedAllTheSame(changes().map(|change| change.name.clone()).collect()))
 }
 
-/// The moves that save nothing yet, but without which the next step could not save their object.
+/// Returns the moves that save nothing yet, but have to be made before a later step can save their object. That step
+/// either writes new triggers into the state or untaints the object.
 fn first_steps(repair: &Repair) -> impl Iterator<Item = &Move> {
     awaiting_adoption(repair).chain(awaiting_untaint(repair))
 }
@@ -83,7 +85,8 @@ fn awaiting_untaint(repair: &Repair) -> impl Iterator<Item = &Move> {
     repair.moves.iter().filter(move |step| tainted.contains(&step.to))
 }
 
-/// Returns the moves whose object is still replaced only for a trigger, which can be adopted only after the move.
+/// Returns the moves whose object is still replaced, but only because its `keepers` or `triggers` change. The new
+/// values can be adopted (written into the state) only after the move.
 fn awaiting_adoption(repair: &Repair) -> impl Iterator<Item = &Move> {
     let adoptable = repair
         .after

@@ -1,4 +1,5 @@
-//! The parts of a repair other than moves: giving an object another type, and forgetting its second address.
+//! The parts of a repair other than moves: giving an object another resource type, and forgetting one address of an
+//! object that is in the state twice.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -19,7 +20,7 @@ pub struct Rework {
 #[derive(Debug, Clone)]
 pub struct Retyping {
     pub retype: Retype,
-    /// Where the state keeps the old object, which a pending `moved` block may have taken elsewhere.
+    /// The old object's address in the state. It differs from `retype.from` if a `moved` block is still pending.
     pub stored: Address,
     pub by: By,
 }
@@ -33,9 +34,8 @@ pub enum By {
     StateEdit(StateEntry),
 }
 
-/// A second address of the object at `survivor`.
-/// It is forgotten by a state edit and never by a block, since in another workspace the old address
-/// may be the only one.
+/// An object that the state holds twice, at `stored` and at `survivor`. The entry at `stored` is forgotten by a state
+/// edit and never by a `removed` block, since in another workspace it may be the object's only entry.
 #[derive(Debug, Clone)]
 pub struct Duplicate {
     pub stored: Address,
@@ -56,7 +56,8 @@ impl Rework {
         self.retypes.iter().map(|step| (&step.stored, &step.retype.to))
     }
 
-    /// Returns the changes of address that leave no `moved` block behind for a protective rule to follow.
+    /// Returns the old and the new address of each change that leaves no `moved` block behind. A policy rule that
+    /// protects the old address cannot follow the object through such a change.
     pub fn untraceable(&self) -> impl Iterator<Item = (&Address, &Address)> {
         let retypes = self.retypes.iter().filter(|step| !matches!(step.by, By::MovedBlock));
         let forgotten = self

@@ -1,5 +1,5 @@
-//! This module writes the summary of a plan. It has one line of counts and, where that helps, a table of the changes in
-//! which like ones are grouped.
+//! This module writes the summary of a plan. The summary has one line of counts and, where that helps, a table of the
+//! changes, in which similar changes share a row.
 
 use std::cmp::Reverse;
 
@@ -70,7 +70,7 @@ pub fn render(assessment: &Assessment, detail: Detail) -> String {
     all.iter().map(|line| printable(line)).join("\n")
 }
 
-/// Returns the table of the changes that a report's losses do not cover.
+/// Returns the table of the plan's other changes, for a report that already lists the losses that need consent.
 pub fn of_the_others(assessment: &Assessment, detail: Detail) -> String {
     changes(assessment, detail, MOST_LINES)
         .iter()
@@ -118,8 +118,9 @@ fn headline(assessment: &Assessment) -> String {
     }
 }
 
-/// Returns the table of changes, cut to `room` lines unless `detail` asks for everything. Beside Terraform's own text,
-/// it is empty unless that text overflows the screen, or the plan destroys something or has an unasked edit.
+/// Returns the table of changes, cut to `room` lines unless `detail` asks for everything. With `Detail::Beside`, the
+/// table is empty unless Terraform's own text overflows the screen, the plan destroys something, or a value changes
+/// although no edit of the configuration asked for that.
 fn changes(assessment: &Assessment, detail: Detail, room: usize) -> Vec<String> {
     let plan = &assessment.plan;
     let gated: foldhash::HashSet<&str> = (assessment.verdict.losses())
@@ -176,7 +177,7 @@ fn changes(assessment: &Assessment, detail: Detail, room: usize) -> Vec<String> 
 
 fn item<'a>(wording: &Wording, change: &'a Change, edit: &ValueEdit) -> Item<'a> {
     let secrecy = wording.secrecy(&edit.attribute, edit.is_in_a_text);
-    // Even the number of parts that change in a secret is not shown.
+    // For a secret, the text only says that it changes, since even the number of changed parts must not be shown.
     let is_closed = secrecy.hides_names && !matches!(edit.difference, Difference::Value { after: None, .. });
     let difference = wording
         .difference(secrecy, &edit.difference)

@@ -11,12 +11,13 @@ use crate::detect::{LeftOut, Narrowed, Reader, words};
 use crate::explain::{Assessment, Link, hazard_lines};
 use crate::model::{Address, counted, some_of};
 
-/// A line lists this many names, which is enough to recognise the change by.
+/// A line lists at most this many names, which is enough to recognise the change by.
 const MOST_NAMES: usize = 3;
 const MOST_LEFT_OUT: usize = 10;
 
-/// Returns a report's headline, such as "in prod, this plan destroys 3 objects". A wrong situation takes the place of
-/// the count. Otherwise it counts what needs consent, as the confirmation phrase does, or else what is routine.
+/// Returns a report's headline, such as "in prod, this plan destroys 3 objects". It counts the objects that need
+/// consent, as the confirmation phrase does, or else those that the policy lets pass. If something is wrong with the
+/// run itself, such as its var-file or account, the headline says that instead of a count.
 pub fn summary(assessment: &Assessment) -> String {
     let text = match assessment.situation().first() {
         Some((circumstance, _)) if circumstance.mixed_environments().is_some() => {
@@ -98,7 +99,8 @@ fn gated_actions(assessment: &Assessment, gated: &[&Finding]) -> String {
 /// Returns what is destroyed or forgotten without consent, if anything is.
 /// An example is "destroys 7 objects that the policy lets pass: a, b, c and 4 more".
 pub fn routine_actions(assessment: &Assessment) -> Option<String> {
-    // The objects of a wrong situation have a line of their own, so they are not counted here.
+    // Objects that need consent because the run itself is wrong, as with a wrong var-file, have a line of their own.
+    // They are not counted here.
     let listed: HashSet<&Address> = assessment
         .verdict
         .gated()
@@ -122,8 +124,8 @@ pub fn routine_actions(assessment: &Assessment) -> Option<String> {
     ))
 }
 
-/// Returns one line for each thing that passes but is worth knowing, such as an update that stops or disarms something,
-/// the objects that a skip leaves out, or a check that could not run.
+/// Returns one line for each thing that passes but is worth knowing, such as an update that stops a service or turns
+/// off a protection, the objects that a skip leaves out, or a check that could not run.
 pub fn notices(assessment: &Assessment) -> Vec<String> {
     notices_but_for(assessment, None)
 }
@@ -165,7 +167,8 @@ pub fn notices_but_for(assessment: &Assessment, effect: Option<Effect>) -> Vec<S
         .collect()
 }
 
-/// Returns what a narrowed plan leaves out and why, such as "left out, as skipped: a; as dependent on that: b, c".
+/// Returns what a plan leaves out after a skip, and why. An example is
+/// "left out, as skipped: a; as dependent on that: b, c".
 pub fn left_out(narrowed: &Narrowed) -> String {
     let by_reason = narrowed
         .left_out

@@ -12,8 +12,8 @@ pub struct Row {
     pub objects: usize,
 }
 
-/// Returns the lines of the table, with the `unasked` rows first. Rows that do not fit in `room` lines are only
-/// counted.
+/// Returns the lines of the table. The `unasked` rows, for changes that no edit of the configuration asked for, come
+/// first. Rows that do not fit in `room` lines are only counted.
 pub fn table(unasked: &[Row], rest: &[Row], room: usize, width: usize) -> Vec<String> {
     let (mut lines, mut used) = (Vec::new(), 0);
     let mut left = unasked.len() + rest.len();
@@ -24,7 +24,7 @@ pub fn table(unasked: &[Row], rest: &[Row], room: usize, width: usize) -> Vec<St
         for row in rows {
             let mut own = Vec::from_iter(heading.take().map(str::to_owned));
             own.extend(row.lines(column, width));
-            // The last line is kept for saying what is missing.
+            // While more rows follow, one line of `room` is reserved for "… and N more".
             used += height(&own, width);
             if used + usize::from(left > 1) > room {
                 lines.push(format!("… and {left} more; `tfguard check --full` lists everything"));
@@ -38,7 +38,8 @@ pub fn table(unasked: &[Row], rest: &[Row], room: usize, width: usize) -> Vec<St
 }
 
 impl Row {
-    /// Returns the lines of this row. A part that does not fit goes on a line of its own, so that no part is broken.
+    /// Returns the lines of this row. If its text or its reason does not fit in `width`, that part starts a new line
+    /// instead of being split.
     fn lines(&self, column: usize, width: usize) -> Vec<String> {
         let why = self.why.as_ref().map(|why| match why {
             Unasked::SetBack => "sets back a change made elsewhere".to_owned(),

@@ -1,4 +1,5 @@
-//! The matching so far: which pairs are accepted, and what the references say of the others.
+//! Holds the progress of the matching: which pairs of a stored object (in the state) and a planned object are accepted
+//! as the same, and what the references say about each pair.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +31,8 @@ pub struct Match {
     pub old: ObjectId,
     pub new: ObjectId,
     pub evidence: Evidence,
-    /// True if this match follows from another move, so that it holds even if its own object is not destroyed.
+    /// True if this match follows from another move, as when a whole module moves. Such a match is acted on even if the
+    /// plan would not destroy its own object.
     pub is_companion: bool,
 }
 
@@ -66,7 +68,7 @@ impl<'a> Board<'a> {
         old != new && !self.matches.contains_key(&old) && !self.taken.contains_key(&new)
     }
 
-    /// The objects with this operation that are no part of a match, and that a move may take.
+    /// Returns the objects with this operation that are not part of a match yet, and that could be one end of a move.
     pub fn unmatched(&self, operation: Operation) -> impl Iterator<Item = ObjectId> {
         self.objects.changing().filter(move |&object| {
             self.objects.all[object].operation == operation
@@ -86,7 +88,8 @@ impl<'a> Board<'a> {
         Some(&self.pairs.all[self.pairs.between(found.old, found.new)?])
     }
 
-    /// Weighs two objects that may have no pair yet; `None` if they cannot be the same object.
+    /// Returns the pair of `old` and `new`, first making it and working out its evidence if it is new. Returns `None`
+    /// if the two cannot be the same object.
     pub fn weigh(&mut self, old: ObjectId, new: ObjectId) -> Option<PairId> {
         let id = self.pairs.add(old, new)?;
         self.weigh_new_pairs();
@@ -111,7 +114,8 @@ impl<'a> Board<'a> {
         }
     }
 
-    /// Whether an object's own address fits it in every known value.
+    /// True if the stored object agrees in every known value with what is planned at its own address, no reference
+    /// leaves that in doubt, and no other object is matched to that address.
     pub fn fits_in_place(&self, object: ObjectId) -> bool {
         let Some(id) = self.pairs.between(object, object) else {
             return false;

@@ -1,4 +1,4 @@
-//! Turns matches into a permutation of the state: every destination is vacant once all moves are made.
+//! Orders the matches into chains of moves, so that no two objects end up at the same address.
 
 use foldhash::{HashMap, HashSet};
 
@@ -12,11 +12,12 @@ use crate::model::{Address, Key};
 #[derive(Debug)]
 pub struct Chain {
     pub sources: Vec<ObjectId>,
-    /// The object at the last destination, which has no new address, and where it goes to be deleted.
+    /// An object that occupies the chain's last destination and has no match of its own. It is moved aside to this
+    /// address, where Terraform deletes it.
     pub displaced: Option<(ObjectId, Address)>,
 }
 
-/// Takes back the matches that should not be acted on, and returns the rest.
+/// Takes back the matches that should not be acted on, and returns the other matches as chains.
 pub fn arrange(board: &mut Board) -> Vec<Chain> {
     let objects = board.objects;
     let shifts = shifts_of_destroyed(board);
@@ -26,7 +27,8 @@ pub fn arrange(board: &mut Board) -> Vec<Chain> {
         let (first, last) = (sources[0], sources[sources.len() - 1]);
         let end = board.matches[&last].new;
         let occupant = Some(end).filter(|end| board.sides.stored[*end].is_some() && !board.matches.contains_key(end));
-        // Objects that only trade values in place may be meant to, so they move only along with a destroyed one.
+        // If the plan only updates these objects with each other's values, the user may mean that. So a chain is only
+        // moved if it saves a destroyed object, follows from another move, or shifts as a destroyed object does.
         let is_needed = sources.iter().map(|old| &board.matches[old]).any(|found| {
             objects.all[found.old].is_destroyed() || found.is_companion || shifts.contains(&shift_of(objects, found))
         });
@@ -64,7 +66,8 @@ pub fn arrange(board: &mut Board) -> Vec<Chain> {
     kept
 }
 
-/// Splits the matches into chains, each starting at an object whose address no other takes. The rest form cycles.
+/// Splits the matches into chains. A chain starts at an object whose old address no other object moves to. The matches
+/// that are left over form cycles, as in a swap, and each cycle becomes a chain too.
 fn chains(board: &Board) -> Vec<Vec<ObjectId>> {
     let (heads, others): (Vec<ObjectId>, Vec<ObjectId>) =
         board.matches.keys().partition(|old| !board.taken.contains_key(old));
@@ -102,7 +105,8 @@ fn first_unused_index(objects: &Objects, object: ObjectId) -> u64 {
     .unwrap_or(0)
 }
 
-/// Returns an address that nothing declares, so that Terraform deletes the object instead of turning it into another.
+/// Returns an address to move `occupant` aside to. Nothing declares that address, so Terraform deletes the object there
+/// instead of updating it to be another object.
 fn undeclared(occupant: &Address, newcomer: &Address, first_unused: u64) -> Address {
     let mut address = occupant.clone();
     let shifted = occupant

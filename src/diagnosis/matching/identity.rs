@@ -1,6 +1,6 @@
 //! Decides when a pair that looks alike may be moved, and when only the user can say that it is the same object.
 //!
-//! A rehearsal cannot tell: Bob's new password plans just as cleanly when it is given Alice's old one.
+//! A trial plan cannot tell: it is just as clean if the move gives Alice's old password to Bob.
 
 use itertools::Itertools;
 
@@ -12,12 +12,14 @@ use crate::diagnosis::matching::sides::Which;
 use crate::diagnosis::objects::ObjectId;
 use crate::model::{Address, Key, Meaning, Segment, attribute, is_schedule};
 
-/// A keeper such as `v1` or `2024-01` has no word this long, and names nothing.
+/// A value in `keepers` or `triggers` only identifies an object if it has a word of at least this many letters. `v1`
+/// and `2024-01` have none.
 const SHORTEST_WORD: usize = 3;
 
 pub fn needs_the_users_word(board: &Board, id: PairId) -> bool {
     let (pair, evidence, (from, to)) = (&board.pairs.all[id], &board.evidence[id], board.ends(id));
-    // An equal index proves nothing once the list that it refers to has another item at that index.
+    // The object refers by index to an instance that is now another object, because a list changed. An equal `count`
+    // index then proves nothing, unless the object has a name of its own.
     if evidence.follows_another_object && matches!(to.key, Some(Key::Index(_))) && !has_own_name(board, pair) {
         return true;
     }
@@ -33,7 +35,8 @@ pub fn needs_the_users_word(board: &Board, id: PairId) -> bool {
     if is_precious(board, pair.old) {
         return swaps_words(from, to) || changes_position_among_siblings(board, pair);
     }
-    // An example is the attachment of a volume whose own match is still in doubt.
+    // The pair refers to an object that is not matched yet, as an attachment does whose volume is still in doubt. If
+    // the two addresses also use different words, the user has to decide.
     evidence.is_pending && swaps_words(from, to)
 }
 
@@ -42,7 +45,7 @@ pub fn could_hand_over(board: &Board, old: ObjectId, new: ObjectId) -> bool {
     is_precious(board, old) && swaps_words(board.objects.address(old), board.objects.address(new))
 }
 
-/// Whether the two have an equal name that the provider itself goes by.
+/// True if both objects have an equal name or label in a real attribute, and not just in `keepers` or `triggers`.
 pub fn has_proper_name(board: &Board, pair: &Pair) -> bool {
     pair.comparison
         .anchor
@@ -50,7 +53,7 @@ pub fn has_proper_name(board: &Board, pair: &Pair) -> bool {
         .is_some_and(|(path, _)| !board.objects.knowledge(pair.old).is_free_form(path))
 }
 
-/// True if the planned object has a name that not all instances of its block share.
+/// True if the name that both objects share differs among the instances of the planned object's block.
 fn has_own_name(board: &Board, pair: &Pair) -> bool {
     let Some((anchor, _)) = &pair.comparison.anchor else {
         return false;
@@ -68,7 +71,7 @@ fn is_precious(board: &Board, object: ObjectId) -> bool {
     object.knowledge().holds_data_or_a_secret(&object.before_sensitive)
 }
 
-/// Whether the two have an equal name, label or trigger that could say which object this is.
+/// True if both objects have an equal name, label or trigger that could say which object this is.
 fn has_telling_name(board: &Board, pair: &Pair) -> bool {
     let Some((anchor, _)) = &pair.comparison.anchor else {
         return false;
@@ -86,7 +89,8 @@ fn has_telling_name(board: &Board, pair: &Pair) -> bool {
     keepers.any(|(path, values)| !is_schedule(path) && values.iter().any(|value| has_a_word(value)))
 }
 
-/// Whether the equal name belongs to this instance, and is not the same for any key that the block could have.
+/// True if the name that both objects share is particular to this instance. It is false if the block would give the
+/// same name to an instance with any other key.
 fn is_named_by_instance(board: &Board, id: PairId) -> bool {
     let (pair, (from, to)) = (&board.pairs.all[id], board.ends(id));
     let Some((path, meaning)) = &pair.comparison.anchor else {
@@ -106,7 +110,8 @@ fn is_named_by_instance(board: &Board, id: PairId) -> bool {
         .keys()
         .positions(is_new)
         .all(|level| trail.own_key_levels.contains(&level));
-    // A key that only picks another object proves nothing while that object is in doubt.
+    // If the key is only used to pick another object, as in `aws_vpc.main[each.key]`, it proves nothing while the match
+    // of that object is in doubt.
     follows_new_keys && (varies || !board.evidence[id].is_pending)
 }
 

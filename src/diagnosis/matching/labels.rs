@@ -1,4 +1,4 @@
-//! What two addresses say about whether they mean the same object.
+//! Compares the names and keys in two addresses, for signs that they do or do not mean the same object.
 
 use crate::model::{Address, Key};
 
@@ -21,7 +21,7 @@ pub fn swaps_words(from: &Address, to: &Address) -> bool {
             .iter()
             .map(|module| module.name.as_str())
             .chain([address.name.as_str()]);
-        // `this` is what a module calls its one resource, for want of a name.
+        // By convention a module calls its main resource `this`, so that word says nothing about the object.
         labels
             .chain(named_keys(address))
             .flat_map(words)
@@ -70,7 +70,7 @@ impl Affinity {
         }
     }
 
-    /// True if these addresses share everything that those of `other` do, and more.
+    /// True if this pair of addresses shares everything that the `other` pair shares, and more.
     pub fn exceeds(self, other: Self) -> bool {
         self != other
             && self.same_label >= other.same_label

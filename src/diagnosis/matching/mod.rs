@@ -1,13 +1,16 @@
-//! Finds the same object at a new address, on values and references and never on order.
+//! Finds the same object at a new address, judging by values and references and never by order. A
+//! *stored* object is one in the state, a *planned* object is one that the configuration declares, and
+//! a *match* says that two are the same.
 //!
 //! One wrong move can swap two volumes' data and still plan clean, so whatever is in doubt stays unmatched.
 //!
 //! 1. `profile`, `sides` and `pairs` put each object's values in a form that compares, and list what could be the same.
 //! 2. `solver` accepts matches in stages, surest first: equal values whose references are settled, a whole module that
 //!    moved, equal values alone, `twins` that are told apart by what refers to them, and last `renames`. Proposals that
-//!    disagree are dropped. After any match it starts again, since one match can settle the objects that refer to it, and
-//!    at the end it takes back what a reference has since ruled out.
-//! 3. `chains` orders the matches as `state mv` would accept them. What is left is `unproven`, or has a changed type.
+//!    disagree are dropped. After any match the solver starts again, since one match can settle the objects that refer
+//!    to the matched object. At the end it takes back each match that a reference has since ruled out.
+//! 3. `chains` orders the matches as `state mv` would accept them. Among the objects that are left, `retype` finds
+//!    those whose type changed, and `unproven` finds the possible moves that the user has to confirm.
 
 mod board;
 mod chains;
@@ -59,7 +62,7 @@ pub struct Matched {
     pub unproven: Vec<Vec<(ObjectId, ObjectId)>>,
 }
 
-/// Why a deleted object was not matched to a new one that resembles it.
+/// Why an object that the plan would lose was not matched to a new object that resembles it.
 #[derive(Debug, Clone)]
 pub enum Doubt {
     Ambiguous(Vec<Address>),
@@ -67,7 +70,7 @@ pub enum Doubt {
         other: Address,
         attribute: String,
     },
-    /// The new object differs in a name, which need not make it another object.
+    /// The new object differs in a name attribute, but may still be the same object under a new name.
     HasAnotherName {
         other: Address,
         attribute: String,
@@ -160,7 +163,7 @@ impl Matched {
         self.predecessors.get(&new).copied()
     }
 
-    /// True if another object belongs at this object's address, and this one has no new address.
+    /// True if another stored object is to take over this object's address, and this object has no new address.
     pub fn is_displaced(&self, old: ObjectId) -> bool {
         self.predecessors.contains_key(&old) && !self.is_moved(old)
     }

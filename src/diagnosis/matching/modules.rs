@@ -1,4 +1,4 @@
-//! Where a module has provably moved as a whole, the rest of what is in it has moved too.
+//! Matches the remaining objects of a module, once the matches so far prove that the module has moved as a whole.
 
 use std::collections::BTreeSet;
 
@@ -74,7 +74,8 @@ fn moved_modules<'a>(board: &Board<'a>) -> BTreeSet<(Modules<'a>, Modules<'a>)> 
         .collect()
 }
 
-/// Returns the modules that gain or lose an instance key and have one instance on each side. They need no other proof.
+/// Returns the modules that gain or lose an instance key, as in `module.db` to `module.db[0]`, and have only one
+/// instance before and after. Such a module counts as moved without any matched object.
 fn gained_or_lost_count<'a>(board: &Board<'a>) -> Vec<(Modules<'a>, Modules<'a>)> {
     let mut calls: HashMap<(Modules, &str), [BTreeSet<Modules>; 2]> = HashMap::default();
     for (object, change) in board.objects.all.iter_enumerated() {
@@ -118,8 +119,9 @@ fn moves_as_a_whole(board: &Board, from: ModuleInstance, to: ModuleInstance) -> 
     !is_shift || is_whole_shift(board, from, to)
 }
 
-/// True if a module shifts by its `count` index to an instance with alike contents.
-/// Only such a move counts when the old address is still declared, or the new one is already in the state.
+/// True if `from` and `to` are both `count` instances with alike contents, as when `module.app[2]` becomes
+/// `module.app[1]`. If the old address is still declared, or the new one is already in the state, a module only counts
+/// as moved in this case.
 fn is_whole_shift(board: &Board, from: ModuleInstance, to: ModuleInstance) -> bool {
     let (objects, sides) = (board.objects, board.sides);
     let is_indexed = |module: ModuleInstance| {
@@ -156,7 +158,8 @@ fn follow_module(board: &mut Board, from: ModuleInstance, to: ModuleInstance) ->
     let objects = board.objects;
     let matched = || from.members.iter().filter_map(|old| board.matches.get(old));
     let changes_keys = matched().any(|found| objects.address(found.new).key != objects.address(found.old).key);
-    // A module for one tenant and a module for the next share much, but not the names of their buckets.
+    // If an object's name differs, `to` may be another module altogether. For example, the modules for two tenants
+    // share most values, but not the names of their buckets.
     let has_other_name = |&old: &ObjectId| {
         let compared = objects
             .counterpart(old, from.path, to.path)
@@ -177,7 +180,7 @@ fn follow_module(board: &mut Board, from: ModuleInstance, to: ModuleInstance) ->
         if may_be_another_module && could_hand_over(board, old, new) {
             continue;
         }
-        // If the list changed as well, an equal index says nothing about which object this is.
+        // If the resource's own `count` list changed as well, an equal index says nothing about which object this is.
         let is_in_a_list = is_in_a_list(objects, old, new);
         if is_in_a_list && (changes_keys || list_changed_length(objects, old, new)) {
             continue;

@@ -1,4 +1,5 @@
-//! The pairs of a stored and a planned object that are worth weighing, found without trying every pair.
+//! Lists the pairs of a stored object (in the state) and a planned object that could be the same. In a large plan it
+//! finds them through shared values, without comparing every pair.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -17,11 +18,11 @@ use crate::model::{Address, Key, Meaning, Segment};
 const MOST_PAIRS_TRIED: usize = 2500;
 /// Above `MOST_PAIRS_TRIED`, a planned object is compared with at most this many stored ones, to keep the work linear.
 const MOST_COMPARISONS: usize = 625;
-/// A value that more objects share than this is no lead to any of them.
+/// A value is only used to find candidates directly if at most this many stored objects have it.
 const RARE: usize = 16;
-/// With more equal candidates than this, values will not decide.
+/// If a planned object equals more stored objects than this, they are a *crowd*: values cannot tell which one it is.
 const CROWD: usize = 32;
-/// This many pairs from a crowd are enough to say "it could be this one, that one or others".
+/// A stored object in a crowd is paired with this many planned objects, which is enough to show that it is in doubt.
 const SAMPLE: usize = 3;
 
 index_vec::define_index_type! {
@@ -36,10 +37,12 @@ pub struct Pairs<'a> {
     pub by_new: IndexVec<ObjectId, Vec<PairId>>,
     /// Caches each comparison. The value is `None` if the two cannot be the same object.
     compared: HashMap<(ObjectId, ObjectId), Option<PairId>>,
-    /// Planned objects that do not have a pair for each of their equal candidates.
+    /// The planned objects that have too many candidates to be paired with each, and so may have rivals
+    /// that were never compared.
     pub crowded: HashSet<ObjectId>,
-    /// For types too large to try all pairs, `dependents` lists the stored objects that hold a value of each object,
-    /// and `nearby` lists the planned objects in each vicinity.
+    /// These two are only filled for types that are too large to try all pairs. `dependents` maps an
+    /// object to the stored objects that took a value from it, such as its id. `nearby` lists the
+    /// planned objects by type and `Vicinity`.
     dependents: HashMap<ObjectId, Vec<ObjectId>>,
     nearby: HashMap<(&'a str, Vicinity<'a>), Vec<ObjectId>>,
 }
@@ -52,7 +55,7 @@ enum Vicinity<'a> {
     RefersTo(String),
 }
 
-/// A path with its values.
+/// An attribute path, and the values that an object has there.
 type Fact<'a> = (&'a String, &'a Vec<Cow<'a, str>>);
 
 /// The objects of one type.
@@ -101,7 +104,7 @@ impl<'a> Pairs<'a> {
         pairs
     }
 
-    /// The pair of two objects, made on first use; `None` if they cannot be the same object.
+    /// Returns the pair of two objects, which is made on first use, or `None` if they cannot be the same object.
     pub fn add(&mut self, old: ObjectId, new: ObjectId) -> Option<PairId> {
         if let Some(&known) = self.compared.get(&(old, new)) {
             return known;
@@ -132,7 +135,8 @@ impl<'a> Pairs<'a> {
         self.by_old[old].iter().chain(&self.by_new[new]).copied()
     }
 
-    /// Once `old` is matched to `new`, pairs each object that held a value of `old` with the planned ones near `new`.
+    /// Call this once `old` is matched to `new`. Each stored object that took a value from `old` is then paired with
+    /// the planned objects of its type that are near `new`: with the same key, in the same module, or referring to it.
     pub fn add_dependents(&mut self, old: ObjectId, new: ObjectId) {
         let objects = self.sides.objects;
         let address = objects.address(new);
@@ -150,7 +154,8 @@ impl<'a> Pairs<'a> {
         }
     }
 
-    /// Pairs each planned object with the stored ones that share a rare value with it, or else with its equals.
+    /// Pairs each planned object with the stored objects that share a rare value with it. If there are none, it is
+    /// paired with stored objects that equal it in all values.
     fn add_by_values(&mut self, group: &OfOneType) {
         let (sides, objects) = (self.sides, self.sides.objects);
         let facts = |profile: &'a Option<Profile<'a>>| profile.iter().flat_map(|profile| &profile.known);
@@ -162,7 +167,8 @@ impl<'a> Pairs<'a> {
         }
 
         let mut found = Vec::new();
-        // For each value that leads to a crowd, the planned objects that have it.
+        // The planned objects that have too many candidates, grouped by their rarest value that a
+        // stored object has too.
         let mut crowds: BTreeMap<Option<Fact>, Vec<ObjectId>> = BTreeMap::new();
         for &new in &group.planned {
             let mut leads: Vec<Fact> = facts(&sides.planned[new])
@@ -179,7 +185,7 @@ impl<'a> Pairs<'a> {
                 olds = self.equals_among(rarest.unwrap_or_default(), new);
                 if olds.len() > CROWD || rarest.is_none_or(|rarest| rarest.len() > MOST_COMPARISONS) {
                     self.crowded.insert(new);
-                    // Two candidates are enough, since each is then the other's rival.
+                    // Two candidates are enough to keep the object unmatched, since each is then the other's rival.
                     olds.truncate(2);
                     if objects.all[new].operation != Operation::NoOp {
                         crowds.entry(leads.first().copied()).or_default().push(new);
@@ -188,7 +194,8 @@ impl<'a> Pairs<'a> {
             }
             found.extend(olds.into_iter().chain([new]).map(|old| (old, new)));
         }
-        // Each stored twin gets a few pairs into its crowd, so that it is known to be in doubt rather than gone.
+        // Each destroyed object that has a crowd's value is paired with a few of the crowd's planned objects, so that
+        // it counts as in doubt rather than as gone.
         for (fact, crowd) in &crowds {
             let twins = fact
                 .map_or(&group.stored, |fact| &sharing[&fact])
@@ -201,7 +208,7 @@ impl<'a> Pairs<'a> {
 
         for (old, new) in found {
             let Some(id) = self.add(old, new) else { continue };
-            // Not every rival with so common a name has a pair, so the name must not count for much.
+            // If many objects have the same name, not all of them were paired. So that name must not count as evidence.
             let is_common = |path: &String| {
                 let fact = sides.stored[old]
                     .as_ref()
@@ -218,7 +225,8 @@ impl<'a> Pairs<'a> {
         let is_unchanged = |object: ObjectId| self.sides.objects.all[object].operation == Operation::NoOp;
         let is_equal =
             |&old: &ObjectId| matches!(self.sides.compare(old, new), Some(Ok(found)) if found.differences.is_empty());
-        // Changing objects come first, and two unchanged ones have no reason to trade addresses.
+        // `olds` has the changing objects first. If `new` is unchanged, the search stops after those, since two
+        // unchanged objects have no reason to trade addresses.
         let worth_trying = olds
             .iter()
             .copied()

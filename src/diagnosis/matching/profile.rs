@@ -44,7 +44,8 @@ impl<'a> Profile<'a> {
             .map(|value| &**value)
     }
 
-    /// Marks as unknown the values that are only carried over, since they say nothing about the planned object.
+    /// Marks as unknown the values at each path for which `is_carried_over` is true. Those values only come from
+    /// whatever the state now has at this address, and so say nothing about the planned object.
     pub fn forget(&mut self, is_carried_over: impl Fn(&str) -> bool) {
         let unknown = &mut self.unknown;
         self.known.retain(|path, _| {

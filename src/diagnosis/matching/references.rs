@@ -1,7 +1,7 @@
-//! What a planned object's unknown values say about a stored one, given where the objects behind them went.
+//! Uses a planned object's references as evidence of which stored object (in the state) it is.
 //!
-//! A stored subnet has a `vpc_id`; a planned one has only a reference to a VPC. If the VPC with that id is matched to the
-//! VPC that is referred to, the two subnets agree.
+//! For example, a stored subnet has a `vpc_id`, while a planned subnet has only a reference to a VPC. The two subnets
+//! agree if the stored VPC with that id is matched to the planned VPC that the reference points at.
 
 use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
@@ -15,18 +15,20 @@ use crate::model::{Meaning, Pick, Trail};
 /// Where a stored object stands in the matching.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MatchState {
-    /// It could still be one of several planned objects.
+    /// The object is undecided: it could still turn out to be one of the planned objects.
     Open,
     Stays,
     Gone,
     Moved(ObjectId),
 }
 
-/// One stored value at the path of an unknown reference, and the objects that it can have come from.
+/// A value that the stored object has where the planned object has a reference. `sources` are the objects that the
+/// value can have come from.
 pub struct RefCandidate {
     pub reference: UnknownRef,
     pub sources: Vec<ObjectId>,
-    /// True if this is the only value at its path from that resource. One value of a list says nothing about keys.
+    /// True if no other value at this path comes from the same resource. If several do, as in a list of subnet ids, a
+    /// single one says nothing about instance keys.
     pub is_single: bool,
 }
 
@@ -38,7 +40,7 @@ pub struct Pair {
     pub references: Vec<RefCandidate>,
 }
 
-/// What all the references of a pair add up to, for now.
+/// What all the references of a pair say about it, given the matches that are accepted so far.
 #[derive(Debug, Clone, Default)]
 pub struct RefEvidence {
     pub is_ruled_out: bool,
@@ -56,7 +58,7 @@ pub struct RefEvidence {
     pub differences: Vec<String>,
 }
 
-/// What one reference says, from worst to best.
+/// What one reference says about whether a pair is the same object, from the strongest "no" to the strongest "yes".
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum RefVerdict {
     OtherInstance,
@@ -68,7 +70,7 @@ enum RefVerdict {
 }
 
 impl Pair {
-    /// What kind of name the two share, if any.
+    /// Returns whether the two objects share a name or a label, or `None` if they share neither.
     pub fn anchor(&self) -> Option<Meaning> {
         self.comparison.anchor.as_ref().map(|(_, meaning)| *meaning)
     }
@@ -89,7 +91,8 @@ pub fn candidates(sides: &Sides, old: ObjectId, references: &[UnknownRef]) -> Ve
         for sources in &found {
             by_resource.entry(resource(sources)).or_default().insert(sources);
         }
-        // If some values come from other objects, the remaining ones are the literal parts of a list or map.
+        // If some values come from other objects, the remaining values are literal parts of a list or
+        // map, and are left out.
         let is_unexplained = found.iter().all(Vec::is_empty);
         for sources in found.iter().filter(|sources| !sources.is_empty() || is_unexplained) {
             let is_single = by_resource[&resource(sources)].len() == 1;
@@ -137,7 +140,8 @@ pub fn weigh(sides: &Sides, states: &IndexVec<ObjectId, MatchState>, pair: &Pair
                 evidence.differences.push(path.clone());
             }
             None => {
-                // A trail belongs to a whole nested block, in which the provider computes some values by itself.
+                // References are traced for a nested block as a whole, so an unknown value inside the block may be one
+                // that the provider computes, and not a reference at all.
                 let may_be_computed =
                     path.contains('.') && !identifies() && !objects.knowledge(pair.old).may_point_at_an_object(path);
                 let may_come_from_elsewhere = trail.is_opaque || trail.links.iter().any(|link| link.is_data);
@@ -176,7 +180,8 @@ fn verdict(
         MatchState::Moved(new) => new,
     };
     if !kept_ids.is_empty() {
-        // All objects in a module can share an unchanged one, such as an encryption key, so it tells none apart.
+        // All objects in a module may refer to the same unchanged object, such as an encryption key. So a reference to
+        // an unchanged object is no evidence for a match.
         let is_unchanged = now == source && objects.all[source].operation == Operation::NoOp;
         return match (kept_ids.contains(&now), is_unchanged) {
             (false, _) => RefVerdict::OtherInstance,

@@ -1,6 +1,6 @@
-//! Matches an object whose address and name both change. A different name usually means a different
-//! object, so this is a
-//! move only where something else shows that it is the same, and otherwise at most a candidate.
+//! Matches an object whose address and name attribute both change. A different name usually means a different object,
+//! so the pair is only moved if other evidence shows that it is the same. Otherwise it is at most a *candidate*, which
+//! the user has to confirm.
 
 use std::borrow::Cow;
 
@@ -54,7 +54,8 @@ pub fn by_changed_name(board: &mut Board) -> Vec<Match> {
     lookalikes(board).into_iter().filter_map(with_evidence).collect()
 }
 
-/// Returns the pairs without a rival whose object could be kept under the new name, or be given the old one again.
+/// Returns the pairs to offer to the user as possible renames. A pair qualifies if its name may be updated in place or
+/// be restored by an input, and if no other pair with either of its objects is as close.
 pub fn candidates(board: &Board) -> Vec<Lookalike> {
     let mut found = lookalikes(board);
     found.retain(|pair| {
@@ -203,7 +204,8 @@ impl Lookalike {
             .or_else(|| self.user(board).map(Sameness::User))
     }
 
-    /// True if one keeper or trigger changes while the one called `name` stays, and the object has no other prospect.
+    /// True if the only difference is in one entry of `keepers` or `triggers`, while the entry called `name` stays the
+    /// same, and the old object could not be any other planned object.
     fn keeps_the_name_among_its_triggers(&self, board: &Board) -> bool {
         let name = format!("{}.name", self.attribute());
         let stored = board.sides.value(Which::Stored, self.old, &name);
@@ -221,7 +223,8 @@ impl Lookalike {
             .all(|path| knowledge.may_be_renamed(path) && !board.sides.is_forcing(self.old, path))
     }
 
-    /// Returns an object that stays where it is, held the old object's id, and now refers only to the new object.
+    /// Returns the address of an object that held the old object's id, is still declared, and now refers only to the
+    /// new object in the same argument.
     fn user(&self, board: &Board) -> Option<String> {
         let objects = board.objects;
         let id = objects.knowledge(self.old).telling_id(&objects.all[self.old].before)?;
@@ -237,7 +240,8 @@ impl Lookalike {
         Some(objects.all[user].name.clone())
     }
 
-    /// True if both lie in one module, and a default that came with an upgrade explains how their names differ.
+    /// True if both objects lie in the same module, and the default of one of its variables explains how their names
+    /// differ, as after a module upgrade that changed the default.
     fn follows_a_default(&self, board: &Board) -> bool {
         let (objects, sides) = (board.objects, board.sides);
         let text =

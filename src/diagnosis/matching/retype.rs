@@ -1,4 +1,5 @@
-//! Finds the same object under another type: a known successor, or else a sibling type that looks much the same.
+//! Finds the same object under another resource type. The new type is either known to take over from the old one (see
+//! `succession`), or is a *sibling*: a type of the same provider with much the same attributes.
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -15,7 +16,8 @@ use crate::model::{Address, Carry, Meaning, attribute, attribute_path};
 const MOST_COMPARED: usize = 64;
 /// Two types of one provider are siblings if this share of their attributes, in percent, has the same names.
 const OVERLAP: usize = 70;
-/// This lower share is enough if the objects have the same name, and the types are too large to overlap by chance.
+/// This lower share is enough if both objects have the same name, and the types share at least
+/// `FEWEST_SHARED_WITH_A_NAME` attributes, which is too many to be chance.
 const OVERLAP_WITH_A_NAME: usize = 35;
 const FEWEST_SHARED_WITH_A_NAME: usize = 8;
 
@@ -25,7 +27,8 @@ pub fn find(board: &Board) -> HashMap<ObjectId, Vec<Successor>> {
     let claimed: HashSet<ObjectId> = found.values().flatten().map(|successor| successor.new).collect();
     for (old, new) in siblings(board).into_iter().filter(|(_, new)| !claimed.contains(new)) {
         let (change, new_type) = (board.objects.all[old], &board.objects.address(new).resource_type);
-        // Between known types, the succession alone says what is the same object. A trigger, though, is no identity.
+        // If the new type is known to take over from the old one, `succession::find` has already decided. The exception
+        // is `terraform_data`, whose triggers may change without making it another object.
         let is_known = change.knowledge().successors().any(|successor| successor == new_type);
         let is_only_a_trigger = new_type == "terraform_data";
         if is_known && !is_only_a_trigger {
@@ -49,7 +52,8 @@ fn siblings(board: &Board) -> HashMap<ObjectId, ObjectId> {
         resource_type: String::new(),
         ..objects.address(object).clone()
     };
-    // A provider's new version of a type is found under any label; other siblings only under the same one.
+    // Another version of the same type, such as one that ends in `_v2`, is looked for at any address. Any other sibling
+    // type only counts if the address is the same but for the type.
     let by_label = board
         .unmatched(Operation::Create)
         .map(|new| (without_type(new), new))
@@ -123,7 +127,7 @@ fn is_sibling(old: &Change, new: &Change) -> bool {
     let (stored, planned) = (names(&old.before), &names(&new.after) | &names(&new.after_unknown));
     let shared = stored.intersection(&planned).count();
     let overlap = shared * 100 / stored.union(&planned).count().max(1);
-    // Everything that belongs to a bucket has the bucket's name.
+    // An equal `bucket` does not count as a name, since every resource that configures a bucket has that value.
     let is_named = equal
         .iter()
         .any(|path| attribute(path) != "bucket" && was.meaning(path) == Meaning::Name);

@@ -16,7 +16,8 @@ use crate::diagnosis::objects::{ObjectId, Objects, ResourceId, is_planned, is_st
 use crate::diagnosis::value_index::ValueIndex;
 use crate::model::{Key, Meaning, ResourceBlock, Segment, Step, Trail, attribute, is_within};
 
-/// How far to look among an updated object's siblings for one that is created.
+/// At most this many instances of a resource are searched for one that is created, whose unknown values show which
+/// attributes the provider computes.
 const MOST_SIBLINGS_SEARCHED: usize = 2500;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,20 +34,21 @@ pub struct Sides<'a> {
     pub planned: IndexVec<ObjectId, Option<Profile<'a>>>,
     pub unknown_refs: IndexVec<ObjectId, Vec<UnknownRef>>,
     blocks: IndexVec<ObjectId, Option<&'a ResourceBlock>>,
-    /// For each type, the paths that this plan shows to force a replacement.
+    /// For each type, the paths that force a replacement somewhere in this plan.
     forcing: HashMap<&'a str, HashSet<String>>,
-    // These three cache the answers that many pairs ask for.
+    // These three fields are caches, for `is_uniform` and `modules_are_unlike`.
     uniform: RefCell<HashMap<(ResourceId, Which, String), bool>>,
     unlike_modules: RefCell<HashMap<[&'a [Segment]; 2], bool>>,
     by_module: OnceCell<HashMap<&'a [Segment], Vec<ObjectId>>>,
 }
 
-/// A planned value that comes from another object, and so is only known once that object's match is.
+/// A planned value that refers to another object. It can only be compared once that other object is matched.
 #[derive(Clone)]
 pub struct UnknownRef {
     pub path: String,
     pub trail: Rc<Trail>,
-    /// If the plan does show a value, these are the objects that have it as their id. They stay for now, but may shift.
+    /// If the plan does show a value, these are the objects that have it as their id. The plan keeps them, but a shift
+    /// of indexes may still put another object at their address. The list is empty if the value is unknown.
     pub kept_ids: Vec<ObjectId>,
 }
 
@@ -73,7 +75,7 @@ impl<'a> Sides<'a> {
             by_module: OnceCell::new(),
         };
         for (object, &change) in objects.all.iter_enumerated() {
-            // The state still holds an object that has vanished, so nothing can be moved to its address.
+            // If an object was deleted outside Terraform, the state still has its entry, so nothing can be moved there.
             let is_taken = objects
                 .drift_at(&change.name)
                 .is_some_and(|drift| drift.operation == Operation::Delete);
@@ -103,7 +105,8 @@ impl<'a> Sides<'a> {
         ))
     }
 
-    /// What the type's attribute means, sharpened by what this plan shows to force a replacement.
+    /// Returns what the attribute says about which object this is. An attribute that forces a replacement in this plan
+    /// counts for more: an ordinary attribute then identifies the object, and a label counts as a name.
     pub fn meaning(&self, object: ObjectId, path: &str) -> Meaning {
         let forces = || self.is_forcing(object, path);
         match self.objects.knowledge(object).meaning(path) {
@@ -148,7 +151,8 @@ impl<'a> Sides<'a> {
             .or_insert_with(work_out)
     }
 
-    /// Whether two modules hold, at the same addresses, objects that provably differ and none that share a name.
+    /// True if two module instances look unrelated. Their objects are compared by relative address: at least one pair
+    /// is provably two different objects, and no pair shares a name.
     pub fn modules_are_unlike(&self, from: &'a [Segment], to: &'a [Segment]) -> bool {
         if from == to {
             return false;
@@ -181,7 +185,8 @@ impl<'a> Sides<'a> {
             trail.filter(|trail| trail.leads_to_objects())
         };
         let mut found = Vec::new();
-        // Modules set many an argument to null, which the provider then computes. Only a change makes a reference unknown.
+        // An unknown value need not come from a reference: modules often pass null, and the provider then computes the
+        // value. So it only counts as a reference if it may lead to a resource that is part of this plan.
         let may_be_unknown = |trail: &Rc<Trail>| {
             trail.is_opaque
                 || trail
@@ -258,7 +263,8 @@ impl<'a> Sides<'a> {
     }
 }
 
-/// Whether the id that `user` has from `owner` is only known because `owner` has not been moved yet.
+/// True if `owner` may yet be moved by a shift of instance keys. The id that the plan shows `user` taking from `owner`
+/// is then only that of the object which is at the owner's address now.
 fn may_shift(objects: &Objects, owner: ObjectId, user: ObjectId) -> bool {
     let (address, users_modules) = (objects.address(owner), &objects.address(user).modules);
     match objects.all[owner].operation {

@@ -1,4 +1,5 @@
-//! Accepts matches until nothing changes, since each one can settle the objects that refer to it.
+//! Accepts matches until no more are found. It takes several rounds, since each match can decide the matches of the
+//! objects that refer to the matched object.
 
 use itertools::Itertools;
 
@@ -12,7 +13,7 @@ use crate::diagnosis::moves::Evidence;
 use crate::diagnosis::objects::{ObjectId, Objects};
 use crate::model::{attribute, attribute_path};
 
-/// The kinds of evidence, surest first. After any match, the surest gets another turn.
+/// The ways to find matches, surest first. Whenever a stage finds a match, the search starts again at the first stage.
 const STAGES: [fn(&mut Board) -> Vec<Match>; 6] = [
     by_settled_values,
     modules::by_module,
@@ -36,7 +37,8 @@ pub fn solve(board: &mut Board) {
             board.accept(found);
         }
     }
-    // A match that did not wait for its references may have been proved wrong by them since.
+    // Some matches were accepted while the objects that they refer to were still undecided. Take back those that a
+    // reference now rules out.
     loop {
         let is_refuted = |found: &&Match| {
             board
@@ -69,7 +71,7 @@ fn by_settled_values(board: &mut Board) -> Vec<Match> {
         .collect()
 }
 
-/// Matches the pairs that refer to something unsettled, judging by their own values alone.
+/// Matches the pairs that refer to an object whose own match is still undecided, judging by their own values alone.
 fn by_values_alone(board: &mut Board) -> Vec<Match> {
     board
         .evidence
@@ -120,7 +122,7 @@ fn showable<'a>(objects: &Objects, pair: &Pair, path: &'a str) -> &'a str {
     }
 }
 
-/// Drops the proposals that disagree with another one about either end.
+/// Drops all proposed matches that compete for the same stored object or the same planned object.
 fn unrivalled(mut proposals: Vec<Match>) -> Vec<Match> {
     proposals.sort_by_key(|found| (found.old, found.new));
     proposals.dedup_by_key(|found| (found.old, found.new));

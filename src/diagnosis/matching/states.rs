@@ -1,4 +1,5 @@
-//! Works out, for each stored object that is not matched, whether it stays, is gone or is still open.
+//! Works out, for each object in the state that is not matched, whether it stays at its address, is gone, or is still
+//! open, which means that it may yet be matched.
 
 use index_vec::IndexVec;
 

@@ -1,4 +1,5 @@
-//! Finds the same object under a type that is known to have taken over from its own. One old object can become several.
+//! Finds the same object under a resource type that is known to have taken over from its old type. One old object can
+//! become several, as a security group rule with two CIDR blocks becomes two rules. Each of those is called a *part*.
 
 use std::collections::BTreeSet;
 
@@ -23,7 +24,7 @@ pub struct Successor {
     pub lookup: Vec<String>,
 }
 
-/// A new object's identifying values, with `None` for those that say nothing yet.
+/// A new object's identifying values, with `None` for each that is unknown until the apply, or optional and left out.
 type Identity = Vec<Option<String>>;
 
 /// The new objects of one type, by identity.
@@ -67,7 +68,8 @@ pub fn find(board: &Board) -> HashMap<ObjectId, Vec<Successor>> {
 }
 
 /// Returns a successor for every part of `old`, or `None` if any part lacks one.
-/// A part that is forgotten without a successor would live on unmanaged, as an open port for example.
+/// The old object is forgotten as a whole, so a part without a successor, such as an open port, would
+/// live on unmanaged.
 fn successors(
     board: &Board,
     succession: &Succession,

@@ -1,4 +1,5 @@
-//! Decides when a pair has enough evidence, and when it has more than each of its rivals.
+//! Decides when a pair of a stored and a planned object has enough evidence to be matched, and when it has more than
+//! each of its *rivals*, which are the other pairs with either of its two objects.
 
 use crate::core::Operation;
 use crate::diagnosis::matching::board::Board;
@@ -9,7 +10,7 @@ use crate::diagnosis::matching::references::{Pair, RefCandidate};
 use crate::diagnosis::matching::sides::Which;
 use crate::model::{Meaning, attribute};
 
-/// A module upgrade typically changes a tag and a default, so that many attributes may always differ.
+/// This many attributes may always differ, since a module upgrade typically changes a tag and a default.
 const ALWAYS_TOLERATED: usize = 2;
 /// Each further difference has to be outweighed by this many equal attributes.
 const AGREEMENTS_FOR_A_DIFFERENCE: usize = 2;
@@ -67,7 +68,7 @@ fn beats(board: &Board, id: PairId, rival_id: PairId) -> bool {
     if pair.anchor().is_some() && rival.anchor().is_none() && !theirs.differences.is_empty() {
         return true;
     }
-    // Where each differs in something that the other does not, neither is better.
+    // A pair cannot beat its rival if it has a difference that the rival does not have.
     if !ours.differences.iter().all(|path| theirs.differences.contains(path)) {
         return false;
     }
@@ -85,9 +86,9 @@ fn beats(board: &Board, id: PairId, rival_id: PairId) -> bool {
     Affinity::of(from, to).exceeds(Affinity::of(rival_from, rival_to))
 }
 
-/// True if our planned object is known to point at the same unchanged object as the stored one, while the rival's
-/// reference is unknown, and so leads to something new.
-/// Within one block that proves nothing, since there the known id may be a neighbour's.
+/// True if the stored object refers to an unchanged object, and the planned object of `pair` has a known value there
+/// too, while that of `rival` has an unknown value and so refers to something new. For a move within one resource block
+/// this proves nothing, since the known id may be that of the instance which is at the new address now.
 fn is_known_where_the_rival_is_not(board: &Board, pair: &Pair, rival: &Pair) -> bool {
     let objects = board.objects;
     let is_known_to_us = |unknown: &RefCandidate| {
@@ -103,14 +104,15 @@ fn is_known_where_the_rival_is_not(board: &Board, pair: &Pair, rival: &Pair) -> 
         && rival.references.iter().any(is_known_to_us)
 }
 
-/// Whether the object that the rival brings in is already matched, or fits where it is.
+/// True if the rival's other object, the one that is not in `pair`, is already matched or fits at its own address.
 fn is_accounted_for(board: &Board, pair: &Pair, rival: &Pair) -> bool {
     let (our_end, their_end, is_matched) = if pair.old == rival.old {
         (pair.new, rival.new, board.taken.contains_key(&rival.new))
     } else {
         (pair.old, rival.old, board.matches.contains_key(&rival.old))
     };
-    // Within one block, being the last twin left proves nothing: one tenant may have left and another come.
+    // Among alike instances of one block, being the last one unmatched proves nothing: one tenant may
+    // have left and another come.
     if board.objects.resource_id(our_end) == board.objects.resource_id(their_end) {
         return false;
     }
@@ -129,7 +131,8 @@ fn is_plausible_on_settings(board: &Board, id: PairId) -> bool {
         && !board.sides.modules_are_unlike(&from.modules, &to.modules)
 }
 
-/// True if a value holds the old key on one side and the new key on the other. Such a value identifies the instance.
+/// True if a differing value contains the old `for_each` key before and the new key after, as `alice-home` and
+/// `bob-home` do. Such a value shows two different instances, unless the objects share a name.
 fn values_follow_the_key(board: &Board, id: PairId) -> bool {
     let (pair, (from, to)) = (&board.pairs.all[id], board.ends(id));
     let spells_own_key = |profile: &Option<Profile>, path: &str, address, other| {

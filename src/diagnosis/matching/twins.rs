@@ -1,4 +1,5 @@
-//! Matches for twins: objects whose own values cannot tell them apart, but whose users or siblings can.
+//! Matches *twins*, which are objects that their own values cannot tell apart, such as two `random_password`s. The
+//! objects that refer to them, or the other instances of their block, may still show which is which.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,7 @@ use crate::diagnosis::moves::Evidence;
 use crate::diagnosis::objects::{Fit, ObjectId, Objects};
 use crate::model::{Address, Key, Pick, Segment, Trail};
 
-/// An instance's position among its siblings, whichever block it belongs to.
+/// An instance's module path and key, without its resource. `a.x[1]` and `b.y[1]` in one module have the same slot.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Slot<'a> {
     modules: &'a [Segment],
@@ -58,7 +59,7 @@ pub fn by_referrer(board: &mut Board) -> Vec<Match> {
     only_equal(board, leads)
 }
 
-/// The one planned object that `user` now refers to where it used to refer to `old`.
+/// Returns the planned object that `user` now refers to where it used to refer to `old`, if there is exactly one.
 fn used_instead(objects: &Objects, user: &Match, trail: &Trail, old: ObjectId) -> Option<ObjectId> {
     let links = trail
         .links
@@ -82,7 +83,8 @@ fn used_instead(objects: &Objects, user: &Match, trail: &Trail, old: ObjectId) -
     (is_exact && is_rename).then_some(new)
 }
 
-/// Matches twins by their siblings: if a block's distinct instances follow another block's shift, its twins do too.
+/// Matches twins by the other instances of their block. If those instances shift in the same way as the destroyed
+/// instances of some block do, as from `[2]` to `[1]`, the twins are taken to follow the same shifts.
 pub fn by_sibling(board: &mut Board) -> Vec<Match> {
     let objects = board.objects;
     let shifts = shifts_of_destroyed(board);
@@ -90,7 +92,7 @@ pub fn by_sibling(board: &mut Board) -> Vec<Match> {
     for &(from, to) in &shifts {
         destinations.entry(from).or_default().push(to);
     }
-    // The last match of each block stands for it, since the end of a list moves with every insertion or removal.
+    // Each block is judged by its last match, since the end of a list shifts with every insertion or removal.
     let samples: BTreeMap<_, &Match> = board
         .matches
         .values()
@@ -140,7 +142,7 @@ pub fn shift_of<'a>(objects: &Objects<'a>, found: &Match) -> Shift<'a> {
     )
 }
 
-/// How the matched objects that would be destroyed change their position.
+/// Returns the changes of slot among the matched objects that the plan would destroy.
 pub fn shifts_of_destroyed<'a>(board: &Board<'a>) -> HashSet<Shift<'a>> {
     let destroyed = board
         .matches

@@ -1,4 +1,5 @@
-//! Finds the pairs that have no rival, but no evidence of identity either. They are offered, and never moved unasked.
+//! Finds the possible moves in which the old and the new object fit only each other, but nothing proves that they are
+//! the same. These are offered to the user, and never made without asking.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +16,7 @@ pub fn find(board: &Board) -> Vec<Vec<(ObjectId, ObjectId)>> {
     let mut only_prospect = BTreeMap::new();
     for old in objects.changing().filter(|&old| !board.fits_in_place(old)) {
         let mut possible: Vec<ObjectId> = prospects(board, old).collect();
-        // What a module instance loses and gains belongs together, rather than with the likes of it in another call.
+        // If the object could be a new object in its own module instance, ignore the lookalikes in other modules.
         let is_beside = |new: &ObjectId| objects.address(*new).modules == objects.address(old).modules;
         if possible.iter().any(is_beside) && !objects.address(old).modules.is_empty() {
             possible.retain(is_beside);
