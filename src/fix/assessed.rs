@@ -36,7 +36,8 @@ impl AssessedRoot {
         })
     }
 
-    /// Plans again without `-refresh=false` and `-target`, under which a bad repair can look like a good one.
+    /// Plans again without `-refresh=false` and `-target`, under which a bad repair can look like a good one. Does
+    /// nothing if neither flag was given, or if there is nothing to repair.
     pub fn widened(self, host: Host) -> Result<Self> {
         let plan = &self.assessment.plan;
         let may_need_repair = plan.destroyed().next().is_some() && !plan.is_destroy_requested;

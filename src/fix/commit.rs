@@ -64,7 +64,8 @@ impl Session<'_> {
                 Ok(undo) => self.confirm(planned, repair, undo),
                 Err(error) => RepairOutcome::failed(&error),
             },
-            // The user declined to adopt the trigger. An input that restores it may be better, so rehearse that.
+            // The user declined to write a trigger's new value into the state. Setting an input variable may bring back
+            // the old value instead, so rehearse that.
             None if moved.is_none() && adopted.is_some() && !inputs::options(before, &[]).is_empty() => {
                 untouched(is_refused, self.remainder(planned, before, "Nothing was changed"))
             }
@@ -164,7 +165,7 @@ impl Session<'_> {
                     };
                 }
                 lines.push(disagreement(&planned.proposal.before, &repair.after, &real));
-                // At the gate the status stays `Failed`, since an apply would otherwise follow at once.
+                // At the prompt of a refused apply the status stays `Failed`, or else the apply would go ahead at once.
                 if !self.at_gate {
                     status = repaired;
                 }
@@ -236,7 +237,8 @@ fn log_entry(planned: &PlannedRepair, repair: &Repair) -> Entry {
     }
 }
 
-/// Writes the blocks atomically under a free name. Reuses a file with the same text, so units of one module share it.
+/// Writes the blocks atomically to a file whose name is not taken yet. An existing file with the same text is reused,
+/// so that the Terragrunt units of one module share one file.
 fn write_new_file(directory: &Path, text: &str) -> Result<PathBuf> {
     static WRITING: Mutex<()> = Mutex::new(());
     let _writing = WRITING.lock();

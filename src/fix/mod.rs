@@ -95,7 +95,7 @@ pub fn run(host: Host, directories: &[PathBuf], planning: &Planning, choices: Ch
     })
 }
 
-/// Runs `fix` for one root, when the user types `fix` at the gate's prompt.
+/// Runs `fix` for one root, when the user types `fix` at the prompt of a refused apply.
 pub fn at_the_gate(host: Host, assessed: AssessedRoot) -> Result<Status> {
     let session = Session {
         host,

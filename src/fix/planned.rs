@@ -24,7 +24,8 @@ pub struct PlannedRepair {
     pub rules: Rules,
     pub proposal: Proposal,
     pub method: Method,
-    /// The local module that a Terragrunt unit is made from. Blocks go there, as its copy does not last.
+    /// The local module that a Terragrunt unit is made from. New blocks are written there, because Terragrunt
+    /// regenerates the copy in which Terraform runs.
     pub module: Option<PathBuf>,
     /// Under `-target`, the state addresses of the objects that the user's own plan changes.
     pub targeted: Option<BTreeSet<Address>>,
@@ -98,7 +99,8 @@ impl Session<'_> {
         })
     }
 
-    /// Rehearses the blocks of each repair. If one unit of a module falls back on a state edit, so do the others.
+    /// Rehearses the `moved` blocks of each repair. If one Terragrunt unit has to edit its state instead, so do all
+    /// units that are made from the same module.
     pub fn settle_blocks(&self, mut repairs: Vec<&mut PlannedRepair>) -> Result<()> {
         share_blocks(&mut repairs);
         let rehearsed = in_parallel(
@@ -112,13 +114,14 @@ impl Session<'_> {
     }
 }
 
-/// Gives the units of one module the same blocks, since they will all read the one file.
+/// Gives the Terragrunt units of one module the same `moved` blocks, since they will all read the same file.
 fn share_blocks(repairs: &mut [&mut PlannedRepair]) {
     let with_module = repairs
         .iter_mut()
         .filter_map(|planned| Some((planned.module.clone()?, planned)));
     for mut units in with_module.into_group_map().into_values() {
-        // A block for one unit would also take hold of an object that another unit needs moved elsewhere.
+        // If any unit needs a state edit, none may use blocks. A block that is written for one unit applies to all of
+        // them, and could move an object that another unit needs at a different address.
         let needs_the_state = units.iter().any(|unit| !unit.method.state_moves.is_empty());
         let shared = blocks::shared(units.iter().map(|unit| &unit.method)).filter(|_| !needs_the_state);
         for unit in &mut units {
@@ -155,7 +158,8 @@ impl PlannedRepair {
         self.proposal.base.as_ref().context("there is no state to repair")
     }
 
-    /// Rehearses the blocks, and falls back on a state edit unless they match the search, which tried only state edits.
+    /// Rehearses the `moved` blocks, because the search only tried the moves as state edits. If the blocks give a
+    /// different plan, the repair falls back on a state edit.
     fn rehearse_its_blocks(&mut self, host: Host) -> Result<()> {
         let Some(moved) = self.proposal.moved.as_ref().filter(|_| !self.method.blocks.is_empty()) else {
             return Ok(());
@@ -177,7 +181,8 @@ impl PlannedRepair {
         if agrees(&repair.after, &with_blocks) {
             return Ok(true);
         }
-        // A rehearsal with a file runs at another path, which `abspath` can turn into changes of its own.
+        // A rehearsal that adds a file runs in another directory, which changes values such as `abspath(path.root)`. So
+        // the state edit is rehearsed again with a file added too, and the two plans are compared on equal terms.
         let state = edit::repaired(
             repair.rework.edit(self.base()?.document()?)?,
             &repair.moves,
@@ -189,8 +194,8 @@ impl PlannedRepair {
         ))
     }
 
-    /// Returns the protections that this repair would switch off, which forbids it.
-    /// A rule follows a `moved` block, but any other way of moving an object leaves no trace for it to follow.
+    /// Returns the policy's protections that this repair would switch off. If there are any, the repair is not made. A
+    /// rule that names an address follows its object through a `moved` block, but not through any other kind of move.
     pub fn lost_protections(&self) -> Vec<LostProtection> {
         let moves = self.method.state_moves.iter().map(|step| (&step.from, &step.to));
         let rework = self

@@ -16,7 +16,8 @@ use crate::report::Page;
 const LONGEST_PAIR: usize = 74;
 const MOST_BLOCKS: usize = 10;
 
-/// Returns the text that shows a rehearsed repair. `home` is where blocks go, if not in the root's own directory.
+/// Returns the text that shows a rehearsed repair. `home` is the module that new blocks are written to, or `None` for
+/// the root's own directory. `locks` is true if the backend locks the state.
 pub fn preview(proposal: &Proposal, method: &Method, home: Option<&Path>, locks: bool) -> String {
     let mut page = Page::default();
     for objection in &proposal.dropped {

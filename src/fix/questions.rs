@@ -1,4 +1,5 @@
-//! What `fix` asks: whether a candidate is the same object, and whether to make the repair.
+//! What `fix` asks: whether a deleted and a created object are really the same one (a rename *candidate*), and whether
+//! to make the repair.
 
 use std::collections::BTreeSet;
 
@@ -84,7 +85,8 @@ impl Session<'_> {
         diagnosis.rule_out(plan, renamed.iter().filter(|step| replaced.contains(&step.to)));
     }
 
-    /// Asks once for the moves of all roots, and once more for their adoptions.
+    /// Asks once for the moves of all roots, and once more for their adoptions, which write the new values of triggers
+    /// or keepers into the state.
     pub fn ask(&self, mut repairs: Vec<&PlannedRepair>) -> Result<Agreement> {
         repairs.retain(|planned| planned.lost_protections().is_empty());
         let with_moves = repairs

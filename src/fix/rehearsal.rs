@@ -41,8 +41,8 @@ impl<'a> Rehearsal<'a> {
         }
     }
 
-    /// Plans against `state` and judges the plan.
-    /// Never apply it: only the copy would record the changes to real objects.
+    /// Plans against `state` and judges the plan. That plan must never be applied: it would change real objects, and
+    /// only the copy of the state would record that.
     pub fn rehearse(&self, mut state: StateDocument, variation: Variation) -> Result<Assessment> {
         let canary = Clock::default().now().to_string();
         state.set_output(CANARY, &canary);
@@ -55,7 +55,8 @@ impl<'a> Rehearsal<'a> {
             .runner
             .plan_and_show(&side.root)
             .context("the trial on a copy of the state failed")?;
-        // If Terraform did not read the copy, it would plan to create everything, which looks like a perfect repair.
+        // The canary output exists only in the copy, so it proves that Terraform read the copy. A plan against an empty
+        // state would destroy nothing, and so would look like a perfect repair.
         ensure!(
             plan.stored_outputs.get(CANARY).is_some_and(|seen| *seen == *canary),
             "the trial did not read its copy of the state, so it proves nothing"
@@ -89,7 +90,8 @@ fn varied<'a>(mut side: SideRun<'a>, variation: Variation) -> Result<SideRun<'a>
                 side.root = side.root.with_flags(side.root.flags.then([flag]));
                 continue;
             }
-            // Overriding the default lets the root stay in its own directory, which editing the module call would not.
+            // The variable's default is overridden, and not the module call. Overriding the call could need a file in
+            // the root module, and the trial would then have to run in another directory.
             Setting::Default(_) => (
                 &*input.module,
                 format!("variable {} {{\n  default = {text}\n}}\n", hcl_string(name)),

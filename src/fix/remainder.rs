@@ -1,4 +1,5 @@
-//! Reports what a plan still needs once no repair is pending, and rehearses the advice where it can.
+//! Reports the losses that are left in a plan after a repair, or when no repair is made. The advice for them is tried
+//! out with trial plans where that is possible.
 
 use crate::core::{Operation, Outcome};
 use crate::describe::{Call, Describing, Suggestions, endings};

@@ -1,4 +1,5 @@
-//! Extends a repair by changes of type and forgotten duplicates, one kind at a time, keeping what holds up in rehearsal.
+//! Extends a repair with two more kinds of step: giving an object a new resource type, and forgetting a duplicate (one
+//! of two addresses that manage the same remote object). A step is kept only if a trial plan shows that it works.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,8 +21,9 @@ enum ReworkWay {
     StateEdit,
 }
 
-/// Type changes that are tried together: the old type and how it is carried over. The new type is not part of the key,
-/// since one old block can go to two types, and a `removed` block takes all of it.
+/// The key of the type changes that are tried together: the old type, and how its objects get to the new type. The new
+/// type is not part of the key, since the instances of one resource can go to two types, and a `removed` block forgets
+/// all instances at once.
 type Group = (String, Option<Carry>);
 
 impl RepairSearch<'_> {
@@ -83,8 +85,9 @@ impl RepairSearch<'_> {
         Ok(trial)
     }
 
-    /// True if both duplicates use one provider configuration. Also true if the object has an ARN, which is the same
-    /// everywhere, or if the survivor is not in the state yet because an `import` block brings it in.
+    /// True if the two addresses use the same provider configuration, so that equal ids mean the same remote object.
+    /// Also true if the object has an ARN, which is unique across accounts and regions, or if the address that stays is
+    /// not in the state yet because an `import` block brings it in.
     fn has_one_provider(&self, current: &Assessment, address: &Address, stored: [&Address; 2]) -> bool {
         let has_arn = current
             .plan
@@ -111,7 +114,8 @@ impl RepairSearch<'_> {
         groups
     }
 
-    /// Tries each way to change a group's type, and returns the first that helps. `Err(None)` means that none applied.
+    /// Tries each way to change a group's type, and returns the first repair that helps. The inner `Err` says why the
+    /// last way failed, and is `None` if no way was possible.
     fn retype(
         &self,
         best: Option<&Repair>,
@@ -151,7 +155,9 @@ impl RepairSearch<'_> {
                 Ok(mut trial) => {
                     self.add_inputs(&mut trial)?;
                     objection = review::objection(self.before, &trial);
-                    // A trigger can only be adopted once the state holds the object under its new type.
+                    // The object may be replaced only because of its triggers. A later step can write their new values
+                    // into the state, but only once the state holds the object under its new type. So the trial is
+                    // kept.
                     let awaits_adoption = way == ReworkWay::StateEdit
                         && matches!(objection, None | Some(Objection::SavesNothing(_)))
                         && trial
@@ -203,7 +209,8 @@ impl RepairSearch<'_> {
                         && self.rehearsal.host.runner.release(root)?.moves_across_types()
                         && seen.insert(&retype.from)
                 }
-                // An id in a file would be imported into every workspace that uses the file.
+                // An `import` block holds a fixed id, so every workspace that shares the configuration would import the
+                // same object.
                 ReworkWay::ImportBlock => {
                     may_write
                         && retype.shown_id().is_some()
@@ -274,8 +281,8 @@ impl RepairSearch<'_> {
         Ok(is_better.then_some(trial))
     }
 
-    /// Returns the moves that the latest plan suggests, or none if an earlier repair was dropped for more than not
-    /// helping.
+    /// Returns the moves that the latest plan suggests. Returns none if an earlier repair was dropped because it would
+    /// do harm or had failed, as opposed to just saving nothing.
     fn fresh_moves(&self, best: Option<&Repair>) -> Vec<Move> {
         let is_harmless =
             |objection: &Objection| matches!(objection, Objection::SavesNothing(_) | Objection::ReplacedAllTheSame(_));

@@ -1,4 +1,4 @@
-//! Finds the repair that holds up in rehearsal.
+//! Searches for a repair, and tests each candidate in a *rehearsal*: a plan against an edited copy of the state.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,8 @@ use crate::platform::interrupt;
 use crate::repair::{Objection, Proposal, Repair, Rework, edit, followed_by, origin, review};
 use crate::terraform::{StateDocument, StateStamp};
 
-/// The limit on rounds of rehearsal. Each round can only reveal matches one step further down the references.
+/// The limit on rounds of rehearsal. Several are needed because moving an object makes the values that refer to it
+/// known, which can reveal the next move. Each round follows one more reference.
 pub const MOST_ROUNDS: usize = 8;
 
 pub struct RepairSearch<'a> {
@@ -31,7 +32,8 @@ pub struct Limits<'a> {
     pub targeted: Option<&'a BTreeSet<Address>>,
     /// Whether a change of type may be written into the configuration.
     pub may_write_blocks: bool,
-    /// True under `--adopt-triggers`, which also takes a trigger whose change looks like a rotation.
+    /// To *adopt* a trigger is to write its new value into the state, so that it forces no replacement. This is true
+    /// under `--adopt-triggers`, which also adopts a trigger whose change looks like a deliberate rotation.
     pub may_adopt_any: bool,
     pub stated_imports: &'a [StatedImport],
 }
@@ -93,7 +95,8 @@ impl RepairSearch<'_> {
         if !causes.iter().any(is_wanted) {
             return Ok(None);
         }
-        // Moves without a cause (companions) do not say which cause they follow, so if there are any, keep every cause.
+        // A move without a cause is that of an object which is not destroyed itself, but has to move along with others.
+        // It does not say with which, so if there is such a move, the causes outside `-target` are kept too.
         if !causes.contains(&None) {
             causes.retain(is_wanted);
         }
@@ -132,7 +135,8 @@ impl RepairSearch<'_> {
         self.limits.targeted.is_none_or(|targeted| targeted.contains(stored))
     }
 
-    /// Rehearses the moves of some causes, and again while that brings new matches to light.
+    /// Rehearses the moves of these causes. If the resulting plan suggests further moves, adds them and rehearses
+    /// again.
     fn converge(&self, causes: &BTreeSet<Option<CauseId>>) -> Result<Repair> {
         let (chosen, left): (Vec<Move>, Vec<Move>) = self
             .before
@@ -178,7 +182,7 @@ impl RepairSearch<'_> {
         Ok(repair)
     }
 
-    /// If moved objects are still replaced, looks for input changes that would save them.
+    /// If moved objects are still replaced, looks for values of input variables that would prevent the replacement.
     pub fn add_inputs(&self, repair: &mut Repair) -> Result<()> {
         let arrivals: BTreeSet<Address> = repair.relocations().into_iter().map(|step| step.to).collect();
         let is_replaced = |change: &Change| change.is_replaced() && arrivals.contains(&change.address);

@@ -25,7 +25,8 @@ pub struct Choices {
 pub struct Session<'a> {
     pub host: Host<'a>,
     pub choices: Choices,
-    /// True if `fix` runs from the gate. It then prints to stderr, and the apply that follows reports on what is left.
+    /// True if the user typed `fix` at the prompt of a refused apply. `fix` then prints to stderr, and leaves it to the
+    /// apply that follows to report what is still destroyed.
     pub at_gate: bool,
     pub jobs: NonZeroUsize,
 }

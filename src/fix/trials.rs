@@ -1,4 +1,5 @@
-//! Rehearses advice that the user has to follow themselves: another input, an untaint, a staged rollout.
+//! Tries out, with trial plans, the advice that the user has to follow by hand: to set an input variable, to untaint an
+//! object, or to create the new objects before the old ones are deleted.
 
 use std::collections::BTreeSet;
 
@@ -80,8 +81,8 @@ pub fn of_advice(rehearsal: &Rehearsal, assessment: &Assessment) -> Vec<Trial> {
     trials
 }
 
-/// Changes inputs step by step for as long as that helps, since an object can have several reasons to be replaced.
-/// `assessment` is the plan of `state` with `blocks`.
+/// Changes input variables step by step for as long as that helps, since an object can have several reasons to be
+/// replaced. `assessment` is the plan that was made against `state`, with the HCL in `blocks` added.
 pub fn of_inputs(rehearsal: &Rehearsal, state: &StateDocument, blocks: &str, assessment: &Assessment) -> InputSearch {
     let (mut search, mut trials_left) = (InputSearch::default(), MOST_TRIALS);
     let mut reached: Option<InputTrial> = None;
@@ -119,7 +120,8 @@ pub fn of_inputs(rehearsal: &Rehearsal, state: &StateDocument, blocks: &str, ass
     }
 }
 
-/// Returns `-target` flags that create the successors of deleted objects, if a plan with those flags destroys nothing.
+/// Returns `-target` flags that create the new objects of the same types as the deleted ones, so that the user can
+/// apply in two stages. Returns `None` unless a plan with those flags destroys nothing.
 pub fn first_stage(rehearsal: &Rehearsal, assessment: &Assessment) -> Option<Vec<Flag>> {
     let removed = assessment
         .diagnosis
@@ -142,7 +144,7 @@ pub fn first_stage(rehearsal: &Rehearsal, assessment: &Assessment) -> Option<Vec
     if new.is_empty() || rehearsal.root.flags.named(FlagName::Target).next().is_some() {
         return None;
     }
-    // Terraform refuses to target past a pending move unless both its ends are targets.
+    // Terraform refuses a targeted plan unless the old and the new address of each pending move are targets too.
     let moving = assessment
         .plan
         .pending_moves

@@ -16,8 +16,9 @@ pub struct SkipChoice<'a> {
     pub strays: Vec<&'a Selector>,
 }
 
-/// Returns the objects that the selectors name. A skip protects, so it matches as a protective rule does:
-/// it covers every instance, and also an object's addresses from before a move.
+/// Returns the objects that the selectors name. A skip protects objects, so a selector matches as widely as in a
+/// protective rule of the policy: it covers every instance of a resource, and also matches an object's address from
+/// before a move.
 pub fn choose<'a>(whole: &Assessment, selectors: &'a [Selector]) -> SkipChoice<'a> {
     let (plan, verdict) = (&whole.plan, &whole.verdict);
     let critical: HashSet<&Address> = verdict.critical().map(|finding| &finding.hazard.address).collect();
@@ -46,7 +47,8 @@ pub fn choose<'a>(whole: &Assessment, selectors: &'a [Selector]) -> SkipChoice<'
         }
     }
 
-    // An override of the whole plan that is still set must not turn a skip into a loss.
+    // Skipping by plan id leaves out the losses that need consent. That includes losses which an approval of the whole
+    // plan covers, or else an approval that was left in place would destroy what the user asked to skip.
     let needs_consent = |finding: &&Finding| !finding.overridden || !verdict.approvals.is_empty();
     let declared = plan.config.resources();
     for selector in selectors {
@@ -67,7 +69,8 @@ pub fn choose<'a>(whole: &Assessment, selectors: &'a [Selector]) -> SkipChoice<'
 }
 
 /// True if the selector names a declared block, which may have no instance at present.
-/// A block says nothing of keys, so a selector with a key has to name a real object.
+/// The configuration does not show which instance keys a block has, so a selector with a key, such as `a.b["x"]`, has
+/// to name a real object.
 fn names_a_block(selector: &Selector, declared: &[Address]) -> bool {
     !selector.text.contains('[') && selector.names_one_of(declared)
 }

@@ -1,6 +1,8 @@
-//! Leaving part of a plan out: what has to be left out with it, the targets that plan the rest, and the proof that they did.
+//! Leaves part of a plan out. Works out what has to be left out with the skipped objects, finds the `-target` flags
+//! that plan the rest, and checks the plan that results.
 //!
-//! Terraform only has `-target`, which also takes in all that a target depends on. So the targets are never trusted.
+//! Terraform cannot exclude an object. It only has `-target`, which also takes in all that a target depends on, and so
+//! can bring a skipped object back. That is why the targeted plan is always checked.
 
 mod choice;
 pub mod narrowing;
@@ -29,19 +31,20 @@ pub use narrowing::Rest;
 /// Unchanged objects are targeted only to keep the outputs current.
 /// Above this many, those targets are dropped, since Terraform compares each target with each object.
 const MOST_IDLE_TARGETS: usize = 500;
-/// A target with this key names a resource and none of its instances. That keeps them out when another depends on it.
+/// An instance key that no real instance has, as in `-target='aws_instance.web["tfguard-none"]'`. Such a target keeps
+/// the resource's real instances out of the plan, even if another target depends on the resource.
 const NO_INSTANCE: &str = "tfguard-none";
 
-/// Every narrowed plan has this target, which names nothing. It marks a saved plan as a part of a larger one, and keeps the
-/// list of targets from being empty, which would mean everything.
+/// Every narrowed plan has this target, which names no object. It marks a saved plan as a part of a larger plan. It
+/// also keeps the list of targets from being empty, in which case Terraform would plan everything.
 pub const MARKER: &str = "terraform_data.tfguard-none";
 
 pub struct Narrowing {
     pub narrowed: Narrowed,
     targets: Vec<String>,
     pub leaves_nothing: bool,
-    /// True if the targets make Terraform compute an output that depends on something left out.
-    /// Only a plan can show whether its value is false.
+    /// True if the targets make Terraform compute an output that depends on something left out. Only a trial plan can
+    /// show whether the output would get a *false* value: one that does not match the real objects.
     pub may_write_a_false_output: bool,
     outputs: Outputs,
     /// The objects that the plan of the rest may touch.
@@ -50,7 +53,8 @@ pub struct Narrowing {
     kept: HashMap<String, (Operation, BTreeSet<String>)>,
 }
 
-/// Whether something is left that could depend on a skipped object, or on what has to be left out with it.
+/// True if Terraform's dependency graph is needed: something is skipped, and the plan also touches other objects, which
+/// may depend on it.
 pub fn needs_the_graph(plan: &Plan, skipped: &BTreeSet<Address>) -> bool {
     !skipped.is_empty() && plan.touched().any(|address| !skipped.contains(address))
 }

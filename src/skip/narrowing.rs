@@ -73,8 +73,8 @@ impl Rest {
     }
 }
 
-/// Fails for a selector that names nothing here, unless it may be meant for another Terragrunt unit.
-/// A misspelt selector would let through the very change that it was meant to keep out.
+/// Fails for a selector that names nothing in this root, unless it may be meant for another Terragrunt unit. Ignoring a
+/// misspelt selector would let through the very change that it was meant to keep out.
 fn check_it_is_another_units(host: Host, root: &Workdir, whole: &Assessment, selector: &Selector) -> Result<()> {
     let problem = match selector.approved_id() {
         Some(_) => format!("is not this plan, whose id is {}", whole.verdict.plan_id),

@@ -1,5 +1,5 @@
-//! Finds out whether a selector of `TFGUARD_SKIP` is meant for another unit. Terragrunt passes it
-//! to every unit of a run.
+//! Finds out whether a selector in `TFGUARD_SKIP` is meant for another Terragrunt unit. Terragrunt passes the variable
+//! to every unit of a run, so a selector that names nothing in this unit need not be a mistake.
 
 use std::path::Path;
 
@@ -31,7 +31,8 @@ pub fn find_owner(host: Host, root: &Workdir, selector: &Selector) -> Owner {
     if others.is_empty() {
         return Owner::Nobody;
     }
-    // The first unit that finds the owner spares the others of this run the search.
+    // Once one unit has found the unit that the selector is meant for, the cache saves the others of this run from
+    // searching.
     let key = format!("owner {} {}", terragrunt::this_run(), selector.text);
     if host.store.cached(&key).is_some() {
         return Owner::AnotherUnit;

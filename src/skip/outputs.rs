@@ -1,7 +1,9 @@
-//! The outputs that a narrowed plan would give a false value.
+//! Finds the outputs to which a plan with skipped objects would give a *false* value: one that does not match the real
+//! objects.
 //!
-//! Terraform recomputes an output if every resource behind it is targeted, even by just one of its instances. It then
-//! writes null for an instance that is yet to be created, and mixes new variables with an object that keeps its old values.
+//! Terraform recomputes an output if every resource that it depends on is targeted, even if only through one instance.
+//! It then writes null for a skipped instance that is yet to be created. It can also combine a variable's new value
+//! with a skipped object that still has the old one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,10 +20,11 @@ pub struct Outputs(BTreeMap<String, Vec<Unapplied>>);
 
 struct Unapplied {
     resource: String,
-    /// The new values that an update or a replacement was to set. A create or a deletion has `None`.
+    /// The new values that only changes which are left out would set, for an update or a replacement. For a create or a
+    /// deletion this is `None`, and any change to the output then counts as false.
     new_values: Option<Vec<String>>,
-    /// The new values that an applied change sets too. They only make an output false in a string
-    /// with this object's id.
+    /// The new values that an applied change sets too. Such a value makes an output false only if it appears in the
+    /// same string as this object's id.
     shared_values: Vec<String>,
     id: Option<String>,
 }
@@ -61,7 +64,7 @@ impl Outputs {
         Self(whole.changed_outputs.keys().map(behind).collect())
     }
 
-    /// Whether an output depends on one of these resources, and on something that is left out of it.
+    /// True if one of these resources has a change that is left out, and a changing output depends on that resource.
     pub fn depend_on(&self, resources: &HashSet<String>) -> bool {
         self.0
             .values()

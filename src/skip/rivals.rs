@@ -1,7 +1,8 @@
-//! The creates that may take the place of an object that is left out.
+//! Finds the *rivals* of a skipped object: the creates that would take its place on the server.
 //!
 //! A plan that deletes `a` and creates `b` under the same name is fine as a whole. Without the deletion, the create
-//! overwrites `a` on the server, or fails. Leaving a create out only delays it, so a doubtful one is left out.
+//! overwrites `a` on the server, or fails. Leaving a create out only delays it, so in case of doubt the create is left
+//! out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -37,14 +38,15 @@ const GENERIC_TYPES: [&str; 3] = ["azapi_resource", "kubectl_manifest", "kuberne
 
 pub struct Rivals<'a> {
     arrivals: Vec<(&'a Address, ServerIdentity)>,
-    /// Indexes into `arrivals`. Those whose name is unknown, or that have none, are under `None`.
+    /// Maps an object's name to indexes into `arrivals`, the objects that the plan creates. An object whose name is
+    /// unknown, or that has none, is listed under `None`.
     by_name: HashMap<Option<String>, Vec<usize>>,
 }
 
 /// The values that say which remote object a resource stands for. A value is `None` if it is unknown until the apply.
 #[derive(PartialEq)]
 struct ServerIdentity {
-    /// The path of its own name, if it has one.
+    /// The path of the attribute that holds the object's name, such as `metadata.name`, if it has one.
     name_at: Option<String>,
     values: BTreeMap<String, Option<String>>,
 }
@@ -171,7 +173,8 @@ fn may_be_the_same(
         };
         return fits && !PLACES.iter().any(|path| old.differs_at(new, path));
     }
-    // A route or a grant has no name. A `_member` and a `_binding` write the same grant.
+    // Objects such as routes and IAM grants have no name, so their other identifying values are compared. Types that
+    // differ only in their last word, such as `google_project_iam_member` and `_binding`, can write the same grant.
     let has_the_same_stem = old_words.len() > 2
         && old_words.split_last().map(|(_, stem)| stem) == new_words.split_last().map(|(_, stem)| stem);
     let mut shared = old

@@ -11,7 +11,8 @@ use crate::model::{Address, Segment, Trail, value};
 use crate::skip::rivals::Rivals;
 use crate::terraform::Graph;
 
-/// A resource, within one instance of the modules around it. Two instances of a module never depend on each other.
+/// A resource's address, and the module instances that it is looked for in, such as `module.app["a"]`. Dependencies are
+/// followed only within those, since two instances of a module never depend on each other.
 type Scoped<'a> = (String, &'a [Segment]);
 
 /// Follows each object that is left out to the changes that cannot go without it.
@@ -27,7 +28,7 @@ pub struct Spread<'a> {
     waiting: Vec<&'a Address>,
     followed: HashSet<Scoped<'a>>,
     held: HashSet<(Scoped<'a>, bool)>,
-    /// The nodes that depend on something that is left out, in any instance of their module.
+    /// The nodes of Terraform's graph that depend on something that is left out, in any instance of their module.
     pub reached: HashSet<String>,
 }
 
@@ -67,8 +68,8 @@ impl<'a> Spread<'a> {
         }
     }
 
-    /// Leaves out the skipped objects. An unchanged one has no change to leave out, but another
-    /// change may still harm it.
+    /// Leaves out the skipped objects. A skipped object may have no change of its own, and still be harmed by another
+    /// change, such as a create under the same name. Such changes are left out too.
     pub fn skip(&mut self, skipped: &BTreeSet<Address>) {
         let plan = &self.whole.plan;
         for address in plan.touched().filter(|address| skipped.contains(address)) {
@@ -144,8 +145,8 @@ impl<'a> Spread<'a> {
         }
     }
 
-    /// Leaves out the destruction of anything that `change` depends on, and any change to its triggers.
-    /// A trigger that went ahead without it would never fire again.
+    /// Leaves out the destruction of anything that `change` depends on, and any change to what triggers it, as through
+    /// `replace_triggered_by`. If the trigger were applied without `change`, no later plan would have `change` again.
     fn hold_what_it_needs(&mut self, change: &'a Change) {
         let plan = &self.whole.plan;
         let dependencies = plan.dependencies.get(&change.name).into_iter().flatten();

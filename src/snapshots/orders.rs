@@ -1,4 +1,5 @@
-//! Which objects a snapshot can save, the blocks that take the snapshots, and the proof that a plan does nothing else.
+//! Works out which objects a snapshot can save, writes the HCL blocks that take the snapshots, and checks that the plan
+//! of those blocks does nothing else.
 
 use anyhow::{Context as _, Result};
 use foldhash::{HashMap, HashSet};
@@ -12,7 +13,8 @@ use crate::terraform::{Instance, StateDocument};
 /// The create timeout of a snapshot. Providers give up after some twenty minutes, too soon for a large database.
 const LONGEST_WAIT: &str = "24h";
 
-/// Tells which objects a snapshot can save, given that the plan may destroy something that the snapshot would need.
+/// Tells which objects a snapshot can save. A snapshot is useless if the plan also destroys a *foundation*: something
+/// that holds or encrypts the snapshot, such as a resource group or a KMS key.
 pub struct Prospects<'a> {
     plan: &'a Plan,
     /// The names of the keys, groups and projects that the plan destroys, in lower case.
@@ -81,7 +83,8 @@ impl<'a> Prospects<'a> {
         let mut waiting = texts_under(stored, &|attribute| attribute != "name");
         let mut seen = HashSet::default();
         while let Some(text) = waiting.pop() {
-            // Google names a key with or without its service before it and its version after it.
+            // Google may write a key's name with a service before `projects/`, and with a version at the end. Both are
+            // cut off here.
             let path = &text[text.find("projects/").unwrap_or(0)..];
             let key = path.split("/cryptokeyversions/").next().unwrap_or(path);
             if self.lost_foundations.contains(&text) || self.lost_foundations.contains(key) {
@@ -172,7 +175,8 @@ impl Order {
     }
 }
 
-/// True if the plan only takes these snapshots. `-target` also brings in resources that a provider's settings need.
+/// True if the plan only takes these snapshots. It could do more, because `-target` also brings in the resources that a
+/// provider's settings depend on.
 pub fn does_only(plan: &Plan, orders: &[Order]) -> bool {
     let names: HashSet<&str> = orders.iter().map(|order| order.name.as_str()).collect();
     let is_ours = |change: &Change| {

@@ -73,8 +73,8 @@ impl TypeKnowledge<'_> {
 }
 
 impl Recipe {
-    /// True if the provider's locked `version` has this recipe. If the version is unknown, one with `since` does not
-    /// count.
+    /// True if the provider's `version`, from the lock file, has this recipe's resource or action. If the version is
+    /// unknown, this is true only for a recipe without `since`.
     pub fn is_in_release(&self, version: Option<&String>) -> bool {
         let numbers = version.into_iter().flat_map(|version| version.split('.'));
         let numbers = numbers.map_while(|number| number.parse::<u64>().ok());

@@ -1,4 +1,5 @@
-//! Saving objects' data through their own provider, in a side run that creates snapshots and nothing else.
+//! Saves objects' data through their own provider. A separate Terraform run, with a scratch state, creates the
+//! snapshots and nothing else.
 
 use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;

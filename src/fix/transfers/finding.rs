@@ -1,8 +1,9 @@
 //! Finds objects that leave one root's configuration and appear in another's.
 //!
 //! The deletions of one plan and the creations of another are put into a single plan, as if one module had been renamed
-//! to another, and the ordinary matcher pairs them. Two environments are often alike in everything but their names, so
-//! a pair of roots is only linked for certain if more of its objects keep their name than change it.
+//! to another, and `diagnose` pairs them as it does for any rename. Two environments are often alike in everything but
+//! their names in the cloud, such as `db-dev` and `db-prod`. So a transfer between two roots only counts as proven if
+//! more of the objects keep their name than change it.
 
 use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
@@ -14,7 +15,8 @@ use crate::explain::{Assessment, Link, Links};
 use crate::fix::transfers::root_pairs::{Pairing, RootId, Unexplained, pairings};
 use crate::model::{Address, Meaning, Segment, is_schedule, values_at};
 
-/// The two stand-in modules have no word in their names, since the matcher reads those.
+/// The names of the two modules in the combined plan. They contain no words, because `diagnose` takes the words in an
+/// address as evidence.
 const GIVER: &str = "_";
 const RECEIVER: &str = "__";
 
@@ -176,7 +178,8 @@ fn pairs(combined: &Plan) -> Vec<(Address, Address, bool)> {
         .iter()
         .map(|change| (&change.address, change))
         .collect();
-    // The same address with a different name suggests the same module in another environment.
+    // If an address is in both roots but the object has another name in the cloud, the receiver is probably another
+    // environment that uses the same module.
     let in_place = combined.created().filter_map(|new| {
         let mut address = new.address.clone();
         address.modules[0].name = GIVER.to_owned();
@@ -258,7 +261,8 @@ fn vouched(stated: &[StatedMove], deleted: &[&Change], created: &[&Change]) -> V
     deleted.iter().filter_map(pair).collect()
 }
 
-/// Drops a transfer if its object could go to two roots, or come from two. An unproven one cannot block a proven one.
+/// Drops a transfer if its object could go to two roots, or come from two. A proven transfer is only dropped if its
+/// rival is proven too.
 fn unrivalled(mut all: Vec<Transfer>) -> Vec<Transfer> {
     let ends = |transfer: &Transfer| {
         [

@@ -1,4 +1,5 @@
-//! Moves objects from one root's state to another's, in memory, and checks the trial plans that are made on the results.
+//! Moves objects from one root's state (the *giver's*) to another's (the *receiver's*), in memory, and checks the trial
+//! plans that are made against the edited states.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,6 +1,8 @@
-//! The journal of a transfer between roots: `transfers/STATE_KEY.json`, under the key of the state that gives.
+//! The journal of a transfer of objects from one root (the *giver*) to others (the *receivers*). It is stored as
+//! `transfers/STATE_KEY.json`, under the key of the giver's state.
 //!
-//! It is written before the first state is, and removed after the last. While it is there, an object may be in two states.
+//! The journal is written before any state is changed, and removed after the last state is written. While the journal
+//! exists, an object may be in two states.
 
 use std::path::{Path, PathBuf};
 
@@ -37,8 +39,8 @@ pub struct JournalledObject {
 }
 
 impl Journal {
-    /// True if the giver may have moved to `location`.
-    /// Lineage alone cannot tell, as roots split by copying a state share it.
+    /// True if the giver's directory may have been moved, so that its state is now at `location`. The lineage alone
+    /// cannot tell, because roots that were split by copying a state have the same lineage.
     fn may_have_moved_to(&self, location: &Location) -> bool {
         self.directory
             .as_ref()

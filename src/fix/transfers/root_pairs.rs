@@ -18,7 +18,8 @@ index_vec::define_index_type! {
     pub struct RootId = usize;
 }
 
-/// A trait that more roots than this share, such as a region, says nothing about any two of them.
+/// A *trait* is an object's address or one of its values. A trait that more roots than this share, such as a region, is
+/// no sign that an object has gone from one of them to another.
 const MOST_ROOTS_WITH_A_TRAIT: usize = 32;
 
 /// The deletions and creations that a root's own diagnosis has not accounted for.
@@ -49,7 +50,8 @@ type RootObjects<'a> = Vec<(&'a Change, Vec<Trait<'a>>)>;
 #[derive(Default)]
 struct Sorted<'a> {
     by_partner: BTreeMap<RootId, Vec<&'a Change>>,
-    /// Objects that share no trait with another root. They may still follow an object that they refer to.
+    /// Objects that share no trait with another root. They are compared with every partner, since they may have gone
+    /// along with an object that they refer to.
     without_partner: Vec<&'a Change>,
     by_address: HashMap<&'a Address, &'a Change>,
 }
@@ -140,8 +142,9 @@ fn holders<'b, 'a>(roots: &'b IndexVec<RootId, RootObjects<'a>>) -> HashMap<&'b 
 }
 
 impl<'a> Sorted<'a> {
-    /// Returns the objects to compare with `partner`. These include any with the same address in both roots, since a
-    /// different name at the same address shows that the partner is another environment.
+    /// Returns the objects to compare with those of `partner`. These include any whose address is in both roots. If
+    /// such an object has another name there, such as `db-prod` for `db-dev`, the partner is probably another
+    /// environment.
     fn towards(&self, partner: RootId, other: &Self) -> Vec<&'a Change> {
         let (fewer, more) = if self.by_address.len() < other.by_address.len() {
             (self, other)

@@ -1,7 +1,8 @@
 //! Moves objects between the states of several roots, as one transaction with a journal.
 //!
-//! Every receiver is written before any giver, so a kill at any moment leaves each object in at least one state. The
-//! journal then keeps the giver from applying, and lets the next `fix` finish.
+//! Every state that receives objects is written before any state that gives them up, so a kill at any moment leaves
+//! each object in at least one state. After a kill, the journal blocks applies in the giving root, and lets the next
+//! `fix` finish the transfer.
 
 use std::collections::BTreeMap;
 
@@ -28,8 +29,9 @@ use crate::terraform::{State, StateDocument, StoredPath, Workdir};
 const RUN_AGAIN: &str = "The transfer is unfinished, but no object is lost. Run this command again to finish it";
 
 impl Session<'_> {
-    /// Finds and offers transfers, and plans their roots again once they are made. If they are not made, removes those
-    /// roots from `roots`, since any other advice for them would be wrong, and returns their statuses.
+    /// Finds and offers transfers. If the transfers are made, plans their roots again. If they are not made, removes
+    /// their roots from `roots`, since any other advice for those roots would be wrong, and returns those roots'
+    /// statuses.
     pub fn transfer(&self, roots: &mut Vec<Named<AssessedRoot>>, stated: &[StatedMove]) -> Result<Vec<Status>> {
         let names: IndexVec<RootId, String> = roots.iter().map(|(name, _)| name.clone()).collect();
         let whole: Roots = roots
@@ -80,8 +82,8 @@ impl Session<'_> {
         Ok(statuses)
     }
 
-    /// False if secrets would go from an encrypted state into a plain one without agreement.
-    /// `--yes` does not cover that.
+    /// False if secrets would go from an encrypted state into a plain one, and the user has not agreed to that.
+    /// `--decrypt` agrees, but `--yes` does not.
     fn may_decrypt(&self, roots: &Roots, found: &RehearsedTransfers, names: &IndexVec<RootId, String>) -> Result<bool> {
         let encrypts = |id: RootId| {
             roots[id].map_or(Ok(false), |assessed| {
@@ -182,7 +184,8 @@ impl Session<'_> {
     }
 }
 
-/// Fails if a `--move` fits no root and no pair of roots. Among several roots, it applies to those with such an object.
+/// Fails if a `--move` fits no root and no pair of roots. When several roots are given, a `--move` need not fit them
+/// all, so this is the only check that catches a misspelt one.
 fn check_each_applies(roots: &Roots, stated: &[StatedMove]) -> Result<()> {
     let plans: IndexVec<RootId, Option<&Assessment>> = roots.iter().map(|root| Some(&(*root)?.assessment)).collect();
     let has_nothing_to_keep = plans.iter().flatten().all(|root| root.destroyed().next().is_none());

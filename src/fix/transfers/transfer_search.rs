@@ -1,4 +1,5 @@
-//! Finds the transfers between roots that hold up in a rehearsal of both sides.
+//! Finds objects to transfer from one root's state to another's. A transfer is kept only if trial plans of both roots,
+//! against edited copies of their states, show that it works.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,7 +30,7 @@ pub type TransferPair = (RootId, RootId);
 pub struct RehearsedTransfers {
     /// The transfers that held up. Each `from` is the object's address in the giver's state.
     pub transfers: Vec<Transfer>,
-    /// The states that were rehearsed on; `None` where there is none yet.
+    /// Each root's real state, as it was pulled for the trial. It is `None` for a root that has no state yet.
     pub bases: BTreeMap<RootId, Option<State>>,
     pub states: States,
     /// The plan of each root that takes part, after the transfers.

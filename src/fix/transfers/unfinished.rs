@@ -1,7 +1,7 @@
 //! Finishes a transfer between roots that was interrupted, from its journal.
 //!
-//! Either root may have been moved or applied since, so states are known by their lineage too, and objects by their
-//! fingerprints at whatever address.
+//! Since the interruption, either root's directory may have been moved, or the root applied. So a state is also
+//! recognised by its lineage, and an object by its fingerprint, whatever its address is now.
 
 use std::collections::BTreeMap;
 
@@ -38,8 +38,8 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Removes from the giver each object that has reached its receiver.
-    /// The others stay, and the search finds them again.
+    /// Removes each object from the giving root's state if the receiving root's state already has it. The other objects
+    /// stay, and the search for transfers that follows finds them again.
     fn finish(&self, giver: &Workdir, journal: &Journal, roots: &[&Workdir]) -> Result<()> {
         let base = self.host.runner.pull(giver)?.context("its state is gone")?;
         let (mut state, here) = (base.document()?, &giver.directory);

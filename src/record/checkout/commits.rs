@@ -18,14 +18,16 @@ use crate::terraform::Workdir;
 
 /// At most this many commits that change the root are read. That bounds the time and memory of a long history.
 pub const MOST_COMMITS: usize = 1000;
-/// A `git log` slower than this is cached until a branch moves. A branch that forked long ago makes git walk far.
+/// If `git log` takes longer than this, its output is cached until a branch moves. It is slow when a branch forked long
+/// ago.
 const WORTH_KEEPING: Duration = Duration::from_millis(50);
 
 pub struct Commits<'a> {
     repository: &'a Repository,
     submodules: &'a [Submodule],
     files: &'a RootFiles,
-    /// The commits whose edits are known to be applied. The record gives them, or else they are the main branches.
+    /// The commits whose edits count as applied. They come from the state's record. If that names none, the main
+    /// branches are used.
     applied: Vec<String>,
     /// True if no record says how far this checkout has been applied, so that its last commit may still be waiting.
     is_a_guess: bool,
@@ -70,8 +72,8 @@ impl<'a> Commits<'a> {
         }
     }
 
-    /// Says where this checkout's pending work starts: after the `recorded` commits, or else after the main branches.
-    /// A record's ids are untrusted text, so only hexadecimal ones count.
+    /// Sets where this checkout's unapplied edits start: after the `recorded` commits, or if there are none, after the
+    /// `main` branches. The ids in a record are untrusted text that is passed to git, so only hexadecimal ids are used.
     pub fn applied_up_to<'c>(mut self, recorded: impl Iterator<Item = &'c String>, main: &[String]) -> Self {
         self.applied = recorded
             .filter(|id| !id.is_empty() && id.chars().all(|digit| digit.is_ascii_hexdigit()))
@@ -88,7 +90,8 @@ impl<'a> Commits<'a> {
         self.failure.take()
     }
 
-    /// Returns the edits that this checkout lacks: those on other branches, and those of submodules behind their pin.
+    /// Returns the edits that this checkout lacks: those on other branches, and those of each submodule that has an
+    /// older commit checked out than the one that the repository pins.
     pub fn lacking(&self, store: &Store, branches: &git::Branches) -> Result<Edits> {
         let mut edits = Edits::default();
         for submodule in self.submodules.iter().filter(|submodule| submodule.is_behind) {
@@ -150,8 +153,8 @@ impl<'a> Commits<'a> {
             .parse_log(&log)
             .into_iter()
             .partition(|commit| commit.has_no_parent);
-        // The oldest commit of a shallow history seems to add every file. If it may be newer than this checkout, every
-        // difference between the two may be its work.
+        // In a shallow clone, the oldest fetched commit of a branch seems to add every file, so its own diff is
+        // useless. If that commit may be newer than HEAD, every difference between HEAD and it counts as its edit.
         for cut in first.into_iter().filter(|commit| cuts.contains(&commit.id)) {
             let time = |commit| anyhow::Ok(self.repository.describe(commit)?[3].parse::<i64>()?);
             if time(&cut.id)? >= time("HEAD")? && !self.repository.parents_of("HEAD")?.contains(&cut.id) {
@@ -193,8 +196,8 @@ impl<'a> Commits<'a> {
             .map(|branch| short_name(branch))
     }
 
-    /// Returns this checkout's own edits, and how many commits were found.
-    /// Such an edit only ever clears a suspicion, so one that cannot be read is left out.
+    /// Returns this checkout's own edits, and how many commits were found. An own edit can only show that a change is
+    /// intended and not stale code, so it is safe to leave out an edit that cannot be read.
     fn own(&self, range: &[&str], most: usize) -> Result<(Vec<Edit>, usize)> {
         let mut edits = Edits::default();
         for repository in self.repositories() {
@@ -271,7 +274,8 @@ impl<'a> Commits<'a> {
         }
     }
 
-    /// Adds edits from each file's content before and after. An absent file is empty, and one that git lacks is `None`.
+    /// Adds the edits between each file's content before and after. The content is empty if the file did not exist, and
+    /// `None` if a partial clone has not fetched it.
     fn add_files<'p>(
         &self,
         edits: &mut Edits,
@@ -331,7 +335,7 @@ impl<'a> Commits<'a> {
     }
 
     fn read_pending(&self) -> Result<Rc<[Edit]>> {
-        // A merge counts against each of its parents, since settling a conflict is an edit too.
+        // `-m` compares a merge commit with each of its parents, since resolving a conflict is an edit too.
         let range = ["-m", "--full-history", "--ignore-missing", "HEAD", "--not"]
             .into_iter()
             .chain(self.applied.iter().map(String::as_str));

@@ -9,7 +9,8 @@ use crate::config::{CheckedOutCode, Definitions, FileRole, SourceFile, add_file,
 use crate::platform::{entries, git, text};
 use crate::terraform::{FlagName, Workdir, discover};
 
-/// An expression's file above this size is taken for an archive or the like, whose text means nothing.
+/// A file that an expression reads, as with `file()`, is ignored above this size. It is probably an archive or the
+/// like, whose text means nothing.
 const LARGEST_DATA_FILE: u64 = 1 << 20;
 
 #[derive(Clone)]
@@ -19,9 +20,11 @@ pub struct RootFiles {
     pub roles: BTreeMap<PathBuf, FileRole>,
     /// The text of each file that could be read.
     pub contents: BTreeMap<PathBuf, String>,
-    /// The places that have an unreadable file. No definition can be called missing from those.
+    /// Each module directory that has an unreadable source file, and each other file that is unreadable. A definition
+    /// that is not found in one of these places may still be there.
     pub unread: BTreeSet<String>,
-    /// Maps each file that a source's symbolic link leads to, to that link. Git sees the edits under the first name.
+    /// For each source file that is a symbolic link, maps the link's target to the link. Git reports edits under the
+    /// target's path.
     pub links: BTreeMap<PathBuf, PathBuf>,
 }
 
@@ -44,7 +47,8 @@ impl RootFiles {
         }
         let base = original_directory(root, &files.checkout.definitions);
         for (calls, directory) in discover::module_directories(&root.data_directory) {
-            // A downloaded module lies where Terraform runs, and a local one beside the root's own files.
+            // Under Terragrunt the two directories differ. A local module is found from `base`, where the user edits
+            // the root, and a downloaded module from the directory where Terraform runs.
             let Ok(directory) = base
                 .join(&directory)
                 .canonicalize()
@@ -196,7 +200,8 @@ fn original_directory(root: &Workdir, settings: &Definitions) -> PathBuf {
     let Some(unit) = &root.terragrunt_unit else {
         return root.directory.clone();
     };
-    // Terragrunt's functions return some directory above the unit, so the path after them is tried from each one.
+    // A `source` such as `"${get_repo_root()}/modules/vpc"` is not evaluated. Such functions return some directory
+    // above the unit, so the literal path at the end is tried from each of those directories.
     let sources = settings
         .0
         .iter()

@@ -1,4 +1,5 @@
-//! What the check for old code may ask of this checkout's history.
+//! The questions about this checkout's git history that tfguard asks to find out whether the checked-out code is older
+//! than the code that was last applied.
 
 use std::rc::Rc;
 
@@ -19,7 +20,7 @@ pub struct Commit {
     pub applied: Option<String>,
 }
 
-/// This checkout's own history. It is slow to read, so it is only asked about what looks stale.
+/// This checkout's own git history. Reading it is slow, so it is only consulted for changes that look like stale code.
 /// Each method returns `None` if git cannot tell, as in a shallow clone.
 pub trait History {
     /// Describes a commit that this checkout lacks, and that lies on this branch.
@@ -28,6 +29,7 @@ pub trait History {
     /// Returns this checkout's edits that may still be waiting for their apply.
     fn pending(&self) -> Option<Rc<[Edit]>>;
 
-    /// Returns the uncommitted edits and those of the last `commits` commits, and true if that is the whole history.
+    /// Returns the uncommitted edits and those of the last `commits` commits. The flag is true if those commits are the
+    /// whole history.
     fn latest(&self, commits: usize) -> Option<(Rc<[Edit]>, bool)>;
 }

@@ -50,7 +50,7 @@ pub struct Entry {
     pub snapshots: Vec<SnapshotId>,
     /// Whether the root's files differed from that commit.
     pub uncommitted: Option<bool>,
-    /// In CI, `actor` is who started the job, and `run` is the job's address.
+    /// In CI, `actor` is who started the job, and `run` is the job's URL.
     pub actor: Option<String>,
     pub run: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -64,10 +64,12 @@ pub struct Entry {
     /// The objects that the plan also destroys, but that needed no consent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub routine: Vec<String>,
-    /// How an apply ended. The stored event only has what was known before it, and `log` looks the rest up by the `id`.
+    /// How an apply ended. The stored event only has what was known before the apply ran. `tfguard log` looks up the
+    /// final outcome in `outcomes.jsonl`, by the `id`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<ApplyOutcome>,
-    /// Every apply has an id. So has every event under a team's record, where `log` may meet the same event twice.
+    /// Every apply has an id. With a team's record every event has one, so that `tfguard log` can recognise an event
+    /// that is both in this machine's log and in the team's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     #[serde(skip)]
@@ -89,9 +91,10 @@ impl std::fmt::Display for SnapshotId {
 /// Where in a team's record something belongs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Destination {
-    /// A hash of the remote's address.
+    /// A hash of the git remote's URL.
     pub remote: String,
-    /// A hash that identifies this clone, so that what it could not send still goes once the remote's URL is corrected.
+    /// A hash that identifies this clone. Entries that could not be sent because the remote's URL was wrong are found
+    /// by this hash once the URL is corrected.
     #[serde(default)]
     pub clone: String,
     pub state_key: String,
@@ -116,7 +119,7 @@ pub enum Event {
     Applied,
     /// A state command ran that needed no consent.
     Command,
-    /// A person has typed a refused plan's phrase.
+    /// A person has approved a refused plan by typing its confirmation phrase.
     Approved,
     Backup,
     Restore,

@@ -53,8 +53,8 @@ pub struct Filter {
     pub since: Option<Date>,
 }
 
-/// Returns this machine's events and the team's, oldest first, each with its outcome.
-/// With `last`, it may leave out all but that many.
+/// Returns this machine's events and the team's, oldest first, each with its outcome. `last` is only a hint that the
+/// caller needs no more than that many of the newest events. More may be returned.
 pub fn entries(host: Host, last: Option<usize>) -> Result<impl Iterator<Item = Result<Entry>>> {
     let here = host.context.cwd()?;
     let (shared, settled) = events_of_the_team(host, here).unzip();
@@ -167,7 +167,8 @@ impl Filter {
                 .is_none_or(|since| TimeZone::UTC.to_datetime(entry.time).date() >= since)
     }
 
-    /// True if the filter matches the address. A resource matches its instances, and a module or type all that it has.
+    /// True if the filter's address matches this one. The name of a resource matches all its instances, and that of a
+    /// module or a resource type matches all its resources.
     fn names(&self, address: &str) -> bool {
         let matches = |pattern: &String| {
             ["", "[*", ".*", " (*"]

@@ -1,4 +1,5 @@
-//! How each apply of the log ended: `outcomes.jsonl`. That is only known later, and the log itself is never rewritten.
+//! The file `outcomes.jsonl`, which says how each apply in the log ended. It is a separate file because an outcome is
+//! only known after the event was logged, and a logged event is never edited.
 
 use anyhow::Result;
 use jiff::Timestamp;

@@ -32,7 +32,7 @@ struct StateStatus {
     commit: Option<String>,
     branch: Option<String>,
     uncommitted: Option<bool>,
-    /// It is null where this clone lacks the history to tell.
+    /// Whether the applied code is merged. It is null if this clone lacks the history to tell.
     merged: Option<bool>,
     outcome: Option<ApplyOutcome>,
     reason: Option<String>,
@@ -87,8 +87,8 @@ pub fn run(host: Host, as_json: bool) -> Result<u8> {
     Ok(0)
 }
 
-/// Reads the states that cost little, to learn how this machine's last apply to each has ended: those in local files,
-/// and that of the current directory.
+/// Finds out how this machine's last apply to each state ended, but only for the states that are cheap to read: local
+/// state files, and the current directory's state.
 fn settle_what_is_at_hand(host: Host, top: &Path, policy: &Policy) -> Result<()> {
     let Ok(own) = Terraform::default().plain_root(host) else {
         return Ok(());
@@ -111,7 +111,8 @@ fn settle_what_is_at_hand(host: Host, top: &Path, policy: &Policy) -> Result<()>
     Ok(())
 }
 
-/// `applies` come oldest first. One that wrote nothing has left the one before it in place.
+/// Returns the status of one state from its `applies`, which come oldest first. An apply that wrote nothing is passed
+/// over, unless no apply wrote anything. `is_whole` is false for a shallow clone.
 fn status_of(
     state: String,
     applies: Vec<Entry>,

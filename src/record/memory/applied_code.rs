@@ -1,4 +1,5 @@
-//! The code that was last applied to a state, as a team's record holds it: hashes only, with no names or values.
+//! The code that was last applied to a state, as a team's record holds it. Each *definition* (one argument, or one
+//! entry of an object) is stored only as hashes of its name and its text.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -26,7 +27,8 @@ const REMOVALS_KEPT: SignedDuration = SignedDuration::from_hours(365 * 24);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct AppliedCode {
-    /// The latest apply comes first, followed by the earlier ones that brought a current version.
+    /// The latest apply comes first, followed by each earlier apply that brought a version which is still in
+    /// `versions`.
     pub applies: Vec<RecordedApply>,
     pub commit_time: i64,
     /// The commits before the last applied one, each with its time: its ancestors, and those applied earlier.
@@ -49,7 +51,8 @@ pub struct RecordedApply {
     pub branch: String,
     /// True if the code had uncommitted changes.
     pub uncommitted: bool,
-    /// The last commit that was applied as a whole. It is set only if this apply brought just a part of its code.
+    /// Set only if this apply brought just a part of its code into the state, as under `-target`. It names the last
+    /// commit that was applied as a whole.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_top_of: Option<String>,
 }
@@ -66,24 +69,25 @@ pub struct Version {
 /// The code that an attempt applies, as far as it differs from what the record has.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PendingCode {
-    /// The commit and its ancestors. Its `versions` are empty.
+    /// The checked-out commit and its ancestors. The `versions` of this value are empty.
     pub checkout: AppliedCode,
     /// The definitions that differ from the record, keyed as in `AppliedCode::versions`.
     pub changes: BTreeMap<String, CodeChange>,
-    /// True if some definitions differ that this plan cannot bring into the state.
+    /// True if the checkout also differs from the record in definitions that this plan does not apply.
     pub is_incomplete: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CodeChange {
     pub digest: String,
-    /// The marks of the resources that the plan changes and that are made from this definition.
+    /// The marks (hashed addresses) of the resources that the plan changes and that are made from this definition.
     pub resources: BTreeSet<String>,
     /// True if the change goes back to an earlier version, or removes the definition.
     pub sets_back: bool,
 }
 
-/// Hashes each part of a name. Its path is taken relative to `top`, the repository's root, so that all clones agree.
+/// Hashes each part of a definition's name. The first part is a path, which is made relative to `top`, the repository's
+/// root, so that all clones get the same hash.
 pub fn hashed_name(top: &Path, name: &[String]) -> Name {
     let Some((place, names)) = name.split_first() else {
         return Name::new();
@@ -114,8 +118,9 @@ impl RecordedApply {
 }
 
 impl AppliedCode {
-    /// Returns a checkout's id, a hash. A CI runner reuses its path, and maybe its clone, so `run` counts.
-    /// A host name may change with the network, so `host` only serves to recognise the id that release 0.3.0 gave.
+    /// Returns a hash that identifies a checkout. `birth` is the inode and creation time of its `.git`. The CI job,
+    /// `run`, is hashed too, because a CI runner reuses one path, and maybe one clone, for many jobs. A host name may
+    /// change with the network, so `host` is only used to recognise an id that release 0.3.0 gave.
     pub fn id_of_checkout(
         &self,
         user: &str,
@@ -145,7 +150,8 @@ impl AppliedCode {
         self.versions.get(key).map_or(ABSENT, |version| &version.digest)
     }
 
-    /// Adds the versions that an apply from `checkout` has brought. `is_whole` says that no others differed.
+    /// Adds the versions that an apply from `checkout` has brought. `is_whole` is true if the apply brought every
+    /// definition in which the checkout differed from the record.
     pub fn after_an_apply(
         self,
         mut checkout: Self,
@@ -171,7 +177,8 @@ impl AppliedCode {
         self.followed_by(checkout)
     }
 
-    /// True if this code is worth recording over `known`. A new commit that leaves this root unchanged is not.
+    /// True if this code should replace `known` in the record: a definition differs, or this code is committed and
+    /// `known` was uncommitted or only partly applied. A new commit alone is not enough.
     pub fn differs_from(&self, known: &Self) -> bool {
         let mut keys = self.versions.keys().chain(known.versions.keys());
         let is_now_committed = self

@@ -14,7 +14,8 @@ use crate::record::memory::usage::Usage;
 pub struct Attempt {
     /// The apply's event in the log has this same id.
     pub id: String,
-    /// Orders the state's attempts. This is later than `noted` if another machine's clock is ahead.
+    /// The time by which the state's attempts are ordered. It is later than `noted`, the time on this machine's clock,
+    /// if the record already had an entry from a machine whose clock is ahead.
     pub time: Timestamp,
     pub noted: Timestamp,
     /// A hash that identifies the machine that ran the apply.
@@ -27,9 +28,11 @@ pub struct Attempt {
     pub code: Option<PendingCode>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
-    /// If the state is empty at one of these serials, neither this apply nor a destroy after it has emptied it.
+    /// The serials at which this apply cannot have left the state empty. A state that is empty at one of them has lost
+    /// its objects in some other way.
     pub full_serials: Option<RangeInclusive<u64>>,
-    /// True if the apply is a whole plan that rebuilds a lost state. Once it completes, the loss counts as accepted.
+    /// True if the apply builds a lost state's objects anew, with no `-target` and nothing skipped. Once it completes,
+    /// the loss counts as accepted.
     pub rebuilds: bool,
     pub is_logged: bool,
     pub outcome: ApplyOutcome,
@@ -48,15 +51,17 @@ pub struct Start {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Intent {
     pub goal: Goal,
-    /// The mark of the object's resource, which all its instances share.
+    /// A short hash of the address of the object's resource, which all instances of that resource share.
     pub resource: String,
-    /// The object's fingerprints before the apply: as the state had it, and as the refresh found it.
+    /// Hashes of the object's values before the apply: as the state had them, and as the refresh found them.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub before: BTreeSet<String>,
-    /// True if the object may look the same afterwards, as when one whose id is its name is replaced.
+    /// True if the object may look the same in the state afterwards. For example, a replaced object keeps its id if
+    /// that id is its name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_not_show: bool,
-    /// The losses of this object that needed consent, if any.
+    /// Set if the change to this object needed consent. If an approval gave the consent, this holds hashes of the
+    /// approved losses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub losses: Option<Marks>,
 }
@@ -68,7 +73,8 @@ pub enum Goal {
     Write,
     Replace,
     Remove,
-    /// A provider's action runs, which leaves nothing in the state. Each change of an unread plan counts as this too.
+    /// A provider's action runs, which leaves nothing in the state. If Terraform could not show the plan, the change
+    /// that stands for the whole plan has this goal too.
     Run,
 }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::Address;
 use crate::record::memory::contents::{Contents, hash_lineage, object_mark};
 
-/// Release 0.3.0 kept only a count of objects. They get the marks `?0`, `?1` and so on, which match any object.
+/// Each object is known by its *mark*, a short hash of its address. Release 0.3.0 stored only a count of objects, so
+/// those objects get the marks `?0`, `?1` and so on, which match any object.
 const NAMELESS: char = '?';
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -20,14 +21,16 @@ pub struct Holdings {
     lineage: Option<String>,
     lineage_hash: Option<String>,
     pub serial: u64,
-    /// If the state is empty at one of these serials, no destroy has emptied it.
+    /// The serials at which no apply or destroy can have left the state empty. A state that is empty at one of them has
+    /// lost its objects.
     pub full_serials: Option<RangeInclusive<u64>>,
     /// The mark of each object.
     pub marks: BTreeSet<String>,
     /// The marks of the objects that the state has lost, and that may still be running.
     pub missing: BTreeSet<String>,
     pub mishap: Option<Mishap>,
-    /// True if somebody agreed to go on without the missing objects. Each still counts if a plan creates it again.
+    /// True if somebody agreed to go on without the missing objects. Even so, `has_lost` stays true for each address in
+    /// `missing`.
     pub is_accepted: bool,
 }
 
@@ -42,8 +45,8 @@ impl Holdings {
         self.lineage_hash.as_deref() == Some(hash)
     }
 
-    /// Returns the holdings after a new reading of the state. Only an apply or a state command can remove an object
-    /// for good, and those raise the serial.
+    /// Returns the holdings after a new reading of the state. Objects that have gone count as missing only if there was
+    /// a `Mishap`. Otherwise an apply or a state command has removed them on purpose.
     pub fn after_reading(&self, now: &Contents) -> Self {
         let mishap = self.mishap_in(now);
         let mut missing = self.missing.clone();
@@ -79,7 +82,7 @@ impl Holdings {
 
     /// True if creating the object with this mark would build a second copy of something that the state has lost.
     pub fn has_lost(&self, mark: &str) -> bool {
-        // Where the whole state has gone, its objects may come back under any name.
+        // If the whole state is gone, any create may be a second copy, since the code may have renamed the object.
         let is_wholly_lost = self.objects == 0 && !self.is_accepted && self.mishap != Some(Mishap::Emptied);
         self.missing.contains(mark)
             || self
@@ -88,7 +91,8 @@ impl Holdings {
                 .any(|lost| is_wholly_lost || lost.starts_with(NAMELESS))
     }
 
-    /// Marks the objects that a restore drops as missing. It raises the serial, so a later reading could not tell.
+    /// Marks the objects that a restore drops as missing. A restore raises the serial just as an apply does, so a later
+    /// reading would take them for objects that were removed on purpose.
     pub fn lose(&mut self, untracked: impl Iterator<Item = Address>) {
         for address in untracked {
             self.missing.insert(object_mark(&address, None));

@@ -1,7 +1,8 @@
 //! What is remembered of one state, on this machine and in a team's record.
 //!
-//! tfguard replaces itself with Terraform, so it never sees an apply end. Before the hand-over it notes an `Attempt`.
-//! The next run that reads the state settles that, and only then does anything count as applied, spent or gone.
+//! tfguard replaces itself with Terraform, so it never sees an apply end. Just before that, it notes what the apply is
+//! to do as an `Attempt`. The next run that reads the state *settles* the attempt, by comparing it with the state. Only
+//! then does code count as applied, an approval as spent, or an object as gone.
 
 mod applied_code;
 mod attempt;

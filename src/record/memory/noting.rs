@@ -1,4 +1,4 @@
-//! Describes what a plan is about to do as an attempt.
+//! Turns a plan into an `Attempt`, the note of what an apply is about to do to each object.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,7 +18,8 @@ pub struct PlannedState<'a> {
     pub stored: &'a Contents<'a>,
     /// The state after the plan's refresh, if the saved plan has it. Even a failed apply writes this much.
     pub refreshed: Option<&'a Contents<'a>>,
-    /// True for Terraform's local backend, which raises the serial for each object. Others mostly raise it once.
+    /// True for Terraform's local backend, which raises the serial for each changed object. OpenTofu and the other
+    /// backends mostly raise it once for the whole apply.
     pub writes_each_change: bool,
 }
 
@@ -28,7 +29,7 @@ pub struct Applying<'a> {
     pub verdict: &'a Verdict,
     pub code: Option<&'a PendingCode>,
     pub usage: Option<&'a Usage>,
-    /// True if the whole plan is applied to a lost state, which accepts that loss.
+    /// True if the state has lost objects and the plan is applied without `-target` or a skip, which accepts that loss.
     pub rebuilds: bool,
 }
 
@@ -78,7 +79,8 @@ pub fn describe_attempt(applying: &Applying, state: Option<&PlannedState>) -> At
     }
 }
 
-/// Closes the earlier attempts, except those that may still be running, and adds the new one if there is one.
+/// Removes the earlier attempts from the record, up to the first that may still be running. Then adds `attempt`, if one
+/// is given.
 pub fn add_attempt(
     record: &mut StateRecord,
     attempt: Option<Attempt>,
@@ -177,7 +179,8 @@ fn goal(change: &Change) -> Goal {
     }
 }
 
-/// True if the state may look the same after this change. Even a create may, if a vanished object comes back as it was.
+/// True if the state may look the same after this change. That can hold even for a create, if it rebuilds an object
+/// that was deleted outside Terraform just as it was.
 fn may_not_show(change: &Change) -> bool {
     match goal(change) {
         Goal::Remove => false,
@@ -186,8 +189,9 @@ fn may_not_show(change: &Change) -> bool {
     }
 }
 
-/// Returns the serials at which this apply cannot have left the state empty.
-/// An apply that keeps no object may fail with an empty state. A first apply then leaves serial 1.
+/// Returns the serials at which this apply cannot have left the state empty. An apply that keeps none of the existing
+/// objects may fail with an empty state at any serial, so the result is `None`. A first apply is the exception: if it
+/// fails before creating anything, it leaves serial 1, so its range starts at 2.
 fn full_serials(plan: &Plan, state: &PlannedState, changes: usize) -> Option<std::ops::RangeInclusive<u64>> {
     let keeps_an_object = state.stored.count() > plan.losses().count() + plan.vanished.len();
     let first = if keeps_an_object {

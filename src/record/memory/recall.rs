@@ -21,12 +21,13 @@ use crate::record::memory::witness;
 use crate::record::team::Team;
 use crate::terraform::{FlagName, Host, SavedPlan, State, StateStamp, Workdir, state_file};
 
-/// A command that plans again keeps its `Memory`, so that it waits for the remote, and warns of it, only once.
+/// What one command knows of one state. A command that plans several times keeps the same `Memory`, so that it waits
+/// for the team's git remote, and warns if that is down, only once.
 pub struct Memory {
     pub team: Team,
     began: Timestamp,
     record: RefCell<Option<StateRecord>>,
-    /// True if this machine's own file exists but cannot be read.
+    /// True if this machine's file for the state, `seen/STATE_KEY.json`, exists but cannot be read.
     is_damaged: Cell<bool>,
     /// True if this command has found out how an attempt ended.
     has_settled: Cell<bool>,
@@ -103,7 +104,8 @@ impl Memory {
         self.is_damaged.get()
     }
 
-    /// Settles the attempts against the state that a plan was made from. Fails if that state cannot be read.
+    /// Settles the attempts: works out how earlier applies ended, from the state that a plan was made from. Fails if
+    /// that state cannot be read.
     pub fn settle_by_the_plan(&self, host: Host, root: &Workdir, saved: &SavedPlan, plan: &Plan) -> Result<()> {
         self.sighting.take();
         if !self.record(host, root).knows_the_state() {
@@ -168,7 +170,8 @@ impl Memory {
             .any(|attempt| attempt.id == attempt_id && attempt.outcome == ApplyOutcome::NothingWritten)
     }
 
-    /// Notes the apply that is about to run. Returns `None` if its approval could not be claimed in the team's record.
+    /// Notes the apply that is about to run. Returns `None` if the apply uses an approval that could not be marked as
+    /// used in the team's record, for example because another run has just used it.
     pub fn note_attempt(
         &self,
         host: Host,
@@ -221,7 +224,8 @@ impl Memory {
         Ok(Some(noted))
     }
 
-    /// Closes the open attempts before an apply whose plan is unknown, so that its changes are not taken for theirs.
+    /// Closes the open attempts before an apply whose plan is unknown. Otherwise a later run would credit this apply's
+    /// changes to those attempts.
     pub fn note_unjudged_apply(&self, host: Host, root: &Workdir) -> Result<()> {
         self.settle_if_open(host, root, || host.runner.read_state(root));
         let mut record = self.record(host, root);
@@ -234,7 +238,8 @@ impl Memory {
         if is_worth_saving { self.save(host, root) } else { Ok(()) }
     }
 
-    /// Closes the open attempts before a command edits the state, so that its changes are not taken for theirs.
+    /// Closes the open attempts before a command edits the state. Otherwise a later run would credit the edit to those
+    /// attempts. `change` updates the remembered objects.
     pub fn before_an_edit(&self, host: Host, root: &Workdir, change: impl FnOnce(&mut Holdings)) {
         let mut record = self.record(host, root);
         if record.knows_the_state() {
@@ -259,7 +264,8 @@ impl Memory {
         self.team.send(host, &self.record(host, root));
     }
 
-    /// Pushes newly settled outcomes for a command that only reads. It may have no right to push, so failure is silent.
+    /// Pushes the outcomes that a read-only command has just found out. The user may have no right to push, so a
+    /// failure is silent.
     pub fn share_outcomes(&self, host: Host, root: &Workdir) {
         if self.has_settled.get() {
             self.team.send_quietly(host.store, &self.record(host, root));
@@ -334,7 +340,8 @@ impl Memory {
         drop(record);
         self.sighting.replace(Some(sighting));
         self.has_settled.set(self.has_settled.get() || !settled.is_empty());
-        // `note_attempt` warns of a store that cannot be written. Until it can be, each reading settles anew.
+        // A failure to save is ignored here, because `note_attempt` warns of it. Until the record can be saved, each
+        // run settles the same attempts again.
         if has_changed && self.save(host, root).is_ok() {
             for attempt in settled.iter().filter(|attempt| attempt.is_logged) {
                 let logged = host
@@ -359,7 +366,8 @@ impl Memory {
     }
 }
 
-/// Settles this machine's last apply before a forwarded command. Reads the state only if that apply is unconfirmed.
+/// Finds out from the state how this machine's last apply ended, for example before a command is forwarded to
+/// Terraform. Reads the state only if that apply is unconfirmed.
 pub fn settle_own_attempt(host: Host, root: &Workdir, policy: &Policy) {
     let is_unconfirmed = |seen: StateRecord| {
         seen.attempts
@@ -367,7 +375,8 @@ pub fn settle_own_attempt(host: Host, root: &Workdir, policy: &Policy) {
             .any(|attempt| attempt.outcome == ApplyOutcome::Unconfirmed && !attempt.intents.is_empty())
     };
     if host.store.seen(&root.location).is_ok_and(is_unconfirmed) {
-        // A var-file may be a pipe, which only the command itself may read.
+        // Keep only the `-state` flag. A `-var-file` may be a pipe, and reading it here would leave it empty for the
+        // user's command.
         let root = &root.with_flags(root.flags.only(|flag| flag.name == FlagName::State));
         let memory = Memory::open(host.store, root, policy);
         memory.settle_if_open(host, root, || host.runner.read_state(root));

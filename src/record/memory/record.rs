@@ -17,17 +17,19 @@ pub struct StateRecord {
     pub state: String,
     pub objects: Option<Dated<Holdings>>,
     pub code: AppliedCode,
-    /// How the last closed attempt that wrote has used the state.
+    /// The directory, var-files and accounts of the last closed attempt that may have written to the state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Dated<Usage>>,
-    /// Release 0.3.0 named the approvals of the last apply here. They are spent, except on the machine that used them.
+    /// Only release 0.3.0 wrote this: the approvals that the last apply used. They count as spent, except on the
+    /// machine that used them, where they may still cover a retry.
     pub last_approvals: Option<Dated<BTreeSet<String>>>,
-    /// The token of each approval that is used up.
+    /// The token of each approval that is used up. A token is the approval's text, such as `ID until 2027-01-31`.
     pub spent_approvals: BTreeSet<String>,
     /// The approvals whose apply did only part of what they cover, keyed by token.
     #[serde(default)]
     pub unfinished: BTreeMap<String, Unfinished>,
-    /// The attempts that no later one has closed, oldest first.
+    /// The open attempts, oldest first. An attempt stays open until a later apply or state edit *closes* it, which
+    /// removes it from this list.
     #[serde(default)]
     pub attempts: Vec<Attempt>,
     /// The time of the last closed attempt. It keeps a merge with an old copy from bringing closed attempts back.
@@ -45,7 +47,8 @@ pub struct Dated<T> {
 pub struct Unfinished {
     pub time: Timestamp,
     pub plan_id: PlanId,
-    /// The approved losses that have yet to happen. If this is `None`, the approval covers only the same plan again.
+    /// Hashes of the approved losses that have yet to happen. If this is `None`, the approval covers only the same plan
+    /// again.
     pub marks: Option<Marks>,
     /// True if the state could not show how far the apply got. The next apply that writes then spends the approval.
     pub is_unconfirmed: bool,
@@ -143,7 +146,7 @@ impl StateRecord {
         let all = open
             .filter_map(|attempt| Some((attempt.time, attempt.usage.as_ref()?)))
             .chain(self.usage.iter().map(|known| (known.time, &known.value)));
-        // Release 0.3.0 kept only the var-files, as a part of the code.
+        // A record from release 0.3.0 has no `Usage`. It has only the var-files, in `code`.
         let released = || {
             self.code.last().map(|_| Usage {
                 var_files: self.code.var_files.clone(),
@@ -169,7 +172,8 @@ impl StateRecord {
         self.usage = later(self.usage.take(), usage);
     }
 
-    /// Returns the marks of the objects that the state holds, if each open attempt has done what it set out to do.
+    /// Returns the marks (hashed addresses) of the objects that the state holds, assuming that each unconfirmed attempt
+    /// has done what it set out to do.
     pub fn likely_objects(&self) -> BTreeSet<String> {
         let mut marks = self.holdings().marks;
         let open = self

@@ -1,7 +1,8 @@
-//! Compares each attempt with the state, and counts as done only what the state shows.
+//! Settles attempts. An *attempt* is the note of what an apply was about to do. Settling compares that note with the
+//! state, and counts as done only what the state shows.
 //!
-//! An attempt that is not complete stays open until the next one, since it may have been read while
-//! it was still running.
+//! An attempt that is not complete is compared again at each reading until the next apply, since the state may have
+//! been read while its apply was still running.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
@@ -14,7 +15,8 @@ use crate::record::memory::attempt::{ApplyOutcome, Attempt, Goal, Intent, Start}
 use crate::record::memory::contents::{Contents, hash_lineage};
 use crate::record::memory::record::{StateRecord, Unfinished};
 
-/// Without the state's lock, an apply elsewhere that has written nothing for this long is taken to have ended.
+/// A run that has not taken the state's lock cannot see whether an apply on another machine is still running. If that
+/// apply began this long ago and has written nothing, it is taken to have ended.
 const LONGEST_SILENCE: SignedDuration = SignedDuration::from_hours(1);
 
 /// The run that reads the state.
@@ -28,7 +30,8 @@ pub struct ReadingRun {
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
     Untouched,
-    /// The old object is gone, or the new one is tainted.
+    /// The change is half done: a replacement has no new object yet or still has a deposed one, or the new object is
+    /// tainted.
     Begun,
     Done,
     /// The object looks unchanged, but may look the same after its change too.
@@ -47,8 +50,8 @@ impl ReadingRun {
 pub fn settle(record: &mut StateRecord, state: &Contents, reader: &ReadingRun, now: Timestamp) -> Vec<Attempt> {
     let mut attempts = take(&mut record.attempts);
     let mut settled = Vec::new();
-    // Terraform applies a plan only to the serial that it was made from, so of the attempts on one
-    // serial only one wrote.
+    // Terraform applies a plan only to the serial that it was made from. So if several attempts started from the same
+    // serial, at most one of them has written.
     let mut written_on: Vec<Start> = Vec::new();
     for attempt in &mut attempts {
         let before = attempt.outcome;
@@ -87,7 +90,8 @@ pub fn settle_unread(record: &mut StateRecord, reader: &ReadingRun, now: Timesta
     }
 }
 
-/// Spends the approvals of the applies before this time that the state could not confirm.
+/// Spends each approval that was kept for a retry because the state could not show how its apply ended. Only applies
+/// earlier than `before` count.
 pub fn spend_unconfirmed(record: &mut StateRecord, before: Timestamp) {
     record.unfinished.retain(|token, left| {
         let is_spent = left.is_unconfirmed && left.time < before;
@@ -151,7 +155,8 @@ fn settle_on_the_same_serial(
         .iter()
         .any(|entry| looks_done(entry) && entry.1.losses.is_some())
     {
-        // Terraform keeps the serial of a state that comes out the same.
+        // The apply may have replaced an object with one that looks the same. Terraform does not raise the serial then,
+        // so the unchanged serial proves nothing.
         assume_the_worst(record, attempt, now);
     } else {
         attempt.outcome = ApplyOutcome::NothingWritten;
@@ -191,7 +196,8 @@ fn settle_by_objects(record: &mut StateRecord, attempt: &mut Attempt, state: &Co
         spend_approval(record, attempt, &done, is_unsure);
         count_code(record, attempt, &done, &done);
     }
-    // An object that this apply destroyed was not lost, though a reading in between may have missed the whole state.
+    // An object that this apply destroyed is not lost, even if an earlier reading found no state and so listed the
+    // object as missing.
     let mut holdings = record.holdings();
     let was_destroyed = |mark: &String| done.contains(mark) && attempt.intents[mark].goal == Goal::Remove;
     holdings.missing.retain(|mark| !was_destroyed(mark));
@@ -224,8 +230,8 @@ fn progress(mark: &str, intent: &Intent, state: &Contents, deposed: &BTreeSet<St
     }
 }
 
-/// Handles an attempt whose outcome the state cannot show. All that it was to create may exist, its approval holds
-/// only for a retry, and its code counts as applied where that can only lead to more refusals.
+/// Handles an attempt whose outcome the state cannot show. Every object that it was to create is taken to exist, and
+/// its approval holds only for a retry. Its new code counts as applied, but its reverts and removals do not.
 fn assume_the_worst(record: &mut StateRecord, attempt: &Attempt, now: Timestamp) {
     spend_unconfirmed(record, attempt.time);
     spend_approval(record, attempt, &BTreeSet::new(), true);
@@ -235,7 +241,8 @@ fn assume_the_worst(record: &mut StateRecord, attempt: &Attempt, now: Timestamp)
     for (mark, intent) in &attempt.intents {
         match intent.goal {
             Goal::Write | Goal::Replace => drop(holdings.marks.insert(mark.clone())),
-            // To somebody who may not read the state, an empty one looks like a missing one.
+            // The user has no right to read this state, and once it is empty cannot tell it from a missing one. So the
+            // object is taken as removed, or else a destroy would look like a lost state.
             Goal::Remove if attempt.start.is_none() => drop(holdings.marks.remove(mark)),
             Goal::Remove | Goal::Run => {}
         }
@@ -271,8 +278,9 @@ fn spend_approval(record: &mut StateRecord, attempt: &Attempt, done: &BTreeSet<&
     }
 }
 
-/// Records the attempt's code as applied. A new version counts once any object may have it, since old code would
-/// undo that. An old version counts only once every object surely has it, to protect the newer one in the others.
+/// Records the attempt's code as applied. A new version of a definition counts as soon as any object may have it, since
+/// applying older code would undo that change. A revert or a removal counts only once it has surely reached every
+/// object, since the remaining objects still have the newer version.
 fn count_code(
     record: &mut StateRecord,
     attempt: &Attempt,

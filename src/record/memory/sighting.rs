@@ -1,4 +1,4 @@
-//! One reading of a state. A saved plan contains the state that it was made from, so a pull is seldom needed.
+//! One reading of a state. A saved plan contains the state that it was made from, so `state pull` is seldom needed.
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -18,8 +18,8 @@ pub struct StateSighting {
 }
 
 impl StateSighting {
-    /// Reads the state that a plan was made from. Returns `None` if the user may not read it: a remote backend then
-    /// says that there is no state, though the plan found one.
+    /// Reads the state that a plan was made from. Returns `None` if the user has no right to read the state. In that
+    /// case a remote backend says that there is no state, though the plan found one.
     pub fn with_a_plan(
         host: Host,
         root: &Workdir,
@@ -27,7 +27,8 @@ impl StateSighting {
         plan: &Plan,
         record: &StateRecord,
     ) -> Result<Option<Self>> {
-        // The plan's copy already has its moves and imports made, and a user's plan file may be older than the record.
+        // The copy of the state inside a saved plan cannot always be used. The plan's moves and imports are already
+        // made in it, and a plan file that the user gave may be older than the record.
         let is_as_stored = plan.pending_moves.is_empty() && plan.counts().import == 0;
         let is_usable = |stamp: &StateStamp| {
             is_as_stored && (!saved.is_users || root.local_state.is_none() && follows(stamp, record))
@@ -72,7 +73,8 @@ impl StateSighting {
     }
 }
 
-/// True if a state with this stamp is no older than the last reading, and newer than the start of each open attempt.
+/// True if a state with this stamp is no older than the last reading, and newer than the state that each unfinished
+/// attempt started from.
 fn follows(stamp: &StateStamp, record: &StateRecord) -> bool {
     let (holdings, lineage) = (record.holdings(), hash_lineage(&stamp.lineage));
     let open = record.attempts.iter().filter(|attempt| !attempt.intents.is_empty());

@@ -96,7 +96,8 @@ impl Store {
     /// Merges the record into what is stored, which another run may have changed meanwhile.
     pub fn remember(&self, location: &Location, record: &StateRecord) -> Result<()> {
         let _writing = self.rows(SEEN).lock()?;
-        // A damaged `seen` file is replaced. A damaged approvals file is left alone, since it may list spent ones.
+        // A damaged `seen` file is replaced. A damaged approvals file is left alone, since replacing it could make
+        // spent approvals usable again.
         let (seen, approvals) = (self.seen(location).unwrap_or_default(), self.approvals(location));
         let all = seen
             .clone()

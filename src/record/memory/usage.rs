@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 pub struct Usage {
     /// A hash that tells this repository from the others on one machine.
     pub project: String,
-    /// The root's directory. Like the var-files, it is relative to the top of the repository, where there is one.
+    /// The root module's directory. Inside a git repository, this path and those of the var-files are relative to the
+    /// top of the repository.
     pub directory: String,
     pub workspace: String,
     pub var_files: BTreeSet<String>,

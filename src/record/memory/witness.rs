@@ -1,7 +1,8 @@
-//! Evidence of what an apply did to a local state that has been deleted or put back since.
+//! Evidence of what an apply did to a local state file that has since been deleted, or replaced by an older copy.
 //!
-//! A missing file looks the same after a first apply that failed and one whose state was lost, and after a destroy that
-//! worked and one that failed. Terraform writes a local state in place, so the file itself can be made to tell.
+//! A missing state file does not show whether a first apply wrote nothing or its state was lost, nor whether a destroy
+//! finished before the file was deleted. Terraform writes a local state in place, so tfguard prepares the file before
+//! the apply: it creates an empty file with a telltale date, or keeps a hard link to the file (a *witness*).
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -27,7 +28,8 @@ pub fn was_never_written(state_file: &Path) -> bool {
         .is_ok_and(|file| file.len() == 0 && file.modified().is_ok_and(|time| time == UNIX_EPOCH))
 }
 
-/// Returns when Terraform last changed the state, going by its `.backup` file, which stays if the state is put back.
+/// Returns when Terraform last changed the state. The time is that of the `.backup` file, which keeps its date even if
+/// somebody copies an older state over the state file.
 pub fn last_changed(state_file: &Path) -> Option<Timestamp> {
     terraforms_copy(state_file)
         .metadata()

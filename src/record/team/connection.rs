@@ -45,8 +45,8 @@ pub fn remote_for(context: &Context, directory: &Path, policy: &Policy) -> Optio
     Some(repository.and_then(|repository| Remote::named(repository, name)))
 }
 
-/// Returns where this state's records are to be sent, or `None` if the policy names no remote or there is no repository.
-/// If `remote` is `None`, this clone's id stands in for the remote's key.
+/// Returns where this state's records are to be sent, or `None` if the policy names no remote or there is no
+/// repository. If `remote` is `None`, this clone's id stands in for the remote's key.
 pub fn destination(root: &Workdir, policy: &Policy, remote: Option<&Remote>) -> Option<Destination> {
     let top = git::top(root.home()).filter(|_| policy.team_remote.is_some())?;
     let clone = sha256_hex(format!("{:?}", (top, git::birth_of(top))))[..16].to_owned();
@@ -94,8 +94,9 @@ impl Connection {
         Ok(read(&self.mirror, &[layout::STATES.to_owned()], &within(PATIENCE_FOR_A_PUSH))?.1)
     }
 
-    /// Marks these approvals as used, by pushing the record to the state's `main` ref, which only one of two racing runs
-    /// can advance. A run that loses merges what the others pushed and tries again, unless they used the same approval.
+    /// Marks these approvals as used, by pushing the record to the state's `main` ref. If two runs race, only one can
+    /// advance that ref. The loser merges what the winner pushed and tries again, or fails if both used the same
+    /// approval.
     pub fn claim(&mut self, record: &mut StateRecord, tokens: &BTreeSet<String>) -> Result<()> {
         let (main, is_time_up) = (layout::main(&self.destination.state_key), within(PATIENCE_FOR_A_PUSH));
         loop {
@@ -146,7 +147,8 @@ impl Connection {
         let own = by_state.remove(&own_key).unwrap_or_default();
         let parents = self.tips.values().unique().cloned().collect_vec();
         let mut commits = vec![commit(&parents, record, &own)?];
-        // Unsent entries of other states go to new refs and not to their `main` refs, so those need not be fetched first.
+        // Unsent entries of other states are pushed to new refs, so that the `main` refs of those states need not be
+        // fetched first.
         let others = by_state.into_iter().collect_vec();
         for (_, unsent) in &others {
             commits.push(commit(&[], &merged(StateRecord::default(), unsent), unsent)?);
@@ -178,7 +180,7 @@ impl Connection {
             push(&beside(&own_key, id).0)??;
         }
         unsent.iter().for_each(Unsent::mark_as_sent);
-        // The other refs are deleted only now that a pushed commit builds on them.
+        // This state's refs other than `main` are deleted only now that their commits are parents of a pushed commit.
         let taken_in = self
             .tips
             .keys()

@@ -1,8 +1,9 @@
 //! Where each part of the record lies on the remote.
 //!
-//! A state has a ref of its own, so that a run fetches one small commit. Each commit holds the whole of what is known
-//! of the state, and only the events and outcomes that came with it; the log is their history. Whoever loses a race for
-//! `main` pushes to a ref beside it instead, which readers merge and the next writer takes in.
+//! Each state has a ref of its own, so that a run fetches only one small commit. Each commit holds the state's whole
+//! record, but only the events and outcomes that are new in that commit. The team's log is therefore read from all
+//! commits. A writer that loses a race for `main` pushes to another ref in the same folder. Readers merge that ref's
+//! record with `main`'s, and the next writer merges the ref into `main` and deletes it.
 
 pub const STATES: &str = "refs/tfguard/states/";
 pub const RECORD: &str = "state.json";

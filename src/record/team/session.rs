@@ -1,4 +1,4 @@
-//! The team's record during one command. It is fetched while the plan runs, and added to before the hand-over.
+//! The team's record during one command. It is fetched while the plan runs, and added to just before Terraform applies.
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
@@ -33,7 +33,8 @@ enum RemoteLink {
     Off,
     Fetching(Fetch),
     Open(Box<Connection>),
-    /// Holds the cause of the failure until that has been reported, and the record that had been read before.
+    /// The first field is the cause of the failure, until it has been reported. The second is the record as it was read
+    /// before the failure.
     Failed(Option<Error>, Box<StateRecord>),
 }
 
@@ -71,7 +72,8 @@ impl Team {
         team
     }
 
-    /// Makes a `Team` that contacts no remote. What is logged meanwhile is sent by the next command that does.
+    /// Makes a `Team` that contacts no remote. Events that are logged meanwhile are sent by the next command that
+    /// contacts the remote.
     pub fn offline(root: &Workdir, policy: &Policy) -> Self {
         Self {
             destination: destination(root, policy, None),
@@ -101,7 +103,8 @@ impl Team {
         matches!(*self.link.borrow(), RemoteLink::Failed(..))
     }
 
-    /// True if the record was fetched. Otherwise this checkout may lack newer code, and must not pass for the newest.
+    /// True if the record was fetched. If it was not, somebody may have applied newer code, so this checkout's code
+    /// must not be recorded as the newest.
     pub fn was_read(&self) -> bool {
         matches!(*self.link.borrow(), RemoteLink::Open(_))
     }
@@ -116,14 +119,15 @@ impl Team {
             .unwrap_or_default()
     }
 
-    /// Lets a shallow or partial clone read more history from the remote. Returns `None` if that is out of reach.
+    /// Lets a shallow or partial clone read more history from the remote. Returns `None` if the remote is out of reach.
     pub fn complete(&self, host: Host, clone: &Repository, commits: usize) -> Option<Result<Repository>> {
         self.with_connection(host, |connection| {
             Ok(connection.remote().complete(clone, commits, Instant::now() + PATIENCE))
         })
     }
 
-    /// Tells the team that these approvals are in use. They may be used only if this returns true.
+    /// Tells the team that these approvals are in use. The approvals may be used only if this returns true, as it
+    /// always does without a team's record.
     pub fn claim(&self, host: Host, record: &mut StateRecord, tokens: &BTreeSet<String>) -> bool {
         !self.is_on()
             || self

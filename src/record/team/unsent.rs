@@ -16,7 +16,8 @@ use crate::record::memory::{ApplyOutcome, StateRecord};
 #[derive(Serialize, Deserialize)]
 pub struct Unsent {
     pub destination: Destination,
-    /// The id of the process that wrote this. While that process runs, it is about to send this itself.
+    /// The id of the process that wrote this file. While that process is alive, it is expected to send the addition
+    /// itself.
     writer: u32,
     pub event: Option<Entry>,
     #[serde(default)]
