@@ -185,19 +185,22 @@ fn only_a_clean_and_pushed_commit_is_applied_without_a_person() {
 
 #[test]
 fn an_experiment_on_dev_is_ended_by_its_author_or_the_pipeline_but_a_hot_fix_on_prod_is_not() {
-    for (key, file, who, status) in [
-        ("dev/shop", "small", "", 0),
-        ("dev/shop", "small", "USER=bob CI=true", 0),
-        ("dev/shop", "small", "USER=bob", 3),
-        ("prod/shop", "big", "", 3),
-        ("prod/shop", "big", "USER=bob CI=true", 3),
+    let merge = "git push -q origin side:main";
+    for (key, file, who, afterwards, status) in [
+        ("dev/shop", "small", "", "true", 0),
+        ("dev/shop", "small", "USER=bob CI=true", "true", 0),
+        ("dev/shop", "small", "USER=bob", "true", 3),
+        ("dev/shop", "small", "", merge, 3),
+        ("dev/shop", "small", "USER=bob CI=true", merge, 3),
+        ("prod/shop", "big", "", "true", 3),
+        ("prod/shop", "big", "USER=bob CI=true", "true", 3),
     ] {
         let mut stage = prod("").keep_a_state();
         let apply = format!("terraform apply -auto-approve -var-file={file}.tfvars");
         connect(&stage, key);
         stage.sh("git checkout -qb side; echo 'resource \"x_y\" \"pool\" { size = 2 }' > main.tf; git commit -qam Try");
         assert_eq!(stage.run(&apply).status, 0);
-        stage.sh("git checkout -q main");
+        stage.sh(&format!("{afterwards}; git checkout -q main"));
         stage.plan = plan([resized("x_y.pool", 2, 1)]);
         let run = stage.run(format!("{who} {apply}").trim());
         assert_eq!(run.status, status, "{key} {who}\n{run}");

@@ -114,8 +114,6 @@ pub struct UndoneWork {
     /// The attribute that the commit set, or `None` if the commit added or removed the object.
     pub attribute: Option<String>,
     pub is_a_removal: bool,
-    /// True if the record shows that this same checkout applied the work.
-    pub was_applied_here: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -10,13 +9,12 @@ use itertools::Itertools;
 use crate::core::Plan;
 use crate::detect::run_facts::RunFacts;
 use crate::detect::situation::circumstance::Circumstance;
-use crate::detect::situation::circumstance::UndoneWork;
 use crate::detect::situation::old_code::newer::NewerCode;
-use crate::detect::situation::old_code::recorded::{Recorded, describe_checkout};
+use crate::detect::situation::old_code::recorded::{Recorded, describe_checkout, is_of_branch};
 use crate::detect::situation::old_code::stale::Lacking;
 use crate::platform::{Repository, Store, ci, git};
 use crate::record::{
-    AppliedCode, Branch, Commits, Edits, History, MOST_COMMITS, Memory, RootFiles, Submodule, submodules,
+    AppliedCode, Branch, Commits, Edits, History, MOST_COMMITS, Memory, RecordedApply, RootFiles, Submodule, submodules,
 };
 use crate::terraform::{Host, SavedPlan, Workdir};
 
@@ -28,7 +26,6 @@ pub struct Checkout {
     branches: Result<Option<OtherBranches>>,
     /// What an apply of the files on the disk would record.
     described: Option<Result<AppliedCode>>,
-    is_on_main: OnceLock<bool>,
 }
 
 struct OtherBranches {
@@ -74,7 +71,6 @@ impl Checkout {
         Some(Self {
             branches,
             described,
-            is_on_main: OnceLock::new(),
             repository,
             files,
         })
@@ -128,10 +124,13 @@ impl Checkout {
         plan: &Plan,
         run: &mut RunFacts,
     ) -> Option<Circumstance> {
-        let may_undo = |work: &UndoneWork| is_for_experiments && self.may_end_the_experiment(host, work);
+        let may_undo = recorded.filter(|_| is_for_experiments && plan.changed().next().is_some());
+        let experiments = may_undo
+            .map(|recorded| self.experiments(host, recorded))
+            .unwrap_or_default();
         let branches = self.branches.as_ref().ok().and_then(Option::as_ref);
         let lacking = branches.map(|branches| &branches.lacking);
-        let mut found = self.look(&self.repository, lacking, recorded, &may_undo, plan, run);
+        let mut found = self.look(&self.repository, lacking, recorded, &experiments, plan, run);
 
         // A shallow or partial clone may look stale only because it lacks history, which the team's remote has.
         let is_in_doubt = found.circumstance.is_some() || found.newer.undoes_anything() || !found.unchecked.is_empty();
@@ -140,7 +139,7 @@ impl Checkout {
                 Some(Ok(completed)) => {
                     let lacking = Commits::new(&completed, &branches.submodules, &self.files)
                         .lacking(host.store, &branches.names);
-                    found = self.look(&completed, Some(&lacking), recorded, &may_undo, plan, run);
+                    found = self.look(&completed, Some(&lacking), recorded, &experiments, plan, run);
                 }
                 Some(Err(why)) if found.circumstance.is_some() => found.unchecked.push(format!(
                     "this shallow or partial clone lacks history, which could not be fetched ({why:#})"
@@ -158,23 +157,25 @@ impl Checkout {
         found.circumstance
     }
 
-    /// True if this run may undo `work` without a question, on a state that is open for experiments. The work has to come
-    /// from a side branch. The run has to be in the checkout that applied it, or in CI on a main branch.
-    fn may_end_the_experiment(&self, host: Host, work: &UndoneWork) -> bool {
-        let (main, branch) = (self.main_branches(), &work.commit.branch);
-        let is_a_side_branch =
-            !branch.is_empty() && !main.is_empty() && !main.iter().any(|name| name.ends_with(&format!("/{branch}")));
-        let is_the_pipeline = || ci::is_running(host.context) && self.is_on_a_main_branch();
-        is_a_side_branch && (work.was_applied_here || is_the_pipeline())
-    }
-
-    fn is_on_a_main_branch(&self) -> bool {
-        *self.is_on_main.get_or_init(|| {
-            let head = self.repository.head().ok().flatten().unwrap_or_default();
-            self.main_branches()
-                .iter()
-                .any(|name| self.repository.is_ancestor(&head, name))
-        })
+    /// Returns the applies that this run may undo without a question, on a state that is open for experiments.
+    ///
+    /// Such an apply came from a side branch that has not been merged. This run has to be in the checkout that made the
+    /// apply, or be a CI job on the newest commit of a main branch.
+    fn experiments<'a>(&self, host: Host, recorded: &'a Recorded) -> Vec<&'a RecordedApply> {
+        let (main, git) = (self.main_branches(), &self.repository);
+        // A shallow clone cannot show what is merged, or whether its commit is the newest.
+        if main.is_empty() || git.is_incomplete() {
+            return Vec::new();
+        }
+        let is_checked_out = |name: &String| git.commit_of(name).ok() == git.head().ok().flatten();
+        let is_the_pipeline = ci::is_running(host.context) && main.iter().any(is_checked_out);
+        let is_unmerged = |apply: &&RecordedApply| {
+            !apply.branch.is_empty()
+                && !main.iter().any(|name| is_of_branch(apply, name))
+                && !main.iter().any(|name| git.is_ancestor(&apply.commit, name))
+        };
+        let own = recorded.applies().filter(|(_, is_own)| *is_own || is_the_pipeline);
+        own.map(|(apply, _)| apply).filter(is_unmerged).collect()
     }
 
     fn look(
@@ -182,7 +183,7 @@ impl Checkout {
         repository: &Repository,
         lacking: Option<&Result<Edits>>,
         recorded: Option<&Recorded>,
-        may_undo: &dyn Fn(&UndoneWork) -> bool,
+        experiments: &[&RecordedApply],
         plan: &Plan,
         run: &mut RunFacts,
     ) -> Findings {
@@ -193,6 +194,7 @@ impl Checkout {
             checkout: &self.files.checkout,
             edits,
             is_recorded: &|edit| recorded?.has_applied(edit),
+            experiments,
         };
         let mut undone = of_branches.undone_by(plan, &history);
         let mut found = Findings::default();
@@ -225,15 +227,12 @@ impl Checkout {
         }
         if let Some(recorded) = recorded {
             found.newer = recorded.newer_code(repository, &history);
-            let of_the_record = recorded.undone_by(&found.newer, plan);
+            let of_the_record = recorded.undone_by(&found.newer.without(experiments), plan);
             let failure = history.take_failure().filter(|_| !of_the_record.is_empty());
             found
                 .unchecked
                 .extend(failure.map(|why| format!("git cannot read this branch's history ({why})")));
-            let ended = of_the_record.iter().filter(|(_, work)| may_undo(work));
-            let ended: BTreeSet<_> = ended.map(|(id, _)| *id).collect();
             undone = of_the_record.into_iter().chain(undone).collect();
-            undone.retain(|id, _| !ended.contains(id));
         }
         if lacking.is_some() {
             run.never_declared = of_branches.never_declared(plan, &history, |place| !self.files.unread.contains(place));

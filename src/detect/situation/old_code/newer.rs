@@ -31,11 +31,11 @@ pub struct NewerCode {
     works: Vec<Work>,
 }
 
+#[derive(Clone)]
 struct Work {
     name: Name,
     apply: RecordedApply,
     is_a_removal: bool,
-    was_applied_here: bool,
     /// True if this checkout has an older version. If false, it has a third one, which may be meant to follow the work.
     is_undone: bool,
 }
@@ -81,7 +81,6 @@ impl CodeComparison<'_> {
                     name: key.split('.').map(str::to_owned).collect(),
                     apply: apply.clone(),
                     is_a_removal: version.digest == ABSENT,
-                    was_applied_here: apply.checkout == now.checkout,
                     is_undone: is_older
                         || is_untouched(key)
                         || own == ABSENT
@@ -103,6 +102,14 @@ impl CodeComparison<'_> {
 }
 
 impl NewerCode {
+    /// Returns the work that did not come from one of these applies.
+    pub fn without(&self, applies: &[&RecordedApply]) -> Self {
+        let is_kept = |work: &&Work| applies.iter().all(|apply| apply.time != work.apply.time);
+        Self {
+            works: self.works.iter().filter(is_kept).cloned().collect(),
+        }
+    }
+
     pub fn undoes_anything(&self) -> bool {
         self.works.iter().any(|work| work.is_undone)
     }
@@ -158,7 +165,6 @@ impl NewerCode {
         let how = if *uncommitted { " with uncommitted changes" } else { "" };
         Some(UndoneWork {
             is_a_removal: attribute.is_none() && change.operation == Operation::Create,
-            was_applied_here: work.was_applied_here,
             attribute,
             commit: Commit {
                 short_id: commit.chars().take(SHORT_ID).collect(),

@@ -77,6 +77,12 @@ impl Recorded {
             .chain(self.applied.last().map(RecordedApply::whole_commit))
     }
 
+    /// Returns the recorded applies, each with whether this same checkout made it.
+    pub fn applies(&self) -> impl Iterator<Item = (&RecordedApply, bool)> {
+        let all = self.applied.applies.iter();
+        all.map(|apply| (apply, apply.checkout == self.here.applies[0].checkout))
+    }
+
     /// Says whether the applied version of a definition is the one that this edit made. Only a team's record can say no.
     pub fn has_applied(&self, edit: &Edit) -> Option<bool> {
         let key = hashed_name(&self.top, &edit.name).join(".");
@@ -201,4 +207,9 @@ fn checkout_id(root: &Workdir, top: &Path, applied: &AppliedCode) -> String {
 
 fn short(commit: &str) -> String {
     commit.chars().take(COMMIT_DIGITS).collect()
+}
+
+/// True if the apply was made from this branch. `name` may have a remote in front, as `origin/side` has.
+pub fn is_of_branch(apply: &RecordedApply, name: &str) -> bool {
+    name == apply.branch || name.ends_with(&format!("/{}", apply.branch))
 }

@@ -12,9 +12,10 @@ use serde_json::Value;
 use crate::config::{CheckedOutCode, Definition, Edit, Inputs, Name};
 use crate::core::{Change, ChangeId, Operation, Plan};
 use crate::detect::situation::circumstance::UndoneWork;
+use crate::detect::situation::old_code::recorded::is_of_branch;
 use crate::detect::situation::old_code::values::{Trace, Values, at};
 use crate::model::attribute_of;
-use crate::record::{Branch, Commit, Edits, History};
+use crate::record::{Branch, Commit, Edits, History, RecordedApply};
 
 /// This many recent commits are searched for the user's own edits.
 const RECENT_COMMITS: usize = 20;
@@ -26,6 +27,8 @@ pub struct Lacking<'a> {
     pub edits: &'a Edits,
     /// Says whether the record has this edit's result as the applied version. It gives `None` if it cannot know.
     pub is_recorded: &'a dyn Fn(&Edit) -> Option<bool>,
+    /// These applies were experiments that this run may undo, so the work on their branches is no evidence.
+    pub experiments: &'a [&'a RecordedApply],
 }
 
 /// A sign that a change undoes an edit. This checkout's own work may still explain the change.
@@ -72,7 +75,6 @@ impl Lacking<'_> {
                         commit: self.confirm(&suspicion, change, history)?,
                         attribute: suspicion.values.path.first().cloned(),
                         is_a_removal: false,
-                        was_applied_here: false,
                     })
                 });
             undone.extend(work.map(|work| (id, work)));
@@ -166,7 +168,11 @@ impl Lacking<'_> {
     /// Work on a main branch is meant to be applied, so it counts unless the state shows otherwise. Work on any other
     /// branch counts only if the state holds exactly what it sets. What the record knows comes before both.
     fn is_evidence(&self, edit: &Edit, trace: &Trace) -> bool {
-        let is_main = self.branch(edit).is_main;
+        let Branch { name, is_main } = self.branch(edit);
+        let (is_main, is_an_experiment) = (*is_main, |apply: &&RecordedApply| is_of_branch(apply, name));
+        if !is_main && self.experiments.iter().any(is_an_experiment) {
+            return false;
+        }
         match (trace, (self.is_recorded)(edit)) {
             (Trace::Absent, _) => false,
             (Trace::Hidden, recorded) => recorded.unwrap_or(is_main) && edit.from.as_ref() == self.here(edit),
