@@ -70,7 +70,7 @@ impl Scope {
             name => compare(patterns, name.as_ref()?),
         };
         let of_the_environment = match &state.name {
-            Some(name) if matches(&self.other_states, name) => Some(false),
+            Some(name) if compare(&self.other_states, name) != Some(false) => Some(false),
             Some(name) if !self.environments.is_empty() => compare(&self.states_of_environments, name),
             _ => answer(&self.environments, &state.environment),
         };
