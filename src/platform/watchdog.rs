@@ -3,8 +3,8 @@
 //! Linux's parent-death signal would come once for each of our threads, and a second signal makes Terraform exit without
 //! unlocking the state. So a shell waits on a pipe instead, which the kernel closes however we end.
 
-use std::ffi::OsStr;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
@@ -29,33 +29,39 @@ pub struct Watchdog(Child);
 impl Watchdog {
     /// Call this before starting the child, so that it never runs unwatched. Returns `None` if there is no shell.
     pub fn start() -> Option<Self> {
-        Self::running(SCRIPT, &[])
+        Self::running(Self::shell(SCRIPT))
     }
 
     pub fn start_for_a_provider() -> Option<Self> {
-        Self::running(PROVIDER_SCRIPT, &[])
+        Self::running(Self::shell(PROVIDER_SCRIPT))
     }
 
     pub fn start_for_a_group() -> Option<Self> {
-        Self::running(GROUP_SCRIPT, &[])
+        Self::running(Self::shell(GROUP_SCRIPT))
     }
 
     pub fn start_for_a_directory(directory: &Path) -> Option<Self> {
-        Self::running(
-            DIRECTORY_SCRIPT,
-            &[directory.as_os_str(), std::process::id().to_string().as_ref()],
-        )
+        let mut shell = Self::shell(DIRECTORY_SCRIPT);
+        // In a group of its own, the shell outlives whatever signal ends our group.
+        shell
+            .arg(directory)
+            .arg(std::process::id().to_string())
+            .process_group(0);
+        Self::running(shell)
     }
 
-    fn running(script: &str, arguments: &[&OsStr]) -> Option<Self> {
+    fn shell(script: &str) -> Command {
         let mut shell = Command::new("/bin/sh");
         shell
             .args(["-c", script, "sh"])
-            .args(arguments)
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
+        shell
+    }
+
+    fn running(mut shell: Command) -> Option<Self> {
         spawning::spawn(&mut shell).ok().map(Self)
     }
 
