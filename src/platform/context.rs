@@ -13,9 +13,9 @@ use anyhow::{Context as _, Result};
 use directories::BaseDirs;
 
 use crate::platform::clock::Clock;
-use crate::platform::user;
+use crate::platform::{files, user};
 
-/// Release 0.3.0 kept the store and the user's policy here on macOS. Where this directory exists, it stays in use.
+/// Release 0.3.0 kept the store and the user's policy here on macOS. What is in this directory stays in use.
 const EARLIER_MAC_DIRECTORY: &str = "Library/Application Support/tfguard";
 
 #[derive(Debug, Clone)]
@@ -118,7 +118,8 @@ impl Context {
     /// Returns the directory for tfguard's own data, which is in the same place on Linux and macOS.
     pub fn data_directory(&self) -> Option<PathBuf> {
         let earlier = self.home()?.join(EARLIER_MAC_DIRECTORY);
-        if earlier.is_dir() {
+        let is_stored_data = |path: PathBuf| !path.ends_with("config.toml") && !path.ends_with(".DS_Store");
+        if files::entries(&earlier).any(is_stored_data) {
             return Some(earlier);
         }
         let stated = self.absolute_path_in("XDG_DATA_HOME");

@@ -82,6 +82,12 @@ fn a_locked_policy_holds_in_each_place_where_a_user_may_have_put_it() {
 fn a_store_under_application_support_stays_in_use_but_gets_no_shims() {
     let mut sandbox = Sandbox::about_to_destroy(any_release());
     sandbox.env.remove("TFGUARD_HOME");
+    let only_a_policy = format!("mkdir -p \"{EARLIER}\" && touch \"{EARLIER}/config.toml\"");
+    sandbox
+        .run(&format!(
+            "{only_a_policy} && tfguard backup && rm -r ~/.local/share/tfguard"
+        ))
+        .ok();
     sandbox.run(&format!("TFGUARD_HOME=\"{EARLIER}\" tfguard backup")).ok();
     sandbox
         .run("tfguard install && ~/.local/share/tfguard/bin/tfguard backups")
