@@ -13,6 +13,7 @@ use itertools::Itertools;
 
 use crate::model::{Failure, sha256_hex};
 use crate::platform::Context;
+use crate::terraform::cli_configuration;
 
 /// This variable tells a nested shim which call we made, how deep it is, and which binaries were tried for it.
 const HANDOFF: &str = "TFGUARD_HANDOFF";
@@ -168,6 +169,7 @@ impl Binary {
         }
         let header = [fingerprint(directory, arguments), (self.handoff.depth + 1).to_string()].map(PathBuf::from);
         let handoff = env::join_paths(header.iter().chain(&self.handoff.tried)).or_else(|_| env::join_paths(&header));
+        cli_configuration::pass_on_the_copy(&self.context, &mut command);
         command.args(arguments).env(HANDOFF, handoff.unwrap_or_default());
         command
     }

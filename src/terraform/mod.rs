@@ -4,6 +4,7 @@
 //! could apply goes through `hand_over`, which replaces our process and asks for proof that the command may run.
 
 mod binary;
+mod cli_configuration;
 pub mod closing_note;
 mod command_line;
 mod declarations;

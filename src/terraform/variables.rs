@@ -10,8 +10,8 @@ use crate::config::sources;
 use crate::core::Plan;
 use crate::model::{to_hcl, value};
 use crate::platform::{PrivateFile, limit, text};
+use crate::terraform::cli_configuration;
 use crate::terraform::command_line::{Flag, FlagName, Flags, Role};
-use crate::terraform::run::CLI_CONFIGURATION;
 use crate::terraform::workdir::Workdir;
 
 /// Replaces each var-file that is a pipe, such as `-var-file=<(…)`, with a private copy. Several steps read the files,
@@ -29,19 +29,11 @@ pub fn spool_pipes(flags: Flags, directory: &Path) -> Result<Flags> {
 
 /// Copies every pipe that a root's steps read: its var-files, and `TF_CLI_CONFIG_FILE`.
 pub fn with_spooled_pipes(root: &Workdir) -> Result<Workdir> {
-    let mut root = root.with_flags(spool_pipes(root.flags.clone(), &root.directory)?);
-    let settings = root
-        .context()
-        .set_variable(CLI_CONFIGURATION)
-        .map(|path| root.cwd.join(path));
-    if let Some(pipe) = settings.filter(|path| is_a_pipe(path) && path != "/dev/null") {
-        let copy = PrivateFile::holding(&limit::TEXT.read_given(CLI_CONFIGURATION, &pipe)?)?;
-        root.stated.cli_configuration = Some(copy.into());
-    }
-    Ok(root)
+    cli_configuration::copy_a_pipe(root.context())?;
+    Ok(root.with_flags(spool_pipes(root.flags.clone(), &root.directory)?))
 }
 
-fn is_a_pipe(path: &Path) -> bool {
+pub fn is_a_pipe(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir())
 }
 

@@ -62,8 +62,6 @@ pub struct Stated {
     pub terragrunt_unit: Option<PathBuf>,
     /// True if Terragrunt has mocked the outputs of a dependency, so that an apply would plan something else.
     pub has_mock_inputs: bool,
-    /// A copy of `TF_CLI_CONFIG_FILE`, where that is a pipe.
-    pub cli_configuration: Option<Arc<PrivateFile>>,
 }
 
 impl Workdir {

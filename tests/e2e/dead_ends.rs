@@ -90,6 +90,10 @@ fn the_relay_reads_labels_and_constraints_as_terraform_does_and_leaves_it_its_pi
         .says("development overrides");
     let applied = sandbox.run(&format!("{settings} {APPLY}")).ok();
     assert_eq!(applied.stdout.matches("development overrides are in effect").count(), 2);
+    sandbox.intercept("grep -q dev_overrides $TF_CLI_CONFIG_FILE || exit 9");
+    for line in ["$TF refresh", "tfguard check"] {
+        sandbox.run(&format!("{settings} {line}")).ok();
+    }
 
     let renamed =
         "terraform {\n required_providers {\n rnd = { source = \"registry.terraform.io/hashicorp/random\" }\n}\n}\n";

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 
 use crate::config::SourceFile;
 use crate::platform::{Context, Store, TEMPORARY_PREFIX, entries, interrupt, text};
+use crate::terraform::cli_configuration::CLI_CONFIGURATION;
 use crate::terraform::relay::descriptors::Reservation;
 use crate::terraform::relay::launcher::{self, Launch, ProviderEnvironment};
 use crate::terraform::relay::package::Package;
@@ -216,7 +217,7 @@ fn ensure_nothing_else_uses_the_providers(root: &Workdir) -> Result<()> {
 /// Returns every file that either product may take its own settings from.
 fn cli_configurations(context: &Context) -> Vec<PathBuf> {
     let variable = |name| context.set_variable(name).map(PathBuf::from);
-    if let Some(only) = variable(command::CLI_CONFIGURATION).or_else(|| variable("TERRAFORM_CONFIG")) {
+    if let Some(only) = variable(CLI_CONFIGURATION).or_else(|| variable("TERRAFORM_CONFIG")) {
         return vec![only];
     }
     let home = context.home().unwrap_or_default();

@@ -7,12 +7,12 @@ use anyhow::{Context as _, Result};
 
 use crate::platform::PrivateFile;
 use crate::terraform::binary::Binary;
+use crate::terraform::cli_configuration;
 use crate::terraform::command_line::{Flag, FlagName, NotGuarded, Role, env_args};
 use crate::terraform::release::Release;
 use crate::terraform::run::process;
 use crate::terraform::workdir::Workdir;
 
-pub const CLI_CONFIGURATION: &str = "TF_CLI_CONFIG_FILE";
 const PLAN_ARGUMENTS: &str = "TF_CLI_ARGS_plan";
 
 /// Removes `TF_CLI_ARGS*`, which have been expanded into the flags, and would mean something else to each step.
@@ -33,17 +33,16 @@ pub fn step(root: &Workdir, binary: &Binary, words: impl IntoIterator<Item = OsS
         .iter()
         .map(|directory| ["-chdir=".as_ref(), directory.as_os_str()].join("".as_ref()));
     let words = with_readable_var_files(root, chdir.chain(words));
+    // Terraform itself reports a configuration that it cannot read.
+    if let Ok(Some(copy)) = cli_configuration::copy_a_pipe(root.context()) {
+        root.path_of(copy).ok();
+    }
     let mut command = without_cli_args(binary, binary.command(&root.cwd, &words));
     if root.context().cwd().is_ok_and(|ours| ours != root.cwd) {
         command.current_dir(&root.cwd);
     }
     command.envs(root.stated.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
     command.envs(root.stated.data_directory.iter().map(|path| ("TF_DATA_DIR", path)));
-    if let Some(file) = &root.stated.cli_configuration
-        && let Ok(path) = file.leave_to(&mut command).and_then(|()| root.path_of(file))
-    {
-        command.env(CLI_CONFIGURATION, path);
-    }
     for file in private_var_files(root) {
         // Terraform itself reports a var-file that it cannot open.
         file.lend_to(&mut command).ok();

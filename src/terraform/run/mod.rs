@@ -10,7 +10,7 @@ mod real;
 mod showing;
 pub mod snapshot_program;
 
-pub use command::{CLI_CONFIGURATION, own_step};
+pub use command::own_step;
 pub use own_plan::OwnPlan;
 pub use process::Finished;
 pub use real::Real;
