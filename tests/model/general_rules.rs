@@ -387,6 +387,7 @@ fn a_charts_templates_show_what_its_manifest_hides() {
     };
     let unless_it_exists = "{{- if not (lookup \"v1\" \"PersistentVolumeClaim\" \"n\" \"a\") }}";
     assert_eq!(claim(unless_it_exists, "", ""), (true, true, false));
+    assert_eq!(claim("status:\n  kind: Other", "", ""), (true, false, false));
     assert_eq!(claim("{{ if include \"b\" . }}\n---", "", ""), (true, true, false));
     assert_eq!(
         claim("", "helm.sh/hook: \"pre-install,pre-upgrade\"", ""),

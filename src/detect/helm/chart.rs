@@ -120,11 +120,12 @@ fn actions(text: &str) -> impl Iterator<Item = &str> {
         .filter(|action| !action.starts_with("/*"))
 }
 
-/// Returns the first value of a YAML key, without its quotes. The value ends at the end of the line or at a `}`.
+/// Returns the least indented value of a YAML key, without its quotes. The value ends at the end of the line or at a `}`.
 fn value_of<'a>(object: &'a str, key: &str) -> Option<&'a str> {
-    let after_the_key = object
-        .match_indices(key)
-        .map(|(at, _)| object[at + key.len()..].trim_start_matches(['"', '\'']));
-    let value = after_the_key.filter_map(|rest| rest.strip_prefix(':')).next()?;
-    Some(value.split(['\n', '}']).next()?.trim().trim_matches(['"', '\'']))
+    let after_the_key = object.lines().flat_map(|line| {
+        let rest = move |at: usize| line[at + key.len()..].trim_start_matches(['"', '\'']).strip_prefix(':');
+        line.match_indices(key).filter_map(move |(at, _)| Some((at, rest(at)?)))
+    });
+    let (_, value) = after_the_key.min_by_key(|(column, _)| *column)?;
+    Some(value.split('}').next()?.trim().trim_matches(['"', '\'']))
 }
