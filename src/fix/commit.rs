@@ -29,6 +29,18 @@ pub struct Undo {
     /// The backup from before the edit, and the state after it.
     pushed: Option<(Backup, State)>,
     files: Vec<PathBuf>,
+    /// Those of `files` that were there before, or that lie in a module where other Terragrunt units may rely on them.
+    shared_files: Vec<PathBuf>,
+}
+
+impl Undo {
+    fn remove_its_own_files(&self) -> Result<()> {
+        let mut own = self
+            .files
+            .iter()
+            .filter(|file| !self.shared_files.contains(file) && file.exists());
+        Ok(own.try_for_each(fs::remove_file)?)
+    }
 }
 
 impl RepairOutcome {
@@ -87,8 +99,9 @@ impl Session<'_> {
         if let Some((backup, pushed)) = &undo.pushed {
             self.transaction(planned).restore(backup, Some(pushed))?;
         }
-        for file in undo.files.iter().filter(|file| file.exists()) {
-            fs::remove_file(file)?;
+        undo.remove_its_own_files()?;
+        for file in &undo.shared_files {
+            self.show(&format!("{} stays, because others may rely on it.", file.display()));
         }
         self.show("The repair is undone.");
         Ok(())
@@ -113,8 +126,10 @@ impl Session<'_> {
                 &planned.module.as_ref().unwrap_or(&root.directory).join(directory),
                 &text,
             );
-            undo.files
-                .push(written.context("cannot write the blocks; `tfguard fix --state` needs no file")?);
+            let (file, is_new) = written.context("cannot write the blocks; `tfguard fix --state` needs no file")?;
+            undo.shared_files
+                .extend((!is_new || planned.module.is_some()).then(|| file.clone()));
+            undo.files.push(file);
         }
         let entry = log_entry(planned, repair);
         let pushed = match &edited {
@@ -123,13 +138,8 @@ impl Session<'_> {
                 .map(|written| Some((written.backup?, written.stored))),
             None => self.host.store.log(&entry).map(|()| None),
         };
-        // On failure, remove the file, unless it is in a module where other Terragrunt units rely on it.
-        for file in undo
-            .files
-            .iter()
-            .filter(|_| pushed.is_err() && planned.module.is_none())
-        {
-            fs::remove_file(file).ok();
+        if pushed.is_err() {
+            undo.remove_its_own_files().ok();
         }
         undo.pushed = pushed?;
         interrupt::note_write();
@@ -157,7 +167,7 @@ impl Session<'_> {
             Ok(real) => {
                 let repaired = Status::of(planned.is_refused(&real, &planned.method.state_moves), true);
                 if agrees(&repair.after, &real) {
-                    lines.push(self.remainder(planned, &real, "Planned again, with the same result"));
+                    lines.push(self.remainder(planned, &real, "A new plan confirms the repair"));
                     return RepairOutcome {
                         status: repaired,
                         text: lines.join("\n"),
@@ -238,8 +248,8 @@ fn log_entry(planned: &PlannedRepair, repair: &Repair) -> Entry {
 }
 
 /// Writes the blocks atomically to a file whose name is not taken yet. An existing file with the same text is reused,
-/// so that the Terragrunt units of one module share one file.
-fn write_new_file(directory: &Path, text: &str) -> Result<PathBuf> {
+/// so that the Terragrunt units of one module share one file. Returns the path, and whether the file is new.
+fn write_new_file(directory: &Path, text: &str) -> Result<(PathBuf, bool)> {
     static WRITING: Mutex<()> = Mutex::new(());
     let _writing = WRITING.lock();
     let name = |number| match number {
@@ -247,11 +257,12 @@ fn write_new_file(directory: &Path, text: &str) -> Result<PathBuf> {
         _ => format!("tfguard-moved-{number}.tf"),
     };
     for path in (1..).map(|number| directory.join(name(number))) {
-        if path.symlink_metadata().is_err() {
+        let is_new = path.symlink_metadata().is_err();
+        if is_new {
             write_atomically(&path, text.as_bytes(), FileKind::New)?;
         }
         if fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
-            return Ok(path);
+            return Ok((path, is_new));
         }
     }
     bail!("no file name is free")
