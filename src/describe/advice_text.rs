@@ -70,7 +70,9 @@ pub fn word(assessment: &Assessment, cause: &Cause, advice: &Advice, commands: &
                 tainted.map(|name| format!("{untaint} {}", shell_word(&name))).collect(),
             )
         }
-        Advice::CheckTheTakeover => plain("check that nothing still uses the old copies. If nothing does, go ahead."),
+        Advice::CheckTheTakeover => {
+            plain("find the old copies' ids in Terraform's plan above, and check that nothing uses them.")
+        }
         Advice::StateTheMoves => plain("say which is which with `tfguard fix --move FROM=TO`, if it was a rename."),
         Advice::FindTheOtherCode => plain("fetch, and bring this checkout up to date, or ask who applied it."),
         Advice::ForgetInstead => {

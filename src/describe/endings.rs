@@ -344,8 +344,12 @@ pub fn repair_offer(assessment: &Assessment, commands: &Commands) -> Option<(Str
     let (kept, all) = (assessment.offers().kept_by_moves, assessment.verdict.gated_objects());
     match (kept, &assessment.diagnosis.candidates[..]) {
         _ if commands.cannot_fix => None,
-        (0, []) => (!assessment.diagnosis.retypes.is_empty())
-            .then(|| ("To keep what has only changed its type".to_owned(), String::new())),
+        (0, []) => (!assessment.diagnosis.retypes.is_empty()).then(|| {
+            (
+                "If only the type was meant to change, this keeps the object and what depends on it".to_owned(),
+                String::new(),
+            )
+        }),
         (0, [only]) if only.len() <= MOST_FOLLOW_UPS => {
             let new = some_of(only.iter().map(|(_, to)| to.to_string()), 1);
             Some((

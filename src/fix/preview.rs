@@ -162,7 +162,7 @@ fn objection_text(objection: &Objection) -> String {
             )
         }
         Objection::LosesTrackOf(objects) => {
-            format!("a move after which the provider no longer finds {}.", few(objects))
+            format!("a repair after which Terraform would lose track of {}.", few(objects))
         }
         Objection::SavesNothing(objects) => format!("a repair that saves nothing ({}).", few(objects)),
         Objection::ReplacedAllTheSame(objects) => format!("moving {}, which is replaced all the same.", few(objects)),
@@ -278,12 +278,12 @@ pub fn candidate_question(group: &[(Address, Address)], root: Option<&String>) -
     format!("\n{}", page.finish())
 }
 
-/// Compares two plans in a phrase such as "destroys 8, then 0; creates 2".
+/// Compares two plans in a phrase such as "destroys 0 instead of 8, and creates 2".
 pub fn before_and_after(before: &Assessment, after: &Assessment) -> String {
     format!(
-        "destroys {}, then {}; creates {}",
-        before.destroyed().count(),
+        "destroys {} instead of {}, and creates {}",
         after.destroyed().count(),
+        before.destroyed().count(),
         after.plan.created().count()
     )
 }

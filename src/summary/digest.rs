@@ -99,8 +99,8 @@ fn headline(assessment: &Assessment) -> String {
         .map(|(count, verb)| format!("{count} to {verb}"))
         .join(", ");
     let verdict = match headline::routine_actions(assessment) {
-        Some(_) if counts.is_empty() => "the policy lets all that is destroyed pass".to_owned(),
-        Some(_) => format!("{counts}, the policy lets all that is destroyed pass"),
+        Some(_) if counts.is_empty() => "the policy needs no consent for what is destroyed".to_owned(),
+        Some(_) => format!("{counts}; the policy needs no consent for that"),
         None if assessment
             .verdict
             .findings

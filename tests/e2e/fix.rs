@@ -93,11 +93,11 @@ fn a_whole_module_takes_one_formatted_block_and_no_state_edit() {
     sandbox.write("tfguard-moved.tf", "# mine\n");
     sandbox
         .stopped(3, "tfguard fix")
-        .says("destroys 8, then 0; creates 0")
+        .says("destroys 0 instead of 8, and creates 0")
         .says("--yes");
     sandbox
         .stopped(0, "tfguard fix --yes && $REAL fmt -check")
-        .says("with the same result");
+        .says("confirms the repair");
     assert!(
         sandbox
             .read("tfguard-moved-2.tf")
@@ -201,7 +201,7 @@ fn a_shift_of_many_instances_takes_one_push() {
     sandbox
         .run("tfguard fix --yes")
         .ok()
-        .says(&format!("destroys {count}, then 0; creates 1"));
+        .says(&format!("destroys 0 instead of {count}, and creates 1"));
     assert_eq!(sandbox.read("calls").matches("state push").count(), 1);
     let after = sandbox.ids();
     assert!(

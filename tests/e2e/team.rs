@@ -17,7 +17,7 @@ fn init_writes_a_starter_whose_every_example_is_valid_and_never_overwrites() {
     sandbox.run("cd sub && tfguard init --yes").ok();
     let starter = sandbox.read(".tfguard.toml");
     sandbox.run("tfguard init --yes").exits(1).says("left alone");
-    sandbox.run("tfguard check").ok().says("the policy lets");
+    sandbox.run("tfguard check").ok().says("needs no consent");
 
     let is_setting = |line: &&str| line.starts_with("# [") || line.contains(" = ");
     let settings: Vec<&str> = starter

@@ -76,7 +76,7 @@ fn nothing_is_transferred_unasked_or_out_from_under_a_rule() {
     sandbox
         .run(&format!("{fix} --dry-run"))
         .ok()
-        .says("app destroys 2, then 0");
+        .says("app destroys 0 instead of 2");
     sandbox
         .run(&format!("{fix} --move terraform_data.index=terraform_data.typo"))
         .exits(1)

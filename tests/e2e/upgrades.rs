@@ -157,7 +157,7 @@ fn moves_and_the_inputs_that_they_need_are_rehearsed_together() {
     sandbox
         .run("tfguard fix --yes")
         .exits(3)
-        .says("Tried with them: destroys 2, then 0")
+        .says("Tried with them: destroys 0 instead of 2")
         .says("in the call of module.ops at main.tf:1, add: dashed = false")
         .says("in the call of module.dev, change main.tf:8 to: dashed = false")
         .never_says("lifecycle");

@@ -34,6 +34,7 @@ pub fn event(entry: &Entry) -> String {
     let plan = entry
         .plan_id
         .as_ref()
+        .filter(|_| entry.event != Event::Applied)
         .map(|id| format!(", plan {id}"))
         .unwrap_or_default();
     let outcome = how_it_ended(entry.outcome.filter(|_| entry.event != Event::Unsaved));
@@ -84,7 +85,7 @@ pub fn event(entry: &Entry) -> String {
 pub fn how_it_ended(outcome: Option<ApplyOutcome>) -> &'static str {
     match outcome {
         None => "",
-        Some(ApplyOutcome::Unconfirmed) => "; how it ended is not confirmed",
+        Some(ApplyOutcome::Unconfirmed) => "; the next plan will show how it ended",
         Some(ApplyOutcome::NothingWritten) => "; it failed, and changed no object",
         Some(ApplyOutcome::Partial) => "; it failed partway",
         Some(ApplyOutcome::Complete) => "; it is complete",
