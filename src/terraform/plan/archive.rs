@@ -40,8 +40,8 @@ pub struct Summary {
     /// True if the plan only writes the state: nothing is created, changed, deleted, imported or run.
     pub touches_no_object: bool,
     pub targets: Vec<String>,
-    /// Whether the plan sets `applyable` or `complete`, as Terraform does from 1.8 and OpenTofu never does.
-    /// It is `None` if neither is set in a targeted or failed plan, where their absence proves nothing.
+    /// Whether the plan sets `applyable` or `complete`, which Terraform does from 1.8 on and OpenTofu never does. This
+    /// is `None` if neither is set in a targeted or failed plan, where their absence proves nothing.
     pub has_terraform_fields: Option<bool>,
 }
 
@@ -103,7 +103,8 @@ impl<'a> Archive<'a> {
         })
     }
 
-    /// Returns one hash of all changes with their values, and of the providers' actions, whatever their order.
+    /// Returns one hash of all changes with their values, and of the provider actions (`action` blocks) that would run.
+    /// The order in which the plan lists them does not affect the hash.
     pub fn digest_of_changes(&mut self) -> Option<String> {
         let plan = self.plan()?;
         let changes = plan
@@ -118,7 +119,8 @@ impl<'a> Archive<'a> {
         Some(sha256_hex(all.map(sha256_hex).sorted().join(" ")))
     }
 
-    /// Lists what the plan does to each managed object, without values. Returns `None` if it runs a provider's action.
+    /// Lists what the plan does to each managed object, without values. Returns `None` if the plan runs a provider
+    /// action (an `action` block).
     pub fn outline(&mut self) -> Result<Option<Vec<Outlined>>> {
         let plan = self.plan().context("the plan cannot be opened")?;
         let effect = |entry: &ResourceChange| match entry.action() {
@@ -157,14 +159,15 @@ impl<'a> Archive<'a> {
         };
         let mut objects: Vec<Outlined> = all.map(outlined).collect::<Result<_>>()?;
         objects.retain(|object| !object.address.is_data);
-        // A provider's action may do anything.
+        // A provider action may do anything, so no list of objects could describe such a plan.
         Ok(plan.actions.is_empty().then_some(objects))
     }
 
-    /// Returns a copy of the plan whose two states hold only the resources that it lists, as a change or as drift.
+    /// Returns a copy of the saved plan whose two states hold only the objects that the plan lists as a change or as
+    /// drift.
     ///
-    /// A targeted plan does not upgrade the other objects to their provider's new schema, and `show -json` fails on
-    /// those.
+    /// A targeted plan does not upgrade the other objects to their provider's new schema, and `show -json` fails on an
+    /// object that was not upgraded.
     pub fn without_unplanned_objects(&mut self) -> Result<Vec<u8>> {
         let plan = self.plan().context("the plan cannot be opened")?;
         let entries = plan.resource_changes.iter().chain(&plan.drift);
@@ -223,7 +226,8 @@ impl<'a> Archive<'a> {
     }
 }
 
-/// Whether a file is for `show` to read: a zip, an encrypted plan, or a bookmark of a remote run.
+/// Whether a file that starts with `head` is a saved plan, which only `terraform show` can turn into JSON: a zip, an
+/// encrypted plan, or a bookmark of a remote run.
 pub fn is_saved_plan(head: &[u8]) -> bool {
     head.starts_with(b"PK") || is_encrypted(head) || is_bookmark(head)
 }

@@ -3,7 +3,8 @@
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-/// What Terraform says when a policy that may be overridden stops a plan.
+/// What Terraform prints when a remote run fails a policy check that may be overridden, such as a soft-mandatory
+/// Sentinel policy.
 const SOFT_FAILURE: &str = "soft failed.";
 
 /// A run that Terraform has named in its output.

@@ -1,4 +1,4 @@
-//! Reads the output of `graph -type=plan`: what Terraform itself takes to depend on what.
+//! Reads the output of `graph -type=plan`, which is Terraform's own view of what depends on what.
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -41,8 +41,8 @@ fn node(label: &str) -> String {
         .map_or(label.clone(), |address| address.resource())
 }
 
-/// A configuration's dependency graph. Its nodes are resources, as `Address::resource` names them, and the values that
-/// lie between them.
+/// A configuration's dependency graph. Its nodes are resources, as `Address::resource` names them, and whatever else a
+/// dependency can pass through, such as variables, locals and outputs.
 #[derive(Debug, Default)]
 pub struct Graph {
     pub dependents: HashMap<String, Vec<String>>,

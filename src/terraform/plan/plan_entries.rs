@@ -1,4 +1,4 @@
-//! The entries of plan JSON's lists of changes, and the `Change` that each stands for.
+//! The entries of `resource_changes` and the similar lists in plan JSON, and how each entry becomes a `Change`.
 
 use std::borrow::Cow;
 
@@ -178,7 +178,8 @@ pub fn parsed(raw: Raw) -> Result<Value> {
     raw.map_or(Ok(Value::Null), |raw| value::parse(raw.get()))
 }
 
-/// Converts one of `replace_paths`. A step into a set is the element itself, so such a path is cut off at the set.
+/// Converts one path in `replace_paths`. Terraform names an element of a set by its value. If that value is no string
+/// or index, as for a nested block, the path is cut off at the set.
 fn path(steps: &Value) -> ValuePath {
     let steps = steps.as_array().map_or(std::slice::from_ref(steps), Vec::as_slice);
     let step = |step: &Value| match step {

@@ -74,7 +74,8 @@ pub fn parse(json: &str) -> Result<Plan> {
     let Some(version) = document.format_version.take() else {
         return Err(not_a_plan(json, None));
     };
-    // A plan with no changes has no list, but a later format could just as well have renamed it.
+    // A plan with no changes has no `resource_changes`. A later format might have renamed that list, so its absence
+    // only means "no changes" in the formats that we know.
     let may_omit_changes =
         document.planned_values.is_some() && (version.starts_with("0.") || version.starts_with("1."));
     if document.resource_changes.is_none() && !may_omit_changes {
@@ -117,7 +118,8 @@ fn not_a_plan(json: &str, error: Option<&serde_json::Error>) -> anyhow::Error {
         _ if json.trim().is_empty() => "the input is empty".to_owned(),
         _ if has("@level") => "this is the log stream of `plan -json`".to_owned(),
         _ if has("lineage") => "this is a state file".to_owned(),
-        // Apart from values, only a state's modules can nest this deeply.
+        // The parser's recursion limit does not apply to values, which stay unparsed. So it is the prior state's
+        // `child_modules` that nest too deeply.
         Some(error) if error.to_string().starts_with("recursion limit") => return address::too_deep(),
         Some(error) if error.is_eof() => format!("this JSON is truncated ({error})"),
         Some(error) if error.is_data() => format!("this JSON does not have the shape of a plan ({error})"),
@@ -241,7 +243,8 @@ impl PlanDocument<'_> {
         for entry in self.resource_drift.iter().flatten() {
             plan.drift.push(entry.whole()?);
         }
-        // The releases that give drift no address also report an object as gone when it has only gained a key.
+        // Drift entries without an address are left out. The releases that write them (Terraform 0.15) also report an
+        // object as deleted when it has only gained an instance key.
         plan.vanished = plan
             .drift
             .iter()

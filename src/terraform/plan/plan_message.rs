@@ -7,7 +7,8 @@ use crate::model::Address;
 /// The only version of the format that there has been since Terraform 0.12.
 pub const FORMAT: u64 = 3;
 
-/// Terraform's numbers for its actions. Higher numbers differ between Terraform and OpenTofu.
+/// These constants are Terraform's numbers for what a change does. Numbers above 7 mean different things in Terraform
+/// and OpenTofu.
 pub const NO_OP: i32 = 0;
 pub const CREATE: i32 = 1;
 pub const READ: i32 = 2;
@@ -40,7 +41,7 @@ pub struct PlanMessage {
     pub applyable: bool,
     #[prost(bool, tag = "26")]
     pub complete: bool,
-    /// A provider's actions, whether invoked or triggered.
+    /// The provider actions (`action` blocks) that the plan runs, whether `-invoke` or a trigger asked for them.
     #[prost(bytes = "vec", repeated, tag = "30")]
     pub actions: Vec<Vec<u8>>,
 }

@@ -1,7 +1,7 @@
 //! Reads what `show -no-color` prints of a remote run, for a user who may not download its JSON.
 //!
 //! That text is made for people, so only what stands at a fixed indentation is trusted: a value is always indented
-//! further, and cannot pass for a heading. What is found has to add up to Terraform's own totals.
+//! further, and cannot pass for a heading. The changes found have to add up to the totals in Terraform's `Plan:` line.
 
 use anyhow::{Context as _, Result, bail, ensure};
 use foldhash::{HashMap, HashSet};
@@ -40,7 +40,8 @@ pub fn parse(text: &str, stored: Option<Vec<Change>>) -> Result<Plan> {
     match lines.iter().find_map(|line| line.strip_prefix("Plan: ")) {
         Some(totals) => check_totals(&plan, totals)?,
         None => {
-            // Terraform also says "No changes" of a plan that it could not decode, but that one can still be confirmed.
+            // Terraform also prints "No changes." for a plan that it could not decode. Such a run can still be
+            // confirmed, so only a run that is "not confirmable" counts as empty.
             let is_empty = says("No changes.")
                 && lines
                     .iter()
@@ -131,7 +132,8 @@ fn plan_of(blocks: Vec<PrintedBlock>, stored: Vec<Change>) -> Result<Plan> {
             "has been deleted" => plan.vanished.push(change),
             _ if change.operation == Operation::NoOp => continue,
             _ => {
-                // Outside a refresh-only plan, an object that was not found only shows by being created again.
+                // Outside a refresh-only plan, the text may not report an object that the refresh did not find. The
+                // only sign is then that the plan creates an object which the state already holds.
                 let is_reported = mentioned.contains(&old);
                 plan.vanished.extend(
                     known
@@ -222,7 +224,8 @@ fn check_totals(plan: &Plan, totals: &str) -> Result<()> {
             .count()
     };
     let replaced = count(&[Operation::DeleteThenCreate, Operation::CreateThenDelete]);
-    // Not every release counts an addition for a replacement that forgets the old object.
+    // A replacement that forgets the old object counts under "to add" in some releases only. So the third item of each
+    // row is how far Terraform's total may exceed ours.
     let expected = [
         (
             "add",

@@ -1,14 +1,14 @@
 //! The values of one object in a printed plan.
 //!
-//! A number, a switch or a one-line string is read as it stands. Nested values are printed with parts left out, so an
-//! attribute that changes inside is only noted as unread.
+//! A number, a boolean or a one-line string is read as it stands. Terraform prints nested values with parts left out,
+//! so a nested attribute that changes is only listed in `Change::unread`.
 
 use serde_json::{Value, json};
 
 use crate::core::{Change, Operation};
 use crate::model::attribute_path;
 
-/// Where the name of a top-level attribute starts; its symbol stands before that.
+/// The column at which the name of a top-level attribute starts. Its symbol, such as `~` or `+`, stands before that.
 const NAME_COLUMN: usize = 8;
 const FORCES: &str = " # forces replacement";
 

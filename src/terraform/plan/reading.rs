@@ -38,7 +38,8 @@ fn read(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan) -> Result<Plan> 
         root.options.purpose == Purpose::Destroy || saved.summary.as_ref().is_some_and(|summary| summary.is_destroy);
     plan.has_no_state = plan.stored == 0 && saved.state_stamp().is_some_and(|stamp| stamp.is_of_no_state());
     plan.has_actions = saved.release.has_actions();
-    // Without the locked versions, a snapshot that needs a recent provider is not offered.
+    // An unreadable lock file is no error. It only means that no cloud snapshot is offered which needs a recent
+    // provider version.
     let locked = text::read_file(&root.directory.join(".terraform.lock.hcl")).and_then(|text| lock_file::parse(&text));
     let versions = locked
         .into_iter()
@@ -56,7 +57,8 @@ fn read(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan) -> Result<Plan> 
         !is_contradicted,
         "`show -json` lists no deletion, but the saved plan holds one"
     );
-    // The sources explain a loss, and hold the `moved` blocks that a protective rule follows.
+    // The `.tf` sources are needed to explain a loss. They also hold the `moved` blocks by which a policy rule keeps
+    // protecting an object at its new address.
     if !plan.changes.is_empty() || !plan.vanished.is_empty() || !plan.pending_moves.is_empty() {
         let packed = saved.archive().map(|mut archive| archive.sources());
         plan.config
@@ -65,8 +67,9 @@ fn read(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan) -> Result<Plan> 
     Ok(plan)
 }
 
-/// Reads the plan's JSON. A destroy, and any plan of an early release, does not list the objects that its refresh no
-/// longer found. They are those of the stored state that the plan does not start from.
+/// Reads the plan's JSON. A destroy plan, and any plan from before Terraform 1.1, does not list the objects that its
+/// refresh no longer found. Those are worked out here: they are in the state from before the refresh, but not in the
+/// plan's `prior_state`.
 fn from_json(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan, printed: &[u8]) -> Result<Plan> {
     let json = str::from_utf8(printed)?;
     let mut plan = plan_json::parse(json)?;
@@ -91,7 +94,7 @@ fn from_json(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan, printed: &[
     Ok(plan)
 }
 
-/// Returns what the refresh of a destroy has found changed, by comparing each object with the one that was stored.
+/// Returns the drift of a destroy plan, by comparing each refreshed object with the same object in the stored state.
 fn drift_since(stored: &StateDocument, plan: &Plan) -> Result<Vec<Change>> {
     let instances = stored.instances()?;
     let current = instances.iter().filter(|instance| instance.deposed.is_none());
@@ -100,7 +103,8 @@ fn drift_since(stored: &StateDocument, plan: &Plan) -> Result<Vec<Change>> {
         .collect();
     let drift = |change: &Change| {
         let mut before = (*attributes.get(&change.address).filter(|_| change.deposed.is_none())?).clone();
-        // The state keeps a value that may have any type together with that type.
+        // The state stores an attribute of dynamic type as `{"type": ..., "value": ...}`, while a plan has only the
+        // value.
         for value in before.as_object_mut()?.values_mut().filter(|value| {
             value
                 .as_object()
@@ -133,8 +137,9 @@ fn earlier_lookups(saved: &SavedPlan) -> Option<BTreeMap<Address, Value>> {
     )
 }
 
-/// Returns the state from before the plan's refresh. Encrypted, remote and early plans do not hold it, so for those the
-/// current state is read.
+/// Returns the state from before the plan's refresh. Encrypted plans, remote plans and those of early releases do not
+/// give it, so the current state is read instead. Returns `None` if there is no state, or if the plan is known to come
+/// from another lineage or serial.
 fn state_before_the_refresh(runner: &dyn Runner, root: &Workdir, saved: &SavedPlan) -> Result<Option<StateDocument>> {
     if let Some(packed) = saved.archive().and_then(|mut archive| archive.member("tfstate-prev")) {
         return StateDocument::parse(&packed).map(Some);

@@ -16,9 +16,10 @@ pub struct SavedPlan {
     /// `None` for an encrypted plan and for the bookmark of a remote run.
     pub summary: Option<Summary>,
     pub release: Release,
-    /// Whether `plan -detailed-exitcode` gave 2, which is when Terraform would ask.
+    /// Whether `plan -detailed-exitcode` exited with 2, which is when `terraform apply` would ask for approval.
     pub reported_changes: bool,
-    /// True if the user supplied the plan file, so that the flags were already meant for its apply.
+    /// True if the user supplied the plan file, as in `terraform apply FILE`. The flags on the command line are then
+    /// meant for the apply, and are not those that made the plan.
     pub is_users: bool,
 }
 
@@ -66,7 +67,8 @@ impl SavedPlan {
         self.release.can_be_relayed() && self.summary.as_ref().is_some_and(|summary| summary.touches_no_object)
     }
 
-    /// Returns what is known of the plan although `show` has failed. Bytes that are no plan at all stay an error.
+    /// Returns what can be told about the plan after `terraform show` has failed with `why`. If the bytes are no saved
+    /// plan at all, `why` is returned as the error.
     pub fn as_unread(&self, why: anyhow::Error) -> Result<Plan> {
         let mut archive = self.archive().filter(|_| self.summary.is_some());
         if archive.is_none() && !self.is_remote() && !archive::is_encrypted(&self.bytes) {
@@ -76,7 +78,8 @@ impl SavedPlan {
             why: format!("{why:#}"),
             outline: archive.as_mut().map(Archive::outline).transpose()?.flatten(),
         };
-        // The lineage keeps anybody who only sees the id from guessing a secret by it.
+        // The state's lineage salts the digest, so that somebody who only sees the plan id cannot test guesses at a
+        // secret against it.
         let lineage = self.state_stamp().map(|stamp| stamp.lineage);
         let digest = archive.as_mut().and_then(Archive::digest_of_changes);
         let digest = digest.unwrap_or_else(|| sha256_hex(&self.bytes)) + &lineage.unwrap_or_default();
@@ -105,7 +108,8 @@ impl SavedPlan {
     }
 }
 
-/// Makes the one change that stands for an unreadable plan. The plan gets its id from it, and so from the digest.
+/// Makes the single placeholder change that stands for an unreadable plan. A plan's id is computed from its changes, so
+/// this change carries the digest, which gives each such plan its own id.
 fn as_one_change(digest: String) -> Change {
     Change {
         name: "the whole plan".to_owned(),
