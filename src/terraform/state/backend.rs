@@ -13,11 +13,12 @@ use crate::core::StateName;
 use crate::model::{sha256_hex, shell_word, value};
 use crate::terraform::state::state_key::{self, Chooses, Variables};
 
-/// The settings that a person knows a state by.
+/// The backend settings that make up a state's label, such as `s3 acme-tfstate/prod/network.tfstate`.
 const LABEL_SETTINGS: &str = "organization storage_account_name container_name container address url host dbname \
     config_context namespace repo subpath bucket prefix key path object_name schema_name table_name secret_suffix name";
 
-/// These settings stay out of `particulars`: the name has them in another form, or they differ between machines.
+/// These settings are not hashed into `Location::particulars` as they stand, because the state's name already reflects
+/// them, or because they differ between machines. A `port` other than the default is added back later.
 const NOT_PARTICULARS: &str =
     "workspace workspace_key_prefix port partition config_path config_paths in_cluster_config";
 
@@ -38,7 +39,8 @@ pub struct Location {
     /// The state's place, as shown to people. It holds no secret.
     pub label: String,
     pub workspace: String,
-    /// `name` and `particulars` are the fields of `StateName`. Earlier records have neither.
+    /// `name` is what a person would call the state on any machine. `particulars` is a hash of the settings, such as an
+    /// endpoint, that tell it from another state of that name. Records from earlier releases have neither.
     #[serde(default)]
     pub name: Option<String>,
     #[serde(default)]
@@ -136,13 +138,14 @@ impl Backend {
         }
     }
 
-    /// Returns where a workspace's state is. `read` gives a file's text, which the kubernetes backend needs for its
-    /// kubeconfig.
+    /// Returns where a workspace's state is. `read` returns the text of a file, and is only used to read the kubeconfig
+    /// of a kubernetes backend.
     pub fn location(&self, workspace: &str, variable: Variables, read: impl Fn(&Path) -> Option<String>) -> Location {
         self.location_by(state_key::chooses_the_state, workspace, variable, read)
     }
 
-    /// Returns the location as release 0.3.0 had it, which counted every setting that was not known to be about access.
+    /// Returns the location as tfguard 0.3.0 computed it, from every setting that was not known to be about access (as
+    /// a password is). It is needed to find what that release stored.
     pub fn released_location(
         &self,
         workspace: &str,
@@ -197,8 +200,9 @@ impl Backend {
         }
     }
 
-    /// Returns a hash of the settings that the name leaves out. An endpoint from the environment may be only this
-    /// machine's way to the same bucket, so just the block's settings count.
+    /// Returns a hash of the settings that choose the state but are not in its name, or "" if there are none.
+    /// Environment variables are ignored, except for the port and the address's query: an endpoint from the environment
+    /// may be only this machine's way to the same bucket.
     fn particulars(&self, place: &BTreeMap<String, String>, chooses: Chooses) -> String {
         let mut settings = state_key::place(&self.kind, &self.config, "", &|_| None, chooses);
         let is_left_out = |name: &str| {
@@ -228,8 +232,9 @@ impl Backend {
 }
 
 impl Location {
-    /// Returns the location of a local state. `path` has its links resolved. It already tells workspaces apart, and
-    /// `-state=FILE` is the same file in all of them. `shown` is the same path as any checkout has it.
+    /// Returns the location of a local state. `path` must have its symlinks resolved. The key leaves out the workspace,
+    /// because each workspace has its own path, and `-state=FILE` is the same state in every workspace. `shown` is the
+    /// path in a form that is the same in every checkout, and goes into the name.
     pub fn of_file(path: &Path, shown: &Path, workspace: &str) -> Self {
         Self {
             key: key(&[b"local ", path.as_os_str().as_encoded_bytes(), b"\n"].concat()),
@@ -261,7 +266,8 @@ impl fmt::Display for Location {
     }
 }
 
-/// Strips the login from `user:password@host`, which Consul accepts. A URL has already lost its login.
+/// Strips the login from `user:password@host`, which Consul accepts. `state_key::place` has already stripped the login
+/// from any setting that is a URL.
 fn without_login(setting: &str) -> &str {
     match setting.split_once('@') {
         Some((login, host)) if login.contains(':') && !login.contains('/') => host,
@@ -281,7 +287,8 @@ pub fn key(place: &[u8]) -> String {
     sha256_hex(place)[..16].to_owned()
 }
 
-/// Reads a kubeconfig's current context. With none in the block, switching clusters with `kubectl` switches states.
+/// Reads a kubeconfig's `current-context`. If the backend block names no context, then switching clusters with
+/// `kubectl` also switches to another state.
 pub fn current_context(
     kubeconfig: &str,
     variable: Variables,

@@ -1,4 +1,4 @@
-//! A state as bytes, checked to be one.
+//! The bytes of a state, after a check that they really are a state.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -14,11 +14,12 @@ use crate::terraform::state::state_document::{Instance, StateDocument};
 pub struct State {
     pub bytes: Vec<u8>,
     pub stamp: StateStamp,
-    /// A hash of the lineage, the serial and the objects. It leaves out what each pull writes differently.
+    /// A hash of the lineage, the serial and the objects. It leaves out the other fields, which can differ between two
+    /// runs of `state pull` on the same state.
     pub digest: String,
 }
 
-/// Which state a plan was made from.
+/// Identifies one version of a state, such as the version that a plan was made from.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 pub struct StateStamp {
     pub lineage: String,
@@ -48,8 +49,8 @@ impl StateStamp {
 }
 
 impl State {
-    /// Returns `None` if there is no state: a local backend then prints nothing, and a remote one a state without
-    /// lineage.
+    /// Returns `None` if there is no state. In that case `state pull` prints nothing for a local backend, and a state
+    /// with an empty lineage for a remote backend.
     pub fn parse(bytes: Vec<u8>) -> Result<Option<Self>> {
         if bytes.trim_ascii().is_empty() {
             return Ok(None);
@@ -84,7 +85,8 @@ impl State {
         StateDocument::parse(&self.bytes)
     }
 
-    /// Fails if this is not the state that a plan was made from. Encrypted and remote plans do not say which that was.
+    /// Fails if this is not the state that a plan with this `stamp` was made from. Encrypted and remote plans have no
+    /// stamp, and so always pass.
     pub fn check_planned_on(&self, stamp: Option<&StateStamp>) -> Result<()> {
         let Some(planned) = stamp.filter(|planned| **planned != self.stamp) else {
             return Ok(());
@@ -110,7 +112,8 @@ impl State {
         self.document().is_ok_and(|document| document.holds_nothing())
     }
 
-    /// Returns a copy with this serial. An encrypted state keeps its own, which it repeats inside the ciphertext.
+    /// Returns a copy with this serial. An encrypted state is returned unchanged, because its serial is repeated inside
+    /// the ciphertext.
     pub fn with_serial(&self, serial: u64) -> Result<Self> {
         let mut document = self.document()?;
         if document.is_encrypted() {
@@ -165,8 +168,8 @@ impl State {
         matches!((contents(self), contents(other)), (Ok(ours), Ok(theirs)) if ours == theirs)
     }
 
-    /// Returns the addresses of the objects that `other` does not hold. One that it holds at another address has only
-    /// moved.
+    /// Returns the addresses of this state's objects that `other` does not hold. An object that `other` holds at
+    /// another address, with the same type and id, has only moved and is not listed.
     pub fn missing_from(&self, other: &Self) -> Result<Vec<String>> {
         let (ours, theirs) = (self.objects()?, other.objects()?);
         let mut elsewhere: HashMap<(&str, &str), usize> = HashMap::new();

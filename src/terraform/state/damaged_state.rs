@@ -24,7 +24,8 @@ impl DamagedState {
         })
     }
 
-    /// False only if a lineage can still be read in the file, and none of them is this one.
+    /// False only if the file still has a readable `lineage` line, and no such line has this value. A file with merge
+    /// conflicts can have several.
     pub fn may_have_lineage(&self, lineage: &str) -> bool {
         let found = self.top_level("lineage");
         found.is_empty() || found.iter().any(|value| value.trim_matches('"') == lineage)
@@ -37,10 +38,11 @@ impl DamagedState {
             .max()
     }
 
-    /// Renames the file to a free name beside it, and returns that.
+    /// Renames the file to the first free name of the form `FILE.damaged-N`, and returns the new path.
     pub fn set_aside(&self) -> Result<PathBuf> {
         let _lock = locked(&self.path)?;
-        // Only the length is compared. Reading the file would release the lock, which belongs to the process.
+        // Only the length is compared. Reading the file would open and close it again, and closing any descriptor of a
+        // file releases the process's `fcntl` lock on it.
         let is_unchanged = fs::metadata(&self.path)?.len() == self.bytes.len() as u64;
         ensure!(
             is_unchanged,

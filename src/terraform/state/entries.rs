@@ -84,7 +84,7 @@ pub fn put_in<'a>(
     Ok(())
 }
 
-/// Lets whatever depended on the old addresses depend on the new ones.
+/// Updates the state's `dependencies` lists after a move. Each pair is an old address and its new address.
 pub fn follow<'a>(
     state: &mut StateDocument,
     pairs: impl IntoIterator<Item = (&'a Address, &'a Address)>,
@@ -125,7 +125,7 @@ impl StateEntry {
         self
     }
 
-    /// Converts a `null_resource` as Terraform does for a `moved` block that leads to `terraform_data`.
+    /// Converts a `null_resource` into a `terraform_data`, as Terraform does for a `moved` block between those types.
     pub fn into_terraform_data(mut self) -> Self {
         self.0["provider"] = r#"provider["terraform.io/builtin/terraform"]"#.into();
         for instance in self.instances() {
@@ -196,7 +196,9 @@ pub fn rewrite_dependencies(resources: &mut [Value], renames: &BTreeMap<String, 
         }
     }
 
-    // Dependencies name blocks, so two objects that end up in one block can form a cycle, which fails every plan.
+    // A dependency names a resource block, not an instance. So if an object depends on another and both move into one
+    // block, that forms a cycle, which would fail every plan. The dependencies of a cycle that lead to or from a
+    // renamed block are dropped.
     let graph: DiGraphMap<&str, ()> = edges
         .iter()
         .map(|(block, name)| (block.as_str(), name.as_str()))

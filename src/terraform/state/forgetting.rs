@@ -25,8 +25,8 @@ pub fn under(mut objects: Vec<Change>, targets: &[Vec<Segment>]) -> Vec<Change> 
     objects
 }
 
-/// Returns the objects that a move within one state takes out of a protective rule, each with its new address and the
-/// place of that rule.
+/// Returns the objects that would no longer be protected by a policy rule after `state mv FROM TO` within one state.
+/// Each comes with its new address and the `file:line` of that rule.
 pub fn escaping(
     objects: Vec<Change>,
     (from, to): (&[Segment], &[Segment]),

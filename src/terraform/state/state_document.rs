@@ -29,13 +29,14 @@ pub struct Instance<'a> {
 
 impl Instance<'_> {
     /// Returns a hash that tells this object from any other that could take its address, without giving a value away.
+    /// It hashes the id, or all attributes if the id does not identify the real object.
     pub fn fingerprint(&self) -> String {
         let id = self.address.knowledge().telling_id(self.attributes);
         sha256_hex(id.map_or_else(|| self.attributes.to_string(), str::to_owned))
     }
 
-    /// Returns the object as a plan would show its deletion. An attribute with anything sensitive in it is marked
-    /// whole.
+    /// Returns the object as a plan would show its deletion. If any part of an attribute is sensitive, the whole
+    /// attribute is marked as sensitive.
     pub fn into_deletion(self) -> Change {
         let sensitive = self.sensitive_attributes.as_array().into_iter().flatten();
         let marks = sensitive.filter_map(|path| Some((path[0]["value"].as_str()?, true)));
@@ -56,8 +57,8 @@ impl StateDocument {
         value::parse(str::from_utf8(bytes)?).map(Self)
     }
 
-    /// Makes the state of a root that was never applied. It names the oldest release with format 4, so that all accept
-    /// it.
+    /// Makes the state of a root that was never applied. Its `terraform_version` is the oldest release that writes
+    /// state format 4, so that every release accepts the state.
     pub fn empty(lineage: &str) -> Self {
         Self(
             json!({"version": 4, "terraform_version": "0.12.0", "serial": 1, "lineage": lineage, "outputs": {}, "resources": []}),
@@ -114,8 +115,8 @@ impl StateDocument {
         Ok(self.instances()?.into_iter().map(|instance| instance.address).collect())
     }
 
-    /// Returns the managed objects that are not among `others`, by their address or, since they may have moved, by
-    /// their id.
+    /// Returns the managed objects that are missing from `others`, a list of addresses with their ids. An object is not
+    /// missing if `others` has its address, or has its id at a new address, which means that it has moved.
     pub fn objects_beyond(&self, others: &[(Address, String)]) -> Result<Vec<Change>> {
         let addresses: BTreeSet<&Address> = others.iter().map(|(address, _)| address).collect();
         let stored = self.addresses()?;
@@ -144,13 +145,14 @@ impl StateDocument {
             .collect())
     }
 
-    /// True if OpenTofu has encrypted the state. Only a state file that we read ourselves is ever left encrypted.
+    /// True if OpenTofu has encrypted the state. `state pull` decrypts, so this is only true of a state that tfguard
+    /// has read straight from a file.
     pub fn is_encrypted(&self) -> bool {
         self.0["encrypted_data"].is_string()
     }
 
     /// True if the state has no resources and no outputs. Some commands and backends write such a state, with a new
-    /// lineage, where they find none.
+    /// lineage, when no state exists yet.
     pub fn holds_nothing(&self) -> bool {
         self.0["resources"].as_array().is_some_and(Vec::is_empty) && value::is_unset(&self.0["outputs"])
     }

@@ -1,4 +1,4 @@
-//! A local state file, read and written without Terraform, whose `state` commands cannot reach a `-state=FILE`.
+//! Reads and writes a local state file directly, because `state pull` and `state push` do not take `-state=FILE`.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -20,7 +20,8 @@ pub fn read(path: &Path) -> Result<Option<State>> {
     state.with_context(|| format!("cannot read the state {}", path.display()))
 }
 
-/// Does what `state push` would: takes Terraform's own lock, checks that the file holds `expected`, and renames once.
+/// Does what `state push` would: takes Terraform's own lock, checks that the file still holds `expected`, and replaces
+/// the file atomically.
 pub fn replace(path: &Path, state: &State, expected: Option<&State>) -> Result<()> {
     let mut file = locked(path)?;
     let mut current = Vec::new();
@@ -30,7 +31,7 @@ pub fn replace(path: &Path, state: &State, expected: Option<&State>) -> Result<(
     write_atomically(path, &state.bytes, FileKind::Existing)
 }
 
-/// Takes the lock that Terraform takes on a local state, until the file is dropped.
+/// Takes the lock that Terraform takes on a local state. The lock is held until the returned `File` is dropped.
 pub fn locked(path: &Path) -> Result<File> {
     let file = File::options()
         .read(true)

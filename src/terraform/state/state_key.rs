@@ -1,8 +1,9 @@
 //! Tells one remote state from another, by the backend's settings and the variables that stand in for them.
 //!
-//! Two states must never share a key, or `restore` could write one into the other. And one state must keep its key, or a
-//! new tag or password would hide its backups. So of a known backend only the settings that choose the state count, and of any other
-//! every setting that is not known to be about access.
+//! Backups are stored under a state's *key*, which is a hash of those settings. Two states must never share a key, or
+//! `restore` could write one into the other. And one state must keep its key, or a new tag or password would hide its
+//! backups. So for a known backend, only the settings that choose the state count. For any other backend, every setting
+//! counts that is not known to be about access.
 
 use std::collections::BTreeMap;
 
@@ -10,14 +11,15 @@ use serde_json::Value;
 
 use crate::model::wildcard_match;
 
-/// The environment, as far as a backend reads it.
+/// Looks up an environment variable, which a backend may read in place of a setting.
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 /// Takes a backend's type and a setting's name, and says whether that setting has a part in choosing the state.
 pub type Chooses = fn(&str, &str) -> bool;
 
 type Settings = BTreeMap<String, String>;
 
-/// For each known backend, the settings that choose a state. A header or a part of an address may name a tenant.
+/// For each known backend, the settings that choose a state. The `http` backend's headers and its whole address count,
+/// because either may name a tenant.
 const CHOOSING: [(&str, &str); 18] = [
     ("artifactory", "url repo subpath"),
     (
@@ -47,11 +49,13 @@ const CHOOSING: [(&str, &str); 18] = [
         "auth_url cloud region_name tenant_name project_domain_* domain_* container path state_name",
     ),
 ];
-/// The headers that only say who is asking or how, beyond those that `NOT_THE_PLACE` has.
+/// Patterns for the HTTP headers that only say who is asking or how, and so do not choose a state. `NOT_THE_PLACE`
+/// applies to headers too.
 const ACCESS_HEADERS: &str =
     "*secret* *auth* *client-id* *access* *signature* *session* *request-id* *trace* *user-agent";
 
-/// Patterns for the settings that say who is asking or how, over all backends. Nested ones have dotted names.
+/// Patterns for the settings of any backend that only say who is asking or how, and not where the state is. A nested
+/// setting has a dotted name, such as `headers.authorization`.
 const NOT_THE_PLACE: &str = "*password* *token* *secret_key secret_id *_secret *_secret_* *access_key* *credential* *private_key* \
     *api*key* *cookie headers.*authorization client_* *cert* *ca_* key_file key_id key_material fingerprint username user_* http_auth \
     *profile* *role* external_id session_name impersonate_* shared_config_files *oidc* ado_* msi_* use_* auth exec.* \
@@ -59,7 +63,8 @@ const NOT_THE_PLACE: &str = "*password* *token* *secret_key secret_id *_secret *
     *encrypt* kms_* sse_* acl force_path_style *_proxy ec2_metadata_* *_account_ids sts_* iam_endpoint endpoints.* gzip \
     update_method accelerate labels.* config_context_auth_info load_config_file";
 
-/// For each backend, a setting and the variables that give it where the block does not, strongest first.
+/// Each row is a backend, a setting, and the environment variables that supply the setting if the backend block omits
+/// it. The first variable that is set wins.
 const FROM_VARIABLES: &[(&str, &str, &str)] = &[
     ("artifactory", "url", "ARTIFACTORY_URL"),
     ("azurerm", "environment", "ARM_ENVIRONMENT"),
@@ -130,7 +135,8 @@ pub fn place(kind: &str, config: &Value, workspace: &str, variable: Variables, c
             let connection = settings.remove("conn_str").unwrap_or_default();
             settings.extend(connection_settings(&connection, variable));
         }
-        // A bucket's name is unique in its partition, and the region can also come from a profile that we do not see.
+        // Only the region's AWS partition counts. A bucket's name is unique in its partition, and the region itself may
+        // come from a profile that we do not see.
         "s3" => {
             let region = settings.remove("region").unwrap_or_default();
             let partition = ["cn-", "us-gov-", "us-iso", "eusc-"]
@@ -170,7 +176,8 @@ fn matches_any(patterns: &str, name: &str) -> bool {
         .any(|pattern| wildcard_match(pattern, &name))
 }
 
-/// Flattens settings to dotted names. Nulls are dropped: each release adds some, and they must not change the key.
+/// Flattens settings to dotted names. Nulls are dropped, because a new Terraform release records its new settings as
+/// null, and that must not change the state's key.
 fn flatten(settings: &mut Settings, name: &str, value: &Value) {
     match value {
         Value::Null => {}
