@@ -56,7 +56,7 @@ fn split(line: &str) -> Option<Vec<String>> {
                 in_dollar = true;
             }
             ';' | '&' | '|' | '<' | '>' if bare => {
-                // The rest is dropped, and so is the descriptor of a redirection such as `2>`.
+                // A shell operator ends the line. A file descriptor just before it, as in `2>`, is dropped too.
                 word.take_if(|word| c == '>' && word.starts_with(|first: char| first.is_ascii_digit()));
                 break;
             }

@@ -16,7 +16,8 @@ pub struct Flag {
     /// The flag's words, as the user wrote them.
     pub words: Vec<OsString>,
     pub role: Role,
-    /// The private file that the value names, kept open for as long as the flag is around.
+    /// Set if the flag's value is the path of a private file that tfguard made. Holding the file here keeps it open for
+    /// as long as the flag exists.
     pub file: Option<Arc<PrivateFile>>,
 }
 
@@ -104,21 +105,21 @@ fn lookup(name: &FlagName) -> (Role, Shape) {
         Refresh | RefreshOnly | Destroy | MinimalRefresh | AllowDeferral => (Role::Plan, Shape::Switch),
         Var | VarFile => (Role::Variable, Shape::Value),
         AutoApprove | Force => (Role::Approval, Shape::Switch),
-        // The apply would truncate whatever the plan had written to `-json-into`.
+        // Only the apply gets `-json-into`, because it would truncate whatever the plan had written to that file.
         StateOut | Backup | JsonInto => (Role::Apply, Shape::Value),
         SuppressForgetErrors => (Role::Apply, Shape::Switch),
         Chdir | State | LockTimeout | Parallelism | Policies => (Role::Both, Shape::Value),
         Lock | Input | Json | ShowSensitive => (Role::Both, Shape::Switch),
         Out | GenerateConfigOut => (Role::PlanOnly, Shape::Value),
         DetailedExitcode => (Role::PlanOnly, Shape::Switch),
-        // These belong to the state commands.
+        // These flags belong to the state commands and to `init`, which are never split into two steps.
         DryRun | IgnoreRemoteVersion | MigrateState | ForceCopy | Reconfigure => (Role::Both, Shape::Switch),
         BackupOut => (Role::Both, Shape::Value),
         // In their usual spellings, these flags are taken out earlier, by `is_display_flag`.
         NoColor | CompactWarnings | Concise | ConsolidateWarnings | ConsolidateErrors | Deprecation => {
             (Role::Both, Shape::Unknown)
         }
-        // `apply` accepts every planning option beside a saved plan, so a new flag is safest given to both.
+        // An unknown flag is safest given to both steps, since `apply` accepts planning options even with a saved plan.
         Other(_) => (Role::Both, Shape::Unknown),
     }
 }
@@ -280,7 +281,7 @@ impl Flags {
         self.only(|flag| !flag.is_targeting()).then(targets)
     }
 
-    /// Keeps only `-var`, `-var-file` and `-state`, which is all it takes to plan something else on the same state.
+    /// Keeps only `-var`, `-var-file` and `-state`, which is all that another plan needs to run against the same state.
     pub fn for_a_side_run(&self) -> Self {
         self.only(|flag| flag.role == Role::Variable || flag.name == FlagName::State)
     }

@@ -16,7 +16,8 @@ use crate::terraform::release::Release;
 /// A path that cannot exist, for replaying a mistake about plan files without naming a real one.
 const NO_PLAN: &str = "/dev/null/no-plan";
 
-/// OpenTofu 1.13 takes these before the subcommand too. `-chdir` and `-deprecation` can have the next word as a value.
+/// OpenTofu 1.13 also accepts these flags before the subcommand. `-chdir` and `-deprecation` can stand there too, but
+/// are not listed, because they take a value, which may be the next word.
 const GLOBAL_SWITCHES: [FlagName; 5] = [
     FlagName::NoColor,
     FlagName::CompactWarnings,
@@ -29,21 +30,24 @@ const GLOBAL_SWITCHES: [FlagName; 5] = [
 pub enum Invocation {
     /// A command that changes no state, and is passed on as typed.
     Forward(NotGuarded),
-    /// An apply that only prints help, or that Terraform turns down. These words get the same answer from it,
-    /// but could not apply even if a later release accepted them.
+    /// An apply that only prints help, or that Terraform rejects. The words held here are run in place of the typed
+    /// line. Terraform prints the same help or error for them, but they could not apply even if a later release
+    /// accepted them.
     Inert(InertWords),
-    /// No known release would apply on this line, but another parser might. The words held here cannot apply.
+    /// No known release would apply on this line, but a release that parses it differently might. The words held here
+    /// are run in its place, and cannot apply.
     Unreadable(InertWords),
     Apply(Apply),
-    /// A command that changes a state without a plan. The words to forward are set if it needs no guard: `import`,
-    /// `taint`, `untaint`, or an `init` without a flag that asks for migration.
+    /// A command that changes a state without a plan. The second field holds the words to forward if the command needs
+    /// no guard: `import`, `taint`, `untaint`, or an `init` without a flag that asks for migration.
     State(StateCommand, Option<NotGuarded>),
     /// A `plan`, with the words to forward if no report is wanted.
     Plan(PlanCommand, NotGuarded),
     Read(ReadCommand, NotGuarded),
 }
 
-/// A command line that has been read, and is no guarded command. Only this file makes one.
+/// A command line that has been parsed, and found safe to pass on to Terraform as typed. Only this file can make a
+/// `NotGuarded`.
 #[derive(Debug)]
 pub struct NotGuarded(Vec<OsString>);
 
@@ -52,8 +56,8 @@ pub struct NotGuarded(Vec<OsString>);
 pub struct InertWords(Vec<OsString>);
 
 impl Invocation {
-    /// Returns the verb if the command edits a state's objects without a plan. `init` only copies a state, so is left
-    /// out.
+    /// Returns the verb if the command edits a state's objects without a plan. Returns `None` for `init`, which at most
+    /// copies a whole state.
     pub fn state_edit(&self) -> Option<Verb> {
         match self {
             Self::State(command, _) => Some(command.verb).filter(|verb| *verb != Verb::Init),
@@ -79,9 +83,11 @@ pub struct Apply {
     pub subcommand: &'static str,
     pub chdir: Option<PathBuf>,
     pub flags: Flags,
-    /// A plan file or, before 0.15, a directory. An empty one counts as none from 0.15 on.
+    /// The argument after the flags: a plan file or, before 0.15, a directory. From 0.15 on, an empty string counts as
+    /// no argument.
     pub positional: Option<OsString>,
-    /// Set if a global flag is written as only OpenTofu 1.13 accepts it. Holds the inert words for other releases.
+    /// Set if a global flag is written as only OpenTofu 1.13 accepts it, such as `-chdir` after the subcommand. It
+    /// holds the words to run on any other release, which get that release's error and cannot apply.
     new_spelling: Option<Vec<OsString>>,
 }
 
@@ -232,7 +238,8 @@ fn unless_it_might_apply(
         Some(index) if !is_certain => Invocation::Unreadable(InertWords(
             [lead, &rest[..=index], &["-auto-approve=false".into()]].concat(),
         )),
-        // `TF_CLI_ARGS` names `apply` or `destroy`. The line is inert because it is replayed without those variables.
+        // `TF_CLI_ARGS` contains `apply` or `destroy`. The typed words cannot apply, because `InertWords` are run with
+        // `TF_CLI_ARGS*` unset.
         _ if env_args::words("", variable).is_ok_and(|words| words.iter().any(is_guarded)) => {
             Invocation::Unreadable(InertWords([lead, rest].concat()))
         }
@@ -249,7 +256,7 @@ impl Apply {
             || self.has_empty_positional()
     }
 
-    /// Returns the inert words to replay, if this release turns the command down.
+    /// If this release rejects the command, returns words that make it print the same error, and that cannot apply.
     pub fn rejected_by(&self, release: Release) -> Option<InertWords> {
         if self.new_spelling.is_some() && !release.has_global_flags() {
             return self.new_spelling.clone().map(InertWords);
@@ -271,7 +278,8 @@ impl Apply {
         mistake.map(|mistake| InertWords(chdir.chain(self.replay_words(mistake)).collect()))
     }
 
-    /// Returns only the subcommand, its output flags and the mistake. Without approval or a plan, that cannot apply.
+    /// Returns only the subcommand, its output flags and `mistake`, the words that Terraform will reject. The result
+    /// has neither `-auto-approve` nor a plan file, so it cannot apply.
     fn replay_words(&self, mistake: Vec<OsString>) -> Vec<OsString> {
         let display = self
             .flags

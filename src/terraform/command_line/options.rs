@@ -8,8 +8,8 @@ use crate::terraform::command_line::flags::{FlagName, Flags};
 #[derive(Debug, Clone)]
 pub struct ApplyOptions {
     pub purpose: Purpose,
-    /// Set by `-auto-approve`, or `-force` before 0.15. It answers Terraform's question, and is never consent to a
-    /// loss.
+    /// Set by `-auto-approve`, or by `-force` before 0.15. It only answers Terraform's own prompt, and tfguard never
+    /// takes it as consent to destroy something.
     pub is_approved: bool,
     pub prints_json: bool,
     pub has_colour: bool,

@@ -1,4 +1,4 @@
-//! A `plan` of the user's own, which may end with our report.
+//! A `terraform plan` that the user ran, after which tfguard may print its report.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,9 @@ pub struct PlanCommand {
 }
 
 impl PlanCommand {
-    /// Parses the words after `plan`. Returns `None` for a line that only prints help, that Terraform turns down, or
-    /// whose closing note depends on `-out` in an unusual way.
+    /// Parses the words after `plan`. Returns `None` for a line that only prints help, that Terraform rejects, or that
+    /// has an argument or a `-chdir` after `plan`. The same goes for `-generate-config-out`: tfguard adds `-out` and
+    /// prints Terraform's closing note itself, and that flag changes the note.
     pub fn read(
         chdir: Option<PathBuf>,
         words: &[OsString],

@@ -22,7 +22,8 @@ pub enum ReadSubject {
     File(PathBuf),
 }
 
-/// The flags known to be harmless. Another may make the command read something else, so it then runs without the relay.
+/// The flags that do not change what these commands read. Any other flag might, so the command is then forwarded as
+/// typed, without the relay that speeds it up by serving cached provider schemas.
 const SWITCHES: [&str; 5] = [
     "-json",
     "-no-color",

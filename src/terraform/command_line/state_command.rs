@@ -53,7 +53,7 @@ impl StateCommand {
         let (name, typed) = words.split_at_checked(if is_nested { 2 } else { 1 })?;
         let name = name.join(" ".as_ref()).into_string().ok()?;
         let verb = name.parse().ok()?;
-        // Terraform stops at a variable that it cannot split, too.
+        // If `TF_CLI_ARGS*` cannot be split into words, Terraform fails on it too, so there is nothing to guard.
         let from_environment = env_args::words(&name.replace([' ', '-'], "_"), variable).ok()?;
         let words = [&from_environment, typed].concat();
         let parsed = flags::parse(&words, |_| false);
@@ -69,8 +69,8 @@ impl StateCommand {
         })
     }
 
-    /// Returns the `-state` file of a `state` subcommand, which acts on it whatever the backend, unlike a plan or
-    /// refresh.
+    /// Returns the `-state` file of `state rm`, `state mv` or `state replace-provider`. These commands act on that file
+    /// whatever the backend, whereas a plan or a refresh only uses it with a local backend.
     pub fn state_file(&self) -> Option<&Path> {
         let takes_one = matches!(self.verb, Verb::Remove | Verb::Move | Verb::ReplaceProvider);
         self.flags.value(FlagName::State).filter(|_| takes_one).map(Path::new)
@@ -88,8 +88,8 @@ impl StateCommand {
             .to_str()
     }
 
-    /// True if `workspace delete` may be forced. Without `-force`, Terraform itself keeps a workspace that tracks
-    /// something. OpenTofu may take the flag after the name.
+    /// True if `workspace delete` may have been given `-force`, without which Terraform refuses to delete a workspace
+    /// that tracks objects. Any word after the workspace's name counts too, since OpenTofu may accept `-force` there.
     pub fn is_forced(&self) -> bool {
         self.flags.is_on(FlagName::Force) || self.positionals.len() > 1
     }
