@@ -1,8 +1,9 @@
 //! All that we know of Terragrunt.
 //!
-//! Terragrunt runs Terraform in a copy of the module, at `DOWNLOAD_DIR/HASH_OF_UNIT/HASH_OF_SOURCE`. The user, the policy
-//! and the inputs belong to the unit's own directory, and nothing in the copy or the environment says where that is.
-//! The download directory can be anywhere, so the unit is found as the directory with that hash.
+//! A *unit* is a directory with a `terragrunt.hcl`. Terragrunt runs Terraform in a *copy* of the unit's module, at
+//! `DOWNLOAD_DIR/HASH_OF_UNIT/HASH_OF_SOURCE`. The user works in the unit, and the policy and the inputs belong to it,
+//! but nothing in the copy or the environment says where the unit is. The download directory can be anywhere, so the
+//! unit is found by searching for the directory whose path hashes to `HASH_OF_UNIT`.
 
 pub mod units;
 
@@ -31,13 +32,14 @@ const FILES_IN_A_COPY: [&str; 3] = [
 /// Bounds the search where Terragrunt was started in something like a home directory.
 const MOST_ENTRIES_SEARCHED: usize = 500_000;
 
-/// True for a unit's own directory, where Terraform would see neither the backend nor the inputs.
+/// True for a unit that has to be run through Terragrunt, because plain Terraform would see neither its backend nor its
+/// inputs. False for a copy, and for a unit in which Terraform runs directly.
 pub fn is_unit(directory: &Path) -> bool {
     has_configuration(directory) && !is_copy(directory) && !is_run_in_place(directory)
 }
 
-/// True if Terraform runs in the unit itself, as early Terragrunt does for a unit with its own sources. A state alone
-/// does not show that, since a local backend often points from the copy back to the unit.
+/// True if Terraform runs in the unit itself, as with early Terragrunt for a unit that has its own `.tf` files. A state
+/// file in the unit does not prove that, since a local backend often points from the copy back to the unit.
 fn is_run_in_place(unit: &Path) -> bool {
     let has_a_copy = unit.join(DEFAULT_DOWNLOAD_DIRECTORY).exists();
     discover::has_configuration(unit)
@@ -84,9 +86,10 @@ pub fn unit_of(context: &Context, directory: &Path) -> Option<PathBuf> {
     found.or(default.filter(|unit| has_configuration(unit)))
 }
 
-/// Returns a text that tells the run of Terragrunt that started us from any other.
+/// Returns a text that identifies the run of Terragrunt that started this process.
 pub fn this_run() -> String {
-    // A process id comes round again. Where the start of a process cannot be seen, the hour has to do.
+    // Process ids are reused, so the parent's start time is added. Where that cannot be read, the current hour is used
+    // instead.
     let started = processes::ancestors().first().map(|parent| parent.started.to_string());
     let hour = Clock::default().now().strftime("%F %H").to_string();
     format!(
@@ -100,7 +103,8 @@ pub fn this_run() -> String {
 /// Returns the directory that Terragrunt was asked to work in. With `run --all`, the units of the run lie in and below
 /// it.
 pub fn run_directory(context: &Context) -> Option<PathBuf> {
-    // `tfguard check` has Terragrunt describe each unit, and then runs them itself.
+    // `tfguard check` only asks Terragrunt how it would run each unit, and then runs Terraform itself with those
+    // "borrowed" variables. Terragrunt is then not among our ancestors, so our own directory counts.
     if context.is_borrowed() {
         return context.cwd().ok().map(Path::to_owned);
     }
@@ -119,8 +123,8 @@ pub fn run_directory(context: &Context) -> Option<PathBuf> {
     started_in.join(stated.unwrap_or_default()).canonicalize().ok()
 }
 
-/// Returns where the search for policy files starts. A copy holds a module's checkout, whose author does not set the
-/// policy.
+/// Returns where the search for policy files starts: the unit if there is one, and else `directory`. A copy is not
+/// searched unless `TFGUARD_CONFIG` is set, because it holds a module's source, whose author must not set the policy.
 pub fn policy_directory(context: &Context, directory: &Path, unit: Option<&Path>) -> Result<PathBuf> {
     if unit.is_none() && is_copy(directory) && context.variable("TFGUARD_CONFIG").is_none() {
         bail!(
@@ -163,8 +167,8 @@ fn hash(unit: &Path) -> String {
     URL_SAFE_NO_PAD.encode(Sha1::digest(unit.as_os_str().as_encoded_bytes()))
 }
 
-/// Returns where Terragrunt may have been started, or pointed at. It hashes a path as given, so links are left
-/// unresolved.
+/// Returns the directories in which Terragrunt may have been started, or at which it was pointed. Terragrunt hashes a
+/// path as it was given, so absolute paths are also returned with their symlinks unresolved.
 fn starting_points(context: &Context) -> Vec<PathBuf> {
     let variable = |name: &str| context.variable(name).map(PathBuf::from);
     let mut started_in: Vec<PathBuf> = ["PWD", "OLDPWD"].into_iter().filter_map(variable).collect();

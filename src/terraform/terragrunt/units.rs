@@ -1,7 +1,8 @@
-//! Terragrunt's units as roots for `check` and `fix`.
+//! Lets `check` and `fix` treat a Terragrunt unit (a directory with a `terragrunt.hcl`) as a root module.
 //!
-//! Only Terragrunt knows a unit's source, backend, inputs and dependencies. So it is asked to run `plan`, with a shim
-//! first on its PATH that does not plan, but writes down how it was called. Our own steps then run in that same way.
+//! Only Terragrunt knows a unit's source, backend, inputs and dependencies. So Terragrunt is asked to run `plan`, with
+//! tfguard first on its PATH as `terraform` and `tofu`. That shim does not plan, but writes down the directory, flags
+//! and variables that it was called with. tfguard then runs Terraform with those.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -24,9 +25,9 @@ use crate::terraform::run::process;
 use crate::terraform::terragrunt::is_unit;
 use crate::terraform::workdir::{Stated, Workdir};
 
-/// Names the file in which the shim is to describe its call.
+/// This environment variable names the file in which the shim is to write down how it was called.
 const DESCRIBE_TO: &str = "TFGUARD_DESCRIBE_TO";
-/// This text is part of from Terragrunt's warning about a dependency that has no outputs yet.
+/// This text is part of Terragrunt's warning about a dependency that has no outputs yet.
 const MOCKS_ARE_USED: &str = "mock outputs provided";
 
 #[derive(Serialize, Deserialize)]
@@ -65,8 +66,8 @@ pub fn under(top: &Path) -> Vec<PathBuf> {
     all.iter().filter(|unit| !only_holds_settings(unit)).cloned().collect()
 }
 
-/// Writes down how the shim was called, if `TFGUARD_DESCRIBE_TO` asks for that. If it returns true, the shim must not
-/// plan.
+/// Writes down how the shim was called, if `TFGUARD_DESCRIBE_TO` is set. Returns true if it did so, in which case the
+/// shim must not plan.
 pub fn describe(binary: &Binary, cwd: &Path, plan: &PlanCommand) -> Result<bool> {
     let Some(file) = binary.context.set_variable(DESCRIBE_TO) else {
         return Ok(false);
@@ -119,8 +120,8 @@ pub fn refresh(store: &Store, root: &Workdir) -> Result<()> {
     ask(store, root.context(), unit, Some(&root.binary.name)).map(drop)
 }
 
-/// Returns the local directory that Terragrunt copies for a unit it has described to us; `None` for a downloaded
-/// module.
+/// Returns the local directory that Terragrunt copies as this unit's module. Returns `None` for a downloaded module,
+/// and for a root that did not come from `root` above.
 pub fn local_module(root: &Workdir) -> Option<PathBuf> {
     let unit = root
         .terragrunt_unit
@@ -139,7 +140,8 @@ pub fn local_module(root: &Workdir) -> Option<PathBuf> {
 
 fn ask(store: &Store, context: &Context, unit: &Path, binary: Option<&str>) -> Result<CapturedCall> {
     let (shims, answer) = (store.scratch()?, PrivateFile::empty()?);
-    // Terragrunt takes `tofu` whenever there is one, so there is only a shim for what is installed.
+    // Terragrunt prefers `tofu` whenever it finds one on the PATH, so a shim is only made for a binary that is
+    // installed.
     for name in ["terraform", "tofu"]
         .into_iter()
         .filter(|name| Binary::named(context, name).is_ok())
@@ -153,7 +155,8 @@ fn ask(store: &Store, context: &Context, unit: &Path, binary: Option<&str>) -> R
         .args(binary.map(|binary| format!("--tf-path={binary}")))
         .args(["--", "plan"]);
     answer.lend_to(&mut command)?;
-    // A hook that expects a plan file fails afterwards, which no longer matters.
+    // The run may fail after the shim has described its call, for example in a hook that expects a plan file. Such a
+    // failure does not matter.
     let ran = run(context, command);
     let has_mock_inputs = match &ran {
         Ok(output) => process::plain(&output.stderr).contains(MOCKS_ARE_USED),
