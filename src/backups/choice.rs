@@ -14,7 +14,8 @@ pub struct Choice {
     pub root: Workdir,
 
     pub backup: Backup,
-    /// The backup before this one. An apply that is tried twice leaves two, and only the first holds all that it lost.
+    /// The previous backup of the same state. An apply that took two tries leaves two backups, and only the first holds
+    /// every object that the apply destroyed.
     pub earlier: Option<BackupId>,
     /// The backup's state, as a restore would write it.
     pub saved: State,
@@ -75,8 +76,8 @@ pub fn choose(host: Host, id: Option<&BackupId>, terraform: &Terraform) -> Resul
     })
 }
 
-/// Returns the backup of a state that this directory no longer leads to, after `workspace delete` or a migration.
-/// That backup is the default, until it has been restored or another has followed.
+/// Returns this directory's latest backup if the directory no longer uses that state, because of `workspace delete` or
+/// a backend migration. That backup is the default choice until it is restored or a newer backup is taken.
 fn of_a_state_left_behind<'a>(host: Host, backups: &'a [Backup], terraform: &Terraform) -> Option<&'a Backup> {
     let here = host.context.cwd().ok()?;
     let last = backups
@@ -104,7 +105,8 @@ fn is_workspace_gone(host: Host, root: &Workdir) -> bool {
         .is_ok_and(|names| !names.contains(&root.workspace))
 }
 
-/// True if a forced `state push` put one lineage in the place of the other. Otherwise they are different states.
+/// True if a forced `state push` explains why the backup and the current state have different lineages. Without such a
+/// push, different lineages mean unrelated states.
 fn were_swapped_by_a_push(backups: &[Backup], backup: &Backup, location: &Location, target: &Target) -> bool {
     let pushes = backups
         .iter()
@@ -113,10 +115,11 @@ fn were_swapped_by_a_push(backups: &[Backup], backup: &Backup, location: &Locati
     backup.root.location.key == location.key && pushes.into_iter().any(is_either)
 }
 
-/// Returns the root to restore into. The backup's checkout may be gone, while this one reaches the same state.
+/// Returns the root to restore into. The directory in which the backup was taken may be gone, so the current directory
+/// is used if it has the same state.
 fn root_for(host: Host, backup: &Backup, terraform: &Terraform) -> Result<Workdir> {
     if backup.occasion == Occasion::Migration {
-        // A state written to the old backend would be where Terraform no longer looks.
+        // Use the root as it is configured now, because Terraform no longer reads the backend that it migrated from.
         return Workdir::recorded(host.context, &backup.root, terraform.flags()?);
     }
     match terraform.current_root(host) {
@@ -125,7 +128,8 @@ fn root_for(host: Host, backup: &Backup, terraform: &Terraform) -> Result<Workdi
     }
 }
 
-/// Returns the newest backup of this state that has something to undo. `backups` must be sorted newest first.
+/// Returns the newest backup of this state that has something to undo, or else its oldest. Backups taken before a
+/// restore are passed over. `backups` must be sorted newest first.
 fn newest(backups: &[Backup], location: &Location, target: &Target) -> Result<Backup> {
     let usable: Vec<&Backup> = backups
         .iter()

@@ -1,7 +1,7 @@
 //! States that OpenTofu encrypts. `state pull` gives them in plain text, which must not reach the disk.
 //!
-//! tfguard never sees a key. It has OpenTofu push to a scratch state and pull from it, under the
-//! root's own configuration.
+//! tfguard never sees a key. To encrypt a state, it has OpenTofu push it to a temporary state file, under the root's
+//! own configuration. To decrypt a state, it has OpenTofu pull it from such a file.
 
 use anyhow::{Context as _, Result, ensure};
 use fs_err as fs;
@@ -25,7 +25,8 @@ pub fn as_stored(host: Host, root: &Workdir, state: &State) -> Result<State> {
     Ok(if stored.is_encrypted() { stored } else { state.clone() })
 }
 
-/// Encrypts any other state the way that this root would encrypt its own, if it would.
+/// Encrypts a state other than the root's own, with the root's encryption settings. If the root does not encrypt its
+/// state, the result is not encrypted either.
 pub fn like_the_state(host: Host, root: &Workdir, state: &State) -> Result<State> {
     if may_encrypt(host, root)? {
         pushed(host, root, state)

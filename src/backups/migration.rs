@@ -1,9 +1,11 @@
-//! The one place that knows the keys of earlier releases.
+//! The one place that knows how earlier releases of tfguard formed a state's *key*, the hash of its backend settings
+//! under which its backups and records are stored.
 //!
-//! Release 0.3.0 put some settings into the key that choose no state. What it stored simply moves to today's key.
+//! Release 0.3.0 also hashed some settings that have no part in choosing the state. What it stored simply moves to
+//! today's key.
 //!
-//! Release `cdee96a` formed a state's key from fewer settings, so two states could share one. Its backups move to
-//! today's key once it is certain whose they are. Until then they stay where they are, and can be restored by their id.
+//! Release `cdee96a` hashed fewer settings, so two states could share one key. Its backups move to today's key once it
+//! is certain which state they belong to. Until then they stay where they are, and can be restored by their id.
 
 use std::path::Path;
 
@@ -26,7 +28,8 @@ pub struct Place<'a> {
 }
 
 impl Place<'_> {
-    /// True if a record may be about this state. One from `cdee96a` counts in its own directory, or once that is gone.
+    /// True if a record may be about this state. Two states can share a key from release `cdee96a`, so such a record
+    /// only counts if it was made in this directory, or in a directory that no longer exists.
     pub fn is_that_of(&self, record: &RootRecord) -> bool {
         let directory = record.directory();
         record.location.key == self.location.key
@@ -90,8 +93,9 @@ impl Store {
         Ok(())
     }
 
-    /// Moves earlier releases' backups to today's key. Without the state's `lineage`, only the directory tells whose
-    /// they are.
+    /// Moves earlier releases' backups to today's key. Backups from `cdee96a` are matched by the state's `lineage`. If
+    /// that is `None`, they are matched by the directory in which they were taken, and this fails if there is any
+    /// doubt.
     pub fn migrate_backups(&self, place: &Place, lineage: Option<&str>) -> Result<()> {
         self.adopt_released_key(place)?;
         let (early_key, (all, _)) = (place.early_key(), self.backups());
@@ -121,7 +125,7 @@ impl Store {
         )
     }
 
-    /// Moves the backups to the place's key, each with its live values and its snapshots.
+    /// Moves the backups to the place's key, each with the files beside it: its live values and its snapshots.
     fn move_backups<'a>(&self, backups: impl Iterator<Item = &'a Backup>, place: &Place) -> Result<()> {
         for old in backups {
             self.directory(Path::new("backups").join(&place.location.key))?;

@@ -1,5 +1,5 @@
-//! `tfguard prune`: delete the old events and backups that nothing else ever deletes. Only the user
-//! knows if they are needed.
+//! `tfguard prune` deletes old log events and backups. Nothing deletes these automatically, because only the user knows
+//! whether they are still needed.
 
 use std::collections::HashSet;
 
@@ -53,8 +53,9 @@ pub fn is_due(store: &Store) -> bool {
     store.log_size() > LARGE_LOG && has_old_events() || old_backups(store, before, false).len() > MANY_BACKUPS
 }
 
-/// Returns the backups to prune, which `keep` misses because it only rotates those of a state that is still in use.
-/// A backup that has snapshots is never pruned.
+/// Returns the backups from before `before`. The policy's `keep` may never remove them, since it only acts when a new
+/// backup of the same state is taken. The newest backup of each state and lineage is spared unless `takes_the_last` is
+/// set, and a backup that has snapshots is always spared.
 fn old_backups(store: &Store, before: Timestamp, takes_the_last: bool) -> Vec<Backup> {
     let (mut backups, mut seen) = (store.backups().0, HashSet::new());
     backups.retain(|backup| {

@@ -145,7 +145,8 @@ fn current_objects(state: &StateDocument) -> Result<BTreeMap<Address, Instance<'
     Ok(current.map(|instance| (instance.address.clone(), instance)).collect())
 }
 
-/// Returns the attributes that differ. A refresh or newer provider turns a missing value into an empty one: no change.
+/// Returns the attributes that differ. A missing value and an empty one count as equal, because a refresh or a newer
+/// provider can turn the first into the second.
 fn differing_attributes(old: &Instance, new: &Instance) -> Vec<String> {
     let names = [old, new]
         .map(|object| object.attributes.as_object())
@@ -185,7 +186,8 @@ pub fn overwrite(current: Option<&State>, wanted: &State) -> Result<Overwrite> {
     }
     let untracked = current.missing_from(wanted)?;
     let listed: BTreeSet<&String> = untracked.iter().collect();
-    // A password has no id to tell it from the one before it, so replaced objects are listed too.
+    // A `random_password` has the same id as the one that it replaced, so `missing_from` does not find it. Such
+    // replaced objects are listed as `changed`.
     let replaced = differences(&current.document()?, &wanted.document()?)?
         .into_iter()
         .filter(|(difference, _)| *difference == StateDifference::Replaced);

@@ -1,7 +1,8 @@
-//! Where `snapshot` programs put data, and the records of cloud snapshots go:
+//! Stores the data that a rule's `snapshot` program saves, and the records of cloud snapshots. Both go in
 //! `backups/STATE_KEY/BACKUP_ID.snapshots/OBJECT/`.
 //!
-//! It may be the only copy left, and we did not write it, so neither rotation nor `--purge` removes it.
+//! That data may be the only copy left, and tfguard did not write it. So it stays when old backups are removed, even by
+//! `--purge`.
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -17,7 +18,7 @@ use crate::terraform::Location;
 
 const EXTENSION: &str = "snapshots";
 
-/// Ends the name of a file that lies beside a snapshot's directory until its program has succeeded.
+/// The suffix of a marker file, which lies beside a snapshot's directory until the `snapshot` program has succeeded.
 const UNFINISHED: &str = ".unfinished";
 /// A directory's name is cut to this length, which is well within a file name's 255 bytes.
 const LONGEST_NAME: usize = 120;
@@ -81,7 +82,8 @@ impl Store {
         Ok(directory)
     }
 
-    /// Returns whether the directory holds anything. A program may save elsewhere, as one that asks the cloud does.
+    /// Finishes a snapshot, and returns whether its directory holds anything. An empty directory is removed, and is no
+    /// error: the program may have saved the data elsewhere, for example as a cloud snapshot.
     pub fn close_snapshot(&self, directory: &Path, has_succeeded: bool) -> Result<bool> {
         let is_empty = fs_err::remove_dir(directory).is_ok();
         if is_empty || has_succeeded {

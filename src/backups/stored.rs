@@ -1,4 +1,5 @@
-//! State backups: `backups/STATE_KEY/ID.tfstate`, which counts once its `ID.json` is there.
+//! Stores each state backup as `backups/STATE_KEY/ID.tfstate`. A backup only counts once its record, `ID.json`, has
+//! been written beside it.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -47,14 +48,16 @@ pub enum Occasion {
     Migration,
 }
 
-/// Each pool is rotated by itself, so that a script of state commands pushes out only the backups from its own middle.
+/// The policy's `keep` limit applies to each pool of backups separately. So a script that runs many state commands
+/// pushes out neither the backups of applies, nor the backup from before its first command.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum BackupPool {
     #[default]
     Ordinary,
     FirstCommand,
-    /// Something else wrote the state since the previous command. A script may do that itself, with `import`.
+    /// Something other than the previous state command has written the state since then. That may have been the same
+    /// script, with an `import`.
     CommandAfterWrite,
     NextCommand,
 }
@@ -114,7 +117,8 @@ impl Store {
             .join(format!("{}.tfstate", backup.id))
     }
 
-    /// Returns the path of a second state, which holds the refreshed values that the apply overwrites.
+    /// Returns the path of the backup's *live values*: a second state file, with the values that the refresh found and
+    /// that the apply then overwrites.
     pub fn live_values_path(&self, backup: &Backup) -> PathBuf {
         self.backup_path(backup).with_extension(ownership::LIVE_VALUES)
     }
@@ -142,7 +146,8 @@ impl Store {
         Ok(fs::remove_file(path)?)
     }
 
-    /// Removes the backups beyond `keep`. Errors are ignored: the new backup is safe, and the next one tries again.
+    /// Keeps the `keep` newest backups of this lineage and pool, and removes the others. Errors are ignored: the new
+    /// backup is already safe, and the next backup tries again.
     fn prune(&self, directory: &Path, newest: &Backup, keep: usize) {
         let (backups, _) = read_all([directory.to_owned()]);
         let older = backups
@@ -151,7 +156,8 @@ impl Store {
         for surplus in older.skip(keep - 1) {
             fs::remove_file(self.backup_path(surplus).with_extension("json")).ok();
         }
-        // This removes the states of those backups, and also what a killed backup left.
+        // The loop above removed only the records. This removes their state files, and whatever a backup that was
+        // killed midway has left.
         for path in entries(directory).filter(|path| ownership::is_backup_leftover(path)) {
             fs::remove_file(path).ok();
         }
@@ -190,7 +196,8 @@ fn read_all(directories: impl IntoIterator<Item = PathBuf>) -> (Vec<Backup>, Vec
             Err(error) => errors.push(error),
         }
     }
-    // Backups without a sequence are ordered by serial within a lineage. The clock mainly orders the lineages.
+    // Backups from release `cdee96a` have no sequence number. They are ordered by the time of their lineage's latest
+    // backup, and within a lineage by serial.
     let mut last_seen: HashMap<String, Timestamp> = HashMap::new();
     for backup in &backups {
         let time = last_seen.entry(backup.lineage.clone()).or_insert(backup.time);

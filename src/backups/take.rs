@@ -16,7 +16,7 @@ pub fn take(
     plan_id: Option<&PlanId>,
 ) -> Result<Backup> {
     let save = || {
-        // The push that encrypts a state also raises its serial, so the original stamp is kept.
+        // Encrypting a state takes a `state push`, which raises its serial. The backup records the original serial.
         let stored = State {
             stamp: state.stamp.clone(),
             ..encryption::as_stored(host, root, state)?
@@ -30,7 +30,8 @@ pub fn take(
 /// Returns the backup's state, ready to be compared with the root's state or written in its place.
 pub fn open(host: Host, root: &Workdir, backup: &Backup) -> Result<State> {
     let stored = host.store.read_backup(backup)?;
-    // A `-state=FILE` state is written without OpenTofu, so it has to stay as it was read.
+    // tfguard writes a `-state=FILE` state directly, so OpenTofu would not encrypt it again. It is therefore not
+    // decrypted.
     if backup.root.state_file.is_some() {
         return Ok(stored);
     }

@@ -1,4 +1,4 @@
-//! What a restore would replace.
+//! The current state, which a restore would replace. It may be missing, or be a damaged file.
 
 use anyhow::{Result, bail};
 
@@ -27,8 +27,9 @@ impl Target {
         }
     }
 
-    /// Gives a backup from before a migration the current lineage, if the two states have an object in common.
-    /// Remote backends give a migrated state a new lineage.
+    /// Returns `wanted`, the backup's state. If the backup was taken before a backend migration and shares an object
+    /// with the current state, it gets the current lineage, because remote backends give a migrated state a new
+    /// lineage.
     pub fn adopt_migrated(&self, backup: &Backup, wanted: State) -> Result<State> {
         match self {
             Self::State(Some(current))

@@ -1,7 +1,7 @@
 //! The one way in which tfguard writes a state: back up, log, push, verify.
 //!
-//! No signal comes between those steps, so whatever is reported afterwards is what happened. If we are killed outright,
-//! the push still runs to its end, and the backup and the log entry are already there.
+//! Signals such as Ctrl-C are held back during those steps, so whatever is reported afterwards is what happened. If
+//! tfguard is killed outright, the push still runs to its end, and the backup and the log entry are already there.
 
 use std::fs;
 use std::path::PathBuf;
@@ -31,7 +31,8 @@ pub struct Written {
 }
 
 impl StateTransaction<'_> {
-    /// Writes `new`, provided that the state is still `base`. The log entry names the new backup, unless it has one.
+    /// Writes `new`, provided that the state is still `base`. `entry` is logged with the id of the backup taken here,
+    /// unless it already names a backup.
     pub fn write(&self, base: Option<&State>, new: &State, occasion: Occasion, entry: Entry) -> Result<Written> {
         ensure_it_may_edit(self.root, self.policy, false)?;
         self.ensure_unchanged(base)?;
@@ -92,7 +93,7 @@ impl StateTransaction<'_> {
     /// Restores a backup over a damaged state file, and returns where the damaged file is kept.
     pub fn restore_over(&self, damaged: &DamagedState, backup: &Backup) -> Result<PathBuf> {
         let wanted = take::open(self.host, self.root, backup)?;
-        // Plans that were made from the damaged state have to go stale.
+        // The serial is raised above any in the damaged file, so that Terraform rejects earlier saved plans as stale.
         let wanted = wanted.with_serial(wanted.stamp.serial.max(damaged.highest_serial().unwrap_or(0)) + 1)?;
         interrupt::shielded(|| {
             let kept = damaged.set_aside()?;
@@ -119,7 +120,8 @@ impl StateTransaction<'_> {
         }
     }
 
-    /// A push can fail after it has written, so only reading the state again tells what happened.
+    /// Pushes `new`, and returns the state as it is read back. A push can report failure after it has written, so only
+    /// reading the state again tells what happened.
     fn push_and_verify(
         &self,
         base: Option<&State>,
