@@ -1,5 +1,5 @@
-//! Plans a root for one of the policy's environments, in a data directory of its own, so that the user's `.terraform`
-//! stays connected to whatever it was.
+//! Plans a root for one of the policy's `[environment.NAME]` tables. It uses a temporary data directory, so that the
+//! user's `.terraform` keeps its backend and workspace.
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -30,12 +30,13 @@ pub fn named(host: Host, directory: &Path, name: &str) -> Result<Environment> {
     found.with_context(|| Failure::new(format!("the policy has no environment {name}")).hint(hint))
 }
 
-/// Returns each root in and below `top` with each environment that it has files for, or only with the `wanted` one.
+/// Returns each root in and below `top` that has files for some environment, with the names of those environments. If
+/// `wanted` is set, only that name is kept, which can leave a root with an empty list.
 pub fn with_files_under(host: Host, top: &Path, wanted: Option<&str>) -> Vec<(PathBuf, Vec<String>)> {
     let roots =
         discover::configurations_under(top).filter(|root| !terragrunt::is_copy(root) && !terragrunt::is_unit(root));
     let with_names = |root: PathBuf| {
-        // A policy that cannot be read fails the root's own check.
+        // An unreadable policy is ignored here, because it is reported when the root itself is checked.
         let all = declared_for(host, &root).unwrap_or_default().into_iter();
         let names = all
             .filter(|environment| has_files(&root, environment))
@@ -54,7 +55,8 @@ pub fn with_files_under(host: Host, top: &Path, wanted: Option<&str>) -> Vec<(Pa
     roots.sorted().filter_map(with_names).collect()
 }
 
-/// Returns the root as the environment would run it. It is valid for as long as the scratch directory lives.
+/// Returns the root, initialised with the environment's backend settings, var-files and workspace. Its data directory
+/// lies in the returned scratch directory, so keep that for as long as the root is used.
 pub fn enter(host: Host, root: &Workdir, environment: &Environment) -> Result<(Workdir, Option<Scratch>)> {
     let var_files = existing(root.home(), &environment.var_files).map(|file| Flag::new(FlagName::VarFile, file));
     let (mut entered, mut scratch) = (root.clone(), None);
@@ -103,7 +105,9 @@ fn declared_for(host: Host, directory: &Path) -> Result<Vec<Environment>> {
         .collect())
 }
 
-/// An environment that names no file has only its workspace, which counts where the root's state would be in it.
+/// True if one of the environment's var-files or backend files exists in the root. An environment that names neither is
+/// matched by its workspace instead. With a local backend, the root must have that workspace. With any other, the
+/// root's state in that workspace must belong to the environment.
 fn has_files(root: &Path, environment: &Environment) -> bool {
     let files = [&environment.var_files[..], &environment.backend_config].concat();
     let leads_there = |workspace: &String| {

@@ -59,7 +59,8 @@ struct CheckTarget {
 /// A `PlanOrigin` says where a plan came from, which decides the commands that its report can suggest.
 enum PlanOrigin {
     Directory(Box<(Workdir, Rules)>),
-    /// The plan was made in a data directory that is gone, so no command would reach its state.
+    /// The plan was made for an environment, in a temporary data directory. That is gone, so no suggested command would
+    /// reach the plan's state.
     Environment,
     /// The path is `None` if the plan came from standard input, or from anything else that is not a regular file.
     File(Option<PathBuf>),
@@ -134,8 +135,8 @@ pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
             |(assessment, origin)| origin.commands(host, assessment),
         )
     };
-    // JSON and Markdown suggest no commands for this machine, because their reader is elsewhere, such as
-    // on a pull request.
+    // Only the text format suggests commands for this machine. The other formats are read elsewhere, such as on a pull
+    // request.
     let commands: Vec<Commands> = match request.format {
         Format::Text => judged.iter().map(commands_for).collect(),
         _ => judged
@@ -179,7 +180,8 @@ pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
     Ok(code)
 }
 
-/// With `--recursive`, a root is checked once for each environment that it has files for, and any other root as it is.
+/// Lists what to check. With `--recursive`, a root is listed once for each environment that it has files for. A root
+/// that has files for no environment is listed once, as it is initialised now.
 fn find_targets(host: Host, request: &CheckRequest) -> Result<Vec<CheckTarget>> {
     let (wanted, here) = (request.environment.as_deref(), [PathBuf::from(".")]);
     let tops = if request.targets.is_empty() {
@@ -217,7 +219,8 @@ fn find_targets(host: Host, request: &CheckRequest) -> Result<Vec<CheckTarget>> 
     Ok(each.chain(others).collect())
 }
 
-/// Makes the policy at `--base` a floor. Returns a sentence for each thing that the present policy no longer asks for.
+/// Adds the policy at the `--base` revision as a floor, so that a plan has to satisfy that policy too. Returns a
+/// sentence for each thing that the present policy no longer asks for.
 fn add_the_base(host: Host, request: &CheckRequest, directory: &Path, policy: &mut Policy) -> Result<Vec<String>> {
     let Some(revision) = &request.base else {
         return Ok(Vec::new());

@@ -39,7 +39,7 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
     let Ok(root) = root else {
         return host.runner.forward(&binary, cwd, words);
     };
-    // A plan changes nothing, so a policy that cannot be read does not stop it. The apply will name the fault.
+    // A plan changes nothing, so an unreadable policy does not stop it. A later apply reports the policy's error.
     let wants_a_report = |rules: &Rules| {
         summary_wanted(host, &root, &rules.policy).is_some() && own_plan::is_possible(&root, plan).unwrap_or(false)
     };
@@ -60,7 +60,7 @@ pub fn run(host: Host, binary: Binary, cwd: &Path, plan: &PlanCommand, words: No
     Ok(code)
 }
 
-/// Runs `plan` under `TFGUARD_SKIP`, so that it plans only what the skip leaves. Returns Terraform's exit code.
+/// Runs `plan` without the objects that `TFGUARD_SKIP` selects. Returns Terraform's exit code.
 fn plan_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
     ensure!(
         own_plan::is_possible(root, plan)?,
@@ -73,7 +73,8 @@ fn plan_the_rest(host: Host, root: &Workdir, plan: &PlanCommand) -> Result<u8> {
         .map_or(root.flags.clone(), |rest| rest.narrowing.flags(&root.flags));
     let (code, made) = in_sight(host, &root.with_flags(flags), plan)?;
     if let Some(made) = made {
-        // If the plan cannot be judged, its file may hold more than was asked for, so it must not be left for an apply.
+        // If the plan cannot be judged, its file may include the objects that were to be skipped. So the file is
+        // removed, before anybody can apply it.
         judge_and_report(host, root, judging, plan, made, rest).inspect_err(|_| {
             if let Some(file) = plan
                 .out()
