@@ -1,7 +1,7 @@
-//! The one path from a root to a verdict. The gate, `plan`, `check`, `fix` and a skip all take it.
+//! The one path from a root module to a verdict. An apply, `plan`, `check`, `fix` and `TFGUARD_SKIP` all take it.
 //!
-//! A command opens a `Judging`, asks it what is left after `TFGUARD_SKIP`, makes its plan, and has
-//! that read and assessed.
+//! A command opens a `Judging`, and calls `find_the_rest` to learn what `TFGUARD_SKIP` leaves to plan. It then makes
+//! its plan, has the `Judging` read it, and has the rules assess it.
 
 use anyhow::{Result, bail};
 
@@ -27,13 +27,15 @@ impl Judging {
         Ok(Self::under(host, root, with_known_ids(policy_files::of(root)?)?))
     }
 
-    /// Opens a `Judging` under these rules. It starts to fetch the team's record, so call it before the plan runs.
+    /// Opens a `Judging` under these rules. This starts to fetch the team's shared record of applies in the background,
+    /// so call it before the plan runs.
     pub fn under(host: Host, root: &Workdir, rules: Rules) -> Self {
         let memory = Memory::open(host.store, root, &rules.policy);
         Self { rules, memory }
     }
 
-    /// Finds what `TFGUARD_SKIP` leaves of the plan, by quietly planning everything. Returns `None` if that is not set.
+    /// Finds what is left to apply without the objects that `TFGUARD_SKIP` selects, by quietly planning everything.
+    /// Returns `None` if the variable is not set.
     pub fn find_the_rest(&mut self, host: Host, root: &Workdir) -> Result<Option<Rest>> {
         if self.rules.overrides.skip.is_empty() {
             return Ok(None);
@@ -63,8 +65,9 @@ impl Judging {
         Ok((self.rules.assess(read, root.state_name()), planned_on))
     }
 
-    /// Reads a saved plan. `surroundings` is `None` for the user's own plan file, whose variables have to supply them.
-    /// `rest` is the skip that the plan was made for.
+    /// Reads a saved plan. `surroundings` are the var-files and the git checkout that the plan was made with. Pass
+    /// `None` for a plan file that the user supplied, and its var-files are inferred from its variables. `rest` is set
+    /// if the plan was made to skip some objects.
     pub fn read(
         &mut self,
         host: Host,
@@ -80,8 +83,9 @@ impl Judging {
         }
     }
 
-    /// Reads a plan with its situation, settles earlier attempts by its state, and tells the rules
-    /// which approvals are spent.
+    /// Reads one plan, without planning again, and gathers the facts around it, such as its var-files and checkout. It
+    /// also uses the plan's state to confirm how earlier applies ended, and tells the rules which approvals are used
+    /// up.
     fn read_alone(
         &mut self,
         host: Host,
@@ -132,8 +136,9 @@ impl Judging {
         Ok(ReadPlan { plan, run, whole: None })
     }
 
-    /// Plans again without `-target`, if a targeted plan cannot be judged alone: a saved skip, or one whose refresh
-    /// hints at the wrong place. Any other `-target` costs no second plan.
+    /// Plans again without `-target`, if a targeted plan cannot be judged alone. That is so for a plan that was saved
+    /// under `TFGUARD_SKIP`, and for one whose refresh missed an object or found another in its place, as happens in
+    /// the wrong account. Any other `-target` costs no second plan.
     fn plan_the_whole(
         &mut self,
         host: Host,
@@ -197,7 +202,8 @@ pub fn summary_wanted(host: Host, root: &Workdir, policy: &Policy) -> Option<Det
     is_wanted.then_some(Detail::Beside(screen))
 }
 
-/// Fails during an unfinished transfer: this state still holds objects that another now owns, and would delete them.
+/// Fails if `tfguard fix` was interrupted while moving objects from this state to another. This state then still holds
+/// objects that the other now owns, and an apply could delete them.
 fn check_no_transfer_is_unfinished(host: Host, root: &Workdir, saved: &SavedPlan) -> Result<()> {
     let lineage = || match saved.state_stamp() {
         Some(stamp) => Ok(Some(stamp.lineage)),
