@@ -8,8 +8,9 @@ use crate::model::Failure;
 use crate::platform::agent;
 use crate::terraform::Workdir;
 
-/// `writes_elsewhere` is true for a migration and for `-state-out`. Where those end is not known, so it may be in any
-/// environment.
+/// Fails if a coding agent is running this command and may not edit the root's state, unless the policy only warns.
+/// `writes_elsewhere` is true for a backend migration and for `-state-out`. The state that those write is not known, so
+/// every environment has to admit agents.
 pub fn ensure_it_may_edit(root: &Workdir, policy: &Policy, writes_elsewhere: bool) -> Result<()> {
     let state = root.state_name();
     let mut reached = policy

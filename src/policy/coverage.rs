@@ -6,9 +6,9 @@ use crate::model::Address;
 /// What is known to exist where a policy applies.
 #[derive(Debug, Default)]
 pub struct Inventory {
-    /// The resources of the configurations, without keys.
+    /// The resources that the configurations declare, without instance keys.
     pub declared: Vec<Address>,
-    /// The resources that `moved` blocks lead away from.
+    /// The `from` addresses of the `moved` blocks.
     pub moved_from: Vec<Address>,
     /// The objects of the state at hand, if there is one.
     pub stored: Vec<Address>,
@@ -27,7 +27,8 @@ pub fn idle_protections<'a>(policy: &'a Policy, inventory: &Inventory) -> Vec<(&
             .unseen_modules
             .iter()
             .any(|module| format!("{}.", keyless.text).starts_with(module));
-        // Only a state knows keys, so it has the last word on the resources that it holds.
+        // Only a state knows instance keys. So if the state holds the resource, the selector must match an instance
+        // there. Otherwise it is enough that a configuration declares the resource.
         let is_declared_elsewhere = finds(&keyless, &declared) && !finds(&keyless, &stored);
         selector.names_objects() && !finds(selector, &stored) && !is_declared_elsewhere && !may_be_unseen
     };
@@ -43,7 +44,8 @@ pub fn idle_protections<'a>(policy: &'a Policy, inventory: &Inventory) -> Vec<(&
     selectors.filter(|(_, selector)| is_idle(selector)).collect()
 }
 
-/// Whether a selector that matches no object still protects one, for as long as a `moved` block stays.
+/// Whether a selector names the `from` address of a `moved` block. It then still protects the moved object, but only
+/// for as long as that block stays.
 pub fn holds_through_a_move(selector: &Selector, inventory: &Inventory) -> bool {
     subjects(&inventory.moved_from)
         .iter()

@@ -1,6 +1,7 @@
 //! Says where a policy asks for less than an earlier version of it did, for `check --base`.
 //!
-//! These sentences are for the reviewer. What refuses a plan is the earlier policy itself, which is judged as a floor.
+//! These sentences only inform the reviewer, and refuse nothing. `check --base` refuses a plan by also judging it under
+//! the earlier policy.
 
 use crate::core::{Environment, Level, Mode, Policy, Rule, Tier};
 

@@ -1,7 +1,7 @@
 //! How several policy files combine.
 //!
-//! The nearest file decides. A locked file, together with what it includes, is also judged on its own as a *floor*: an
-//! object has to satisfy both, so that no other file can ask for less.
+//! The file nearest to the root module decides. A file with `locked = true`, together with what it includes, is also a
+//! *floor*: a plan has to satisfy both the merged policy and that floor on its own, so no other file can ask for less.
 
 use std::num::NonZeroUsize;
 use std::rc::Rc;
@@ -14,7 +14,7 @@ use crate::policy::file::PolicyFile;
 
 const DEFAULT_KEEP: usize = 20;
 
-/// A file, and those that it includes. Several files may include the same one.
+/// A policy file, with the files that it includes. Several files may include the same file.
 #[derive(Debug)]
 pub struct Included {
     pub file: PolicyFile,
@@ -63,15 +63,16 @@ pub fn merge(files: Vec<impl Into<Rc<Included>>>) -> Policy {
         add_floor(&mut policy, floor, &format!("{} is locked", locked.file.name));
         automatic.push(its_files.iter().find_map(|entry| entry.file.backup.automatic));
     }
-    // If any file is locked, only locked files decide on automatic backups. Switching them on is not stricter
-    // where a team has said that no state may touch the disk.
+    // If any file is locked, only the locked files decide on automatic backups. Another file may not even switch them
+    // on, because a team may have switched them off so that no state touches the disk.
     if !automatic.is_empty() {
         policy.automatic_backups = automatic.contains(&Some(true)) || !automatic.contains(&Some(false));
     }
     policy
 }
 
-/// Makes the policy ask for at least as much as `floor`, and `why` says why an approval that the floor lacks does not count.
+/// Makes the policy ask for at least as much as `floor`. An approval that `floor` does not have stops counting, and
+/// `why` is the reason that the user is given for that.
 pub fn add_floor(policy: &mut Policy, floor: Policy, why: &str) {
     if !floor.is_quiet() {
         policy.profile = Some(Strictness::Strict);
@@ -91,7 +92,8 @@ pub fn add_floor(policy: &mut Policy, floor: Policy, why: &str) {
     policy.floors.extend(floor.floors.into_iter().chain([floor.rules]));
 }
 
-/// Makes these environments hold beside the policy's own, in the mode that they were written for.
+/// Adds these environments to the policy's own. `mode` is that of the policy they come from: if it enforces, then the
+/// whole of `policy` enforces too.
 pub fn keep_environments(policy: &mut Policy, mode: Mode, environments: Vec<Environment>) {
     if mode == Mode::Enforce {
         policy.mode = mode;
@@ -103,7 +105,8 @@ pub fn keep_environments(policy: &mut Policy, mode: Mode, environments: Vec<Envi
     }
 }
 
-/// `others` are the environments that a rule may name, if these files do not declare them.
+/// Merges the files, taking each setting from the first file that has it. `others` are further environments that a rule
+/// may name although these files do not declare them.
 fn nearest_wins(entries: &[&Rc<Included>], others: &[Environment]) -> Policy {
     let files = || entries.iter().map(|entry| &entry.file);
     let environments = files()

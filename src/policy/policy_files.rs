@@ -24,7 +24,8 @@ const REVIEWED: [&str; 4] = ["HEAD", "origin/HEAD", "origin/main", "origin/maste
 /// The policy for an absolute directory, and the overrides in our environment.
 pub fn load(context: &Context, directory: &Path) -> Result<Rules> {
     let mut policy = merge(applying(context, directory)?);
-    // A file that several repositories share may name an environment that only some of them have.
+    // A rule that names an unknown environment is only an error if the rule's own file declares environments. A file
+    // that several repositories share may name an environment that only some of them have.
     let file_of = |place: &str| place.rsplit_once(':').map(|(file, _)| file.to_owned());
     for (rule, name) in policy.rules_without_their_environment() {
         let is_a_slip = policy
@@ -61,7 +62,8 @@ pub fn load(context: &Context, directory: &Path) -> Result<Rules> {
     })
 }
 
-/// Loads the rules for a root, and tells the root what they mean for its plans.
+/// Loads the rules for a root. It also notes in `root.plans` the policy's plan parallelism, and whether `TFGUARD_SKIP`
+/// will make the command plan more than once.
 pub fn of(root: &Workdir) -> Result<Rules> {
     let directory = terragrunt::policy_directory(root.context(), &root.directory, root.terragrunt_unit.as_deref())?;
     let rules = load(root.context(), &directory)?;
@@ -74,7 +76,8 @@ pub fn of(root: &Workdir) -> Result<Rules> {
     Ok(rules)
 }
 
-/// Returns what holds for a coding agent even if the policy on the disk cannot be read.
+/// Returns a policy with only the committed environments that restrict a coding agent (see `keep_what_was_reviewed`).
+/// Those hold even if the policy on the disk cannot be read.
 pub fn reviewed_alone(root: &Workdir) -> Policy {
     let mut policy = Policy::default();
     keep_what_was_reviewed(root.context(), root.home(), &mut policy);
@@ -105,7 +108,8 @@ pub fn at_revision(context: &Context, directory: &Path, revision: &str) -> Resul
     Ok(merge(files))
 }
 
-/// An agent can edit the policy, so the environments that ask for a review also hold as they were committed and pushed.
+/// If a coding agent is running the command, adds the environments that set `appliers` or `branch`, as they are
+/// committed at each `REVIEWED` revision. The agent therefore cannot lift those limits by editing the policy files.
 fn keep_what_was_reviewed(context: &Context, directory: &Path, policy: &mut Policy) {
     for revision in REVIEWED.iter().filter(|_| agent::marker(context).is_some()) {
         let mut reviewed = at_revision(context, directory, revision).unwrap_or_default();
