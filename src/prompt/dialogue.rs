@@ -1,5 +1,5 @@
-//! This module holds the conversation at a terminal. It ends when the person types the phrase, takes up an offer, or
-//! stops.
+//! This module holds the conversation at a terminal. It ends when the person types the confirmation phrase, chooses
+//! something from the menu such as `fix` or `skip`, or stops.
 
 use std::collections::BTreeSet;
 use std::thread;
@@ -17,8 +17,8 @@ use crate::summary::headline;
 /// This delay lets `tee` or Terragrunt pass the report on, so that the prompt does not land in the middle of it.
 const PIPE_DELAY: Duration = Duration::from_millis(200);
 
-/// These answers end the conversation at once. Tools that drive a terminal give one of them and then wait, so another
-/// question would hang them.
+/// These answers end the conversation at once, without another try. Tools that drive a terminal give such an answer and
+/// then wait, so another question would hang them.
 const FINAL_ANSWERS: [&str; 6] = ["yes", "y", "no", "n", "abort", "q"];
 const MOST_TRIES: usize = 3;
 
@@ -27,7 +27,8 @@ pub enum Reply {
     Typed(String),
     Repair,
     Save,
-    /// The person chose the objects to skip and to save. All the rest is to go ahead, which still takes the phrase.
+    /// The person chose which objects to skip, and which to snapshot first (`save`). The rest of the plan is to go
+    /// ahead, but any loss left in it still needs the confirmation phrase.
     Chosen {
         skip: BTreeSet<Address>,
         save: BTreeSet<String>,

@@ -1,4 +1,4 @@
-//! This module writes the menu of what a person can type at the gate.
+//! This module writes the menu of what a person can type when tfguard has stopped an apply.
 
 use std::collections::BTreeSet;
 
@@ -15,17 +15,17 @@ const QUESTION: &str = "Do you want to perform these actions? 'yes' is not enoug
 const WIDTH: usize = 80;
 
 pub struct Menu {
-    /// The phrase is absent where the policy accepts no confirmation.
+    /// The phrase that the person must type to go ahead. It is `None` if the policy accepts no typed confirmation.
     pub phrase: Option<String>,
     /// This text says what `fix` would do, if it is on offer.
     pub repair: Option<String>,
-    /// These lines give the way out if the whole run is wrong.
+    /// These lines say what to do instead if the whole run is a mistake, such as a run against the wrong state.
     pub remedy: Vec<Line>,
     pub may_skip: bool,
     /// True if a skip would leave anything to apply.
     pub leaves_a_rest: bool,
     pub may_save: bool,
-    /// These are the labels of the objects that the person has already asked to save.
+    /// The labels of the objects for which the person has already asked for a snapshot, with `save`.
     pub saving: BTreeSet<String>,
 }
 

@@ -16,7 +16,7 @@ use crate::prompt::menu::Menu;
 #[derive(Default)]
 pub struct ReviewChoices {
     pub skip: BTreeSet<Address>,
-    /// These are the labels of the objects to save.
+    /// The labels of the objects to take a snapshot of before the apply.
     pub save: BTreeSet<String>,
 }
 
@@ -28,7 +28,8 @@ enum Fate {
     Destroy,
 }
 
-/// A row is either a cause with all its objects, in which case it has a heading, or one of those objects.
+/// A row of the list. A row with a heading stands for all the objects that share one cause, and a row without a heading
+/// for one of those objects.
 struct ReviewRow<'a> {
     heading: Option<String>,
     findings: Vec<&'a Finding>,
