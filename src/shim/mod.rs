@@ -1,6 +1,7 @@
 //! The entry point when tfguard is called as `terraform` or `tofu`.
 //!
-//! Most calls are only forwarded, so this path reads no store and starts no thread.
+//! Most calls are only forwarded to the real binary, and for those tfguard reads none of its stored data and starts no
+//! thread.
 
 use std::ffi::OsString;
 use std::path::Path;
