@@ -86,3 +86,23 @@ fn drift_without_an_address_proves_nothing() {
     early["resource_drift"] = json!([{"mode": "managed", "type": "aws_db_instance", "name": "a", "change": {"actions": ["delete"], "before": {}}}]);
     assert!(!judge(&early).is_refused);
 }
+
+#[test]
+fn neither_an_object_without_an_id_nor_a_data_source_is_taken_for_a_move() {
+    use crate::model::Address;
+    let resource = |name: &str, attributes| json!({"mode": "managed", "type": "x_y", "name": name, "provider": "p", "instances": [{"attributes": attributes}]});
+    let resources = [
+        resource("a", json!({})),
+        resource("b", json!({"id": "1"})),
+        resource("c", json!({"id": "2"})),
+    ];
+    let state = json!({"version": 4, "serial": 1, "lineage": "l", "resources": resources});
+    let stored = crate::terraform::StateDocument::parse(state.to_string().as_bytes()).unwrap();
+    let found = [("x_y.new", ""), ("data.x_y.b", "1"), ("x_y.renamed", "2")];
+    let found = found.map(|(address, id)| (Address::parse(address).unwrap(), id.to_owned()));
+    let vanished = stored.objects_beyond(&found).unwrap();
+    assert_eq!(
+        vanished.iter().map(|object| &object.name).collect::<Vec<_>>(),
+        ["x_y.a", "x_y.b"]
+    );
+}

@@ -122,7 +122,7 @@ impl StateDocument {
         let stored = self.addresses()?;
         let moved: BTreeSet<&str> = others
             .iter()
-            .filter(|(address, _)| !stored.contains(address))
+            .filter(|(address, id)| !stored.contains(address) && !id.is_empty() && !address.is_data)
             .map(|(_, id)| id.as_str())
             .collect();
         let is_missing = |object: &Instance| {
