@@ -153,7 +153,8 @@ impl Store {
         let older = backups
             .iter()
             .filter(|backup| backup.id != newest.id && backup.lineage == newest.lineage && backup.pool == newest.pool);
-        for surplus in older.skip(keep - 1) {
+        // Only its backup says which object a snapshot has saved, so such a backup stays.
+        for surplus in older.skip(keep - 1).filter(|backup| self.snapshots(backup).is_empty()) {
             fs::remove_file(self.backup_path(surplus).with_extension("json")).ok();
         }
         // The loop above removed only the records. This removes their state files, and whatever a backup that was

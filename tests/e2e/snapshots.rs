@@ -105,3 +105,17 @@ fn it_runs_once_for_each_object_after_consent_and_a_failure_applies_nothing() {
         .ok();
     assert_eq!(kept.stdout.lines().count(), 4);
 }
+
+#[test]
+fn rotation_spares_a_backup_that_has_snapshots() {
+    let sandbox = Sandbox::about_to_destroy(any_release());
+    sandbox.write(
+        ".tfguard.toml",
+        "[backup]\nkeep = 1\n[[rule]]\nmatch = ['terraform_data']\nsnapshot = ['dump']",
+    );
+    sandbox.script("dump", "echo rows > $TFGUARD_SNAPSHOT_DIR/dump");
+    sandbox
+        .run("TFGUARD_ALLOW='*' $TF apply -auto-approve && tfguard backup && tfguard backup")
+        .ok();
+    assert_eq!(sandbox.run("tfguard backups | grep -c serial").stdout, "2\n");
+}
