@@ -115,7 +115,10 @@ pub fn run_directory(context: &Context) -> Option<PathBuf> {
             .is_some_and(|name| name.contains("terragrunt"))
     };
     let process = processes::ancestors().into_iter().find(is_terragrunt);
-    let by_flag = process.iter().flat_map(stated_paths).next();
+    let by_flag = process
+        .iter()
+        .flat_map(|process| values_of(process, "-working-dir"))
+        .next();
     let stated = by_flag.or_else(|| context.set_variable("TG_WORKING_DIR").map(PathBuf::from));
     let started_in = process
         .and_then(|process| process.directory)
@@ -177,7 +180,11 @@ fn starting_points(context: &Context) -> Vec<PathBuf> {
         .filter_map(variable)
         .collect();
     for process in processes::ancestors() {
-        pointed_at.extend(stated_paths(&process));
+        pointed_at.extend(
+            ["-working-dir", "-config"]
+                .into_iter()
+                .flat_map(|flag| values_of(&process, flag)),
+        );
         started_in.extend(process.directory);
         started_in.extend(process.environment.get(OsStr::new("PWD")).map(PathBuf::from));
     }
@@ -194,13 +201,11 @@ fn starting_points(context: &Context) -> Vec<PathBuf> {
     itertools::Itertools::unique(starts.into_iter()).collect()
 }
 
-/// Returns the values of `--working-dir` and `--config` on a process's command line.
-fn stated_paths(process: &Process) -> Vec<PathBuf> {
+/// Returns the values of the flags on a process's command line whose names end like this.
+fn values_of(process: &Process, ending: &str) -> Vec<PathBuf> {
     let arguments = process.arguments.join("=");
     let words: Vec<&str> = arguments.split('=').collect();
-    let stated = words
-        .windows(2)
-        .filter(|pair| pair[0].ends_with("-working-dir") || pair[0].ends_with("-config"));
+    let stated = words.windows(2).filter(|pair| pair[0].ends_with(ending));
     stated.map(|pair| PathBuf::from(pair[1])).collect()
 }
 
