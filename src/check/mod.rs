@@ -138,7 +138,8 @@ pub fn run(host: Host, request: &CheckRequest) -> Result<u8> {
     // Only the text format suggests commands for this machine. The other formats are read elsewhere, such as on a pull
     // request.
     let commands: Vec<Commands> = match request.format {
-        Format::Text => judged.iter().map(commands_for).collect(),
+        // A comment is read on other machines, so it must offer no command that needs this one.
+        Format::Text if request.comment.is_none() => judged.iter().map(commands_for).collect(),
         _ => judged
             .iter()
             .map(|_| Commands {
