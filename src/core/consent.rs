@@ -1,7 +1,7 @@
 //! The consent rule: whether a guarded command may run.
 //!
-//! `decide` is the only maker of a `Consent`, and `terraform::hand_over` runs no guarded command without one. It is pure,
-//! so it cannot ask anything: it names the question that it needs answered, and is called again with the answer.
+//! `decide` is the only maker of a `Consent`, and `terraform::hand_over` runs no guarded command without one. `decide`
+//! is pure, so it cannot prompt: it returns the question that it needs answered, and is called again with the answer.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -16,7 +16,7 @@ use crate::model::printable;
 
 /// What is about to run.
 pub enum Request<'a, P> {
-    /// A saved plan. The verdict already holds the overrides.
+    /// A saved plan, or a state command such as `state rm`. The verdict already takes the overrides into account.
     Plan {
         verdict: &'a Verdict,
         /// The ways that `backup --for` or `approve` has opened for this plan.
@@ -33,20 +33,21 @@ pub enum Request<'a, P> {
 /// What the user has said so far; `None` for a question that has not been put.
 #[derive(Debug, Clone, Default)]
 pub struct Answers {
-    /// What the user typed at the gate's own prompt. It is empty if nobody is there.
+    /// What the user typed when asked for the confirmation phrase. It is empty if nobody could be asked.
     pub typed: Option<String>,
     /// Why an unreviewed apply has to be made.
     pub reason: Option<String>,
     /// The labels of the objects whose data is to be saved first.
     pub saving: BTreeSet<String>,
-    /// The answer to Terraform's usual question. It counts as given wherever Terraform would not ask.
+    /// The answer to Terraform's own approval prompt. It is `Some(true)` wherever Terraform would not ask.
     pub yes: Option<bool>,
 }
 
 #[derive(Debug)]
 pub enum Decision<'a, P> {
     Go(Consent<P>),
-    /// Ask for the phrase. It is `None` if the policy accepts no confirmation; a repair can still be offered.
+    /// Ask for the confirmation phrase. `phrase` is `None` if the policy does not accept one, in which case the prompt
+    /// can still offer a repair.
     AskAtTheGate {
         phrase: Option<String>,
     },
@@ -112,7 +113,8 @@ pub fn decide<'a, P>(request: &Request<'a, P>, answers: &Answers) -> Decision<'a
     if needs_the_phrase {
         let phrase = phrase(verdict, &uncovered);
         match &answers.typed {
-            // An agent may have a terminal, so only `tfguard approve`, which it cannot run, lets it in.
+            // A coding agent may have a terminal and type the phrase. So its unreviewed apply needs `tfguard approve`,
+            // which refuses to work for an agent.
             _ if verdict.is_for_an_agent && verdict.is_unreviewed() => return Decision::Refuse(uncovered),
             None => return Decision::AskAtTheGate { phrase },
             Some(typed) if Some(typed) != phrase.as_ref() => return Decision::Refuse(uncovered),
@@ -172,7 +174,8 @@ fn phrase(verdict: &Verdict, uncovered: &[&Finding]) -> Option<String> {
     if let Some(state) = verdict.state.in_short() {
         phrase += &format!(" in {state}");
     }
-    // Whoever removes a block expects its deletion. A replacement or a harmful update is what comes as a surprise.
+    // The phrase names the gravest critical object. Among equals it prefers a replacement or a harmful update to a
+    // deletion, since a user who removes a block expects the deletion.
     let critical = uncovered
         .iter()
         .copied()

@@ -18,11 +18,11 @@ pub enum Effect {
     #[serde(rename = "unknown")]
     #[strum(to_string = "unknown")]
     UnknownAction,
-    /// A value cannot be compared, so the change may or may not lose data. Users know this as `unknown` too.
+    /// A value cannot be compared, so the change may or may not lose data. Rules and JSON call this `unknown` too.
     #[serde(rename = "unknown", skip_deserializing)]
     #[strum(to_string = "unknown")]
     PossibleLoss,
-    /// An update or a create makes data go, and the old configuration does not bring it back.
+    /// An update or a create destroys data, and applying the old configuration again does not bring it back.
     Lose,
     /// The refresh no longer finds the object, so the apply would stop tracking it.
     Orphan,
@@ -32,7 +32,7 @@ pub enum Effect {
     Disarm,
     /// A value that was changed elsewhere is set back.
     Revert,
-    /// An update follows a data source's new result or a provider's new default, and no edit.
+    /// An update is caused by a data source's new result or a provider's new default, and not by an edit.
     Unasked,
     /// The plan runs against the wrong state or account, or with another state's variables.
     Misplaced,
@@ -40,7 +40,7 @@ pub enum Effect {
     Stale,
     /// The state has lost the object, so the plan builds it a second time.
     StateLost,
-    /// The apply goes round an environment's `branch` or `appliers`.
+    /// The apply bypasses an environment's `branch` or `appliers`.
     Unreviewed,
 }
 
@@ -63,7 +63,8 @@ enum EffectGroup {
 }
 
 impl Effect {
-    /// Returns the words that follow "this plan", the effect's group, and its tier unless the object's type decides that.
+    /// Returns the effect's verb (as in "this plan destroys"), its group, and its default tier. The tier is `None` if
+    /// it depends on the resource type.
     fn row(self) -> (&'static str, EffectGroup, Option<Tier>) {
         use EffectGroup::{Destruction, LossOfData, Other, Situation};
         match self {

@@ -14,15 +14,15 @@ pub struct Harm {
     pub difference: Difference,
     /// What follows from the harm, in words.
     pub message: Option<String>,
-    /// The id and the source of the watch that found it.
+    /// The id of the watch (the check on an attribute) that found the harm. `source` is that watch's source.
     pub watch: Option<String>,
     pub source: Option<String>,
     /// The harm's tier, if that is not the usual one for its effect.
     pub tier: Option<Tier>,
-    /// Whether the `quiet` profile lets it pass.
+    /// True if `profile = "quiet"` lets this harm pass without consent.
     pub is_disposable: bool,
     pub keep: Option<Keep>,
-    /// The resource of the same state that declares what goes, and so will bring it back.
+    /// Another resource in the same state that declares the removed entry, and so will bring it back.
     pub owner: Option<Address>,
     /// True if what is lost was made outside this configuration. The backup keeps such values.
     pub undoes_others_work: bool,

@@ -11,7 +11,7 @@ use crate::core::plan_id::OtherHazard;
 use crate::core::state_name::StateName;
 use crate::model::{Address, Whereabouts, value};
 
-/// An object of some state, and what would happen to it.
+/// One thing that a plan would do to one object, such as deleting it.
 #[derive(Debug, Clone)]
 pub struct Hazard {
     pub state: Arc<StateName>,
@@ -23,7 +23,7 @@ pub struct Hazard {
     pub former_addresses: Vec<Address>,
     /// A source file that could not be read, and so may hide a former address or a provisioner.
     pub unread_file: Option<String>,
-    /// Another address of the same real object, which the plan means to keep.
+    /// Another address that manages the same real object. The plan keeps that address, yet deletes the object.
     pub survivor: Option<Address>,
     /// True if the old object and its replacement are the same real object, so that deleting the old one leaves none.
     pub takes_its_replacement: bool,
@@ -31,20 +31,21 @@ pub struct Hazard {
     pub forgets_the_old_object: bool,
     pub effect: Effect,
     pub origin: Origin,
-    /// The hazard's tier where no rule says otherwise.
+    /// The hazard's tier, unless a policy rule sets another.
     pub default_tier: Tier,
     pub holds_critical_data: bool,
-    /// Whether the `quiet` profile makes it routine.
+    /// True if `profile = "quiet"` lets this hazard pass without consent.
     pub is_disposable: bool,
-    /// What an unreadable plan may do. This is set only on the one hazard that stands for such a plan.
+    /// A plan that Terraform cannot show gets a single hazard, and this field says what that plan may do. It is `None`
+    /// on every other hazard.
     pub stands_for: Option<Reach>,
-    /// The detector's own words for the hazard. It is empty where the action or the harms say all.
+    /// The detector's description of the hazard. It is empty if the action or the harms already say everything.
     pub description: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
 pub enum Origin {
-    /// Terraform's own action.
+    /// Terraform plans to delete, replace or forget the object, or plans an action that tfguard does not know.
     Action(ChangeId),
     /// An update, a create or a provider's action does these harms.
     Harms(ChangeId, Vec<Harm>),
@@ -55,16 +56,17 @@ pub enum Origin {
         /// The object's index in `Plan::vanished`.
         index: usize,
         displacement: Box<Displacement>,
-        /// True if only a few ordinary objects are missing. The hazard then counts only if the policy asks for it.
+        /// True if the object is disposable, or most of the state is still there. The hazard then counts only if it is
+        /// critical, or a rule lists `orphan` in its `actions`.
         is_incidental: bool,
     },
 }
 
-/// What a plan that cannot be read may do, as far as its outline tells.
+/// What an unreadable plan may do: anything, or only what its outline (its list of addresses and actions) shows.
 #[derive(Debug, Clone)]
 pub enum Reach {
     Anything,
-    /// Each object is listed under its present address and under each former one.
+    /// The possible effects on each object, listed under its present address and again under each former address.
     Objects(Vec<(Address, Vec<Effect>)>),
 }
 
@@ -73,14 +75,16 @@ pub enum Reach {
 pub struct Displacement {
     pub stored: Whereabouts,
     pub planned: Whereabouts,
-    /// The refresh found most of the object's neighbours, so it looked in the right place, and somebody has deleted the object.
+    /// True if somebody has deleted the object. The refresh found most of its neighbours, so it looked in the right
+    /// place.
     pub was_deleted: bool,
-    /// The object has left the configuration as well, so nobody expects it.
+    /// True if the object was deleted outside Terraform, and the plan does not create it again.
     pub is_settled: bool,
 }
 
 impl Hazard {
-    /// Returns the change if the hazard is Terraform's own action. Only those have a cause in the diagnosis.
+    /// Returns the change if the hazard is a delete, replace, forget or unknown action that Terraform plans. The
+    /// diagnosis finds causes only for such hazards.
     pub fn action(&self) -> Option<ChangeId> {
         match self.origin {
             Origin::Action(change) => Some(change),
@@ -88,8 +92,8 @@ impl Hazard {
         }
     }
 
-    /// True if data is lost for good.
-    /// An entry made elsewhere is kept with the backup, and one with another owner comes back.
+    /// True if data is lost for good. It is false if the old object is only forgotten, or if the plan only undoes
+    /// changes made outside this configuration, since tfguard saves those values with the backup.
     pub fn loses_data_for_good(&self) -> bool {
         self.effect.loses_data() && !self.forgets_the_old_object && !self.only_undoes_others_work()
     }
@@ -113,7 +117,7 @@ impl Hazard {
         }
     }
 
-    /// Returns what this hazard adds to the plan id. Terraform's own actions return `None`, since they are hashed separately.
+    /// Returns what this hazard adds to the plan id, or `None` for an `Origin::Action`, which `Plan::id` hashes anyway.
     pub fn plan_id_input<'a>(&'a self, plan: &'a Plan) -> Option<OtherHazard<'a>> {
         self.action().is_none().then(|| OtherHazard {
             change: self.change(plan),
@@ -129,7 +133,7 @@ impl Hazard {
         })
     }
 
-    /// Returns what a later plan recognises this hazard by.
+    /// Returns the hazard as a `Loss`, from which `Marks` can recognise the same hazard in a later plan.
     pub fn as_loss<'a>(&'a self, plan: &'a Plan) -> Loss<'a> {
         let change = self.change(plan);
         let attributes = match self.plan_id_input(plan) {

@@ -1,8 +1,8 @@
 //! Marks: short hashes that tell whether a later plan does the very same thing to the very same object.
 //!
-//! An apply that fails halfway leaves a smaller plan, which the consent to the whole should still cover. An apply that
-//! succeeds can be followed by a plan that looks much the same, and which it must not cover. Unlike the plan id, marks
-//! take in sensitive values, so they are never shown.
+//! An apply that fails halfway leaves a smaller plan, which the original consent should still cover. An apply that
+//! succeeds can be followed by a similar plan, which that consent must not cover. Unlike the plan id, marks hash
+//! sensitive values too, so they are never shown.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::core::plan::{Change, Operation, Plan, Reason};
 use crate::model::{Step, Trail, sha256_hex, value};
 
 const DIGITS: usize = 12;
-/// Shorter texts occur inside a random id by chance.
+/// An attribute's value counts as part of an id only from this length. Shorter texts occur in a random id by chance.
 const SHORTEST_PART_OF_AN_ID: usize = 4;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -58,7 +58,8 @@ impl Marks {
         self
     }
 
-    /// Returns the marks to store. Without the state's lineage, nobody can try values against them, or forge one.
+    /// Returns the marks to store, each hashed again with the state's lineage. Somebody who does not know the lineage
+    /// can then neither test guessed secrets against the marks, nor forge a mark.
     pub fn keyed_with(self, lineage: &str) -> Self {
         Self {
             hashes: self.hashes.iter().map(|hash| mark(json!([lineage, hash]))).collect(),
@@ -81,7 +82,8 @@ impl Marks {
         }
     }
 
-    /// True if nothing shows that the loss is about another object or value. Use it only for a plan with the same id.
+    /// A weaker test than `cover`: true if the loss is of a marked object, and is not an update to an unknown value.
+    /// Use it only for a plan with the same id as the marked plan.
     pub fn may_be_for(&self, loss: &Loss) -> bool {
         self.contains(&loss.object()) && !loss.is_an_open_update()
     }
@@ -122,8 +124,8 @@ impl Marks {
         }
     }
 
-    /// True if the marks cover the value at `path`.
-    /// An unknown value may be known now, if the failed apply made its source.
+    /// True if the marks cover the value at `path`. A value that was unknown when it was marked may be known now, if
+    /// the failed apply created the resource that it comes from.
     fn cover_value(&self, loss: &Loss, object: &str, path: &[Step]) -> bool {
         if !loss.change.is_unknown_at(path) && self.contains(&loss.known_value(object, path)) {
             return true;
@@ -151,7 +153,7 @@ impl Loss<'_> {
         mark(json!([name, effect, is_deposed, id, self.plan.identity(self.change)]))
     }
 
-    /// True for an update to an unknown value. That may change nothing, and the next update then looks just the same.
+    /// True for an update to an unknown value. Such an update may change nothing, so the next one can look the same.
     fn is_an_open_update(&self) -> bool {
         self.effect != Effect::Replace
             && self
@@ -180,7 +182,7 @@ impl Loss<'_> {
         self.value_mark(object, path, json!({"parts": parts}))
     }
 
-    /// Marks an unknown value by what it comes from: the same resources, and inputs with the same values.
+    /// Returns the mark of an unknown value, which hashes the resources and the input values that it is computed from.
     fn unknown_value(&self, object: &str, path: &[Step]) -> String {
         let trail = Trail::of_argument(&self.plan.config, &self.change.address, value::attribute_of(path));
         let links: Vec<_> = trail
@@ -207,7 +209,8 @@ impl Loss<'_> {
 }
 
 impl Change {
-    /// True if a replacement gets another id. An id that is a name, or is made of other values, stays the same.
+    /// True if replacing the object would give it another id. An id that is a name, or is made of other values, stays
+    /// the same.
     pub fn differs_from_its_successor(&self) -> bool {
         if self.address.resource_type.starts_with("random_") {
             return true;

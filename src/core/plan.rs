@@ -16,13 +16,14 @@ use crate::model::{Address, Config, Copies, Refactorings, Secrets, Step, TypeKno
 pub struct Plan {
     /// Every change except the no-ops.
     pub changes: IndexVec<ChangeId, Change>,
-    /// The no-ops in the same resource or module as a change. A shift of instance keys could involve them.
+    /// The no-ops in the same resource or module as a change. They are kept to diagnose a shift of `count` indexes.
     pub neighbours: Vec<Change>,
     /// True if the plan was made before there was any state.
     pub has_no_state: bool,
-    /// How many managed objects the state holds.
+    /// How many managed objects the plan lists that are already in the state. Unlike `held`, this leaves out the
+    /// objects that `-target` excludes.
     pub stored: usize,
-    /// The address of each managed object that is in the state after the refresh, also if the plan's targets leave it out.
+    /// The address of each managed object that is in the state after the refresh, even if `-target` leaves it out.
     pub held: Vec<Box<str>>,
     /// What the refresh found changed outside Terraform.
     pub drift: Vec<Change>,
@@ -33,12 +34,14 @@ pub struct Plan {
     pub unchanged: Vec<Unchanged>,
     /// What data sources such as `aws_caller_identity` have read.
     pub caller_identities: Vec<Change>,
-    /// What every data source has read, and what it read for the last apply. Plan JSON does not hold the latter.
+    /// What each data source has read for this plan. `earlier_lookups` is what each read for the last apply, which plan
+    /// JSON does not hold.
     pub lookups: Vec<Unchanged>,
     pub earlier_lookups: Option<BTreeMap<Address, Value>>,
     /// Pending moves, as (stored address, planned address).
     pub pending_moves: Vec<(Address, Address)>,
-    /// For each changing object, the resources it depends on, directly or not. For an action, those that trigger it.
+    /// For each changing object, the resources it depends on, directly or not. For a provider's action, the resources
+    /// that trigger it.
     pub dependencies: HashMap<String, Vec<String>>,
     pub variables: BTreeMap<String, Value>,
     /// Root outputs as the state held them before the plan.
@@ -75,8 +78,8 @@ pub enum Reading {
     EarlyJson,
     /// A remote run's printed plan, which leaves out the configuration and many values.
     Text,
-    /// A printed plan with no state to tell what has vanished.
-    /// The server tells a user who may not read the state that there is none.
+    /// A printed plan whose state was not available, so that vanished objects cannot be found. This happens if the user
+    /// may not read the state, since the server then answers that there is none.
     TextWithoutState,
     /// A stand-in for a command such as `state rm`, which has no plan.
     Command,
@@ -128,7 +131,7 @@ pub enum Operation {
     Unknown,
 }
 
-/// An object that the plan leaves as it is. Few are ever looked at, so its values stay text until then.
+/// An object that the plan leaves as it is. Few are ever looked at, so the values stay unparsed JSON.
 #[derive(Debug)]
 pub struct Unchanged {
     pub address: Address,
@@ -191,8 +194,8 @@ impl Plan {
         current.map(|drift| (&drift.address, &drift.before)).collect()
     }
 
-    /// Counts the listed objects that exist and are not disposable.
-    /// A targeted plan refreshes only those it lists, so the others are no evidence that it looks in the right place.
+    /// Counts the objects in the plan that already exist and are not disposable. A targeted plan refreshes only the
+    /// objects that it lists, so the rest of the state cannot show that the plan looks in the right account.
     pub fn count_listed_objects(&self) -> usize {
         let changed = self
             .changes
@@ -244,7 +247,8 @@ impl Plan {
         self.holds_a_secret(change, path, Copies::Encoded)
     }
 
-    /// A value is secret if Terraform marks it, or if it holds a copy of a marked value. Early releases mark nothing, so there all is secret.
+    /// True if Terraform marks the value as sensitive, or the value holds a copy of a sensitive one. Releases before
+    /// 0.15 mark nothing, so in their plans every value counts as secret.
     pub fn holds_a_secret(&self, change: &Change, path: &[Step], copies: Copies) -> bool {
         self.marks_as_secret(change, path)
             || self.secrets.appear_in_either(
@@ -286,7 +290,7 @@ impl Plan {
     }
 }
 
-/// Where a plan's objects have been before.
+/// Looks up the former addresses of a plan's objects.
 pub struct Moves<'a> {
     blocks: &'a Refactorings,
     stored: HashMap<&'a Address, &'a Address>,

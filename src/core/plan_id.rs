@@ -17,7 +17,7 @@ const DIGITS: usize = 12;
 #[serde(transparent)]
 pub struct PlanId(String);
 
-/// The original plan, before a skip left something out of it.
+/// The original plan, before `TFGUARD_SKIP` or a choice at the prompt left objects out of it.
 #[derive(Debug, Clone)]
 pub struct WholePlan {
     pub id: PlanId,
@@ -25,7 +25,7 @@ pub struct WholePlan {
     pub losses: BTreeSet<String>,
 }
 
-/// A hazard other than a delete, replace or forget that Terraform itself plans, such as a harmful update.
+/// A hazard such as a harmful update: any hazard that is not one of Terraform's planned deletes, replaces or forgets.
 pub struct OtherHazard<'a> {
     pub change: &'a Change,
     pub effect: Effect,
@@ -78,8 +78,8 @@ impl Plan {
             .plan_id_paths()
             .into_iter()
             .map(|path| match value::at(&change.before, &path) {
-                // This avoids `appear_in`, since a sensitive "prod" must not make the ARNs of
-                // all environments count the same.
+                // Only a value that equals a secret is left out, not one that contains a secret. Otherwise a sensitive
+                // "prod" would drop every ARN with "prod" in it, and different objects would share a plan id.
                 found if change.is_sensitive_at(&path) || self.secrets.include(found) => &Value::Null,
                 found => found,
             })

@@ -35,7 +35,7 @@ impl StateName {
             .to_owned()
     }
 
-    /// Whether the name, taken as a pattern, could match another state.
+    /// True if the name alone could match another state, so that an approval needs the form `ID@STATE`.
     pub fn needs_its_binding(&self) -> bool {
         !self.particulars.is_empty() || self.name.as_ref().is_some_and(|name| name.contains('*'))
     }
@@ -55,11 +55,12 @@ impl StateName {
         rest.split(", workspace ").next().unwrap_or_default()
     }
 
-    /// Returns the parts that may name the state's environment, the most telling first. A bucket often serves several.
+    /// Returns the texts that may name the state's environment, the most reliable first. For a remote state these are
+    /// the workspace, the key, the root's `directory`, and last the bucket, which often serves several environments.
     pub fn levels<'a>(&'a self, directory: &'a str) -> Vec<&'a str> {
         let is_local = self.name.as_ref().is_some_and(|name| name.starts_with("local "));
         let (outer, inner) = self.path().split_once('/').unwrap_or(("", self.path()));
-        // A local state's file is more telling than the folders that it lies in.
+        // A local state's file name says more about its environment than the folders that it lies in.
         let levels = if is_local {
             [
                 self.path().rsplit('/').next().unwrap_or_default(),

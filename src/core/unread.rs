@@ -2,7 +2,7 @@
 
 use crate::model::Address;
 
-/// The attribute of the change that stands for an unreadable plan. The plan's id comes from its value.
+/// An unreadable plan is represented by one made-up change with this attribute, whose value gives the plan its id.
 pub const CHANGES: &str = "changes";
 
 #[derive(Debug)]

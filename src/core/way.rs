@@ -1,4 +1,4 @@
-//! The ways through the gate, as a rule's `accept` and the log name them.
+//! The ways of giving consent to a plan, as a rule's `accept` and the log name them.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Way {
-    /// A person types the phrase.
+    /// A person types the confirmation phrase, such as `destroy 2 in prod`.
     Confirm,
     /// A variable or the policy's `approved` list names the plan or its objects.
     Env,
@@ -17,7 +17,7 @@ pub enum Way {
 }
 
 impl Way {
-    /// Returns the folder of the store that holds the grants which open this way.
+    /// Returns the store's folder for this way's grants. A grant is consent that is stored for a later apply.
     pub fn grant_directory(self) -> &'static str {
         match self {
             Self::Confirm => "confirmations",

@@ -1,10 +1,10 @@
 //! Approvals by plan id, from `approved` in the policy or `plan:ID` in `TFGUARD_ALLOW`.
 //!
-//! An id only says what is destroyed, so an object that is created again gives the same id again. An approval is
-//! therefore spent on a state once that shows the loss. Each way of writing an approval is a token
-//! of its own, which lets a person approve the same id once more: `ID.2`, or another date.
+//! A plan id only says what is destroyed, so destroying a re-created object can give the same id again. An approval is
+//! therefore spent (used up) once the state shows that the loss has happened. What is spent is the approval's token,
+//! which is its exact spelling. So a person can approve the same id again as `ID.2`, or with another `until` date.
 //!
-//! An apply that fails halfway leaves a smaller plan, with another id. The tokens that it used cover that one too.
+//! An apply that fails halfway leaves a smaller plan, with another id. The same approval covers that smaller plan too.
 
 use std::collections::BTreeSet;
 
@@ -25,16 +25,16 @@ pub struct Approval {
     pub scope: Scope,
     /// Where the approval is given: `file:line`, or the name of the variable.
     pub place: String,
-    /// If a locked file or the policy at `--base` does not hold this approval, this says so, and it does not count.
+    /// The reason to show if a locked file, or the policy at `--base`, lacks this approval, which then does not count.
     pub locked_out_by: Option<String>,
 }
 
-/// An apply that an approval let through, and that has left some of its losses undone.
+/// An apply that an approval let through, and that did not carry out all of the approved losses.
 #[derive(Debug, Clone, Default)]
 pub struct ApprovedApply {
     pub plan_id: PlanId,
     pub token: String,
-    /// The losses that are left. Without them, the approval covers only the same plan again.
+    /// The hashes of the losses that remain. If this is `None`, the approval covers only a plan with the same id.
     pub marks: Option<Marks>,
 }
 
@@ -42,11 +42,11 @@ pub struct ApprovedApply {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Lapse {
     Spent,
-    /// The team's record could not say whether it is spent, or could not be told that it is.
+    /// The team's record could not be read to see whether the approval is spent, or written to mark it as spent.
     Unrecorded,
     Ended(Date),
     OtherState,
-    /// This locked policy file does not hold the approval.
+    /// A locked file, or the policy at `--base`, lacks the approval. The text is the reason to show.
     LockedOut(String),
 }
 

@@ -42,17 +42,18 @@ pub struct Policy {
     pub profile: Option<Strictness>,
     pub watches: Vec<OwnWatch>,
     pub approved: Vec<Approval>,
-    /// The `file:line` of the nearest `approved` key. A file can have only one, so a new approval goes into its list.
+    /// The `file:line` of the nearest `approved` key. A file can have only one, so a new approval is added to that
+    /// list.
     pub approved_list: Option<String>,
     /// The rules of all the files, nearest file first.
     pub rules: Vec<Rule>,
-    /// The rules of each locked file, which have to be satisfied as well.
+    /// The rules of each file with `locked = true`. A plan has to satisfy each of these lists as well as `rules`.
     pub floors: Vec<Vec<Rule>>,
-    /// The nearest table of each name, and then those of the locked files, which hold as well.
+    /// The nearest `[environment.NAME]` table of each name, and then the tables of the locked files, which apply too.
     pub environments: Vec<Environment>,
     pub keep_backups: usize,
     pub automatic_backups: bool,
-    /// Whether plans get a report. If this is unset, that depends on whether there is a terminal.
+    /// Whether `terraform plan` ends with tfguard's report. If this is unset, it does so only at a terminal.
     pub reports_plans: Option<bool>,
     pub plan_parallelism: Option<std::num::NonZeroU16>,
     /// The name of the git remote that holds the team's record.
@@ -75,7 +76,7 @@ pub struct Rule {
     pub place: String,
 }
 
-/// What saves an object's data before it goes.
+/// What saves an object's data before an apply destroys it: a cloud snapshot by tfguard, or a team's own program.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Snapshot {
     BuiltIn,
@@ -91,7 +92,7 @@ pub struct Program {
     pub file: String,
 }
 
-/// A `[[watch]]` table from a policy file.
+/// A `[[watch]]` table from a policy file. A watch names a harmful change to an attribute.
 #[derive(Debug, Clone)]
 pub struct OwnWatch {
     pub selectors: Vec<Selector>,
@@ -108,7 +109,7 @@ pub struct Assignment {
 }
 
 impl OwnWatch {
-    /// True if the watch applies to this address. A watch protects, so it holds for every instance of what it names.
+    /// True if the watch applies to this address. A watch on `aws_instance.a` also applies to `aws_instance.a[0]`.
     pub fn matches(&self, address: &Address) -> bool {
         let subject = Subject::new(address, address.knowledge().default_tier(Effect::Delete));
         self.selectors
@@ -129,7 +130,7 @@ impl Policy {
         self.profile == Some(Strictness::Quiet)
     }
 
-    /// True if any rule may be about this effect on this state. Some effects are only looked for if there is one.
+    /// True if any rule may apply to this effect on this state. Some detectors run only if there is such a rule.
     pub fn has_a_rule_on(&self, effect: Effect, state: &StateName) -> bool {
         self.all_rules()
             .any(|rule| rule.covers(effect) && rule.scope.may_hold(state))
@@ -139,7 +140,8 @@ impl Policy {
         self.rules.iter().chain(self.floors.iter().flatten())
     }
 
-    /// True if a rule silences the watch for this object. That loosens the policy, so each locked file has to agree.
+    /// True if a rule's `ignore` silences the watch `id` for this object. That loosens the policy, so each locked file
+    /// has to agree.
     pub fn ignores(&self, id: Option<&str>, effect: Effect, change: &Change, state: &StateName) -> bool {
         let tier = change.knowledge().default_tier(Effect::Delete);
         let silences = |rule: &Rule| {
@@ -176,7 +178,7 @@ impl Policy {
         Ok(())
     }
 
-    /// Returns a rule that may forbid something outright on this state, whatever the mode.
+    /// Returns a rule with `accept = []` that may apply to this state. Such a rule holds even with `mode = "warn"`.
     pub fn prohibition(&self, state: &StateName) -> Option<&Rule> {
         self.all_rules()
             .find(|rule| rule.forbids() && rule.scope.may_hold(state))
@@ -193,8 +195,8 @@ impl Rule {
         self.limits_ways() || self.tier.is_some_and(|tier| tier > default || tier == Tier::Critical)
     }
 
-    /// True if the rule only sets `snapshot` or `ignore`.
-    /// Such a rule never decides, since it would then lift whatever protection a later rule gives.
+    /// True if the rule only sets `snapshot` or `ignore`. Such a rule is skipped in the search for the first matching
+    /// rule, or it would hide a later, protective rule.
     pub fn sets_no_terms(&self) -> bool {
         (self.snapshot.is_some() || !self.ignore.is_empty())
             && self.tier.is_none()
@@ -202,7 +204,7 @@ impl Rule {
             && self.message.is_none()
     }
 
-    /// Returns the tier that the rule gives. One that limits the ways through is at least guarded, whatever it states.
+    /// Returns the rule's tier, or else `default`. With `accept` or `override_env`, the tier is at least guarded.
     pub fn tier_over(&self, default: Tier) -> Tier {
         let tier = self.tier.unwrap_or(default);
         if self.limits_ways() {
@@ -216,7 +218,8 @@ impl Rule {
         self.accept.is_some() || self.override_env.is_some()
     }
 
-    /// True if the rule applies to this effect. Without `actions`, a rule applies only to losses and orphans.
+    /// True if the rule applies to this effect. Without `actions`, a rule applies only to effects that may lose data,
+    /// and to `orphan`.
     pub fn covers(&self, effect: Effect) -> bool {
         match &self.actions {
             Some(actions) if effect == Effect::PossibleLoss => {

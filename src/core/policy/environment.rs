@@ -1,6 +1,7 @@
 //! An `[environment.NAME]` table says which states belong together, and what a run on them has to look like.
 //!
-//! Its `level` becomes ordinary rules here. `detect/situation/declared.rs` compares a run with its other keys.
+//! This file turns a table into ordinary rules. `declared.rs` and `unreviewed.rs` in `detect/situation/` compare a run
+//! with the table's var-files, accounts, branches and appliers.
 
 use serde::Deserialize;
 
@@ -22,7 +23,7 @@ pub struct Environment {
     pub backend_config: Vec<String>,
     pub workspace: Option<String>,
     pub accounts: Vec<String>,
-    /// If there are any, only their clean and pushed commits may be applied.
+    /// If any branches are listed, only a clean commit that is pushed to one of them may be applied.
     pub branches: Vec<String>,
     /// `None` lets anybody apply.
     pub appliers: Option<Vec<Applier>>,
@@ -47,7 +48,8 @@ pub enum Level {
 }
 
 impl Environment {
-    /// Plan JSON names no state, so it is only in the environment that the user has stated for it.
+    /// True if the state is in this environment. A state without a name, as when `check` reads plan JSON, is only in
+    /// the environment that the user has stated.
     pub fn holds(&self, state: &StateName) -> bool {
         match &state.name {
             // On a disk that ignores case, as a Mac's does, `PROD` reaches the state of `prod`.
@@ -68,7 +70,7 @@ impl Environment {
         self.appliers.is_some() || !self.branches.is_empty()
     }
 
-    /// True for prod, and for any environment that is protected or asks for a review. Nobody experiments there.
+    /// True if the environment is named like prod, has `level = "protected"`, or sets `branch` or `appliers`.
     pub fn is_guarded(&self) -> bool {
         self.level == Some(Level::Protected)
             || self.asks_for_review()
@@ -117,12 +119,12 @@ impl Policy {
         self.environments.iter().filter(|environment| environment.holds(state))
     }
 
-    /// True if the state is declared, and only in environments where people try out their branches.
+    /// True if the state is in at least one environment, and none of its environments is guarded (see `is_guarded`).
     pub fn is_for_experiments(&self, state: &StateName) -> bool {
         self.environments_of(state).next().is_some() && !self.environments_of(state).any(Environment::is_guarded)
     }
 
-    /// Returns the state with the name of its environment. Of several, a disposable one comes last.
+    /// Fills in the state's `environment`. If the state is in several, one that is not disposable is preferred.
     pub fn with_its_environment(&self, state: StateName) -> StateName {
         let first = self
             .environments_of(&state)

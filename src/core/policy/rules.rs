@@ -1,4 +1,4 @@
-//! Which rules decide for an object, and the terms that they set for it.
+//! Finds the rules that apply to an object, and their terms: the object's tier, and the kinds of consent they accept.
 //!
 //! The first rule that matches an object's address decides. A protective rule reaches further, because the accidents
 //! that it guards against change addresses: it also holds for every instance of what it names, and for whatever a
@@ -21,7 +21,8 @@ use crate::model::Address;
 /// The rules, indexed by the names in their selectors.
 pub struct Rulebook<'a> {
     rules: &'a [Rule],
-    /// The indexes of the rules that can match an address with this name in it. Those in `patterns` can match any.
+    /// For each name, the indexes of the rules that can match an address with that name in it. The rules in `patterns`,
+    /// such as those with a wildcard, have to be tried on every address.
     by_name: HashMap<&'a str, Vec<usize>>,
     patterns: Vec<usize>,
     with_snapshots: Vec<&'a Rule>,
@@ -29,14 +30,14 @@ pub struct Rulebook<'a> {
     floors: Vec<Self>,
 }
 
-/// What it takes to let one object through.
+/// The consent that the policy requires for one hazard.
 #[derive(Debug, Clone)]
 pub struct Terms {
     pub tier: Tier,
     pub accept: Vec<Way>,
     /// Whether a rule has said which ways it accepts.
     pub states_its_ways: bool,
-    /// The assignments that open the `env` way. `None` stands for `TFGUARD_ALLOW`.
+    /// The variables that must all be set to give consent in the `env` way. `None` stands for `TFGUARD_ALLOW`.
     pub override_envs: BTreeSet<Option<Assignment>>,
     pub message: Option<String>,
     pub rule_place: Option<String>,
@@ -56,8 +57,8 @@ struct RuleQuestion<'a> {
     also_forgets: bool,
 }
 
-/// The rules that decide for an object, usually one or none.
-/// If the state is unknown, several and the defaults may apply.
+/// The rules that decide for an object: usually the first match, or none. If the state's name is unknown, each rule
+/// whose scope might include the state counts, and the defaults may count too (`may_be_none`).
 struct Deciding<'a> {
     rules: Vec<&'a Rule>,
     may_be_none: bool,
@@ -69,7 +70,7 @@ impl Terms {
             self.rule_place = floor.rule_place.or(self.rule_place);
         }
         self.tier = self.tier.max(floor.tier);
-        // Only a locked file can open more ways to a coding agent.
+        // A rule's own `accept` can let a coding agent use an override, so only the locked file's `accept` counts here.
         self.states_its_ways = floor.states_its_ways;
         self.accept.retain(|way| floor.accept.contains(way));
         self.override_envs.extend(floor.override_envs);
@@ -154,8 +155,8 @@ impl<'a> Rulebook<'a> {
         )
     }
 
-    /// Returns the terms for an unreadable plan, from every protective rule that could match anything in its reach.
-    /// No snapshot can be taken, so a rule that asks for one forbids the apply.
+    /// Returns the terms for an unreadable plan, from every protective rule that could match anything that the plan may
+    /// change. No snapshot can be taken for such a plan, so a rule that asks for a snapshot forbids the apply.
     fn terms_for_all_in(&self, reach: &Reach, hazard: &Hazard, highest: Tier) -> Terms {
         let may_match = |rule: &Rule, (address, effects): &(Address, Vec<Effect>)| {
             let is_matched = |tier| {
@@ -183,10 +184,11 @@ impl<'a> Rulebook<'a> {
         terms
     }
 
-    /// Returns the snapshot of the first rule that has one for this object, and likewise for each locked file.
-    /// These rules reach as far as a protective rule does.
+    /// Returns the snapshot of the first rule that has one for this object, and likewise for each locked file. Like a
+    /// protective rule, a snapshot rule also matches every instance of what it names, and former addresses.
     ///
-    /// A pattern that asks for the built-in snapshot skips the non-critical objects that it cannot save.
+    /// A wildcard or module selector does not ask for the built-in snapshot of a non-critical object that it cannot
+    /// save.
     pub fn snapshots(&self, hazard: &Hazard, tier: Tier, can_be_saved: bool) -> Vec<Snapshot> {
         let question = RuleQuestion::about(hazard);
         let is_for_it = |rule: &&&Rule| {
@@ -223,7 +225,8 @@ impl<'a> Rulebook<'a> {
             || self.floors.iter().any(|floor| floor.asks_for(hazard))
     }
 
-    /// The `file:line` of the rule that an object would escape at `to`, if nothing recorded that it was at `former`.
+    /// Returns the `file:line` of a rule that protects the object at `to` only because of its `former` addresses. That
+    /// protection ends when the `moved` block is deleted.
     pub fn protection_lost(&self, state: &StateName, former: &[Address], to: &Address) -> Option<String> {
         Effect::iter().find_map(|effect| {
             let question = RuleQuestion {
@@ -275,7 +278,8 @@ impl<'a> Rulebook<'a> {
         let subject = question.subject(address, default);
         let own = self.deciding(question, &subject, Selector::matches);
         let mut protecting = self.protecting(question, &subject, default);
-        // A rule that matches the new address too has not been escaped: it simply comes after another.
+        // A rule for a former address is added only if it does not match the new address. If it matches both, the usual
+        // order applies, and an earlier rule may decide instead.
         let is_escaped = |rule: &&Rule| {
             !rule
                 .selectors

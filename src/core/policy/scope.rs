@@ -3,16 +3,16 @@
 use crate::core::state_name::StateName;
 use crate::model::wildcard_match;
 
-/// A scope has patterns for workspaces, states and environments. A state is in scope if one pattern in each of those three
-/// lists matches it. An empty list matches every state.
+/// A scope has patterns for workspaces, states and environments. A state is in scope if one pattern in each of those
+/// three lists matches it. An empty list matches every state.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Scope {
     pub workspaces: Vec<String>,
     pub states: Vec<String>,
     pub environments: Vec<String>,
-    /// The patterns of those environments, which are filled in once all policy files have been read.
+    /// The `state` patterns of the tables that `environments` names. They are filled in once all policy files are read.
     pub states_of_environments: Vec<String>,
-    /// A state that matches one of these patterns does not count as being in those environments.
+    /// A state that matches one of these patterns does not count as being in any of `environments`.
     pub other_states: Vec<String>,
 }
 
@@ -27,7 +27,8 @@ impl Scope {
         !self.answers(state).contains(&Some(false))
     }
 
-    /// True if this scope is at least as wide as the other: each of its lists is empty, or has all of the other's patterns.
+    /// True if this scope is at least as wide as the other: each of its lists is empty, or has all of the other's
+    /// patterns.
     pub fn includes(&self, other: &Self) -> bool {
         let lists = [
             (&self.workspaces, &other.workspaces),
@@ -60,7 +61,8 @@ impl Scope {
 
     fn answers(&self, state: &StateName) -> [Option<bool>; 3] {
         let matches = |patterns: &[String], name: &String| patterns.iter().any(|pattern| wildcard_match(pattern, name));
-        // On a disk that ignores case, as a Mac's does, `PROD` reaches the state of `prod`, so that answer is unsure.
+        // On a disk that ignores case, as a Mac's does, `PROD` reaches the state of `prod`, so a name that differs only
+        // in case gives `None`, for "unknown".
         let compare = |patterns: &[String], name: &String| {
             let is_alike = |pattern: &String| wildcard_match(&pattern.to_lowercase(), &name.to_lowercase());
             Some(matches(patterns, name)).filter(|is_a_match| *is_a_match || !patterns.iter().any(is_alike))

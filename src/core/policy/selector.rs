@@ -12,7 +12,8 @@ use crate::model::{Address, Key, Segment, TypeKnowledge, parse_module_path, prin
 const SYNTAX: &str = "A selector is a type (aws_ebs_volume), an address (module.eks, aws_vpc.main), \
     either with * as a wildcard, tier:critical, or plan:PLAN_ID";
 
-/// A wildcard is tried on the address with each choice of keys left out, which doubles with every key.
+/// A wildcard is tried on an address with and without each instance key, as in `a.b[0]` and `a.b`. Each key doubles the
+/// number of spellings, so only this many keys are tried both ways.
 const MOST_OPTIONAL_KEYS: usize = 6;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,7 +27,7 @@ enum Form {
     Type,
     Resource(Vec<Segment>),
     Module(Vec<Segment>),
-    /// Three patterns: `P` itself, `P[*` for its instances, and `P.*` for what is inside a module.
+    /// For a selector `P`, three patterns: `P` itself, `P[*` for its instances, and `P.*` for a module's contents.
     Wildcard([String; 3]),
     Critical,
     Plan,
@@ -53,7 +54,7 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// Every name in the address. A selector that is no pattern has one of them as its `index_name`.
+    /// Returns every name in the address. A type or address selector can only match if its `index_name` is among them.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.segments.iter().map(|segment| segment.name.as_str())
     }
@@ -153,8 +154,8 @@ impl Selector {
         }
     }
 
-    /// True unless the selector reaches the subject only through a module or a wildcard.
-    /// It must already match the subject.
+    /// True unless the selector matches the subject only through a module or a wildcard. Call this only for a selector
+    /// that matches the subject.
     pub fn names(&self, subject: &Subject) -> bool {
         match self.form {
             Form::Module(_) => false,
@@ -248,7 +249,7 @@ fn has_address_characters(text: &str) -> bool {
     })
 }
 
-/// Follows the quotes of a text, one character at a time.
+/// Tracks whether each character of a text is inside double quotes.
 #[derive(Default)]
 pub struct Quotes {
     is_open: bool,

@@ -1,4 +1,5 @@
-//! Judges the hazards of a plan: each one's tier, the ways open to it, and whether an override covers it.
+//! Judges the hazards of a plan: each hazard's tier, the ways of giving consent to it, and whether an override (a
+//! variable such as `TFGUARD_ALLOW`, or `approved` in the policy) already gives that consent.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -34,9 +35,9 @@ pub struct Overrides {
     pub skip: Vec<Selector>,
     /// A coding agent has started the command.
     pub is_an_agent: bool,
-    /// The rules' `override_env` assignments that the environment makes.
+    /// Those of the rules' `override_env` assignments (`NAME=value`) that are really set in the environment.
     pub assigned: Vec<Assignment>,
-    /// The tokens of the approvals that are spent on this state.
+    /// The approvals that have already been used on this state, each as its `Approval::token`.
     pub spent: BTreeSet<String>,
     pub unfinished: Vec<ApprovedApply>,
     /// True if the team's record is out of reach, so that no approval by id can be used.
@@ -48,7 +49,7 @@ pub struct Overrides {
 pub struct Verdict {
     pub state: Arc<StateName>,
     pub plan_id: PlanId,
-    /// The id of the approved plan, if this plan is what a failed apply or a skip has left of it.
+    /// The id of an approved plan, if this plan is what remains of it after a failed apply or `TFGUARD_SKIP`.
     pub remainder_of: Option<PlanId>,
     /// True if a finding is about where and when the plan runs, such as a wrong account or old code.
     pub has_a_situation: bool,
@@ -58,7 +59,8 @@ pub struct Verdict {
     pub is_for_an_agent: bool,
     /// Selectors in `TFGUARD_ALLOW` that match nothing in this plan.
     pub idle_selectors: Vec<String>,
-    /// Selectors that match a critical object which stays uncovered because they do not name it.
+    /// Selectors in `TFGUARD_ALLOW` that match a critical object only by a wildcard or a module, and so do not cover
+    /// it.
     pub broad_selectors: BTreeSet<String>,
     /// The tokens of this plan's valid approvals.
     pub approvals: BTreeSet<String>,
@@ -80,7 +82,7 @@ pub struct Finding {
     states_its_ways: bool,
     /// True if an approval or a variable covers the finding, which is the `env` way.
     pub overridden: bool,
-    /// The assignments that open the `env` way. `None` stands for `TFGUARD_ALLOW`.
+    /// The variables that must all be set to give consent in the `env` way. `None` stands for `TFGUARD_ALLOW`.
     pub override_envs: BTreeSet<Option<Assignment>>,
     pub message: Option<String>,
     pub rule_place: Option<String>,
@@ -123,7 +125,7 @@ pub fn judge(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, overrid
         .id(gated().filter_map(|hazard| hazard.plan_id_input(judged.plan)));
     let losses = || gated().map(|hazard| hazard.as_loss(judged.plan));
 
-    // An approval also covers what a failed apply has left of its plan, and what a skip has left.
+    // An approval also covers the smaller plan that remains after a failed apply, or after `TFGUARD_SKIP`.
     let left_by_a_failure = still_given(policy, overrides, &plan_id).find(|last| {
         last.marks
             .as_ref()
@@ -141,7 +143,8 @@ pub fn judge(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, overrid
 
     let mut spent = overrides.spent.clone();
     for last in overrides.unfinished.iter().filter(|last| last.plan_id == plan_id) {
-        // Replacing a password again gives the same plan id, so only the marks show that the approval is spent.
+        // A second replacement of a password has the same plan id as the first. Only the marks, which also hash
+        // sensitive values, show that this is a new loss, for which the approval is spent.
         if last
             .marks
             .as_ref()
@@ -173,13 +176,14 @@ pub fn judge(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, overrid
     verdict
 }
 
-/// Gives each hazard the terms that the policy sets for it, and drops those that only count where a rule asks for them.
+/// Turns each hazard into a finding, with the tier and the accepted ways that the policy sets. Drops a routine hazard
+/// of the situation, and an incidental missing object that is not critical and that no rule asks about.
 fn weigh(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, is_an_agent: bool) -> Vec<Finding> {
     let rulebook = Rulebook::new(policy);
     let mut findings = Vec::new();
     for hazard in hazards {
         let mut terms = rulebook.terms(&hazard, policy.is_quiet());
-        // An agent can write rules too, so none of them opens an environment to it. Only a person's phrase does.
+        // A coding agent can edit the policy, so no rule may let it skip a review. A person has to type the phrase.
         if is_an_agent && hazard.effect == Effect::Unreviewed {
             terms.tier = terms.tier.max(Tier::Guarded);
             terms.accept.retain(|way| *way == Way::Confirm);
@@ -197,7 +201,7 @@ fn weigh(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, is_an_agent
         // A state that is lost, or that does not exist yet, cannot be backed up.
         let has_a_state = hazard.effect != Effect::StateLost && !judged.plan.has_no_state;
         terms.accept.retain(|way| *way != Way::Backup || has_a_state);
-        // A create that takes over a setting has nothing stored to hand to a snapshot program.
+        // A create can lose data by overwriting a setting, but has no old values to give a snapshot program.
         let object = hazard.change(judged.plan);
         let has_data = hazard.effect.loses_data() && !hazard.forgets_the_old_object && object.before.is_object();
         let can_be_saved = has_data && hazard.loses_data_for_good() && (judged.can_save)(object);
@@ -222,7 +226,7 @@ fn weigh(judged: &JudgedPlan, hazards: Vec<Hazard>, policy: &Policy, is_an_agent
     findings
 }
 
-/// Marks the findings that an approval or a variable covers, and notes why the others do not count.
+/// Marks the findings that an approval or a variable covers, and notes the approvals and selectors that do not count.
 fn apply_overrides(
     verdict: &mut Verdict,
     judged: &JudgedPlan,
@@ -247,11 +251,12 @@ fn apply_overrides(
         let (mut covering, too_broad) = matching_selectors(&allow, &finding.hazard.address, finding.tier, &approved_id);
         used.extend(covering.iter().chain(&too_broad).map(|selector| &selector.text));
         if is_of_the_whole_plan {
-            // Only a plan id counts here.
-            // Whoever names objects has not thought of where the plan runs, or what it may hide.
+            // Only `plan:ID` covers a finding about the whole plan. A user who names objects has not agreed to a wrong
+            // account, say, or to whatever an unreadable plan hides.
             covering.retain(|selector| selector.approved_id().is_some());
         }
-        // An agent pastes whatever lets it go on, so what is grave takes a person, or a policy that people have reviewed.
+        // A coding agent would paste any override. So a grave finding needs a person's phrase, unless the policy
+        // approves this plan or a rule lists the ways that it accepts.
         let is_grave = finding.tier == Tier::Critical || judged.is_a_whole_destroy || is_of_the_whole_plan;
         if overrides.is_an_agent && is_grave && !finding.states_its_ways && !is_approved {
             finding.accept.retain(|way| *way == Way::Confirm);
@@ -276,7 +281,8 @@ fn apply_overrides(
     verdict.idle_selectors = idle.cloned().collect();
 }
 
-/// Returns the unfinished applies whose approval is given again, or none if this plan's own id is approved.
+/// Returns the half-finished applies whose approval is still in the policy or in `TFGUARD_ALLOW`. Returns none if this
+/// plan's own id is approved.
 fn still_given<'a>(
     policy: &Policy,
     overrides: &'a Overrides,
@@ -372,7 +378,7 @@ impl Verdict {
         self.findings.iter().filter(|finding| !self.allows(finding))
     }
 
-    /// Returns the id for a new approval, as `ID@STATE` if the state is known, so that it opens no other state.
+    /// Returns the id for a new approval, as `ID@STATE` if the state is known, so that it works on no other state.
     pub fn bound_id(&self) -> String {
         self.state.binding().map_or(self.unspent_id.clone(), |binding| {
             format!("{}@{binding}", self.unspent_id)
@@ -388,7 +394,8 @@ impl Verdict {
         self.mode == Mode::Warn && self.gated().any(|finding| !finding.overridden)
     }
 
-    /// True if the apply goes round an environment's review. The phrase then only counts together with a reason.
+    /// True if the apply bypasses an environment's `branch` or `appliers`. The phrase then only counts together with a
+    /// reason.
     pub fn is_unreviewed(&self) -> bool {
         self.pending()
             .any(|finding| finding.hazard.effect == Effect::Unreviewed)
@@ -418,7 +425,7 @@ impl Verdict {
         saveable.unique_by(|finding| finding.hazard.label())
     }
 
-    /// Returns the marks of everything that needs consent.
+    /// Returns the hashes by which a later plan can recognise each finding that needs consent. See `Marks`.
     pub fn marks(&self, plan: &Plan) -> Marks {
         let mut marks = Marks::default();
         self.gated()
