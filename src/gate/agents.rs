@@ -1,4 +1,5 @@
-//! Refuses a coding agent that is not among the `appliers`, where it would write a state without changing an object.
+//! Stops a coding agent from editing a state, as `state rm` or `import` does, if the environment's `appliers` excludes
+//! agents. An apply that changes objects is checked in `detect/situation/unreviewed.rs` instead.
 
 use crate::core::{Effect, Policy};
 use crate::platform::EXIT_REFUSED;

@@ -98,7 +98,7 @@ pub fn ask(host: Host, case: &Case, earlier: &mut Earlier) -> Result<Answer> {
 }
 
 fn menu(case: &Case, commands: &Commands, phrase: Option<String>, earlier: &Earlier, answers: &Answers) -> Menu {
-    // The user's own plan file would be stale after a repair, and cannot be narrowed.
+    // The user's own plan file would be stale after a repair, and no object can be skipped in it.
     let is_our_plan = case.guarded.saved().is_some_and(|saved| !saved.is_users);
     let may_repair =
         is_our_plan && !earlier.has_repaired && case.assessment.run.narrowed.is_none() && !commands.cannot_fix;

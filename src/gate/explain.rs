@@ -1,4 +1,5 @@
-//! `tfguard explain` prints the whole report of a refusal on this machine and every way ahead, without planning again.
+//! `tfguard explain` prints the whole report of a refusal on this machine and all the ways to proceed, without planning
+//! again.
 
 use anyhow::{Context as _, Result};
 
@@ -28,7 +29,7 @@ pub fn run(host: Host, id: Option<&str>, terraform: &Terraform) -> Result<u8> {
         refusal.time.strftime("%Y-%m-%d %H:%M:%SZ"),
         refusal.place().display()
     ))?;
-    // Ways that were stored for a person may hold an override, which a coding agent must not be shown.
+    // Text that was stored for a person may include a `TFGUARD_ALLOW` value, which a coding agent must not be shown.
     let ways = match agent::marker(host.context) {
         Some(variable) if !refusal.is_for_an_agent => {
             &format!("{variable} is set, so you are taken for a coding agent. Ask your user to run `tfguard explain`.")

@@ -26,10 +26,10 @@ pub struct Facts<'a> {
     pub guarded: Guarded<'a>,
     pub read: ReadPlan,
     pub memory: Memory,
-    /// These are the `approve` and `backup --for` grants for this state, whichever plan they name.
-    /// A used grant is left out, unless the attempt that used it wrote nothing.
+    /// These are the `approve` and `backup --for` grants for this state, whichever plan they name. A used grant is left
+    /// out, unless the apply that used it did not write the state.
     pub grants: Vec<StoredGrant>,
-    /// The state is pulled for this digest only if a backup's grant depends on it.
+    /// The digest of the current state. It is `None` unless a `backup --for` grant has to be checked against it.
     pub state_digest: Option<String>,
     pub now: Timestamp,
 }
@@ -139,7 +139,8 @@ and then apply that same run, here and not in the browser, so that it is judged:
     };
     check_workspace(root, &saved)?;
     let mut read = judging.read(host, root, &saved, surroundings, rest)?;
-    // Only an apply is checked for this. A plan is what gets reviewed, so it may come from any branch and anybody.
+    // An environment's `appliers` and `branch` are checked here, for applies only. Anybody may run `plan` on any
+    // branch.
     let (policy, changes_an_object) = (&judging.rules.policy, read.plan.changed().next().is_some());
     let edits_the_state =
         saved.has_changes() || !read.plan.pending_moves.is_empty() || read.plan.touched().next().is_some();

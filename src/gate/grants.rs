@@ -24,11 +24,11 @@ pub struct Grant {
     pub given_for: String,
     /// In a grant from `approve`, this is the digest of what the plan would lose.
     pub losses: Option<String>,
-    /// This is why a person has approved an apply that goes round a review.
+    /// This is why a person has approved an apply that bypasses an environment's `branch` or `appliers`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     pub backup: Option<Backup>,
-    /// This is the id of the attempt that used the grant. The grant counts again if that attempt wrote nothing.
+    /// This is the id of the apply that used the grant. The grant counts again if that apply did not write the state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub used_by: Option<String>,
 }

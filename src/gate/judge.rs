@@ -18,11 +18,11 @@ pub struct Case<'a> {
     pub guarded: Guarded<'a>,
     pub assessment: Assessment,
     pub memory: Memory,
-    /// These grants open this plan.
+    /// These grants (consent stored by `approve` or `backup --for`) are valid for this plan.
     pub granted: Vec<(Way, Grant)>,
-    /// Each sentence here says why a grant no longer opens this plan.
+    /// Each sentence here says why a grant for this plan is no longer valid.
     pub lapsed: Vec<&'static str>,
-    /// These are all the grants that name this plan. Its apply uses them up, whichever way it goes through.
+    /// These are all the grants that name this plan, valid or not. The apply uses them all up, whatever consent it had.
     pub own_grants: Vec<StoredGrant>,
 }
 
@@ -72,8 +72,8 @@ impl Case<'_> {
         self.assessment.verdict.outcome() == Outcome::Clear
     }
 
-    /// Returns the root with the plan's variable values added as a var-file.
-    /// A later run that is hidden from the user could not ask again for a variable that was typed at the plan's prompt.
+    /// Returns the root with the plan's variable values added as a var-file. Later steps run Terraform without input,
+    /// so they could not ask again for a variable typed at the plan's prompt.
     pub fn with_typed_variables(&self) -> Result<Workdir> {
         Ok(self
             .root

@@ -73,8 +73,9 @@ pub fn state_command(host: Host, binary: Binary, cwd: &Path, command: &StateComm
     guard(host, &root, |_| facts::of_a_command(host, &root, command))
 }
 
-/// Closes the open attempts before a command that needs no consent, such as `import` or `taint`, edits the state.
-/// Otherwise that edit would look like the work of the last apply. Returns an exit code if the command is refused.
+/// Records how earlier applies ended, before a command that needs no consent, such as `import` or `taint`, edits the
+/// state. Otherwise that edit would look like the work of the last apply. Returns an exit code if the command is
+/// refused.
 pub fn before_an_unguarded_edit(host: Host, binary: Binary, cwd: &Path, command: &StateCommand) -> Option<u8> {
     let root = Workdir::read(binary, cwd, command.chdir.clone(), command.flags.clone()).ok()?;
     let policy = policy_files::of(&root).map_or_else(|_| policy_files::reviewed_alone(&root), |rules| rules.policy);
@@ -94,7 +95,8 @@ enum Next<'a> {
     JudgeAgain(Gathered<'a>),
 }
 
-/// Passes through the gate until a pass exits or hands over. `gather` is called once for each plan that is needed.
+/// Passes through the gate until a pass exits or starts Terraform. `gather` is called once for each plan that is
+/// needed.
 fn guard<'a>(host: Host, root: &'a Workdir, gather: impl Fn(Carried) -> Result<Gathered<'a>>) -> Result<u8> {
     let mut earlier = Earlier::default();
     let mut gathered = gather(Carried::default())?;
@@ -135,7 +137,7 @@ fn pass_the_gate<'a>(host: Host, root: &'a Workdir, gathered: Gathered<'a>, earl
 
 fn refuse<'a>(host: Host, case: &Case, explanation: Explanation) -> Next<'a> {
     record::refusal(host, case, explanation);
-    // The team's record is sent now, because a CI runner has no later apply that could carry the refusal.
+    // The team's record is pushed now, because a CI runner has no later apply that could push this refusal.
     case.memory.send(host, case.root);
     Next::Exit(EXIT_REFUSED)
 }

@@ -1,5 +1,5 @@
-//! Step four of the gate takes the backups and writes the records.
-//! All of that comes before the hand-over, because Terraform then replaces this process.
+//! Step four of the gate takes the backups and writes the records. All of that happens before the apply starts, because
+//! Terraform then replaces this process.
 
 use std::collections::BTreeSet;
 
@@ -21,8 +21,8 @@ use crate::platform::while_showing;
 use crate::record::{Applying, Entry, Event, SnapshotId, history};
 use crate::terraform::{Host, SavedPlan, StateStamp, Verb, Workdir};
 
-/// Takes the backups and snapshots that are due, uses up the consent, and logs the command.
-/// Returns false, with no consent used up, if an approval could not be claimed in the team's record.
+/// Takes the backups and snapshots that are due, uses up the consent, and logs the command. Returns false, with no
+/// consent used up, if an approval by plan id could not be marked as used in the team's record.
 pub fn record_consent(host: Host, case: &Case, consent: &Consent<SavedPlan>) -> Result<bool> {
     let command = match &case.guarded {
         Guarded::Apply(saved, _) => return before_an_apply(host, case, saved, consent),
@@ -99,8 +99,8 @@ fn before_an_apply(host: Host, case: &Case, saved: &SavedPlan, consent: &Consent
     Ok(true)
 }
 
-/// Returns the backup for this apply: the one that `backup --for` took, or else a new one.
-/// Returns `None` if there is no such grant and automatic backups are off, or if there is no state yet.
+/// Returns the backup for this apply: the one that `backup --for` took, or else a new one. Returns `None` if automatic
+/// backups are off and `backup --for` took none, or if there is no state yet.
 fn back_up(host: Host, case: &Case, saved: &SavedPlan) -> Result<Option<Backup>> {
     let (plan, policy) = (&case.assessment.plan, &case.rules.policy);
     let grant = case
@@ -142,8 +142,8 @@ fn check_state_is_still_missing(host: Host, root: &Workdir, saved: &SavedPlan) -
     Ok(())
 }
 
-/// Notes the attempt, uses up the plan's grants, and logs the event if there is one.
-/// Returns false if an approval could not be claimed in the team's record.
+/// Records that an apply is starting, uses up the plan's grants, and logs the event unless the plan touches no object.
+/// Returns false if an approval by plan id could not be marked as used in the team's record.
 fn note_and_log(
     host: Host,
     case: &Case,

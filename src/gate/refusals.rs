@@ -36,7 +36,8 @@ pub struct Refusal {
     /// `explain` prints this text below the report.
     #[serde(default)]
     pub ways: String,
-    /// True if the refusal was worded for a coding agent, so that `ways` holds no override.
+    /// True if the refusal was worded for a coding agent, so that `ways` shows no `TFGUARD_ALLOW` value or other
+    /// override.
     #[serde(default)]
     pub is_for_an_agent: bool,
 }

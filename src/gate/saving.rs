@@ -98,7 +98,7 @@ fn occasion(verb: Verb) -> Occasion {
     }
 }
 
-/// Notes what a later apply has to know about this command.
+/// Updates tfguard's memory of the state, so that a later apply can detect a copied or lost state after this command.
 fn remember(host: Host, case: &Case, command: &StateCommand, state: &State) {
     let root = case.root;
     if command.verb == Verb::Init {
@@ -106,8 +106,9 @@ fn remember(host: Host, case: &Case, command: &StateCommand, state: &State) {
     }
     case.memory.settle_by_the_state(host, root, Some(state));
     case.memory.before_an_edit(host, root, |holdings| match command.verb {
-        // The holdings are cleared, because a new workspace of the same name has lost nothing. They stay if the
-        // workspace holds objects and `-force` is not given, because Terraform then refuses to delete it.
+        // The holdings (the objects that tfguard remembers in this state) are cleared, or a new workspace of the same
+        // name would seem to have lost them. They stay if the workspace holds objects and `-force` is not given,
+        // because Terraform then refuses to delete it.
         Verb::DeleteWorkspace if command.is_forced() || holdings.objects == 0 => *holdings = Holdings::default(),
         // `state rm` and `state push` can empty a state while its objects live on, so an empty state after them must
         // not be taken for a destroy.
@@ -116,8 +117,8 @@ fn remember(host: Host, case: &Case, command: &StateCommand, state: &State) {
     });
 }
 
-/// Takes the snapshots that the policy asks for, and those that the person chose at the prompt.
-/// Returns the ids of all cloud snapshots for this apply, with those that `backup --for` has taken.
+/// Takes the snapshots that the policy asks for, and those that the person chose at the prompt. Returns the ids of all
+/// cloud snapshots for this apply, including those that `backup --for` has taken.
 pub fn data(host: Host, case: &Case, consent: &Consent<SavedPlan>, backup: Option<&Backup>) -> Result<Vec<SnapshotId>> {
     let findings = case.assessment.verdict.findings.iter();
     let is_wanted = |finding: &&Finding| {
@@ -216,8 +217,8 @@ fn by_programs(host: Host, root: &Workdir, assessment: &Assessment, backup: Opti
 }
 
 /// Saves, beside the backup, the live values of the objects in which the apply undoes a change made elsewhere, because
-/// the state does not hold such changes.
-/// The values are stored as an output of a state of their own, which OpenTofu can encrypt as it does the real one.
+/// the state does not hold such changes. The values are wrapped in a small state file, as an output, so that OpenTofu
+/// can encrypt them like the real state.
 pub fn keep_live_values(host: Host, root: &Workdir, assessment: &Assessment, backup: &Backup) -> Result<()> {
     let hazards = assessment.verdict.findings.iter().map(|finding| &finding.hazard);
     let overwritten = hazards.filter(|hazard| hazard.harms().iter().any(|harm| harm.undoes_others_work));

@@ -25,7 +25,7 @@ pub struct Explanation {
     pub report: String,
     /// A person should read these warnings before confirming the plan.
     pub warnings: String,
-    /// This text lists the ways ahead, and `explain` prints it below the report.
+    /// This text lists the ways to proceed, and `explain` prints it below the report.
     pub ways: String,
 }
 
@@ -62,7 +62,7 @@ impl<'a> GateScreen<'a> {
         }
     }
 
-    /// Prints the report of a plan that goes on, or that a person is about to be asked about.
+    /// Prints the report of a plan that is allowed to go on, or that a person is about to be asked about.
     pub fn report(&mut self, has_stopped: bool) {
         self.report_in(Style {
             colour: has_colour(self.host, self.case),
@@ -71,8 +71,8 @@ impl<'a> GateScreen<'a> {
         });
     }
 
-    /// Prints the report, unless that has been done. A plan with nothing to report is passed over in silence unless a
-    /// summary is wanted, which by default takes a terminal.
+    /// Prints the report, unless that has been done. Prints nothing for a plan with nothing to report, unless a summary
+    /// is wanted, as it is by default at a terminal.
     fn report_in(&mut self, style: Style) {
         let Self { host, case, .. } = *self;
         if std::mem::replace(&mut self.is_reported, true) {
@@ -187,11 +187,11 @@ pub fn report_in_stream(host: Host, options: &ApplyOptions, summary: &str, detai
 }
 
 /// Returns another Terragrunt unit of this run that has already printed the same refusal, so that
-/// `terragrunt run --all` does not repeat one report for each unit of a module.
-/// The first unit to call this is noted as that unit.
+/// `terragrunt run --all` does not repeat one report for each unit of a module. The first unit to call this for a
+/// refusal gets `None`, and later units get that first unit's path.
 ///
-/// Returns `None`, so that the report is given in full, where somebody could be asked, a program reads the output, the
-/// situation is a hazard, or the plan has a grant.
+/// Also returns `None`, so that the report is printed in full, if somebody could be asked, `-json` was given, the whole
+/// run is suspect (as with a wrong account), or consent is stored for this plan.
 pub fn unit_with_the_same_refusal(host: Host, case: &Case) -> Option<String> {
     let (assessment, options) = (&case.assessment, &case.root.options);
     let has_grants = !case.granted.is_empty() || !case.lapsed.is_empty();

@@ -1,4 +1,5 @@
-//! In the `confirm` way, a person types the phrase. `tfguard approve` asks for it after an apply that could not ask.
+//! In the `confirm` way, a person types a confirmation phrase such as `destroy 2 in prod`. If the apply could not
+//! prompt for the phrase, `tfguard approve` asks for it afterwards.
 
 use anyhow::{Context as _, Result};
 use itertools::Itertools;

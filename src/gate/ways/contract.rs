@@ -10,9 +10,10 @@ use crate::report::Commands;
 pub struct WayThrough {
     /// A refusal prints this sentence before the command.
     pub offer: &'static str,
-    /// Returns the command that opens this way for a refused plan.
+    /// Returns the command with which the user gives this kind of consent to a refused plan.
     pub command: fn(&Verdict, &Commands) -> String,
-    /// Returns whether a grant that this way has stored opens the plan. The grant is `None` if it is damaged.
+    /// Checks whether a grant (consent stored earlier) still covers the plan. The argument is `None` for a damaged
+    /// grant.
     pub check_grant: fn(Option<&Grant>, &GrantCheck) -> GrantStanding,
 }
 
