@@ -1,6 +1,7 @@
 //! Detects whether a coding agent started this command.
 //!
-//! Only variables that mark an agent's own commands count. `CURSOR_TRACE_ID` and `REPL_ID` are in a person's terminal too.
+//! Only variables that mark an agent's own commands count. `CURSOR_TRACE_ID` and `REPL_ID` are in a person's terminal
+//! too.
 
 use crate::model::wildcard_match;
 use crate::platform::context::Context;

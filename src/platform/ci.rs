@@ -26,7 +26,7 @@ const SYSTEMS: [(&str, &str); 10] = [
     ("USER_NAME", "$PULL_URL"),
 ];
 
-/// For each CI system: the variable with the branch that a push has started the job for, and the one with its commit.
+/// For each CI system: the variable that names the pushed branch, and the variable that names the pushed commit.
 const PUSHES: [(&str, &str); 4] = [
     ("GITHUB_REF", "GITHUB_SHA"),
     ("CI_COMMIT_BRANCH", "CI_COMMIT_SHA"),

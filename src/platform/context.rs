@@ -1,7 +1,7 @@
 //! What the process was started with: its variables, its directory and its own program.
 //!
-//! `main` reads it once and passes it down. Clippy forbids the calls behind it everywhere else, so that a signature shows
-//! whether a function depends on the environment.
+//! `main` reads one `Context` and passes it down. Clippy forbids calls such as `env::var` everywhere else, so that a
+//! signature shows whether a function depends on the environment.
 #![allow(clippy::disallowed_methods)]
 
 use std::env;
@@ -15,13 +15,14 @@ use directories::BaseDirs;
 use crate::platform::clock::Clock;
 use crate::platform::{files, user};
 
-/// Release 0.3.0 kept the store and the user's policy here on macOS. What is in this directory stays in use.
+/// Release 0.3.0 kept the store and the user's policy here on macOS. If they are found here, they are still used.
 const EARLIER_MAC_DIRECTORY: &str = "Library/Application Support/tfguard";
 
 #[derive(Debug, Clone)]
 pub struct Context {
     variables: Arc<[(OsString, OsString)]>,
-    /// `None` if the current directory has been deleted, which need not stop a forwarded command.
+    /// `None` if the current directory has been deleted, which need not stop a command that is only passed on to
+    /// Terraform.
     cwd: Option<PathBuf>,
     program: Option<PathBuf>,
     is_borrowed: bool,

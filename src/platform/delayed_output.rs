@@ -32,7 +32,8 @@ struct Piece {
     bytes: Vec<u8>,
 }
 
-/// Runs `wait`, which starts the command and waits for it. What it prints in its last `delay` is not shown.
+/// Runs `wait`, which starts the command and waits for it. The command's output is shown `delay` late, and whatever is
+/// still held back when the command ends is returned in `Printed` instead.
 pub fn run<T>(
     command: &mut Command,
     delay: Duration,
@@ -49,7 +50,8 @@ pub fn run<T>(
         command.stderr(writer);
     }
     command.stdout(writer);
-    // The child keeps the reading ends open too. Otherwise our death would kill it before it has unlocked the state.
+    // The child keeps the reading ends open too. Otherwise, if we were killed, SIGPIPE would kill the child before it
+    // has unlocked the state.
     let copies = readers.iter().map(|(reader, _)| reader.try_clone().map(OwnedFd::from));
     command.preserved_fds(copies.collect::<io::Result<_>>()?);
 

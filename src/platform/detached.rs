@@ -16,7 +16,7 @@ const PAUSE: Duration = Duration::from_millis(2);
 
 /// Runs the command. Once `is_time_up` returns true, kills its whole process group and returns `None`.
 pub fn run(mut command: Command, is_time_up: &dyn Fn() -> bool) -> Result<Option<ExitStatus>> {
-    // SAFETY: setsid may be called between fork and exec. Without a terminal, nothing can prompt on ours.
+    // SAFETY: setsid may be called between fork and exec. The new session has no terminal, so the child cannot prompt.
     unsafe { command.pre_exec(|| Ok(setsid().map(drop)?)) };
     let mut watchdog = Watchdog::start_for_a_group();
     let mut child = spawning::spawn(&mut command)?;

@@ -88,7 +88,7 @@ pub fn entries(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .map(|entry| entry.path())
 }
 
-/// Makes a directory that links to each entry of another.
+/// Creates the directory `to`, with a symlink to each entry of `from` whose name `keep` accepts.
 pub fn link_entries(from: &Path, to: &Path, keep: impl Fn(&OsStr) -> bool) -> Result<()> {
     fs_err::create_dir(to)?;
     for entry in entries(from) {

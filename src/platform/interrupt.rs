@@ -16,8 +16,8 @@ use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 use signal_hook::iterator::Signals;
 
 const SIGNALS: [Signal; 2] = [Signal::SIGINT, Signal::SIGTERM];
-/// A signal to our pid looks the same as one to the whole group, which the child already has.
-/// A child that is still running after this long is taken not to have had it.
+/// How long to wait before passing a signal on to a child. We cannot tell whether the signal was sent to us alone or to
+/// the whole process group. A child that is still running after this long is assumed not to have received it.
 const GRACE: Duration = Duration::from_secs(1);
 /// How long to allow after a signal for stopping the providers and removing the scratch files.
 const LONGEST_WIND_DOWN: Duration = Duration::from_secs(3);
@@ -39,7 +39,8 @@ thread_local! {
 #[derive(Debug)]
 pub struct Interrupted;
 
-/// Runs `work` to its end whatever signal comes, unless one has come already. Its children are kept from signals too.
+/// Runs `work` to its end whatever signal comes, unless one has come already. Processes that `work` starts are shielded
+/// from signals too.
 pub fn shielded<T>(work: impl FnOnce() -> T) -> Result<T, Interrupted> {
     listen();
     check()?;
@@ -160,7 +161,8 @@ fn is_in_the_foreground() -> bool {
     File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()))
 }
 
-/// Exits once there has been no child or shielded work for a while, as we must be stuck on a lock, pipe or server.
+/// Runs after a signal. Exits once no child and no shielded work has been running for `LONGEST_WIND_DOWN`, since
+/// tfguard must then be stuck on a lock, a pipe or a server.
 fn end_any_wait() {
     let mut idle = Duration::ZERO;
     while idle < LONGEST_WIND_DOWN {
@@ -179,7 +181,7 @@ fn stop(child: Pid) {
 
 /// Sets a handler and returns the old one. signal-hook cannot restore "ignore", which Terraform must inherit from us.
 fn set_handler(signal: Signal, handler: SigHandler) -> SigHandler {
-    // SAFETY: it is only ever given the default action, or the one that the process started with.
+    // SAFETY: `handler` is only ever the default action, or the handler that the process started with.
     unsafe { nix::sys::signal::signal(signal, handler) }.unwrap_or(SigHandler::SigDfl)
 }
 

@@ -1,7 +1,8 @@
 //! A file without a name: nothing is left of it when the last process that holds it ends, however it ends.
 //!
-//! No child inherits one unless it is passed to that child. Linux lets a child open it through /proc. macOS has no /proc,
-//! so there a child gets a descriptor, or, if a wrapper may drop that, a name that lasts as long as this process.
+//! A child inherits a private file only if the file is passed to that child. On Linux, a child can open it through
+//! /proc. macOS has no /proc, so there the child inherits a descriptor. If a wrapper script might close that
+//! descriptor, the file gets a real path instead, which lasts as long as this process.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Seek, Write};
@@ -27,7 +28,7 @@ const LOWEST_DESCRIPTOR: i32 = 50;
 pub struct PrivateFile {
     file: File,
     is_sealed: bool,
-    /// Once this is set, it stands in for `file`.
+    /// A copy with a real path, made by `give_it_a_name`. Once it exists, `path` and `read` use it instead of `file`.
     named: OnceLock<NamedTempFile>,
 }
 
@@ -58,7 +59,7 @@ impl PrivateFile {
         create().context("cannot create a private temporary file")
     }
 
-    /// True on a system without /proc, where a child can only open a private file through a descriptor that it inherits.
+    /// True on a system without /proc, where a child can only open a private file through an inherited descriptor.
     pub fn needs_inheriting() -> bool {
         fs::read_link("/proc/self").is_err()
     }
@@ -102,8 +103,8 @@ impl PrivateFile {
         self.map(file.into(), successor)
     }
 
-    /// Like `leave_to`, for a program that reads once.
-    /// It gets a pipe if the content fits, so its children inherit none.
+    /// Like `leave_to`, for a program that reads the file only once. If the content fits in a pipe, the program gets a
+    /// pipe, so that nothing is left for its own children to read.
     pub fn leave_for_one_reading(&self, successor: &mut Command) -> Result<()> {
         let (reader, mut writer) = io::pipe()?;
         fcntl(&writer, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
@@ -183,7 +184,8 @@ fn nameless() -> io::Result<File> {
     tempfile::tempfile()
 }
 
-/// Returns a read-only descriptor, which `/dev/fd` cannot widen. The file is unlinked before anything is written.
+/// Returns a read-only descriptor, which cannot be reopened for writing through `/dev/fd`. The file is unlinked before
+/// anything is written.
 #[cfg(not(target_os = "linux"))]
 fn sealed(bytes: &[u8]) -> io::Result<File> {
     let named = NamedTempFile::new()?;

@@ -46,7 +46,8 @@ pub fn family(pid: u32) -> Vec<Process> {
 
 fn read(pid: Pid) -> Option<Process> {
     let (only, nothing) = (ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing());
-    // The program is read first. If it already is a new one after an `exec`, all the other fields are the new one's too.
+    // The program's path is read first, because the process may `exec` at any time. If the path is that of the new
+    // program, the fields that are read afterwards are sure to be the new program's too.
     let first = look_at(only, nothing.with_exe(UpdateKind::Always));
     let details = nothing
         .with_cmd(UpdateKind::Always)

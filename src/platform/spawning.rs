@@ -1,7 +1,7 @@
-//! Starts one child at a time.
+//! Makes sure that only one thread at a time is starting a child process. The children may still run side by side.
 //!
-//! macOS cannot create a pipe and mark it as private in one step. A child that another thread starts in between would
-//! inherit the pipe, and whoever reads from it would then wait until that child ends.
+//! macOS cannot create a pipe and mark it close-on-exec in one step. A child that another thread starts in between
+//! would inherit the pipe, and whoever reads from it would then wait until that child ends.
 
 use std::io;
 use std::process::{Child, Command, Output, Stdio};

@@ -1,7 +1,7 @@
 //! Stops a child, with one signal, if we are killed outright.
 //!
-//! Linux's parent-death signal would come once for each of our threads, and a second signal makes Terraform exit without
-//! unlocking the state. So a shell waits on a pipe instead, which the kernel closes however we end.
+//! Linux's parent-death signal would come once for each of our threads, and a second signal makes Terraform exit
+//! without unlocking the state. So a shell waits on a pipe instead, which the kernel closes however we end.
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -19,7 +19,8 @@ const PROVIDER_SCRIPT: &str = r#"trap '' INT TERM HUP; read -r child || exit; re
 /// The script for a child that leads a process group, as git does with its ssh. It stops the whole group.
 const GROUP_SCRIPT: &str = r#"read -r child || exit; read -r nothing; kill -s TERM -- "-$child""#;
 
-/// The script that removes a directory. The pipe also closes when Terraform replaces us, so it then waits for our pid.
+/// The script that removes a directory once we have ended. The pipe also closes when we `exec` Terraform, so the script
+/// then waits until our pid is gone.
 const DIRECTORY_SCRIPT: &str =
     r#"trap '' INT TERM HUP; read -r nothing; while kill -0 "$2"; do /bin/sleep 0.2; done; /bin/rm -rf -- "$1""#;
 
@@ -27,7 +28,8 @@ const DIRECTORY_SCRIPT: &str =
 pub struct Watchdog(Child);
 
 impl Watchdog {
-    /// Call this before starting the child, so that it never runs unwatched. Returns `None` if there is no shell.
+    /// Call this before starting the child, so that the child never runs unwatched. Returns `None` if there is no
+    /// shell.
     pub fn start() -> Option<Self> {
         Self::running(Self::shell(SCRIPT))
     }

@@ -156,7 +156,7 @@ impl Mirror {
         Ok(decode(&ids).lines().map(str::to_owned).collect())
     }
 
-    /// Pushes the updates. The outer error means that the remote was not reached, the inner that it rejected one.
+    /// Pushes the updates. The outer error means that the remote was not reached, the inner that it rejected an update.
     pub fn push(&self, updates: &[Update], is_time_up: &dyn Fn() -> bool) -> Result<Result<()>> {
         let refspec = |update: &Update| match update {
             Update::Advance { name, commit } => format!("{commit}:{name}"),

@@ -19,8 +19,8 @@ const REMOTE_SETTINGS: [&str; 7] = [
     "receivepack",
     "vcs",
 ];
-/// Prefixes of the settings needed to sign in.
-/// CI puts its token in the checkout, and a user's key may vary by directory.
+/// Prefixes of the settings needed to sign in. They are copied from the checkout, since CI puts its token there, and a
+/// user's ssh key may vary by directory.
 const ACCESS_SETTINGS: [&str; 7] = [
     "http.",
     "credential.",
@@ -31,7 +31,7 @@ const ACCESS_SETTINGS: [&str; 7] = [
     "core.gitproxy",
 ];
 const OUR_SETTINGS: [(&str, &str); 7] = [
-    // Git would otherwise start in the checkout that lends its objects, to ask for its branches.
+    // Without this, git runs a command in the checkout whose objects we borrow, to list that checkout's branches.
     ("core.alternateRefsCommand", "true"),
     ("core.hooksPath", "/dev/null"),
     ("core.fsmonitor", "false"),

@@ -19,7 +19,7 @@ use crate::platform::git::view::View;
 use crate::platform::interrupt;
 use crate::platform::text::decode;
 
-/// Limits the reflog search, which still reaches an amend or rebase that has not been pushed yet.
+/// Only this many reflog entries are searched, which is enough to find an amend or a rebase that is not pushed yet.
 const REFLOG_ENTRIES: &str = "--max-count=50";
 /// The checkout's settings that say whether a file on the disk counts as changed or as ignored.
 const WORK_TREE_SETTINGS: [&str; 8] = [
@@ -50,9 +50,10 @@ pub struct Repository {
 
 #[derive(Default)]
 pub struct Branches {
-    /// The commit ids of `HEAD` and of each branch below.
+    /// The commit ids of `HEAD` and of each branch in `main` and `others`.
     pub tips: Vec<String>,
-    /// The full names of this branch's upstream and of the remotes' default branches, whose work is meant to be applied.
+    /// The full names of this branch's upstream and of the remotes' default branches, whose work is meant to be
+    /// applied.
     pub main: Vec<String>,
     pub others: Vec<String>,
     /// The refs that git cannot follow.
@@ -134,7 +135,8 @@ impl Repository {
             .chain(own.iter().chain(&others).map(|(tip, ..): &&(&str, &str, &str)| *tip))
             .map(str::to_owned)
             .collect();
-        // Git names a commit after the last ref that leads to it, and a remote's branch says more than a local one.
+        // Sorting puts `refs/remotes` after `refs/heads`. `git log` names a commit after the last given ref that leads
+        // to it, and a remote branch's name is more useful in a report.
         branches.others = others.iter().map(|(_, name, _)| (*name).to_owned()).sorted().collect();
         branches.main = main;
         Ok(branches)
@@ -291,7 +293,8 @@ impl Repository {
             ..self.clone()
         };
         let read = || {
-            // A commit that `git replace` has swapped could hide history. A swapped file is what a checkout would get.
+            // `git replace` is ignored elsewhere, since a replaced commit could hide history. It is honoured for blobs,
+            // because a checkout would get the replaced content.
             let mut git = local.git()?;
             git.env_remove("GIT_NO_REPLACE_OBJECTS").args(["cat-file", "--batch"]);
             let printed = running::run_here(git, lines(&ids).as_bytes())?.answer()?;
@@ -345,7 +348,8 @@ impl Repository {
             && self.text(&["merge-base", "--is-ancestor", commit, later]).is_ok()
     }
 
-    /// Returns the commits of each remote's default branch, and of its branches with these names.
+    /// Returns every commit in the history of each remote's default branch, and of the remote branches called `names`.
+    /// Without a remote, the local branches are used.
     pub fn merged_commits(&self, names: &[&String]) -> Result<foldhash::HashSet<String>> {
         let usual = MAIN_BRANCHES[..2].iter().copied().chain(["HEAD"]);
         let place = if self.remotes()?.is_empty() {
@@ -533,8 +537,8 @@ impl Repository {
         Ok(git)
     }
 
-    /// Returns the checkout's `WORK_TREE_SETTINGS`.
-    /// If they are unreadable, git's defaults only show more changed files.
+    /// Returns the checkout's `WORK_TREE_SETTINGS`. If they are unreadable, git's defaults apply, which at worst show
+    /// more files as changed.
     fn work_tree_settings(&self) -> impl Iterator<Item = &GitSetting> {
         let all = self.settings().unwrap_or_default().iter();
         all.filter(|(key, _)| WORK_TREE_SETTINGS.contains(&key.as_str()))
@@ -558,7 +562,7 @@ impl Repository {
     }
 }
 
-/// Makes a value at its first use, and keeps a failure too.
+/// Computes a value on first use and caches it. An error is cached too.
 fn once<T>(cell: &OnceLock<Result<T, String>>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     let made = cell.get_or_init(|| make().map_err(|error| format!("{error:#}")));
     made.as_ref().map_err(|why| Error::msg(why.clone()))

@@ -1,7 +1,7 @@
 //! A repository of our own that shows a checkout's commits and branches, and has none of its settings.
 //!
-//! Git turns down a checkout that another user owns, and obeys whatever settings and hooks it finds there. This one only
-//! links to the checkout's refs and borrows its objects. Whatever is fetched into it goes when it is dropped.
+//! Git refuses a checkout that another user owns, and obeys a checkout's settings and hooks. A `View` avoids both: it
+//! only links to the checkout's refs and borrows its objects. Whatever is fetched into a `View` is deleted on drop.
 
 use std::path::Path;
 
@@ -61,7 +61,8 @@ impl View {
     }
 }
 
-/// Returns the view's git config. Reads the checkout's as plain lines, since one broken line makes git reject it all.
+/// Returns the view's git config. The checkout's config is read as plain lines, since git rejects the whole file if one
+/// line is broken.
 fn config(real: &GitDirectory) -> String {
     let stated = text::read_file(&real.common.join("config"))
         .unwrap_or_default()

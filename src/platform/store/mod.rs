@@ -1,4 +1,4 @@
-//! What tfguard keeps: backups, refusals and their grants, and the log. All of it is owner-only.
+//! What tfguard keeps: backups, refusals, stored consent, and the log. All of it is owner-only.
 //!
 //! Each record carries a format version, and whatever a release has stored must open in every later one. The directory
 //! may be shared with other things, so `ownership` says which files are ours to remove.
@@ -86,7 +86,7 @@ pub fn record_bytes(content: &impl Serialize) -> Result<Vec<u8>> {
     })?)
 }
 
-/// Serialises a record as one line, for the log or the outcomes.
+/// Serialises a record as one line, for a file with one record on each line, such as the log.
 pub fn record_line(content: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(&Versioned {
         format_version: FORMAT_VERSION,

@@ -19,7 +19,8 @@ const BY_HASH: &str = "################.json";
 const BY_PLAN_AND_STATE: &str = "############-################.json";
 
 pub const APPROVALS: Table = Table::new("approvals", BY_HASH);
-/// Bookmarks are kept long enough to find somebody who may override a policy.
+/// A bookmark is a file that points to a remote run. It is kept long enough for the user to get the run's failed policy
+/// check overridden, and then to apply the run.
 pub const BOOKMARKS: Table = Table::new("bookmarks", BY_HASH).kept_for_days(30);
 pub const REFUSALS: Table = Table::new("refusals", BY_PLAN_AND_STATE).kept_for_days(30);
 pub const ROOTS: Table = Table::new("roots", BY_HASH);
@@ -45,7 +46,7 @@ pub struct Rows<'a> {
     table: Table,
 }
 
-/// Returns the tables whose keys may end in the key of a remote state.
+/// Returns the tables in which each row belongs to one state. A row's key ends in the key of that state.
 pub fn by_state() -> impl Iterator<Item = Table> {
     [APPROVALS, REFUSALS, SEEN, TRANSFERS]
         .into_iter()

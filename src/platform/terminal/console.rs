@@ -127,7 +127,7 @@ impl Person for Tty {
                 "{}: ",
                 wrapped(prompt, &Term::read_write_pair(self.0.try_clone()?, self.0.try_clone()?))
             )?;
-            // In line mode a read gives one line, so the buffer takes nothing that was typed ahead.
+            // In line mode a read gives one line, so this `BufReader` cannot swallow lines typed for a later prompt.
             BufReader::new(&self.0).read_until(b'\n', &mut line)
         };
         interrupt::prompting(ask)?.context("cannot read the answer")?;
@@ -162,7 +162,8 @@ impl Person for Tty {
     }
 }
 
-/// Wraps each line under its own indent or label. A line that is indented by two spaces is a command, and stays whole.
+/// Wraps each line to the terminal's width. Continuation lines align with the text after the line's indent, or after a
+/// label such as `WARNING`. A line that is indented by two spaces is a command, and stays whole.
 fn wrapped(text: &str, terminal: &Term) -> String {
     let wrap = |line: &str| {
         let after_label = line

@@ -1,4 +1,5 @@
-//! Imitates Terraform's approval prompt, which a saved plan skips. Tools match on its words, so they are exact.
+//! Imitates Terraform's approval prompt, which Terraform skips for a saved plan. Tools match on the prompt's words, so
+//! they are copied exactly.
 
 use std::io::{self, Write};
 
