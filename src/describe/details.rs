@@ -68,8 +68,8 @@ pub fn of(assessment: &Assessment) -> Details {
     }
 }
 
-/// Returns a finding's entries for the JSON's `hazards` list. Terraform's own action on an object has no entry, but
-/// another address that loses the same object through it has one.
+/// Returns a finding's entries for the JSON's `hazards` list. A planned delete or replace has no entry of its own. If
+/// another address manages the same real object, and so loses it too, that address gets an entry.
 pub fn harms(assessment: &Assessment, finding: &Finding) -> Vec<ReportedHarm> {
     let (hazard, change) = (&finding.hazard, assessment.change(finding));
     let entry = |attribute: &str, reason| ReportedHarm {

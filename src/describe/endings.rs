@@ -20,7 +20,7 @@ const MOST_FOLLOW_UPS: usize = 3;
 /// If a plan id cannot be used, an override names up to this many objects instead. More would be too long to paste.
 const MOST_ADDRESSES: usize = 5;
 
-/// A `WayOffer` returns the sentence that offers a way through, and the command that follows it.
+/// For one way of giving consent, a `WayOffer` returns the sentence that offers it, and the command to run.
 pub type WayOffer<'a> = &'a dyn Fn(Way) -> (&'static str, String);
 
 /// An `Ending` holds everything that the end of a refusal is made from.
@@ -29,7 +29,7 @@ pub struct Ending<'a> {
     /// These findings still need consent.
     pub pending: &'a [&'a Finding],
     pub commands: &'a Commands,
-    /// Each of these sentences is about one grant that no longer opens the plan.
+    /// Each of these sentences says why consent that `approve` or `backup --for` stored is no longer valid.
     pub lapsed: &'a [&'a str],
     /// True if the refusal would otherwise take too many lines. The skip is then left to `tfguard explain`, and a plain
     /// `tfguard fix` goes on the same line as its offer.
@@ -319,7 +319,7 @@ impl Ending<'_> {
     }
 }
 
-/// Returns the way out of a wrong situation, or nothing if the situation is right.
+/// Returns what to do if the whole run is wrong, as with another account or old code. Otherwise it returns no lines.
 pub fn remedy(assessment: &Assessment, commands: &Commands) -> Vec<Line> {
     if let Some((circumstance, _)) = assessment.situation().first() {
         return words::way_out(circumstance, commands.switch.as_deref(), commands.is_in_ci);
@@ -381,7 +381,7 @@ pub fn repair_offer(assessment: &Assessment, commands: &Commands) -> Option<(Str
     }
 }
 
-/// Returns the few lines that stand for a refusal where another Terragrunt unit has just printed the same one.
+/// Returns a shortened refusal, for when another Terragrunt unit has just printed the same refusal in full.
 pub fn repeated_refusal(assessment: &Assessment, unit: &str, commands: &Commands) -> String {
     let mut page = Page::default();
     page.prose(&format!(
@@ -413,7 +413,7 @@ pub fn repeated_refusal(assessment: &Assessment, unit: &str, commands: &Commands
     page.finish()
 }
 
-/// Returns the report that may be stored where the state's values must stay off the disk.
+/// Returns a report with addresses but no values, to be stored when the state's values must stay off the disk.
 pub fn without_values(assessment: &Assessment) -> String {
     let mut page = Page::default();
     page.prose(&format!("tfguard: {}", headline::summary(assessment)));
@@ -483,7 +483,7 @@ fn allowance(verdict: &Verdict) -> &'static str {
     }
 }
 
-/// Returns the note that tfguard lets a plan through that needed consent, with the reason.
+/// Returns the note that says why tfguard goes on with a plan that needed consent.
 pub fn going_on(verdict: &Verdict, granted: &[Way]) -> String {
     let reason = match granted {
         [] => allowance(verdict),
@@ -518,7 +518,8 @@ pub fn approval_id(verdict: &Verdict) -> String {
     })
 }
 
-/// Returns the assignments of environment variables that open the `env` way for this plan, ready to paste.
+/// Returns the assignments of environment variables that give consent to this plan, such as `TFGUARD_ALLOW=plan:ID`,
+/// ready to paste.
 pub fn assignments(verdict: &Verdict, commands: &Commands) -> String {
     let overridable = verdict.gated().filter(|finding| finding.accept.contains(&Way::Env));
     let needed: BTreeSet<_> = overridable.flat_map(|finding| &finding.override_envs).collect();

@@ -7,7 +7,7 @@ use crate::model::{Address, counted, shell_word};
 use crate::report::{Commands, Page};
 
 /// Adds the commands for possible renames, possible transfers and missing import ids, covering up to `most` of each.
-/// `has_offered_the_rename` is true if the safe step already shows the command for the only possible rename.
+/// `has_offered_the_rename` is true if the report already shows the command for the only possible rename.
 pub fn add(page: &mut Page, assessment: &Assessment, commands: &Commands, most: usize, has_offered_the_rename: bool) {
     if !has_offered_the_rename {
         add_candidates(page, assessment, commands, most);

@@ -16,13 +16,14 @@ use crate::summary::headline;
 const VALUE_WIDTH: usize = 32;
 const MOST_NOTED: usize = 3;
 
-/// An `Alike` is a group of findings that meet the same fate for the same reason.
+/// An `Alike` is a group of findings that share one line of the report, because the same thing happens to their objects
+/// for the same reason.
 pub struct Alike<'a> {
     /// The most dangerous finding comes first.
     pub findings: Vec<&'a Finding>,
-    /// This is the cause that starts at these objects, if one is known.
+    /// This is the cause that affects these objects directly, if one is known.
     pub cause: Option<(CauseId, &'a Cause)>,
-    /// This is the cause that starts at other objects and takes these along, if there is one.
+    /// This is the cause that affects these objects only through objects that they depend on, if there is one.
     pub follows: Option<&'a Cause>,
 }
 
@@ -58,8 +59,8 @@ pub fn alike(assessment: &Assessment, full: bool) -> Vec<Alike<'_>> {
             finding.overridden,
             finding.will_be_saved(),
         );
-        // Changes of the same attribute share a line even if their causes differ, unless they are critical or have an
-        // input to put back. So `Err` groups by the attribute here, and `Ok` by the cause.
+        // Changes of the same attribute share a line even if their causes differ, unless they are critical or the
+        // advice is to restore an input variable. So `Err` groups by the attribute here, and `Ok` by the cause.
         let cause = cause_of(finding).map(|(id, starts_here)| {
             let cause = &assessment.diagnosis.causes[id];
             let is_common = starts_here
@@ -95,8 +96,8 @@ pub fn alike(assessment: &Assessment, full: bool) -> Vec<Alike<'_>> {
     in_groups(findings, key).into_iter().map(describe).collect()
 }
 
-/// Returns the findings that get a line. An object whose only hazard is a wrong situation gets one if it is destroyed,
-/// if its change undoes somebody's work, or if the report is `full`.
+/// Returns the findings that get a line. An object whose only hazard concerns the whole run, such as a wrong account,
+/// gets a line if it is destroyed, if its change undoes somebody's work, or if the report is `full`.
 fn listed(assessment: &Assessment, full: bool) -> Vec<&Finding> {
     let own = assessment
         .verdict

@@ -1,4 +1,5 @@
-//! This module has the sentences that a refusal, a forecast and the prompt share.
+//! This module has the sentences that are shared by a refusal, the prompt, and the forecast that ends `plan` and
+//! `check`.
 
 use std::collections::BTreeSet;
 
@@ -113,7 +114,8 @@ pub fn data_warning(verdict: &Verdict, saving: &BTreeSet<String>) -> Option<Stri
     }
 }
 
-/// True if the findings include a loss, and every loss destroys its object. Findings about the situation do not count.
+/// True if the findings include a loss, and every loss destroys its object. Findings about the whole run, such as a
+/// wrong account, do not count.
 pub fn destroys<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> bool {
     let mut losses = findings
         .into_iter()

@@ -31,7 +31,7 @@ const MOST_SKIPPED: usize = 5;
 pub struct Suggestions<'a> {
     root: &'a Workdir,
     cannot_fix: bool,
-    /// This is the environment whose var-file was passed, if that is what is wrong with the run.
+    /// If the run passed another environment's var-file, this is that environment, which the user probably meant.
     /// Unless the policy declares it, only its name is known.
     meant: Option<Environment>,
     /// This value of `TFGUARD_SKIP` gives the same plan again.
@@ -118,8 +118,8 @@ impl<'a> Suggestions<'a> {
             fix: Some((self.own_command("fix"), self.own_arguments(fix, &arguments))),
             full_list: Some(skipping(&self.skipped).into_iter().chain([check]).join(" ")),
             switch: self.meant.as_ref().and_then(|environment| self.switch_to(environment)),
-            // A backup needs variables only for OpenTofu's key. The record of the refusal has everything else that it
-            // takes to reach the state.
+            // A backup needs variables only for OpenTofu's encryption key. The record of the refusal has everything
+            // else that it takes to reach the state.
             backup_arguments: if self.root.binary.shim_command() == "terraform" {
                 String::new()
             } else {
@@ -131,7 +131,8 @@ impl<'a> Suggestions<'a> {
         }
     }
 
-    /// Returns the command that connects the root to this environment's state, if only one is likely.
+    /// Returns the command that points the root at this environment's state, by selecting a workspace or by running
+    /// `init`. Returns `None` if it takes a `-backend-config` file and no single file fits.
     fn switch_to(&self, environment: &Environment) -> Option<String> {
         let workspace = shell_word(environment.workspace.as_ref().unwrap_or(&environment.name));
         if self.root.context().set_variable("TF_WORKSPACE").is_some() {
@@ -153,7 +154,8 @@ impl<'a> Suggestions<'a> {
         ))
     }
 
-    /// Returns the commands for a root that may give objects to other roots. Its `fix` has to name all of those too.
+    /// Returns the commands for a root whose objects may be moving to other roots. The `fix` command has to name all of
+    /// those roots too.
     pub fn commands_for(&self, links: &Links) -> Commands {
         let mut commands = self.commands(&Call::PLAIN_APPLY);
         let roots: Vec<String> = links
@@ -307,7 +309,7 @@ pub fn for_its_reader(context: &Context) -> Commands {
 }
 
 /// True if `fix` can work on this plan. It has to read the whole plan, with nothing skipped, and to rehearse on a copy
-/// of the state, which `automatic = false` forbids.
+/// of the state, which the policy forbids if automatic backups are off.
 pub fn can_be_repaired(rules: &Rules, assessment: &Assessment) -> bool {
     rules.policy.automatic_backups
         && rules.overrides.skip.is_empty()
