@@ -35,7 +35,7 @@ pub fn run(host: Host) -> Result<u8> {
         .copied()
         .filter(|name| Binary::named(context, name).is_ok())
         .collect();
-    // Only where no real binary at all is found does a shim with nothing behind it count as a fault.
+    // A shim with no real binary behind it is a problem only if neither Terraform nor OpenTofu is found at all.
     let names = if real.is_empty() && installation.wrapped.is_empty() {
         vec!["terraform"]
     } else {
@@ -327,7 +327,8 @@ fn policy(context: &Context) -> Result<String> {
     Ok(headline::policy(&policy, &overrides))
 }
 
-/// Returns a warning for each rule that matches nothing. That is not a problem, as a rule may precede its objects.
+/// Returns a warning for each rule that matches nothing. That is not a problem, as a rule may be written before its
+/// resources exist.
 fn idle_rules(host: Host) -> Result<Vec<String>> {
     let context = host.context;
     let here = context.cwd()?;

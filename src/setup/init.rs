@@ -50,7 +50,7 @@ pub fn run(host: Host, yes: bool) -> Result<u8> {
     let mut is_shared = false;
     if let Some(remote) = remote {
         host.tell(format!("tfguard can keep the team's record under refs/tfguard/ on {remote}. Each apply then pushes who ran it, on which machine and why, the names of the state, its directory, its account, its var-files and what was destroyed, counts, the branch, commit and plan ids, and short hashes of the code. It never pushes a value, a backup or a report."))?;
-        // `--yes` agrees to a file on this disk, and not to pushing anything.
+        // `--yes` only agrees to writing the policy file. Pushing to the remote always needs an answer at the prompt.
         is_shared = !yes && host.agrees(format!("Keep the record on {remote}?"))?;
     }
     let (mark, name) = (

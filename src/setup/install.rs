@@ -143,7 +143,8 @@ fn set_up_path(host: Host, directory: &Path, yes: bool, installation: &mut Insta
     host.tell("Open a new shell, then run: tfguard doctor")
 }
 
-/// Replaces a binary with a copy of tfguard. With a link, an upgrade that writes to the path would overwrite tfguard.
+/// Replaces a binary with a copy of tfguard. A symlink would not do, since an upgrade that writes to the path would
+/// follow it and overwrite tfguard itself.
 fn wrap(host: Host, path: &Path, installation: &mut Installation) -> Result<()> {
     let context = host.context;
     let path = std::path::absolute(path)?;

@@ -17,13 +17,13 @@ pub const SHIM_NAMES: [&str; 2] = ["terraform", "tofu"];
 pub struct Installation {
     /// The shim directories. Each holds our copy of `tfguard`, and the links to it.
     pub directories: BTreeSet<PathBuf>,
-    /// The copies that we made; one that `cargo install` made is not ours to remove.
+    /// The copies of tfguard that `install` made. A binary that `cargo install` put there is not ours to remove.
     pub copies: BTreeSet<PathBuf>,
     pub profiles: BTreeSet<PathBuf>,
     /// The profiles that `install` had to create.
     #[serde(default)]
     pub new_profiles: BTreeSet<PathBuf>,
-    /// Each wrapped path, with the checksum of the copy of ourselves that we put there.
+    /// Each path at which `install --wrap` replaced the real binary, with the checksum of the tfguard copy put there.
     pub wrapped: BTreeMap<PathBuf, String>,
 }
 

@@ -26,8 +26,8 @@ pub fn own_shell(context: &Context) -> Option<&'static str> {
     KNOWN_SHELLS.into_iter().find(|name| shell.ends_with(name))
 }
 
-/// Returns the profiles to edit, the user's own shell first.
-/// Login ones always count: tools run `bash -lc` and `sh -lc`.
+/// Returns the profiles to edit, the user's own shell first. The login profiles are always included, because tools run
+/// `bash -lc` and `sh -lc`.
 pub fn all(context: &Context, directory: &Path) -> Vec<ShellProfile> {
     let (own, Some(base)) = (own_shell(context), context.user_directories()) else {
         return Vec::new();
@@ -60,7 +60,8 @@ pub fn all(context: &Context, directory: &Path) -> Vec<ShellProfile> {
             );
         }
     }
-    // bash reads only the first of these that exists, so making one would hide `.profile` from it.
+    // bash reads only the first of these that exists, and then skips `.profile`. So neither is created if it is
+    // missing.
     let bash_login = [".bash_profile", ".bash_login"]
         .map(|name| home.join(name))
         .into_iter()

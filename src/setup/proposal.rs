@@ -29,7 +29,8 @@ pub fn under(top: &Path) -> BTreeMap<String, Proposal> {
     let units = units::under(top);
     for unit in &units {
         let path = unit.strip_prefix(top).unwrap_or(unit);
-        // A unit's state is named after its path, which the key may begin anywhere in.
+        // A unit's state key usually contains the unit's path, but the prefix is unknown, so the pattern starts with
+        // `*/`. A local state whose path starts with the environment's name needs no such wildcard.
         if let Some(name) = name_in(path) {
             let is_local = !unit
                 .ancestors()
@@ -51,7 +52,7 @@ pub fn under(top: &Path) -> BTreeMap<String, Proposal> {
         add_root(&mut found, top, &root);
     }
     found.retain(|_, proposal| !proposal.states.is_empty());
-    // Two environments that lead to one state choose theirs in a way that no file shows.
+    // If two environments seem to share a state, the real state is chosen in a way that no file shows. Drop both.
     let counts = found.values().flat_map(|proposal| proposal.states.clone()).counts();
     found.retain(|_, proposal| proposal.states.iter().all(|state| counts[state] == 1));
     found
@@ -119,7 +120,8 @@ fn add_root(found: &mut BTreeMap<String, Proposal>, top: &Path, root: &Path) {
         let backend_file = backend_file_of(root, &name).filter(|_| declared.is_some());
         let is_a_workspace = workspaces.contains(&name)
             || backend_file.is_none() && reads_the_workspace && environment::named_in(&name).is_some();
-        // Any other file is a layer that all environments share, or belongs to a state that no file names.
+        // Skip a name with neither a backend file nor a workspace. Its var-files are shared by all environments, or
+        // belong to a state that no file names.
         if backend_file.is_none() && !is_a_workspace {
             continue;
         }
@@ -163,7 +165,7 @@ fn name_in(path: &Path) -> Option<String> {
     parts.next().map(str::to_owned)
 }
 
-/// Adds the settings of a file for `-backend-config` to those of the block.
+/// Adds the settings of a file for `-backend-config` to those of the `backend` block.
 fn with_settings(mut backend: Backend, file: Option<PathBuf>) -> Backend {
     let mut settings = Definitions::default();
     if let Some((file, text)) = file.and_then(|file| Some((file.clone(), text::read_file(&file).ok()?))) {
