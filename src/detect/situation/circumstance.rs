@@ -27,13 +27,13 @@ pub enum Circumstance {
         own: String,
         meant: Option<String>,
     },
-    /// The refresh found this many other objects under the names that the state knew.
+    /// The refresh found `count` objects that have the names in the state, but another account or another uid.
     OtherObjects {
         count: usize,
         example: String,
         difference: String,
     },
-    /// The plan is a part of one whose refresh no longer finds this many objects, which is most of the state.
+    /// This plan is targeted, and a plan without targets no longer finds `count` objects, which is most of the state.
     MostHasVanished {
         count: usize,
     },
@@ -46,7 +46,7 @@ pub enum Circumstance {
     /// There is a sign of newer work, and the text says why that work cannot be read.
     MayBeBehind(String),
     LostState(LostState),
-    /// The check that found this has worded it too.
+    /// Any other circumstance, with the text that its check wrote for the report.
     Described(Description),
 }
 
@@ -57,7 +57,7 @@ pub struct Description {
     pub headline: String,
     /// This sentence says how tfguard knows.
     pub evidence: String,
-    /// This sentence gives the safe step.
+    /// This sentence says what the user can do instead, without losing anything.
     pub remedy: String,
 }
 

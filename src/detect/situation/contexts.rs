@@ -62,7 +62,8 @@ pub fn clusters_of(root: &Workdir, plan: &Plan) -> Vec<String> {
             .collect_vec();
         let values = |name: &str| all.iter().flat_map(|settings| settings.values(name)).collect_vec();
         let (contexts, hosts) = (values("config_context"), values("host"));
-        // Aliases of one provider share their definitions, so only the counts show that one of them names no context.
+        // All aliases of a provider are merged in `definitions`. If there are fewer contexts and hosts than `provider`
+        // blocks, some block names neither, and so uses `KUBE_CTX` or the kubeconfig's current context.
         if contexts.len() + hosts.len() < blocks(provider).max(1) {
             let variable = |name: &str| root.context().text_variable(name).filter(|value| !value.is_empty());
             let mut paths = [values("config_path"), values("config_paths")].concat();

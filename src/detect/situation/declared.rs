@@ -18,9 +18,10 @@ pub struct DeclaredPlace<'a> {
     pub plan: &'a Plan,
     /// Says whether the run uses the var-file at this path. It gives `None` if the root has no such file.
     pub uses: &'a dyn Fn(&Path) -> Option<bool>,
-    /// True for a saved plan. Its var-files are told by their values, so one that agrees with another may seem used.
+    /// True for a saved plan. Its var-files are inferred from its values, so an unused file with the same values may
+    /// seem used.
     pub is_inferred: bool,
-    /// What the run reaches, as texts such as `account 111122223333` and `cluster prod-eu`.
+    /// The accounts and clusters that the run works in, such as `account 111122223333` and `cluster prod-eu`.
     pub reached: &'a [String],
 }
 
@@ -113,7 +114,8 @@ impl DeclaredPlace<'_> {
         ))
     }
 
-    /// An environment that lists only its AWS account has said nothing about clusters, so any of those passes.
+    /// Detects an account or a cluster that the environment's `account` key does not list. Only the kinds that the key
+    /// lists are checked: if it has only an AWS account, any cluster passes.
     fn unlisted_account(&self, own: &Environment) -> Option<Circumstance> {
         let is_taken_by_another_kind = |listed: &str, kind: &str| {
             let mut parts = self.reached.iter().filter_map(|reached| reached.split_once(' '));
@@ -143,7 +145,8 @@ impl DeclaredPlace<'_> {
     }
 }
 
-/// A preview that lists no var-file has to borrow one. That is harmless, unless the lender is guarded more closely.
+/// True if `own` may use a var-file of `lender`. A disposable environment without var-files of its own has to borrow
+/// one, which is harmless unless the lender is guarded, as prod is.
 fn may_borrow(own: &Environment, lender: &Environment) -> bool {
     own.level == Some(Level::Disposable) && own.var_files.is_empty() && !lender.is_guarded()
 }
@@ -153,7 +156,8 @@ fn lists(environment: &Environment, reached: &str) -> bool {
     environment.accounts.iter().any(|listed| wildcard_match(listed, id))
 }
 
-/// An account's id is all digits, and a subscription's is a UUID. Any other text may name a project or a cluster.
+/// True if the policy's `listed` text can name something of this kind. An AWS account's id is all digits, and an Azure
+/// subscription's is a UUID. Any other text may name a project or a cluster.
 fn may_name(listed: &str, kind: &str) -> bool {
     let is_a_uuid = listed.len() == 36 && listed.chars().all(|c| c == '-' || c.is_ascii_hexdigit());
     match kind {

@@ -1,4 +1,4 @@
-//! Detects a run that breaks with how its state, or another state, has been applied before.
+//! Detects a run that differs suspiciously from how its state, or another state, has been applied before.
 //!
 //! For example, prod's state has always been applied with `big.tfvars` and dev's with `small.tfvars`. A run that passes
 //! `small.tfvars` on prod's state is then in the wrong place, whatever the files are called.
@@ -49,15 +49,17 @@ pub fn usage_of(root: &Workdir, plan: &Plan, files: &[&VarFile], remote: Option<
     }
 }
 
-/// Outside a repository, the root's own directory stands for the top.
+/// Returns the top of the root's repository or, outside a repository, the root's own directory.
 pub fn top_of(root: &Workdir) -> &Path {
     git::top(root.home()).unwrap_or(root.home())
 }
 
 impl Habits<'_> {
-    /// `own` is this state's record. Reading the `others` may take a fetch, so that is only done on a suspicion.
+    /// Compares the run with `own`, which is this state's record, and with the records of other states. Calling
+    /// `others` may take a git fetch, so it is called only once something looks wrong.
     pub fn check(&self, own: &StateRecord, others: impl FnOnce() -> Vec<StateRecord>) -> Option<Circumstance> {
-        // A review environment borrows another's settings, so it neither owns them nor is wrong to use them.
+        // A short-lived state, such as a pull request's preview, borrows another state's var-files. So it is not
+        // counted as their owner, and may use them.
         let others = LazyCell::new(|| {
             others()
                 .into_iter()
@@ -134,7 +136,8 @@ impl Habits<'_> {
         })
     }
 
-    /// Where most of a larger state has vanished, each of its objects is a hazard already.
+    /// Detects a plan in another account than the last apply, if only one or two objects have vanished. Larger numbers
+    /// are left to `detect/orphans.rs`.
     fn other_account(&self, known: &Usage) -> Option<Circumstance> {
         let is_elsewhere = !known.accounts.is_empty()
             && !self.usage.accounts.is_empty()
@@ -152,7 +155,8 @@ impl Habits<'_> {
         })
     }
 
-    /// `init -migrate-state` brings the objects along, so a migrated state is not empty, and never gets here.
+    /// Detects that this empty state would get a second copy of the objects that `other` holds, as after a changed
+    /// backend key. A state that `init -migrate-state` has moved is not empty, so it is never checked here.
     fn second_copy(&self, other: &StateRecord) -> Option<Circumstance> {
         let (known, usage, held) = (other.usage()?, self.usage, other.likely_objects());
         let has_moved = || {
@@ -166,7 +170,7 @@ impl Habits<'_> {
                 .map(|file| file.strip_prefix(&usage.directory).unwrap_or(file).to_owned())
                 .collect_vec()
         };
-        // A directory that is renamed in its place may well be edited in the same commit.
+        // If the directory was renamed within its parent, other values may differ too, as the same commit may edit it.
         let is_renamed = || Path::new(&known.directory).parent() == Path::new(&usage.directory).parent() && has_moved();
         let is_the_same_run = (known.directory == usage.directory || has_moved())
             && names(&known) == names(usage)
@@ -186,7 +190,8 @@ impl Habits<'_> {
     }
 }
 
-/// A state's name starts with its backend's type. A local state's absolute path says nothing, as it may lie in `/tmp`.
+/// True if the state's name suggests a short-lived environment, such as a preview. Of a local state with an absolute
+/// path, only the file name counts, since a folder such as `/tmp` says nothing about the environment.
 fn is_short_lived_state(name: &str) -> bool {
     let own = name
         .strip_prefix("local /")

@@ -7,8 +7,8 @@ use crate::platform::Store;
 use crate::record::{Memory, Mishap, object_mark, witness};
 use crate::terraform::{Host, State, Versions, Workdir};
 
-/// Checks whether the state is lost. The caller must first settle `memory` against the state that
-/// the plan was made from.
+/// Checks whether the state is lost. The caller must first bring `memory` up to date with the state that the plan was
+/// made from.
 pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option<Circumstance> {
     let holdings = memory.record(host, root).holdings();
     let mut created = plan.created().filter(|change| !change.address.is_data);
@@ -40,7 +40,7 @@ pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option
         .0
         .into_iter()
         .filter(|backup| root.place().is_that_of(&backup.root));
-    // `restore` leaves a state of another lineage alone.
+    // `tfguard restore` does not overwrite a state that holds objects with a backup of another lineage.
     let backup = backups.find(|backup| {
         (holdings.objects == 0 || holdings.may_have_lineage(&backup.lineage))
             && host.store.read_backup(backup).is_ok_and(|state| may_help(&state))
@@ -54,7 +54,8 @@ pub fn check(host: Host, root: &Workdir, memory: &Memory, plan: &Plan) -> Option
     }))
 }
 
-/// Returns a sentence if the plan builds from nothing, and tfguard cannot look up whether it has seen that state before.
+/// Returns a sentence if the plan builds from nothing, and tfguard cannot look up whether it has seen that state
+/// before.
 pub fn why_unchecked(store: &Store, plan: &Plan) -> Option<String> {
     plan.created().next().filter(|_| plan.stored == 0)?;
     let error = std::fs::read_dir(&store.home)
@@ -66,8 +67,8 @@ pub fn why_unchecked(store: &Store, plan: &Plan) -> Option<String> {
     ))
 }
 
-/// Returns the address, and what it was before if the resource or a module just gained or lost
-/// `count`: `a.b`, `a.b[0]`.
+/// Returns the address, and each form that it had if the resource or a module has just gained or lost `count`. For
+/// `a.b[0]`, that adds `a.b`.
 fn with_and_without_count(address: Address) -> impl Iterator<Item = Address> {
     let toggled = |level| {
         let mut other = address.clone();

@@ -1,7 +1,7 @@
 //! Turns what is wrong with the whole run into a hazard for each object that the run changes.
 //!
-//! For example, dev's var-file on prod's state makes each update `misplaced`. Finding that out takes files and git, so it
-//! is done while the plan is read, and arrives here in `RunFacts`.
+//! For example, dev's var-file on prod's state makes each update `misplaced`. Finding that out takes files and git, so
+//! it is done while the plan is read, and arrives here in `RunFacts`.
 
 mod circumstance;
 mod contexts;

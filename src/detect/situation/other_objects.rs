@@ -11,8 +11,8 @@ const UIDS: [&str; 4] = ["metadata.uid", "object.metadata.uid", "uid", "unique_i
 /// A generated uid is at least this long. A Unix user's `uid`, or one that somebody has chosen, is shorter.
 const SHORTEST_UID: usize = 16;
 
-/// True if the refresh missed an object or found another in its place. A few such objects are no alarm, so a
-/// targeted plan that shows it can only be judged beside a plan of everything.
+/// True if the refresh missed an object or found another in its place. A few such objects prove nothing, so if this is
+/// true of a targeted plan, a plan without targets is needed to judge it.
 pub fn hints_at_the_wrong_place(plan: &Plan) -> bool {
     plan.vanished.iter().any(|object| !object.knowledge().is_disposable()) || plan.drift.iter().any(has_another_uid)
 }
@@ -41,7 +41,7 @@ pub fn other_objects(plan: &Plan) -> Option<Circumstance> {
                 },
             )
         }
-        // A few objects may have been made again by hand, or by a controller.
+        // New uids count only if most objects have one. A few may have been re-created by hand, or by a controller.
         None if 2 * remade.len() > plan.found_with_a_uid => (remade, "has another uid".into()),
         None => return None,
     };

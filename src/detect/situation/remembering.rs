@@ -32,7 +32,8 @@ pub fn forget_the_migration(store: &Store, root: &Workdir) {
     }
 }
 
-/// Notes the var-files of a saved plan that lie outside the root. Its apply finds those below the root by itself.
+/// Notes the var-files of a saved plan that lie outside the root. The later apply finds the var-files inside the root
+/// without a note.
 pub fn note_a_saved_plan(store: &Store, root: &Workdir) -> Result<()> {
     let known = store.root_notes(&root.directory).unwrap_or_default().var_files;
     let outside = var_files_in_use(root)

@@ -1,4 +1,5 @@
-//! Gathers the facts around one plan (var-files, a state migration, git), and finds the circumstances that they show.
+//! Gathers the facts around one plan (var-files, a state migration, git), and finds from them what is wrong with the
+//! whole run, such as another environment's var-file or old code.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -28,7 +29,7 @@ use crate::terraform::{Host, SavedPlan, Workdir};
 pub struct Surroundings {
     /// The var-files in use, and those beside them.
     var_files: Vec<VarFile>,
-    /// True if the var-files in use were told by a saved plan's values.
+    /// True if the var-files in use were inferred from a saved plan's variable values.
     is_inferred: bool,
     migration: Result<Option<Migration>>,
     /// The git checkout, or `None` outside a repository.
@@ -105,7 +106,7 @@ impl Surroundings {
         }
     }
 
-    /// Fills in the run's situation, what could not be checked of it, and the code that the plan applies.
+    /// Fills in `run` with what is wrong with the whole run, which checks could not be made, and which code is applied.
     pub fn add_to(
         &self,
         host: Host,
@@ -135,7 +136,8 @@ impl Surroundings {
                 .or_else(|| self.against_the_declarations(root, policy, plan))
                 .or_else(|| self.against_the_habits(host, root, (policy, memory), plan, &usage));
         }
-        // Consent to another environment's var-file is for one plan, so that use must not come to count as the usual one.
+        // If another environment's var-file was passed, do not record that as this state's usual var-file. The user's
+        // consent is for this one plan only.
         run.usage = Some(usage).filter(|_| misplaced.as_ref().and_then(Circumstance::mixed_environments).is_none());
         let lost = lost_state::check(host, root, memory, plan);
         run.unchecked.extend(lost_state::why_unchecked(host.store, plan));
@@ -182,7 +184,8 @@ impl Surroundings {
         place.check()
     }
 
-    /// A declaration outranks what earlier applies and names suggest, so those only speak where it is silent.
+    /// Compares the run with earlier applies, and then with the names of the var-files. These are weaker evidence than
+    /// the policy's `[environment.NAME]` tables, so call this only if those tables show nothing wrong.
     fn against_the_habits(
         &self,
         host: Host,
@@ -216,7 +219,7 @@ impl Surroundings {
             plan,
             usage,
         };
-        // Names are only a guess, so they are not asked where this state has been applied with these very files.
+        // File names are only a guess, so they are not checked if this state has been applied with these same files.
         let is_known = own.usage().is_some_and(|known| known.var_files == usage.var_files);
         let by_name = || self.wrong_var_file(root).filter(|_| !is_known && !has_declared_files);
         habits.check(&own, others).or_else(by_name)

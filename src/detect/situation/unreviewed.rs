@@ -1,6 +1,7 @@
-//! Detects an apply that goes round an environment's `branch` or `appliers`.
+//! Detects an apply that bypasses an environment's `branch` or `appliers`.
 //!
-//! For example, prod takes only a clean, pushed `main` from CI, and a coding agent applies an edit that it has just made.
+//! For example, prod takes only a clean, pushed `main` from CI, and a coding agent applies an edit that it has just
+//! made.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -112,7 +113,8 @@ fn ensure_reviewed(host: Host, root: &Workdir, policy: &Policy, saved: &SavedPla
         repository.is_ancestor(&head, &format!("refs/remotes/{remote}/{branch}"))
             || ci::branch_of(root.context(), &head).as_ref() == Some(branch)
     };
-    // A runner may have fetched one commit and no branch, and a laptop may not have fetched since the merge.
+    // The remote is asked if the local refs do not show the commit. A CI runner may have fetched one commit and no
+    // branch, and a laptop may not have fetched since the merge.
     let ask_the_remote = |branch: &String| {
         let (scratch, deadline) = (host.store.scratch()?, Instant::now() + PATIENCE);
         let mirror = Mirror::open(Remote::named(repository.clone(), remote)?, scratch.path())?;
@@ -130,7 +132,8 @@ fn ensure_reviewed(host: Host, root: &Workdir, policy: &Policy, saved: &SavedPla
     bail!("this commit is not known to be on {remote}/{}", branches.join(" or "))
 }
 
-/// A saved plan does not name its var-files, so its values are compared with the environment's, which have to be committed.
+/// Fails unless the environment's var-files are committed, and the saved plan's variables have the values in those
+/// files. Values are compared because a saved plan does not name its var-files.
 fn ensure_its_values(root: &Workdir, environment: &Environment, plan: &Plan) -> Result<()> {
     let declared = environment
         .var_files
@@ -181,7 +184,8 @@ fn ignored_code(repository: &Repository, root: &Workdir) -> Result<Vec<String>> 
     Ok(names.map(|name| name.display().to_string()).collect())
 }
 
-/// Compares a user's saved plan with the disk. Downloaded modules, and what Terragrunt generates, are not the checkout's.
+/// True unless the user's own plan file was made from other sources than those on disk. Downloaded modules and files
+/// that Terragrunt generates are not compared, since they are not part of the checkout.
 fn is_from_these_sources(root: &Workdir, saved: &SavedPlan) -> bool {
     let Some(mut archive) = saved.archive().filter(|_| saved.is_users) else {
         return true;
@@ -201,7 +205,8 @@ fn is_from_these_sources(root: &Workdir, saved: &SavedPlan) -> bool {
         texts(archive.sources()),
         texts(discover::sources(&root.directory, &root.data_directory)),
     );
-    // The disk may also hold files that this binary does not read, such as `.tofu` ones, but no block may be lacking.
+    // Every file in the plan must be on disk. The disk may have more files only if it has `.tofu` files, which
+    // Terraform does not read.
     packed.is_subset(&here) && (packed.len() == here.len() || has_unread_sources(root))
 }
 

@@ -61,7 +61,7 @@ pub fn with_those_beside(root: &Workdir, used: &[PathBuf]) -> Vec<(PathBuf, VarF
             .into_iter()
             .flat_map(entries)
             .filter_map(|other| Some(other.join(file.file_name()?)));
-        // A file in another root's directory belongs to that root, so it is left out.
+        // If the used file lies directly in the root, the sibling folders are other roots, so their files are left out.
         paths.extend(
             cousins.filter(|cousin| cousin.is_file() && (cousin.starts_with(root.home()) || folder != root.home())),
         );

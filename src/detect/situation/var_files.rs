@@ -30,17 +30,19 @@ impl VarFile {
     /// A saved plan does not say which files made it, but it holds their values.
     pub fn has_made(&self, variables: &BTreeMap<String, Value>, others: &[Self]) -> bool {
         let agreeing = |file: &Self| variables.iter().filter(|(name, value)| file.sets(name, value)).count();
-        // A `-var` can override some of the file's values, so it is enough that no file beside it fits better.
+        // A `-var` can override some of the file's values, so a partial match is enough if no file beside it matches
+        // better.
         let own = agreeing(self);
         let is_whole = self.values.keys().filter(|name| variables.contains_key(*name)).count() == own;
         let mut rivals = others
             .iter()
             .filter(|other| self.is_beside(other) && other.values.keys().any(|name| self.values.contains_key(name)));
-        // A file that sets nothing leaves no sign, so it cannot be shown to be missing.
+        // A file that sets no variable leaves no trace in a plan, so it is assumed to have been used.
         self.values.is_empty() || own > 0 && (is_whole || rivals.all(|other| agreeing(other) <= own))
     }
 
-    /// True if the file gives this variable this value. A quoted key is among its literals too.
+    /// True if the file gives this variable this value. The file's literals include quoted map keys, so those are
+    /// compared with the value's keys.
     pub fn sets(&self, name: &str, value: &Value) -> bool {
         let with_keys: Words = leaves(value).into_iter().collect();
         self.values.get(name).is_some_and(|own| {
@@ -75,14 +77,15 @@ impl VarFile {
     }
 }
 
-/// Finds a var-file that is used in place of this state's. `levels` are the parts of the state's
-/// name, most telling first.
+/// Finds a var-file that is used in place of the one named for this state. `levels` are the texts that may name the
+/// state's environment, such as its workspace and its key, the most reliable first.
 pub fn wrong_var_file(files: &[VarFile], levels: &[&str]) -> Option<Circumstance> {
     let parts = levels.iter().flat_map(|level| level.split('/'));
     let parts: Vec<Words> = parts
         .map(|part| environment::words(part.trim_end_matches(".tfstate")))
         .collect();
-    // `test.tfvars` may be one layer of `platform-test`'s variables. It is only wrong if the other has the state's very name.
+    // `test.tfvars` may be a shared base for `platform-test.tfvars`. So using it alone is wrong only if a part of the
+    // state's name is exactly `platform-test`.
     let may_be_a_layer =
         |used: &VarFile, meant: &VarFile| used.words().is_subset(&meant.words()) && !parts.contains(&meant.words());
     let levels: Vec<Words> = levels.iter().map(|level| environment::words(level)).collect();

@@ -1,4 +1,4 @@
-//! The words for a wrong situation: what is wrong, what shows it, and the way out.
+//! The report's text for each `Circumstance`: what is wrong with the run, how tfguard knows, and what to do instead.
 
 use itertools::Itertools;
 
@@ -106,7 +106,8 @@ pub fn reason(circumstance: &Circumstance) -> String {
     }
 }
 
-/// Returns, for example, `this checkout lacks 3fb611f "Add the payments table" (origin/main, 2 hours ago), which added it`.
+/// Returns a reason such as:
+/// `this checkout lacks 3fb611f "Add the payments table" (origin/main, 2 hours ago), which added it`.
 pub fn reason_of(work: &UndoneWork) -> String {
     let Commit {
         short_id,
@@ -133,7 +134,8 @@ pub fn reason_of(work: &UndoneWork) -> String {
     }
 }
 
-/// Returns the safe step, which never leads towards the state that would be harmed.
+/// Returns what the user should do instead. For a wrong var-file, it offers a command to switch the state, but no
+/// command that would apply to the current state, which the user may not have meant.
 ///
 /// `switch` is the command that connects this directory to the state whose var-file was passed.
 pub fn way_out(circumstance: &Circumstance, switch: Option<&str>, is_in_ci: bool) -> Vec<Line> {

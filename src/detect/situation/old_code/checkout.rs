@@ -24,7 +24,7 @@ pub struct Checkout {
     files: RootFiles,
     /// What the other branches hold, or `None` if the repository has no commit yet.
     branches: Result<Option<OtherBranches>>,
-    /// What an apply of the files on the disk would record.
+    /// The description of the code on disk, as an apply from here would add it to the record of applied code.
     described: Option<Result<AppliedCode>>,
 }
 
@@ -250,7 +250,8 @@ impl Checkout {
         found
     }
 
-    /// Returns, as `TYPE.NAME.ATTRIBUTE`, each argument that this checkout removes in an edit that may not be applied yet.
+    /// Returns, as `TYPE.NAME.ATTRIBUTE`, each argument that this checkout removes in an edit that may not be applied
+    /// yet.
     pub fn removed_arguments(&self, recorded: Option<&Recorded>, plan: &Plan) -> BTreeSet<String> {
         let pending = plan
             .changes_of_existing_objects()

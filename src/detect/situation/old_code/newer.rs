@@ -1,6 +1,7 @@
 //! Detects that the plan undoes newer code which the team's record shows as applied.
 //!
-//! This compares definitions and not commits, since a squash or a rebase gives the same work another commit id.
+//! This compares definitions (blocks, arguments, locals and the like) and not commits, since a squash or a rebase gives
+//! the same work another commit id.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -36,7 +37,8 @@ struct Work {
     name: Name,
     apply: RecordedApply,
     is_a_removal: bool,
-    /// True if this checkout has an older version. If false, it has a third one, which may be meant to follow the work.
+    /// True if this checkout has an older version of the definition, or none. If false, the checkout has a version that
+    /// is new to the record, which may be a deliberate later edit.
     is_undone: bool,
 }
 
@@ -70,7 +72,8 @@ impl CodeComparison<'_> {
         }
         let own_edits = own_edits();
         let left_behind = self.versions_before(&own_edits);
-        // Work that was applied on top of a commit of this checkout is newer than whatever this checkout has left alone since.
+        // If the last apply was based on a commit that this checkout has, and this checkout has not edited the
+        // definition since, then the applied version is the newer one.
         let is_untouched = |key: &String| has_the_commit && left_behind.iter().all(|(edited, _)| edited != key);
         let works = differing
             .into_iter()

@@ -1,5 +1,5 @@
-//! Finds the resources that each changed definition feeds, so that a later run can tell how much of
-//! the code was applied.
+//! Finds the resources that depend on each changed definition (a block, an argument, a local and the like). From those,
+//! a later run can tell how much of the code an apply has really applied.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -18,7 +18,8 @@ pub struct CodeDifference<'a> {
     pub applied: &'a AppliedCode,
     pub here: &'a AppliedCode,
     pub newer: &'a NewerCode,
-    /// The places with a file that cannot be read. A definition that is missing there may not be gone.
+    /// The module directories and files that could not be read in full. A definition that seems to be missing from one
+    /// of them may still exist.
     pub unread: &'a BTreeSet<String>,
 }
 
@@ -56,8 +57,8 @@ impl CodeDifference<'_> {
             let sets_back = is_undone || was_earlier || digest == ABSENT;
             let is_shown = match changing.get(name) {
                 Some(_) => !sets_back || !outside_the_targets.contains_key(name),
-                // A definition that changes no object is in the state already, unless it undoes others' work,
-                // which may reach further than we can see.
+                // A changed definition that changes no object counts as applied, unless `-target` leaves out a resource
+                // that uses it, or it undoes others' work, whose effects we may not see.
                 None => !is_undone && !outside_the_targets.contains_key(name),
             };
             if is_shown && !(digest == ABSENT && unread.contains(&name[..1])) {

@@ -1,4 +1,5 @@
-//! Compares this checkout with the record of earlier applies: what an apply from here would add, and what the checkout lacks.
+//! Compares this checkout with the record of earlier applies: what an apply from here would add, and what the checkout
+//! lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -26,8 +27,8 @@ pub struct Recorded {
     files: RootFiles,
     applied: AppliedCode,
     here: AppliedCode,
-    /// False if git could not say which files are private. `here` then has them all, so it is
-    /// compared but never recorded.
+    /// False if git could not describe the checkout, such as which files it ignores. `here` then covers every file,
+    /// private ones included, so it is compared but never recorded.
     may_be_recorded: bool,
     is_other_code: bool,
     /// True if the team's record was read. This machine's own memory misses what colleagues have applied.
@@ -83,7 +84,8 @@ impl Recorded {
         all.map(|apply| (apply, apply.checkout == self.here.applies[0].checkout))
     }
 
-    /// Says whether the applied version of a definition is the one that this edit made. Only a team's record can say no.
+    /// Says whether the applied version of a definition is the one that this edit made, or `None` if that is unknown.
+    /// `Some(false)` needs the team's record, since this machine alone does not know what colleagues have applied.
     pub fn has_applied(&self, edit: &Edit) -> Option<bool> {
         let key = hashed_name(&self.top, &edit.name).join(".");
         let is_applied = self
@@ -93,7 +95,8 @@ impl Recorded {
         (is_applied || self.is_complete).then_some(is_applied)
     }
 
-    /// Finds the applied work that this checkout lacks. If its history cannot be read, no edit in it clears a suspicion.
+    /// Finds the applied work that this checkout lacks. If the git history cannot be read, no difference is excused as
+    /// this checkout's own edit.
     pub fn newer_code(&self, repository: &Repository, history: &Commits) -> NewerCode {
         let Some(last) = self.applied.last().filter(|_| self.here.differs_from(&self.applied)) else {
             return NewerCode::default();

@@ -1,7 +1,8 @@
 //! Detects that the plan undoes work which another branch has and this checkout lacks.
 //!
-//! Being behind is harmless until somebody applies that work. So the state must show it, by holding the object
-//! that it added, or the value that it set. If `origin/main` has changed `size = 10` to 25, a plan from 25 to 10 undoes that.
+//! Being behind is harmless until somebody applies that work. So the state must show the work, by holding an object
+//! that the work added or a value that it set. If `origin/main` has changed `size = 10` to 25, a plan from 25 to 10
+//! undoes that.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -23,9 +24,9 @@ const RECENT_COMMITS: usize = 20;
 /// What other branches have done to a root, and this checkout lacks.
 pub struct Lacking<'a> {
     pub checkout: &'a CheckedOutCode,
-    /// The edits of the main branches come first, and within each part the newest.
+    /// The edits of the main branches come first, then those of other branches. Each group is ordered newest first.
     pub edits: &'a Edits,
-    /// Says whether the record has this edit's result as the applied version. It gives `None` if it cannot know.
+    /// Says whether the record of earlier applies shows this edit's result as applied, or `None` if it cannot tell.
     pub is_recorded: &'a dyn Fn(&Edit) -> Option<bool>,
     /// These applies were experiments that this run may undo, so the work on their branches is no evidence.
     pub experiments: &'a [&'a RecordedApply],
@@ -165,8 +166,9 @@ impl Lacking<'_> {
         found
     }
 
-    /// Work on a main branch is meant to be applied, so it counts unless the state shows otherwise. Work on any other
-    /// branch counts only if the state holds exactly what it sets. What the record knows comes before both.
+    /// True if the edit seems to have been applied. Work on a main branch is meant to be applied, so it counts unless
+    /// the state shows otherwise. Work on any other branch counts only if the state holds exactly what it sets. Where
+    /// the state does not settle the question, the record of earlier applies overrules both assumptions.
     fn is_evidence(&self, edit: &Edit, trace: &Trace) -> bool {
         let Branch { name, is_main } = self.branch(edit);
         let (is_main, is_an_experiment) = (*is_main, |apply: &&RecordedApply| is_of_branch(apply, name));
@@ -205,7 +207,8 @@ impl Lacking<'_> {
     /// Returns the commit of the suspected edit, unless this checkout's own work explains the change.
     fn confirm(&self, suspicion: &Suspicion, change: &Change, history: &dyn History) -> Option<Commit> {
         let edit = &self.edits.read[suspicion.edit];
-        // The branch may have gone on to the very version that is here, or to one that came here by a squash.
+        // Follow the branch's later edits of this definition. If this checkout has one of those versions, as after a
+        // squash merge, then it does not lack the work.
         let mut versions = vec![&edit.to];
         for later in self.edits.read[..suspicion.edit]
             .iter()
@@ -238,7 +241,7 @@ impl Lacking<'_> {
             .collect_vec();
         let names = [blocks.clone(), self.checkout.releases_of(&change.address)].concat();
         let explains_it = |own: &Edit| {
-            // An edit that is still to be applied shows in the state as its own reverse.
+            // If our own edit is not applied yet, the state holds its old version. So look for the edit in reverse.
             let trace = || {
                 suspicion
                     .values
@@ -252,8 +255,8 @@ impl Lacking<'_> {
                     _ => true,
                 }
         };
-        // The object is in the state, so the commit that wrote its block or its module call has been applied, and so has
-        // all before that.
+        // The object is in the state, so the commit that wrote its block or its module call has been applied, and so
+        // have all earlier commits.
         let is_its_birth = |own: &&Edit| own.from.is_none() && !own.commit.is_empty() && blocks.contains(&own.name);
         let is_own_work = [pending, recent].iter().any(|edits| {
             let birth = edits.iter().find(is_its_birth).map(|own| &own.commit);

@@ -1,4 +1,5 @@
-//! Tells whether the state holds what an edit wrote, by the literals that the edit brought and took away.
+//! Tells whether an edit of the configuration has been applied, by looking in the state for the literals that the edit
+//! added and removed.
 //!
 //! A literal is a whole string, line, number or boolean. Comparing those needs no evaluation, so it works for any
 //! version of a file. A literal that a function has turned into something else cannot be seen, and proves nothing.
@@ -13,14 +14,14 @@ use crate::core::Change;
 use crate::diff::json_document;
 use crate::model::{Key, elements_of, scalars, value};
 
-/// Stands among the literals for the index of a deleted instance, which any higher `count` would keep.
+/// A made-up literal. It is reported when the plan deletes an instance that the edit's `count` would keep.
 const INDEX: &str = "[index]";
 
 /// What a plan does to one attribute, to a part of one, or to the instances of a resource.
 pub struct Values {
     /// The path starts with the attribute. It is empty for a deleted instance.
     pub path: Vec<String>,
-    /// The leaves that only the state has.
+    /// The leaves (the scalar values and map keys) that only the state has.
     leaving: Vec<String>,
     /// The leaves that only the plan has.
     coming: Vec<String>,
@@ -32,15 +33,16 @@ pub struct Values {
 /// What the state shows of an edit that this checkout lacks.
 #[derive(Debug, PartialEq)]
 pub enum Trace {
-    /// The state has what the edit brought, or lacks what it took away, and the plan turns that back.
+    /// The state has what the edit added, or lacks what it removed, and the plan reverses that.
     Shown {
         literals: BTreeSet<String>,
-        /// True if the edit brought something, and the state holds all of that.
+        /// True if the state holds every literal that the edit added, or the edit accounts for the deleted instance.
         is_exact: bool,
     },
-    /// The edit would show in this value, and it does not.
+    /// The edit would be visible in this value if it had been applied, and it is not.
     Absent,
-    /// The edit changes a reference, or a literal that does not reach the value as it is.
+    /// The value cannot show whether the edit was applied: the edit changes a reference, or a literal that is
+    /// transformed on its way to the value.
     Hidden,
 }
 
@@ -60,7 +62,8 @@ impl Values {
         }
     }
 
-    /// A named instance is known by its keys. One with an index is known by its values too, since a list may lie behind it.
+    /// Describes a deleted instance. A `for_each` instance is recognised by its key. A `count` instance is recognised
+    /// by its attribute values too, since those may come from an element of a list.
     pub fn of_the_instance(change: &Change) -> Self {
         let (mut leaving, mut index) = (Vec::new(), None);
         for key in change.address.keys().flatten() {
@@ -87,7 +90,8 @@ impl Values {
         }
     }
 
-    /// Looks for an edit of the definition called `name`, of which this checkout has the version `ours`.
+    /// Looks in these values for an edit that changed the definition `name` (such as an argument or a local) from
+    /// `from` to `to`. `ours` is the version in this checkout.
     pub fn trace(&self, name: &Name, [from, to, ours]: [Option<&Definition>; 3]) -> Trace {
         let literals =
             |version: Option<&Definition>| version.map(|version| version.literals.clone()).unwrap_or_default();
@@ -123,7 +127,8 @@ impl Values {
         }
         let held = brought.iter().filter(leaves).collect_vec();
         let held_keys = new_keys.iter().filter(|key| self.leaving.contains(key)).collect_vec();
-        // Where our literal comes back in the place of a third one, the state has another version than theirs.
+        // The plan sets the literal from before the edit, but the state holds none that the edit added. So the state
+        // has some third version, and not the edit's.
         if held.is_empty() && !brought.is_empty() && taken.iter().any(is_planned) {
             return Trace::Absent;
         }
@@ -182,7 +187,7 @@ fn with_those_inside(value: &Value) -> Vec<String> {
     leaves(value).into_iter().flat_map(open).collect()
 }
 
-/// Returns the items of `all` that are left once each item of `others` has taken one of its kind away.
+/// Subtracts `others` from `all`, counting duplicates: `[a, a, b]` without `[a]` is `[a, b]`.
 fn without(all: &[String], others: &[String]) -> Vec<String> {
     let mut counts = others.iter().map(String::as_str).counts();
     let is_left = |item: &&String| match counts.get_mut(item.as_str()) {
@@ -195,7 +200,8 @@ fn without(all: &[String], others: &[String]) -> Vec<String> {
     all.iter().filter(is_left).cloned().collect()
 }
 
-/// True if the literal is one of the leaves, or a template has put it into them more often than into the others.
+/// True if the literal equals one of `leaves`, or occurs inside `leaves` more often than inside `others`, as when a
+/// string template has inserted it.
 fn stands_out(literal: &str, leaves: &[String], others: &[String]) -> bool {
     let count = |leaves: &[String]| leaves.iter().map(|leaf| occurrences(literal, leaf)).sum::<usize>();
     leaves.iter().any(|leaf| leaf == literal)
