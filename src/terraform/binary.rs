@@ -1,4 +1,5 @@
-//! Finds the real binary, and recognises a version manager's call back into the shim.
+//! Finds the real binary. That may be a version manager which runs `terraform` from PATH, and so starts tfguard's shim
+//! again. This module recognises such a call back.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -36,12 +37,12 @@ pub struct Handoff {
     tried: Vec<PathBuf>,
 }
 
-/// Proof that a shim further up made this very call.
+/// Proof that an outer tfguard process made this very call, and has already checked it.
 pub struct CallBack(());
 
 impl Handoff {
-    /// Reads the handoff from a shim further up. Only the same arguments in the same directory count as a call back. A
-    /// provisioner's own `terraform apply` differs, so it is guarded.
+    /// Reads the handoff that an outer tfguard process left in `TFGUARD_HANDOFF`. Only the same arguments in the same
+    /// directory count as a call back. A provisioner's own `terraform apply` differs, so it is guarded.
     pub fn received(context: &Context, arguments: &[OsString]) -> Result<Self> {
         let Some(inherited) = context.variable(HANDOFF) else {
             return Ok(Self::default());
@@ -164,7 +165,7 @@ impl Binary {
             command.env_clear().envs(self.context.variables());
         }
         if let Some(original) = self.path.as_os_str().as_bytes().strip_suffix(WRAPPED_SUFFIX.as_bytes()) {
-            // Version managers tell their tools apart by this name.
+            // Version managers tell their tools apart by `argv[0]`, so pass the name without our suffix.
             command.arg0(OsStr::from_bytes(original));
         }
         let header = [fingerprint(directory, arguments), (self.handoff.depth + 1).to_string()].map(PathBuf::from);

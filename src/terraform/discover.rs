@@ -17,7 +17,7 @@ pub fn source_files(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .filter(|path| is_source_file(&path.file_name().unwrap_or_default().to_string_lossy()) && !path.is_dir())
 }
 
-/// Returns the root modules in and below `top`. A lock file gives away a root that is not initialised. Hidden
+/// Returns the root modules in and below `top`. A root that is not initialised is recognised by its lock file. Hidden
 /// directories are skipped, since they hold only caches.
 pub fn roots_under(top: &Path) -> Vec<PathBuf> {
     let mut roots: Vec<PathBuf> = Some(top.to_owned())
@@ -115,7 +115,7 @@ fn may_declare(directory: &Path, has_it: fn(Declarations) -> bool) -> bool {
         .any(|file| file.declarations().is_none_or(has_it))
 }
 
-/// True if `.terraform` or a local state exists. A root with no provider and no backend has only its state to show.
+/// True if `.terraform` or a local state exists. A root with no provider and no backend has no `.terraform`.
 pub fn is_initialised(directory: &Path) -> bool {
     [".terraform", "terraform.tfstate", "terraform.tfstate.d"]
         .iter()

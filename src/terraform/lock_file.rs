@@ -1,6 +1,7 @@
 //! `.terraform.lock.hcl`, and whether its versions still satisfy the configuration.
 //!
-//! Terraform checks neither the checksum nor the version of a provider that it does not start itself, so the relay does.
+//! Terraform checks neither the checksum nor the version of a provider that it does not start itself, so the provider
+//! relay, which starts providers in its place, has to check both.
 
 use anyhow::{Context as _, Result, ensure};
 use base64::Engine;

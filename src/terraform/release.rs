@@ -64,7 +64,7 @@ impl Release {
         self.version < (0, 15)
     }
 
-    /// Whether `-chdir DIR`, `--chdir` and display flags are taken on either side of the subcommand.
+    /// Whether `-chdir DIR`, `--chdir` and display flags are accepted on either side of the subcommand.
     pub fn has_global_flags(self) -> bool {
         self.is_tofu && self.version >= (1, 13)
     }

@@ -1,4 +1,4 @@
-//! Decides which variables a suggested command cannot repeat.
+//! Decides which `-var` and `-var-file` flags tfguard cannot repeat in a command that it suggests to the user.
 //!
 //! Any `-var` may be a secret, whatever its name. A pipe or a caller's temporary file is gone by the time that the
 //! command is pasted.
@@ -19,8 +19,8 @@ pub fn cannot_be_repeated(context: &Context, directory: &Path, flag: &Flag) -> b
                 .is_some_and(|path| is_temporary(context, directory, path))
 }
 
-/// Callers such as Nebari write their variables into a temporary directory, and delete them on exit. A checkout can lie
-/// in such a directory too, and its files last as long as it does.
+/// True if the var-file is in a temporary directory, where callers such as Nebari write one and delete it on exit. A
+/// file inside a checkout does not count, even if the whole checkout lies in such a directory.
 fn is_temporary(context: &Context, directory: &Path, file: &OsStr) -> bool {
     let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let file = real(directory.join(file));

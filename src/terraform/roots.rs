@@ -25,7 +25,7 @@ pub struct Planning {
     pub terraform: Terraform,
 }
 
-/// Which binary to run, and with which of its own flags.
+/// Which binary to run, and the Terraform flags to pass to it.
 #[derive(Default)]
 pub struct Terraform {
     pub binary: Option<String>,
@@ -38,7 +38,7 @@ impl Planning {
         self.expand_but_for(host, targets, &[])
     }
 
-    /// Works like `expand`, but leaves out the roots that the caller has `taken` care of.
+    /// Works like `expand`, but `--recursive` leaves out the roots in `taken`, which the caller handles itself.
     pub fn expand_but_for(&self, host: Host, targets: &[PathBuf], taken: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let targets = if targets.is_empty() {
             &[PathBuf::from(".")]
@@ -179,7 +179,8 @@ fn recorded_roots(store: &Store) -> Vec<RootRecord> {
         .collect()
 }
 
-/// Whether a run reached its state through `-state`, `-chdir` or `TF_DATA_DIR`, which the directory alone does not show.
+/// Whether a run reached its state through `-state`, `-chdir` or `TF_DATA_DIR`, which the directory alone does not
+/// show.
 fn leads_elsewhere(record: &RootRecord, plain: &Workdir) -> bool {
     record.state_file.is_some()
         || record.directory() != plain.directory
@@ -207,7 +208,7 @@ pub fn is_run_from(record: &RootRecord, here: &Path) -> bool {
 }
 
 fn initialised_roots(host: Host, top: &Path, taken: &[PathBuf]) -> Vec<PathBuf> {
-    // Terragrunt initialises its units itself.
+    // Terragrunt units are kept even if they are not initialised, because Terragrunt runs `init` itself.
     let units = units::under(top);
     let plain = discover::roots_under(top)
         .into_iter()

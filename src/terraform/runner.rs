@@ -22,10 +22,11 @@ pub trait Runner: Sync {
     /// Initialises a root with these values for `-backend-config`. Use it only with a data directory of our own.
     fn init(&self, root: &Workdir, backend_config: &[String]) -> Result<()>;
 
-    /// Plans in front of the user, as the first half of their apply. Before 0.15, that can name a `directory`.
+    /// Runs `plan` with its output shown, as the first half of the user's apply. `directory` is the configuration
+    /// directory that a command line could name before Terraform 0.15.
     fn plan(&self, root: &Workdir, directory: Option<&Path>) -> Result<Planned>;
 
-    /// Plans out of sight, and never asks for input.
+    /// Runs `plan` without showing its output, and never asks for input.
     fn plan_quietly(&self, root: &Workdir) -> Result<SavedPlan>;
 
     /// Runs the user's own `plan` so that there is a saved plan to judge afterwards.
@@ -40,12 +41,13 @@ pub trait Runner: Sync {
     /// Returns what `show -json` prints.
     fn show_json(&self, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>>;
 
-    /// Returns the printed plan of a remote run, which anyone who may see the run may have.
+    /// Returns the printed plan of a remote run. Unlike the JSON plan, anyone who may see the run can read it.
     fn show_text(&self, root: &Workdir, saved: &SavedPlan) -> Result<Vec<u8>>;
 
     fn graph(&self, root: &Workdir) -> Result<Graph>;
 
-    /// Applies a plan of snapshots, and returns what Terraform printed. Use it only on the scratch state of a side run.
+    /// Applies a plan that creates cloud snapshots, and returns what Terraform printed. Use it only on the scratch
+    /// state of a `SideRun`.
     fn take_snapshots(&self, side: &Workdir, saved: &SavedPlan) -> Result<String>;
 
     fn pull(&self, root: &Workdir) -> Result<Option<State>>;
@@ -53,13 +55,13 @@ pub trait Runner: Sync {
     /// Writes `state` if the stored one is still `base`.
     fn push(&self, root: &Workdir, state: &State, base: Option<&State>) -> Result<()>;
 
-    /// Imports one object. Use it only on the scratch state of a side run.
+    /// Imports one object. Use it only on the scratch state of a `SideRun`.
     fn import(&self, root: &Workdir, address: &Address, id: &str) -> Result<()>;
 
     fn workspaces(&self, root: &Workdir) -> Result<Vec<String>>;
 
-    /// Replaces our process with Terraform. `Real` returns only on an error, or from a relayed refresh or apply that
-    /// touches no object.
+    /// Replaces our process with Terraform. `Real` returns only on an error, or after a refresh or an apply that
+    /// touches no object, which it may run as a child through the provider relay.
     fn hand_over(&self, root: &Workdir, job: Job, consent: Consent<SavedPlan>) -> Result<u8>;
 
     fn open(&self, root: &Workdir, bytes: Vec<u8>) -> Result<SavedPlan> {
@@ -103,7 +105,8 @@ pub enum Planned {
         url: String,
         bookmark: PathBuf,
     },
-    /// The backend cannot save a plan. Terraform's output has been held back, since a native apply may follow.
+    /// The backend cannot save a plan. Terraform's output has been held back, since Terraform's own, unjudged apply may
+    /// follow.
     CannotSave {
         stdout: String,
         stderr: String,

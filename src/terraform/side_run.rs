@@ -1,4 +1,5 @@
-//! A side run is a root that runs on a scratch state, in the user's own directory.
+//! A side run runs Terraform on the user's own configuration, but with a scratch state, so the real state is not
+//! touched.
 //!
 //! Only the data directory is swapped. A copy of the directory would change `abspath(path.root)` and plan false
 //! replacements, and `-state` is silently ignored by a remote backend.
@@ -37,7 +38,8 @@ impl<'a> SideRun<'a> {
         share_installation(&real.data_directory, &data)?;
         fs::write(data.join("environment"), &real.workspace)?;
         if let Some(backend) = &real.backend {
-            // With the real record's hash, Terraform takes this for the configured backend and asks for no init.
+            // This backend record points to scratch files, but has the real record's hash. Terraform therefore takes it
+            // for the configured backend, and does not ask for `init`.
             let config =
                 json!({"path": states.join("terraform.tfstate"), "workspace_dir": states.join("terraform.tfstate.d")});
             let record = json!({"version": 3, "backend": {"type": "local", "hash": backend.hash, "config": config}});

@@ -37,8 +37,8 @@ pub fn is_a_pipe(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| !file.is_file() && !file.is_dir())
 }
 
-/// Returns a `-var-file` with this content. JSON becomes HCL, as Terraform tells JSON by a name that a private file
-/// lacks.
+/// Returns a `-var-file` with this content. JSON is converted to HCL, because Terraform recognises JSON by the `.json`
+/// extension, which a private file lacks.
 pub fn private_copy(name: &Path, content: &[u8]) -> Result<Flag> {
     if name.extension().is_none_or(|extension| extension != "json") {
         return private_var_file(content);

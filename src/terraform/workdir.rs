@@ -52,7 +52,8 @@ pub struct Plans {
     pub reads: Arc<Reads>,
 }
 
-/// What is known of a root from elsewhere than its directory and the environment.
+/// Settings of a root that the caller supplies, for example from a stored record or from Terragrunt. They take priority
+/// over what the directory and the environment say.
 #[derive(Debug, Clone, Default)]
 pub struct Stated {
     pub workspace: Option<String>,
@@ -185,9 +186,8 @@ impl Workdir {
         }
     }
 
-    /// Returns a copy with other flags. They must lead to the same state, since the directory is not read again.
     /// Returns a path by which this root's binary can open the file. A wrapper in Python or Node drops the descriptors
-    /// that it inherits, so where there is no /proc, the file gets a name for any wrapper.
+    /// that it inherits, so where there is no /proc, the file gets a real path if the binary is an unknown wrapper.
     pub fn path_of(&self, file: &PrivateFile) -> Result<PathBuf> {
         if PrivateFile::needs_inheriting()
             && relay::is_an_unknown_wrapper(&Store::of(self.context()), &self.binary.path)
@@ -197,6 +197,7 @@ impl Workdir {
         Ok(file.path())
     }
 
+    /// Returns a copy with other flags. They must lead to the same state, since the directory is not read again.
     pub fn with_flags(&self, flags: Flags) -> Self {
         Self {
             options: ApplyOptions::of(&flags),
@@ -239,7 +240,8 @@ impl Workdir {
         self.location.state_name()
     }
 
-    /// Returns where the user keeps this root, which under Terragrunt is not where it runs.
+    /// Returns the directory that the user edits. Under Terragrunt that is the unit, and not the copy that Terraform
+    /// runs in.
     pub fn home(&self) -> &Path {
         self.terragrunt_unit.as_deref().unwrap_or(&self.directory)
     }
@@ -253,7 +255,7 @@ impl Workdir {
         self.backend.as_ref().is_some_and(Backend::may_run_remotely)
     }
 
-    /// Whether a second writer would be kept out.
+    /// True if state locking is on and the backend supports it, so that a second writer would be kept out.
     pub fn is_locked_while_writing(&self) -> bool {
         self.options.locks
             && self
@@ -312,7 +314,7 @@ pub fn as_in_any_checkout(file: &Path, directory: &Path, unit: Option<&Path>) ->
             _ => plain.push(part),
         }
     }
-    // A path outside the repository is the same everywhere only in the form that it was given in.
+    // A state file outside the repository keeps its absolute path, unless it was given relative to the root.
     let top = git::superproject(home).filter(|top| file.starts_with(directory) || plain.starts_with(top));
     top.and_then(|top| pathdiff::diff_paths(&plain, top)).unwrap_or(plain)
 }

@@ -1,4 +1,5 @@
-//! The stack trace of a provider that has crashed. Terraform shows it for those that it starts itself.
+//! The stack trace of a provider that has crashed. Terraform shows it only for providers that it starts itself, so the
+//! relay has to.
 
 use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 
@@ -14,7 +15,7 @@ pub async fn trace_in(stderr: impl AsyncBufRead + Unpin, program: &str) -> Optio
             trace.push(String::from_utf8_lossy(&line).into_owned());
         }
     }
-    // People search for these two headings, so they are Terraform's.
+    // People search for these two headings, so they are worded exactly as Terraform words them.
     let report = || {
         format!(
             "\nStack trace from the {program} plugin:\n\n{}\n\nError: The {program} plugin crashed!\n",

@@ -20,8 +20,8 @@ static RESERVED: AtomicU64 = AtomicU64::new(FOR_ALL_ELSE);
 pub struct Reservation(u64);
 
 impl Reservation {
-    /// Reserves descriptors for each `provider` block, and for each of the `providers`, which may be used without a
-    /// block.
+    /// Reserves descriptors for each `provider` block, and once more for each provider, since a provider can be used
+    /// without a block. `providers` is the number of providers in the lock file.
     pub fn for_root(providers: usize, sources: &[SourceFile]) -> Result<Self> {
         let mut configurations = providers as u64;
         for file in sources {

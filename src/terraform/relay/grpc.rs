@@ -76,7 +76,7 @@ pub async fn read(body: &mut RecvStream) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Passes on the answer of a provider. If that dies on the way, the caller is told so.
+/// Passes on the answer of a provider. If the provider dies midway, the caller gets the status `UNAVAILABLE`.
 pub async fn pass_back(response: Response<RecvStream>, caller: &mut SendResponse<Bytes>) -> Result<()> {
     let (head, mut body) = response.into_parts();
     let is_bare = body.is_end_stream();

@@ -24,7 +24,7 @@ pub type ProviderEnvironment = BTreeMap<OsString, OsString>;
 
 /// Go's build information gives these names to the main packages of Terraform and OpenTofu.
 const MAIN_PACKAGES: [&str; 2] = ["hashicorp/terraform\n", "opentofu/opentofu/cmd/tofu\n"];
-/// A manager that takes longer is probably installing a release.
+/// How long to wait for a version manager to start the real binary. A slower one is probably installing a release.
 const LONGEST_START: Duration = Duration::from_secs(3);
 
 pub struct Launch {
@@ -150,7 +150,7 @@ fn behind_the_manager(root: &Workdir, store: &Store) -> Result<RunningBinary> {
     let mut real = found.context("the version manager did not start the real binary in time")?;
     let environment = &mut real.environment;
     environment.retain(|name, _| name != "CHECKPOINT_DISABLE" || given.contains_key(name));
-    // These decide which state, providers and settings Terraform uses.
+    // These variables decide which state, providers and settings Terraform uses, so the manager must not change them.
     let steers = |name: &&OsString| {
         *name == "HOME" || name.as_bytes().starts_with(b"TF_") && !name.as_bytes().starts_with(b"TF_VAR_")
     };

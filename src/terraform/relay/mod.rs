@@ -1,10 +1,10 @@
 //! The provider relay, which makes the read-only steps several times faster.
 //!
-//! Each Terraform process checksums its providers and loads their whole schemas. Here it is pointed at sockets of ours
-//! instead, which answer with a cached schema that is trimmed to the types in use, and pass every other call to the real
-//! provider. It may change nothing but the time, so any doubt has one of two safe answers: before Terraform starts, to
-//! run it the plain way (`survey`); after that, to serve the whole schema. An apply that changes an
-//! object never goes through it.
+//! Each Terraform process checksums its providers and loads their whole schemas. The relay points Terraform at sockets
+//! of ours instead, which answer with a cached schema that is trimmed to the types in use, and pass every other call to
+//! the real provider. The relay must change nothing but the speed. So in any doubt before Terraform starts, Terraform
+//! runs without the relay (see `survey`), and in any doubt after that, the whole schema is served. An apply that
+//! changes an object never goes through the relay.
 
 mod crash;
 mod descriptors;
@@ -50,7 +50,7 @@ pub use reads::Reads;
 pub use survey::{RelayedStep, explain};
 pub use types_in_use::TypesInUse;
 
-/// Runs a read-only step out of sight, and returns what it printed.
+/// Runs a read-only step without showing its output, and returns its stdout.
 pub fn capture(store: &Store, root: &Workdir, mut command: Command, step: RelayedStep) -> Result<Vec<u8>> {
     let Some(mut relay) = attach(store, root, &mut command, step) else {
         return process::capture(root.context(), command);
@@ -68,7 +68,7 @@ pub fn capture(store: &Store, root: &Workdir, mut command: Command, step: Relaye
     }
 }
 
-/// Runs a `plan` whose output is the user's. It returns normally after an interrupt, with Terraform's own exit code.
+/// Runs a `plan` whose output the user sees. It returns normally after an interrupt, with Terraform's own exit code.
 pub fn in_sight(store: &Store, root: &Workdir, mut command: Command) -> Result<process::Finished> {
     match attach(store, root, &mut command, RelayedStep::Plan) {
         Some(relay) => relay.run_in_sight(command),
@@ -104,7 +104,8 @@ impl Relay {
         for (number, served) in survey.providers.into_iter().enumerate() {
             let socket = survey.sockets.path().join(number.to_string());
             let listener = runtime.block_on(async { tokio::net::UnixListener::bind(&socket) })?;
-            // `Test` tells Terraform to leave the pid alone, but older releases kill it if they cannot connect.
+            // `Test` tells Terraform not to kill the pid. Older releases still do if they cannot connect, so the pid is
+            // that of an idle stand-in, and not ours.
             let address = json!({
                 "Protocol": "grpc", "ProtocolVersion": served.schemas.protocol, "Pid": stand_in.pid(), "Test": true,
                 "Addr": {"Network": "unix", "String": socket.to_string_lossy()},
@@ -159,8 +160,8 @@ fn type_finder(store: &Store, root: &Workdir, step: RelayedStep, survey: &Survey
             let types = Archive::open(saved).and_then(|mut archive| archive.types_in_use());
             Box::new(|| types)
         }
-        // When this closure runs, Terraform has read the sources and holds the state's lock, so no unseen type can come
-        // in.
+        // When this closure runs, Terraform has read the sources and holds the state's lock, so no resource type can be
+        // added after we have looked.
         RelayedStep::Plan | RelayedStep::Validate => {
             let reads_the_state = matches!(step, RelayedStep::Plan);
             let (store, root, earlier_sources) = (store.clone(), root.clone(), survey.sources.clone());

@@ -16,7 +16,7 @@ pub struct Package {
     pub locked: LockedProvider,
     pub program: PathBuf,
     pub size: u64,
-    /// Each file's relative path and its version. A hash that was made of these holds until one of them changes.
+    /// Each file's relative path and its stamp from `version_of`. The package's hash is valid until a stamp changes.
     pub files: Vec<(String, String)>,
     directory: PathBuf,
 }
@@ -29,7 +29,7 @@ impl Package {
                 .join(&locked.address)
                 .join(&locked.version),
         );
-        // OpenTofu keeps a lock beside the directory.
+        // Only directories count, because OpenTofu keeps a lock file beside the platform's directory.
         let directory = platforms.filter(|path| path.is_dir()).exactly_one().ok();
         let directory = directory.with_context(|| format!("{} is not installed for one platform", locked.name()))?;
         let files = list(&directory)?;

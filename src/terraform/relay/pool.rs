@@ -1,8 +1,9 @@
-//! The processes of one provider: one for each configuration, which is never more than Terraform would run at once.
+//! The processes of one provider. There is one for each distinct provider configuration, so there are never more than
+//! Terraform itself would run at once.
 //!
-//! Terraform starts a provider anew for each alias in each pass over the graph, and does not tell a relayed one when it
-//! is done with it. So instances that are configured with the very same bytes share a process. One that is not configured
-//! only validates and calls functions, which any process can do for it.
+//! Terraform starts a new provider instance for each alias in each pass over the graph, and does not tell the relay
+//! when it is done with an instance. So instances that are configured with the very same bytes share a process. An
+//! instance that is not configured only validates and calls functions, which any of the processes can do.
 
 use std::cell::RefCell;
 use std::collections::HashMap;

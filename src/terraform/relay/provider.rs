@@ -116,7 +116,8 @@ impl ProviderProcess {
             bail!("it speaks a protocol that is not known");
         };
         let stream = UnixStream::connect(socket).await?;
-        // Remove the socket so that nobody else connects. An older provider makes it in the shared temporary directory.
+        // Remove the socket file so that nobody else connects. Older providers create it in the shared temporary
+        // directory.
         fs_err::remove_file(socket).ok();
         let mut settings = h2::client::Builder::new();
         settings

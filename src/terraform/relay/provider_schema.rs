@@ -61,7 +61,8 @@ impl Schemas {
             .filter(|field| TYPE_MAPS.contains(&field.number))
             .filter_map(Field::key)
             .collect();
-        // For a misspelt type, Terraform suggests the nearest of all that there are.
+        // If the sources declare a type that the provider lacks, serve the whole schema. Terraform needs all the types
+        // to suggest the right spelling.
         let prefix = known.first()?.split('_').next()?;
         if types
             .declared()

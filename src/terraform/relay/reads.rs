@@ -1,7 +1,7 @@
-//! What the providers have read from their clouds, for the later plans of the same root in this process.
+//! Caches the providers' replies to refreshes and data source reads, for later plans of the same root in this process.
 //!
-//! A call is answered from here only if its provider's configuration and the call itself are the same to the byte. Nothing
-//! is written to disk.
+//! A call is answered from here only if its provider's configuration and the call itself are the same to the byte.
+//! Nothing is written to disk.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 use crate::terraform::relay::grpc::{self, GrpcReply};
 
 const READING_CALLS: [&str; 2] = ["/ReadResource", "/ReadDataSource"];
-/// After a longer wait at the prompt, the cloud may have changed, and a token that a data source gave may have expired.
+/// Replies that have not been used for this long, as during a prompt, are dropped. The cloud may have changed, and a
+/// token that a data source returned may have expired.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5 * 60);
 
 pub type CallKey = [u8; 32];
@@ -52,8 +53,8 @@ impl Reads {
         self.replies().by_call.get(key).cloned()
     }
 
-    /// Keeps the successful replies of a plan that has ended. They are not reused earlier, since within one plan two
-    /// blocks that ask the same may well want two answers.
+    /// Keeps the successful replies of a plan that has ended. Replies are not reused within a plan, since two blocks
+    /// that make the same call may expect different answers. A call that did get different answers is not kept.
     pub fn keep(&self, answered: Vec<(CallKey, GrpcReply)>) {
         let mut replies = self.replies();
         let mut new: HashMap<CallKey, Option<GrpcReply>> = HashMap::default();

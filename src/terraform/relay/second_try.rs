@@ -1,7 +1,7 @@
-//! The relay on a binary that no test has compared it with: a later release, or a wrapper around `show`.
+//! A fallback for binaries that the relay is not tested with: a newer release, or an unknown wrapper that runs `show`.
 //!
-//! A step that fails there is repeated once the plain way. If it then works, the relay was at fault, and stands aside
-//! for that binary. The user sees the output of one run.
+//! If a step fails with such a binary, it is repeated once without the relay. If the step then works, the relay was at
+//! fault, and is switched off for that binary for up to a week. The user sees the output of only one run.
 
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -14,9 +14,10 @@ use crate::terraform::run::{Finished, process};
 pub const REATTACH: &str = "TF_REATTACH_PROVIDERS";
 /// The relay has no part in this error, and a second try would wait for the lock again.
 const LOCKED: &str = "Error acquiring the state lock";
-/// Terraform prints an error and ends well within this time.
+/// Output is held back this long, so that a failed first try's error can be hidden. Terraform exits well within this
+/// time after it prints an error.
 const DELAY: Duration = Duration::from_secs(1);
-/// A failure may have been the network's, so the relay gets another chance after this long.
+/// A failure may have been the network's, so the relay gets another chance after at most this long.
 const PERIOD_IN_SECONDS: i64 = 7 * 24 * 60 * 60;
 
 #[derive(Clone)]
@@ -38,7 +39,7 @@ impl UntriedBinary {
         self.store.cached(&self.key()).is_some()
     }
 
-    /// Repeats, without the relay, a step that has failed out of the user's sight.
+    /// Repeats, without the relay, a failed step whose output is captured and not shown.
     pub fn capture_again(&self, context: &Context, mut command: Command) -> Result<Vec<u8>> {
         command.env_remove(REATTACH);
         process::capture(context, command).inspect(|_| self.blame_the_relay())

@@ -34,7 +34,8 @@ const PAUSE_AFTER_AN_ERROR: Duration = Duration::from_millis(50);
 struct RelayedRun {
     type_finder: Cell<Option<TypeFinder>>,
     types: OnceCell<Option<TypesInUse>>,
-    /// The replies that earlier plans got; `new_reads` collects this one's. Only a plan step has them.
+    /// The providers' replies to earlier plans, or `None` unless this step is a `RelayedStep::Plan`. `new_reads`
+    /// collects the replies to this plan.
     earlier_reads: Option<Arc<Reads>>,
     new_reads: RefCell<Vec<(CallKey, GrpcReply)>>,
 }
@@ -149,8 +150,9 @@ impl ProviderInstance {
     async fn answer(&self, request: Request<RecvStream>, caller: &mut SendResponse<Bytes>) -> Result<()> {
         let (head, mut body) = request.into_parts();
         let (path, whole) = (head.uri.path().to_owned(), &self.provider.whole);
-        // The plugin system's own streams, for logs and a broker, stay open as a provider would keep them. Terraform
-        // drops a connection that has had no open call for half an hour, and its next one would not be configured.
+        // The plugin system's own streams, for logs and a broker, are kept open, as a real provider keeps them.
+        // Terraform drops a connection that has had no open call for half an hour, and would not configure the provider
+        // again on the new connection.
         if !path.starts_with("/tfplugin") {
             if !path.contains("Stream") {
                 return grpc::decline(caller, grpc::UNIMPLEMENTED);

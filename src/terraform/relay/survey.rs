@@ -1,4 +1,5 @@
-//! Whether a root's providers can go through the relay. Each error is a reason why not, in words for `doctor`.
+//! Checks whether a root's providers can go through the relay, which serves their schemas from a cache. Each error is a
+//! reason why they cannot, worded for `doctor`.
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -28,8 +29,8 @@ use crate::terraform::{discover, lock_file};
 const LONGEST_TEMPORARY_DIRECTORY: usize = 60;
 
 const SWITCH: &str = "TFGUARD_SCHEMA_CACHE";
-/// The size in bytes from which a provider gains. The utility providers are half of this, and load in no time.
-/// Kubernetes is the smallest that gains.
+/// The relay speeds up only a provider whose executable has at least this many bytes, such as Kubernetes. Utility
+/// providers such as `random` are half this size, and load quickly anyway.
 const SMALLEST_WORTH_RELAYING: u64 = 60_000_000;
 /// Variables with these prefixes differ from one terminal or run to the next, and no schema depends on them.
 const INCIDENTAL_VARIABLES: [&str; 15] = [
@@ -51,8 +52,8 @@ const INCIDENTAL_VARIABLES: [&str; 15] = [
 ];
 
 pub struct Survey {
-    /// Every provider in the lock file is relayed. One that Terraform started itself would hand our sockets on to any
-    /// Terraform that it runs.
+    /// Every provider in the lock file is relayed, even a small one. A provider that Terraform started itself would
+    /// inherit `TF_REATTACH_PROVIDERS`, and pass our sockets on to any Terraform that it runs.
     pub providers: Vec<Served>,
     pub sources: Vec<SourceFile>,
     pub sockets: TempDir,
@@ -100,8 +101,8 @@ fn packages(root: &Workdir) -> Result<Vec<Package>> {
 }
 
 impl Survey {
-    /// Checks that the step can be relayed. The cheap checks come first, so that a root which gains nothing pays
-    /// nothing.
+    /// Checks that the step can be relayed. The cheap checks come first, so that a root which the relay cannot speed up
+    /// is not slowed down.
     pub fn of(store: &Store, root: &Workdir, command: &Command, step: RelayedStep) -> Result<Self> {
         let (context, directory) = (root.context(), &root.directory);
         let switch = context.text_variable(SWITCH).unwrap_or_default();
@@ -175,8 +176,8 @@ impl Served {
 }
 
 /// Returns the environment's part of a schema's cache key. A required argument turns optional when a variable supplies
-/// its default, and a feature switch can change anything. So the key has each variable's name, and its value only where
-/// that is a switch, and so no secret.
+/// its default, and a feature switch can change anything. So the key has each variable's name, and its value only if
+/// the variable looks like an on/off or feature switch, and so holds no secret.
 fn schema_inputs(environment: &ProviderEnvironment) -> String {
     let mut inputs = Vec::new();
     for (name, value) in environment {
@@ -214,7 +215,7 @@ fn ensure_nothing_else_uses_the_providers(root: &Workdir) -> Result<()> {
     Ok(())
 }
 
-/// Returns every file that either product may take its own settings from.
+/// Returns every file that Terraform or OpenTofu may read its CLI configuration from.
 fn cli_configurations(context: &Context) -> Vec<PathBuf> {
     let variable = |name| context.set_variable(name).map(PathBuf::from);
     if let Some(only) = variable(CLI_CONFIGURATION).or_else(|| variable("TERRAFORM_CONFIG")) {

@@ -1,6 +1,7 @@
 //! Tells a version manager's `terraform` from any other wrapper, by what the file holds.
 //!
-//! A version manager chooses a binary and may set variables, whatever the subcommand. Other wrappers can do anything.
+//! A version manager only picks a binary and may set variables, in the same way for every subcommand. Other wrappers
+//! can do anything.
 
 use std::path::Path;
 
@@ -11,7 +12,8 @@ use memchr::memmem;
 use crate::model::wildcard_match;
 use crate::platform::{Store, decode, version_of};
 
-/// Each string occurs in the program of one manager: tenv's build information, and mise's own address.
+/// Each string identifies one manager's executable: the first is in tenv's Go build information, the second is mise's
+/// URL.
 const SIGNS_IN_A_PROGRAM: [&str; 2] = ["path\tgithub.com/tofuutils/tenv", "github.com/jdx/mise"];
 
 pub fn is_one(store: &Store, path: &Path) -> Result<bool> {
@@ -30,8 +32,8 @@ pub fn is_one(store: &Store, path: &Path) -> Result<bool> {
     Ok(answer == [1])
 }
 
-/// Recognises a manager's script. asdf's is a single command. That of tfenv or tofuenv lies in its installation, and
-/// ends by calling into it.
+/// Recognises a manager's script. asdf's is a single command. The script of tfenv or tofuenv lies beside the manager's
+/// `libexec` folder, and its last command names the manager.
 fn is_a_managers_script(text: &str, real: &Path) -> bool {
     let commands: Vec<&str> = text
         .lines()

@@ -15,7 +15,8 @@ use crate::terraform::workdir::Workdir;
 
 const PLAN_ARGUMENTS: &str = "TF_CLI_ARGS_plan";
 
-/// Removes `TF_CLI_ARGS*`, which have been expanded into the flags, and would mean something else to each step.
+/// Removes `TF_CLI_ARGS*`, from the environment. Their flags are already in the root's flags, and Terraform would
+/// otherwise add them again, to steps that they were not meant for.
 pub fn without_cli_args(binary: &Binary, mut command: Command) -> Command {
     for name in binary
         .context
@@ -33,7 +34,7 @@ pub fn step(root: &Workdir, binary: &Binary, words: impl IntoIterator<Item = OsS
         .iter()
         .map(|directory| ["-chdir=".as_ref(), directory.as_os_str()].join("".as_ref()));
     let words = with_readable_var_files(root, chdir.chain(words));
-    // Terraform itself reports a configuration that it cannot read.
+    // Errors are ignored here, because Terraform itself reports a `TF_CLI_CONFIG_FILE` that it cannot read.
     if let Ok(Some(copy)) = cli_configuration::copy_a_pipe(root.context()) {
         root.path_of(copy).ok();
     }
@@ -44,13 +45,14 @@ pub fn step(root: &Workdir, binary: &Binary, words: impl IntoIterator<Item = OsS
     command.envs(root.stated.workspace.iter().map(|name| ("TF_WORKSPACE", name)));
     command.envs(root.stated.data_directory.iter().map(|path| ("TF_DATA_DIR", path)));
     for file in private_var_files(root) {
-        // Terraform itself reports a var-file that it cannot open.
+        // An error is ignored here, because Terraform itself reports a var-file that it cannot open.
         file.lend_to(&mut command).ok();
     }
     with_parallelism(root, command, None)
 }
 
-/// Gives each private var-file among the words the path by which the root's binary can open it.
+/// Rewrites each `-var-file` that names a `PrivateFile`, such as the copy of a pipe, to a path that the binary can
+/// open.
 pub fn with_readable_var_files(root: &Workdir, words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let readable = |word: OsString| {
         let flag = root.flags.iter().find(|flag| flag.words == [word.as_os_str()]);
@@ -93,7 +95,7 @@ pub fn private_var_files(root: &Workdir) -> impl Iterator<Item = &PrivateFile> {
     root.flags.iter().filter_map(|flag| flag.file.as_deref())
 }
 
-/// Returns the release. The binary is only asked if no earlier step has found it out.
+/// Returns the binary's product and version. It runs `version` only if no earlier step has found them out.
 pub fn release(root: &Workdir) -> Result<Release> {
     if let Some(release) = root.release.get() {
         return Ok(*release);

@@ -1,8 +1,10 @@
-//! Becoming the real binary, so that each signal reaches it exactly once and its exit code is ours.
+//! Replaces this process with the real binary, so that each signal reaches Terraform exactly once and the caller gets
+//! Terraform's exit code.
 //!
-//! This is the only `exec`, and nothing outside `terraform` can build a command. Each way in takes a value that proves
-//! why it may run: a `Consent`, or words that only the command-line reader makes. They only ever return an error,
-//! but for a refresh and the apply of a plan that touches no object, which go through the relay.
+//! This is the only `exec`, and nothing outside `terraform` can build a command. Each function that runs a command
+//! takes a value that proves why it may run: a `Consent`, or words that only the command-line reader makes. These
+//! functions return only on an error, except when a refresh, or the apply of a plan that touches no object, runs as a
+//! child through the provider relay.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -48,7 +50,7 @@ pub fn forward_in(root: &Workdir, words: NotGuarded) -> Result<u8> {
     exec(command::as_typed(root, &words))
 }
 
-/// Passes on a version manager's call back into the shim, which the shim above has already dealt with.
+/// Runs a command for which a version manager has called the shim again. The outer shim has already checked it.
 pub fn call_back(binary: &Binary, cwd: &Path, arguments: &[OsString], _: CallBack) -> Result<u8> {
     exec(binary.command(cwd, arguments))
 }
@@ -72,8 +74,8 @@ fn apply(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<u8> {
     exec_in(root, command)
 }
 
-/// Builds the `apply` command, and returns it with the private copy of the plan, which the caller must lend or leave to
-/// it.
+/// Builds the `apply` command, and returns it with the private copy of the plan, which the caller must pass to the
+/// command with `lend_to` or `leave_to`.
 pub fn apply_command(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<(Command, PrivateFile)> {
     let (file, path) = showing::for_terraform(store, root, saved)?;
     let flags = match (saved.is_users, saved.release.repeats_variables_at_apply()) {
@@ -85,7 +87,7 @@ pub fn apply_command(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result
     let words = [vec!["apply".into()], flags, vec!["--".into(), path.into()]].concat();
     let mut command = command::step(root, &root.binary, words);
     if archive::is_encrypted(&saved.bytes) && !saved.is_users && !saved.release.repeats_variables_at_apply() {
-        // These releases need the key again, but refuse the flags that carried it.
+        // These releases need the encryption key again, but reject `-var` flags with a saved plan.
         let given = variables::given(&root.flags, &root.directory);
         command.envs(given.into_iter().map(|(name, value)| (format!("TF_VAR_{name}"), value)));
     }
@@ -119,7 +121,8 @@ fn state_command(store: &Store, root: &Workdir, typed: &StateCommand, pushed: Op
     if let Some(pushed) = pushed {
         command.stdin(pushed.rewound()?);
     }
-    // A refresh changes no object, and through the relay it stores the very reading that was judged.
+    // A refresh changes no object, so it may use the relay. The relay replays the provider replies that were judged, so
+    // the state gets exactly those values.
     if typed.verb == Verb::Refresh
         && let Some(relay) = relay::attach(store, root, &mut command, RelayedStep::Plan)
     {

@@ -1,4 +1,4 @@
-//! Runs the user's own `plan` so that there is a saved plan to judge afterwards, whether or not they asked for one.
+//! Runs the user's own `plan` so that there is a saved plan to judge afterwards, whether or not the user passed `-out`.
 
 use anyhow::Result;
 
@@ -14,12 +14,12 @@ pub struct OwnPlan {
     pub code: u8,
     /// The saved plan's bytes; `None` if the plan failed, or was written where it cannot be read back.
     pub saved: Option<Vec<u8>>,
-    /// Terraform's closing note, that the plan was not saved, has been kept back and is ours to print.
+    /// True if Terraform's closing note ("You didn't use the -out option") was suppressed, so the caller must print it.
     pub owes_the_closing_note: bool,
 }
 
 /// True if the plan can be saved without changing what the user sees. A remote backend may refuse `-out`, and the
-/// wrapper of setup-terraform copies the output and the exit code before we can mend them.
+/// wrapper of setup-terraform copies the output and the exit code before we can undo what our extra flags did to them.
 pub fn is_possible(root: &Workdir, plan: &PlanCommand) -> Result<bool> {
     let is_wrapped = root.binary.unwrapped().path != root.binary.path;
     Ok(plan.out().is_some()

@@ -25,7 +25,7 @@ const PLANNING: [Role; 3] = [Role::Plan, Role::Both, Role::Variable];
 pub fn in_sight(runner: &dyn Runner, store: &Store, root: &Workdir, directory: Option<&Path>) -> Result<Planned> {
     let (file, held) = (PrivateFile::empty()?, PrivateFile::empty()?);
     let needs_exit_code = !root.options.is_approved || root.may_run_remotely();
-    // A wrapper that hides exit code 2 is bypassed when that code is needed.
+    // The wrapper of setup-terraform turns exit code 2 into 0, so it is bypassed when that code is needed.
     let binary = if needs_exit_code {
         root.binary.unwrapped()
     } else {
@@ -90,8 +90,9 @@ pub fn quietly(store: &Store, root: &Workdir) -> Result<Vec<u8>> {
     let binary = root.binary.unwrapped();
     let mut flags = root.flags.without(FlagName::Json).words(&PLANNING);
     flags.extend(["-input=false".into(), "-no-color".into()]);
-    // A saved run could be confirmed in the browser, and a workspace that is connected to a repository allows none.
-    // Nothing on disk says where the plan will run, so one that turns out to run here is made again.
+    // With a `cloud` block, plan without `-out` first. A saved remote run could be confirmed in the browser, and a
+    // workspace that is connected to a repository allows no saved runs. Nothing on disk says where the plan will run,
+    // so if it turns out to run locally, it is made again below with `-out`.
     if root.backend.as_ref().is_some_and(|backend| backend.kind == "cloud")
         && root.context().set_variable("TF_FORCE_LOCAL_BACKEND").is_none()
     {

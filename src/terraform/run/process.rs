@@ -30,7 +30,7 @@ pub fn run_to_its_end(command: &mut Command) -> Result<Finished> {
     interrupt::listen();
     interrupt::check()?;
     if interrupt::is_shielded() {
-        // A signal to our group does not reach another one.
+        // The child gets its own process group, so that Ctrl-C or another signal to our group does not reach it.
         command.process_group(0);
     }
     let mut watchdog = if interrupt::is_shielded() {
@@ -63,7 +63,7 @@ pub fn capture(context: &Context, command: impl BorrowMut<Command>) -> Result<Ve
 pub fn capture_reading(context: &Context, mut command: impl BorrowMut<Command>, input: Stdio) -> Result<Captured> {
     let command = command.borrow_mut();
     let stderr = PrivateFile::empty()?;
-    // tenv copies what it runs into this file, and a plan or a state holds secrets.
+    // tenv copies the output of what it runs into this file, and a plan or a state holds secrets.
     if context.variable("GITHUB_OUTPUT").is_some() {
         command.env("GITHUB_OUTPUT", "/dev/null");
     }

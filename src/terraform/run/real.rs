@@ -20,7 +20,7 @@ use crate::terraform::runner::{Job, Planned, Runner};
 use crate::terraform::state::{State, backend, state_file};
 use crate::terraform::workdir::Workdir;
 
-/// Runs the real binary. The store keeps the relay's cache, and the bookmarks of remote runs.
+/// Runs the real binary. The store keeps the relay's cache, and the small files that point to remote runs (bookmarks).
 pub struct Real<'a>(pub &'a Store);
 
 impl Runner for Real<'_> {

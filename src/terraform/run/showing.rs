@@ -41,7 +41,8 @@ pub fn print_json(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<Ve
 }
 
 /// Returns a read-only copy of the plan, and the path to give Terraform. If the file only points to a remote run, that
-/// path is an ordinary file in the store. Terraform opens it twice, and on macOS a second open of `/dev/fd` starts at the end.
+/// path is an ordinary file in the store. Terraform opens such a file twice, and on macOS a second open of `/dev/fd`
+/// starts at the end.
 pub fn for_terraform(store: &Store, root: &Workdir, saved: &SavedPlan) -> Result<(PrivateFile, PathBuf)> {
     let file = PrivateFile::holding(&saved.bytes)?;
     let path = if saved.is_remote() {

@@ -1,4 +1,4 @@
-//! Runs a rule's `snapshot` program for one object, under the same care for signals as a step of Terraform's.
+//! Runs a rule's `snapshot` program for one object, and handles signals as for a Terraform process.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -35,7 +35,7 @@ pub fn run(root: &Workdir, snapshot: &Program, object: &Change, directory: &Path
         .env("TFGUARD_SNAPSHOT_ROOT", &root.directory)
         .env("TFGUARD_SNAPSHOT_WORKSPACE", &root.workspace)
         .stdin(attributes.rewound()?)
-        // stdout is Terraform's, and a program may be reading it as JSON.
+        // The program's output goes to stderr, because a caller may be parsing our stdout as Terraform's JSON.
         .stdout(io::stderr());
     let code = process::run(&mut command)?.code;
     ensure!(code == 0, "{} exited with {code}", snapshot.program);
