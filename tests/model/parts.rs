@@ -199,3 +199,25 @@ fn a_command_without_a_plan_turns_a_skip_down() {
     }
     stage.run("TFGUARD_SKIP=x_y.a terraform init -migrate-state").exits(0);
 }
+
+#[test]
+fn missing_objects_in_another_account_are_stopped_even_if_they_are_not_most_of_the_state() {
+    let resized_in = |account: &str| {
+        let arn = format!("arn:aws:sqs:eu-west-1:{account}:jobs");
+        super::support::update(
+            "aws_sqs_queue.jobs",
+            json!({"arn": arn, "size": 1}),
+            json!({"arn": arn, "size": 2}),
+        )
+    };
+    for (account, status) in [("111111111111", 0), ("222222222222", 3)] {
+        let mut stage = Stage::new(plan([resized_in("111111111111")])).keep_a_state();
+        stage.run(APPLY).exits(0);
+        let gone = ["aws_iam_user.a", "aws_iam_user.b", "aws_iam_user.c"];
+        let changes = gone.map(|address| create(address, json!({"name": address})));
+        let found = ["aws_iam_user.d", "aws_iam_user.e", "aws_iam_user.f", "aws_iam_user.g"];
+        stage.plan = holding(plan(changes.into_iter().chain([resized_in(account)])), &found);
+        stage.plan["resource_drift"] = gone.map(|address| delete(address, json!({"id": address}))).into();
+        stage.run(APPLY).exits(status);
+    }
+}

@@ -12,7 +12,8 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::core::Plan;
-use crate::detect::orphans::{self, FEWEST_FOR_AN_ALARM};
+use crate::detect::orphans;
+use crate::detect::run_facts::RunFacts;
 use crate::detect::situation::circumstance::{Circumstance, Description};
 use crate::detect::situation::var_files::VarFile;
 use crate::model::{Copies, environment, is_short_lived, sha256_hex, some_of};
@@ -136,13 +137,14 @@ impl Habits<'_> {
         })
     }
 
-    /// Detects a plan in another account than the last apply, if only one or two objects have vanished. Larger numbers
-    /// are left to `detect/orphans.rs`.
+    /// Detects a plan in another account than the last apply, which misses some objects. If it misses most of the state,
+    /// `detect/orphans.rs` reports that instead.
     fn other_account(&self, known: &Usage) -> Option<Circumstance> {
         let is_elsewhere = !known.accounts.is_empty()
             && !self.usage.accounts.is_empty()
             && known.accounts.is_disjoint(&self.usage.accounts);
-        (is_elsewhere && (1..FEWEST_FOR_AN_ALARM).contains(&self.plan.vanished.len())).then(|| {
+        let misses_most = orphans::has_most_of_the_state_vanished(self.plan, &RunFacts::of(self.plan));
+        (is_elsewhere && !self.plan.vanished.is_empty() && !misses_most).then(|| {
             Description::misplaced(
                 "this plan looks in another account than the last apply".to_owned(),
                 format!(
