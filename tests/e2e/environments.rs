@@ -86,6 +86,21 @@ fn a_saved_plan_has_to_hold_the_code_of_the_branch() {
         .exits(3)
         .says("not known to be on origin/main");
     sandbox.run("git push -q origin main && $TF apply plan").ok();
+    let push = "git add . && git -c user.name=A -c user.email=a@invalid commit -qm File && git push -q origin main";
+    sandbox
+        .run(&format!(
+            "echo '# one' > own.tofu && {push} && {plan} && $TF apply plan"
+        ))
+        .ok();
+    sandbox
+        .run(&format!(
+            "{plan} -replace=null_resource.more && echo '# two' > late.tf && {push}"
+        ))
+        .ok();
+    sandbox
+        .run("$TF apply plan")
+        .exits(3)
+        .says("other code than is checked out");
     sandbox
         .run("$TF plan -var-file=envs/prod.tfvars -var size=5 -out plan && $TF apply plan")
         .exits(3)
