@@ -44,7 +44,7 @@ pub fn marker(context: &Context) -> Option<&'static str> {
     let is_on = |name: &&str| {
         context
             .set_variable(name)
-            .is_some_and(|value| value != "0" && value != "false")
+            .is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
     };
     let has_the_value = |(name, pattern): &(&str, &str)| {
         context
