@@ -101,7 +101,7 @@ impl Session<'_> {
         }
         undo.remove_its_own_files()?;
         for file in &undo.shared_files {
-            self.show(&format!("{} stays, because others may rely on it.", file.display()));
+            self.show(format!("{} stays, because others may rely on it.", file.display()));
         }
         self.show("The repair is undone.");
         Ok(())
