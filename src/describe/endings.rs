@@ -295,7 +295,6 @@ impl Ending<'_> {
     }
 
     fn add_remarks(&self, page: &mut Page) {
-        add_messages(page, self.pending);
         add_shortfalls(page, self.assessment, self.pending);
         self.lapsed.iter().for_each(|remark| page.prose(remark));
         let forbidden = self
@@ -316,6 +315,7 @@ impl Ending<'_> {
                 names(&forbidden)
             ));
         }
+        add_messages(page, self.pending);
     }
 }
 

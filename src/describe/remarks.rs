@@ -62,7 +62,7 @@ pub fn add_messages(page: &mut Page, pending: &[&Finding]) {
         .filter_map(|finding| finding.message.as_deref())
         .collect();
     for line in messages.into_iter().flat_map(str::lines) {
-        page.hanging("The rule says: ", "  ", line);
+        page.hanging("The policy says: ", "  ", line);
     }
 }
 
