@@ -99,7 +99,7 @@ fn under_terragrunt_the_printed_fix_and_the_offer_at_the_gate_both_work() {
     unit(&sandbox, "app", "");
     sandbox.run("cd app && terragrunt apply -auto-approve").ok();
     sandbox.write("app/main.tf", &data("new", "${var.word}"));
-    sandbox.run("cd app && tfguard fix --dry-run").ok().says("then 0");
+    sandbox.run("cd app && tfguard fix --dry-run").ok().says("destroys 0");
     let refusal = sandbox.run("cd app && terragrunt apply -auto-approve").exits(3);
     sandbox
         .run(&format!("{} --yes", suggested(&refusal, "terragrunt exec")))

@@ -94,6 +94,7 @@ fn the_relay_reads_labels_and_constraints_as_terraform_does_and_leaves_it_its_pi
     for line in ["$TF refresh", "tfguard check"] {
         sandbox.run(&format!("{settings} {line}")).ok();
     }
+    sandbox.run("rm $TOP/bin/$TF").ok();
 
     let renamed =
         "terraform {\n required_providers {\n rnd = { source = \"registry.terraform.io/hashicorp/random\" }\n}\n}\n";

@@ -241,7 +241,7 @@ fn a_candidate_takes_the_users_word_and_never_a_plain_yes() {
             "test ! -e tfguard-moved.tf && {command} --yes && $TF apply -auto-approve"
         ))
         .ok()
-        .says("you vouch for it");
+        .says("you say that it is the same");
     sandbox.write("main.tf", &users("jo"));
     let asked = sandbox
         .terminal("$TF apply -auto-approve")

@@ -128,7 +128,10 @@ fn real_mise_is_guarded_through_its_shims_and_with_the_recipe_through_exec_and_a
         .exits(1)
         .says("comes first on PATH");
 
-    sandbox.write("mise.toml", &format!("{tools}{}", recipe("[env]")));
+    sandbox.write(
+        "mise.toml",
+        &format!("{tools}{}", excerpt("docs/reference/tools.md", "[env]")),
+    );
     let activated = format!("eval \"$(mise activate bash)\"; eval \"$(mise hook-env)\"; {APPLY}");
     for line in [
         format!("mise exec -- {APPLY}"),

@@ -161,7 +161,7 @@ fn every_way_to_name_a_type_gives_the_same_plan() {
         compare(&sandbox)
             .exits(2)
             .says("1 to import")
-            .says("tfguard: this plan destroys");
+            .says("this plan destroys");
         assert!(was_relayed(&sandbox));
         // A Terraform that the provider starts must not find our sockets.
         assert!(!sandbox.read("../env").contains("TF_REATTACH"));
