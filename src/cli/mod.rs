@@ -53,7 +53,7 @@ pub enum Command {
         /// Plan with this environment's backend, workspace and var-files [default with --recursive: each one]
         #[arg(long, value_name = "NAME", conflicts_with = "workspace")]
         environment: Option<String>,
-        /// Say where the policy is looser than at this git revision, and refuse a plan that passes only for that
+        /// Say how the policy was loosened since this git revision, and refuse a plan that passes only because of that
         #[arg(long, value_name = "REF")]
         base: Option<String>,
         /// Print without colour, as NO_COLOR does
@@ -240,7 +240,7 @@ pub struct PlanningArguments {
 
 #[derive(Args)]
 pub struct TerraformArguments {
-    /// `terraform`, `tofu` or a path; by default, the one that the directory belongs to
+    /// `terraform`, `tofu` or a path; by default, the one that the directory's lock file or version file suggests
     #[arg(long, value_name = "NAME")]
     binary: Option<String>,
     /// Terraform's own flags, such as -var-file=FILE or -state=FILE

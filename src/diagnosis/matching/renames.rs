@@ -23,7 +23,8 @@ use crate::model::{Meaning, Setting, attribute};
 
 /// Up to this many pairs of one type are all tried. Beyond that, only names with the same words are found.
 const MOST_PAIRS_TRIED: usize = 2500;
-/// A pair without evidence is only offered if it has at most this many differences besides its name.
+/// A pair with more differences than this besides its name is not offered to the user. It is only moved if its old and
+/// new names have the same words.
 const MOST_OTHER_DIFFERENCES: usize = 2;
 /// If this many objects have the same words in their names, the words identify none of them.
 const CROWD: usize = 16;
@@ -55,7 +56,8 @@ pub fn by_changed_name(board: &mut Board) -> Vec<Match> {
 }
 
 /// Returns the pairs to offer to the user as possible renames. A pair qualifies if its name may be updated in place or
-/// be restored by an input, and if no other pair with either of its objects is as close.
+/// if a variable's default in its module explains the new name. It also needs fewer differences than any other such
+/// pair with either of its objects.
 pub fn candidates(board: &Board) -> Vec<Lookalike> {
     let mut found = lookalikes(board);
     found.retain(|pair| {

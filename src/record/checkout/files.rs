@@ -1,4 +1,5 @@
-//! The files that a root's values come from.
+//! Finds and reads the files that define a root: its modules' sources, its var-files, its Terragrunt files, and the data
+//! files that its expressions read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -23,8 +24,8 @@ pub struct RootFiles {
     /// Each module directory that has an unreadable source file, and each other file that is unreadable. A definition
     /// that is not found in one of these places may still be there.
     pub unread: BTreeSet<String>,
-    /// For each source file that is a symbolic link, maps the link's target to the link. Git reports edits under the
-    /// target's path.
+    /// For each source file that is a symbolic link into another directory, maps the link's target to the link. Git
+    /// reports edits under the target's path.
     pub links: BTreeMap<PathBuf, PathBuf>,
 }
 

@@ -57,7 +57,7 @@ pub fn events(host: Host, remote: Remote) -> Result<(Vec<Entry>, Vec<Settlement>
     ))
 }
 
-/// Tests the remote with a real push, since only that meets the server's rules.
+/// Tests the remote with a real push, because the server applies its rules only to a real push.
 /// The outer error is a failure to read, and the inner one a failure to write.
 pub fn try_out(store: &Store, remote: Remote) -> Result<Result<()>> {
     let scratch = store.scratch()?;
