@@ -1,6 +1,7 @@
 //! This module groups the findings into the lines of a report, and says what happens to each object and why.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -25,6 +26,8 @@ pub struct Alike<'a> {
     pub cause: Option<(CauseId, &'a Cause)>,
     /// This is the cause that affects these objects only through objects that they depend on, if there is one.
     pub follows: Option<&'a Cause>,
+    /// All groups with the same cause share this.
+    memo: Arc<causes::CauseMemo>,
 }
 
 /// Returns the findings that need consent in groups, with the most dangerous first.
@@ -85,10 +88,12 @@ pub fn alike(assessment: &Assessment, full: bool) -> Vec<Alike<'_>> {
             is_singled_out.then(|| hazard.label()),
         )
     };
+    let mut memos = HashMap::<Option<CauseId>, Arc<causes::CauseMemo>>::default();
     let describe = |findings: Vec<_>| {
         let cause = cause_of(findings[0]).map(|(id, starts_here)| (id, &assessment.diagnosis.causes[id], starts_here));
         Alike {
             findings,
+            memo: memos.entry(cause.map(|found| found.0)).or_default().clone(),
             cause: cause.filter(|found| found.2).map(|(id, cause, _)| (id, cause)),
             follows: cause.filter(|found| !found.2).map(|found| found.1),
         }
@@ -284,7 +289,9 @@ impl<'a> Alike<'a> {
                     .collect();
             }
             (Origin::Refresh { .. }, ..) => None,
-            (_, Some((_, cause)), _) => causes::reason(assessment, cause, finding, is_plural).or_else(forcing),
+            (_, Some((_, cause)), _) => {
+                causes::reason(assessment, cause, &self.memo, finding, is_plural).or_else(forcing)
+            }
             (_, _, Some(other)) => Some(format!(
                 "{} on {}, which {}",
                 if is_plural { "they depend" } else { "it depends" },

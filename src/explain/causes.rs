@@ -1,6 +1,7 @@
 //! This module puts one cause into words: its headline, the reason under an object, and its explanation.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use itertools::Itertools;
 
@@ -69,9 +70,27 @@ pub fn headline(assessment: &Assessment, cause: &Cause) -> String {
     }
 }
 
+/// What `reason` has worked out about one cause. That takes a look at each of the cause's objects, so it is done once.
+#[derive(Default)]
+pub struct CauseMemo {
+    headline: OnceLock<String>,
+    is_from_other_code: OnceLock<bool>,
+}
+
 /// Returns the words that follow "because" under an object at which the cause starts.
 /// It returns `None` for a change of an attribute, where the value that forces the replacement is the reason.
-pub fn reason(assessment: &Assessment, cause: &Cause, finding: &Finding, is_plural: bool) -> Option<String> {
+pub fn reason(
+    assessment: &Assessment,
+    cause: &Cause,
+    memo: &CauseMemo,
+    finding: &Finding,
+    is_plural: bool,
+) -> Option<String> {
+    let of_the_cause = || {
+        memo.headline
+            .get_or_init(|| lowercase_start(&headline(assessment, cause)))
+            .clone()
+    };
     let (it, is, was, its) = if is_plural {
         ("they", "are", "were", "their")
     } else {
@@ -85,17 +104,13 @@ pub fn reason(assessment: &Assessment, cause: &Cause, finding: &Finding, is_plur
             format!("its type changed: it is now declared as {}", relative(new, address))
         }
         (CauseKind::Renamed, _, Some(new)) if !is_plural => format!("it was renamed to {}", relative(new, address)),
-        (CauseKind::Renamed, ..) => lowercase_start(&rename_headline(assessment, cause)),
-        (CauseKind::IndexShift, ..) => format!(
-            "the indexes of {} shifted, because a list gained or lost an item",
-            shifted(assessment, cause)
-        ),
+        (CauseKind::IndexShift, ..) => format!("{}, because a list gained or lost an item", of_the_cause()),
         (CauseKind::Drift, None, _) => format!("{its} {attribute} was changed outside Terraform"),
         (CauseKind::DeferredRead, ..) => format!(
             "{}, as a depends_on or a reference makes it wait, so Terraform has to assume that {attribute} changes",
-            lowercase_start(&headline(assessment, cause))
+            of_the_cause()
         ),
-        (CauseKind::Drift | CauseKind::Triggered, ..) => lowercase_start(&headline(assessment, cause)),
+        (CauseKind::Renamed | CauseKind::Drift | CauseKind::Triggered, ..) => of_the_cause(),
         (CauseKind::Tainted, ..) => format!("{it} {is} tainted, by a failed create or by `terraform taint`"),
         (CauseKind::Deposed, ..) => format!(
             "an unfinished replacement left {} behind",
@@ -111,7 +126,10 @@ pub fn reason(assessment: &Assessment, cause: &Cause, finding: &Finding, is_plur
                 link.other_root,
                 if is_plural { "them" } else { "it" }
             ),
-            None if assessment.is_from_other_code(cause) => {
+            None if *memo
+                .is_from_other_code
+                .get_or_init(|| assessment.is_from_other_code(cause)) =>
+            {
                 format!("{it} {was} applied from other code, and never declared in this checkout")
             }
             None => format!("{it} {is} no longer in the configuration"),
