@@ -341,7 +341,10 @@ pub fn remedy(assessment: &Assessment, commands: &Commands) -> Vec<Line> {
 
 /// Returns the start of a sentence that offers `fix` for an accident, and the flags that `fix` then needs.
 pub fn repair_offer(assessment: &Assessment, commands: &Commands) -> Option<(String, String)> {
-    let (kept, all) = (assessment.offers().kept_by_moves, assessment.verdict.gated_objects());
+    let (kept, all) = (
+        assessment.kept_by_a_repair().count(),
+        assessment.verdict.gated_objects(),
+    );
     match (kept, &assessment.diagnosis.candidates[..]) {
         _ if commands.cannot_fix => None,
         (0, []) => (!assessment.diagnosis.retypes.is_empty()).then(|| {

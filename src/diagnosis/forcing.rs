@@ -44,7 +44,7 @@ pub fn of(change: &Change) -> Vec<Forcing> {
             .filter(differs)
             .collect();
     }
-    if paths.iter().any(|path| differs(path) || change.is_unknown_at(path)) {
+    if paths.len() > 1 && paths.iter().any(|path| differs(path) || change.is_unknown_at(path)) {
         paths.retain(|path| differs(path) || change.is_unknown_at(path));
     }
     let mut found: Vec<Forcing> = paths
