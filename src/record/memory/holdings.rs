@@ -114,7 +114,7 @@ impl Holdings {
             Some(Mishap::Deleted)
         } else if !self.may_have_lineage(&now.stamp.lineage) {
             Some(Mishap::OtherLineage)
-        } else if now.count() == 0 && should_be_full {
+        } else if now.count() == 0 && self.objects > 0 && should_be_full {
             Some(Mishap::Emptied)
         } else {
             (now.stamp.serial < self.serial).then_some(Mishap::OlderVersion)
