@@ -13,7 +13,7 @@ mod refusals;
 mod saving;
 mod screen;
 mod unjudged;
-mod ways;
+pub mod ways;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -40,7 +40,6 @@ use judge::Case;
 use screen::Explanation;
 
 pub use unjudged::switched_off;
-pub use ways::{backup, confirm};
 
 /// Runs `apply` or `destroy` through the gate. Returns an exit code only if Terraform did not replace this process.
 pub fn apply(host: Host, binary: Binary, cwd: &Path, apply: &Apply) -> Result<u8> {
