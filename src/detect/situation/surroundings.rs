@@ -139,10 +139,14 @@ impl Surroundings {
         // If another environment's var-file was passed, do not record that as this state's usual var-file. The user's
         // consent is for this one plan only.
         run.usage = Some(usage).filter(|_| misplaced.as_ref().and_then(Circumstance::mixed_environments).is_none());
+        let is_a_refresh = saved.summary.as_ref().is_some_and(|summary| summary.is_refresh_only);
+        // A plan without changes has not been checked above. It only vouches for its var-files if it covers everything.
+        if plan.changed().next().is_none() && (is_a_refresh || root.flags.has_targets() || !plan.targets.is_empty()) {
+            run.usage = None;
+        }
         let lost = lost_state::check(host, root, memory, plan);
         run.unchecked.extend(lost_state::why_unchecked(host.store, plan));
         // A destroy undoes everybody's work on purpose, and neither it nor a refresh applies any code.
-        let is_a_refresh = saved.summary.as_ref().is_some_and(|summary| summary.is_refresh_only);
         let applies_code = !plan.is_destroy_requested && !is_a_refresh && root.options.purpose == Purpose::Apply;
         let checkout = self.checkout.as_ref().filter(|_| applies_code);
         let is_for_experiments = policy.is_for_experiments(&root.state_name());
