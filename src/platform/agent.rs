@@ -41,11 +41,7 @@ const SHARED: [(&str, &str); 4] = [
 
 /// Returns the variable that shows that an agent is calling, or `None` if a person or a script is.
 pub fn marker(context: &Context) -> Option<&'static str> {
-    let is_on = |name: &&str| {
-        context
-            .set_variable(name)
-            .is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
-    };
+    let is_on = |name: &&str| context.is_on(name);
     let has_the_value = |(name, pattern): &(&str, &str)| {
         context
             .text_variable(name)

@@ -42,12 +42,7 @@ pub struct CiJob {
 
 /// True if a CI job has started this command, so that nobody can come back to this machine afterwards.
 pub fn is_running(context: &Context) -> bool {
-    let is_on = |name| {
-        context
-            .set_variable(name)
-            .is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
-    };
-    ["CI", "TF_BUILD"].into_iter().any(is_on) || job(context).run.is_some()
+    ["CI", "TF_BUILD"].into_iter().any(|name| context.is_on(name)) || job(context).run.is_some()
 }
 
 /// Returns the branch that this job runs for, if the commit is the one that the job was started with.

@@ -95,6 +95,12 @@ impl Context {
         self.variables.iter().cloned()
     }
 
+    /// True if the variable is set to anything but `0`, `false` or an empty text.
+    pub fn is_on(&self, name: &str) -> bool {
+        self.set_variable(name)
+            .is_some_and(|value| value != "0" && !value.eq_ignore_ascii_case("false"))
+    }
+
     pub fn is_switched_off(&self) -> bool {
         self.variable("TFGUARD_OFF").is_some_and(|value| value == "1")
     }
