@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::core::effect::{Effect, Tier};
 use crate::core::policy::contents::{Policy, Rule};
-use crate::core::policy::scope::Scope;
+use crate::core::policy::scope::{Scope, matches_in_any_case};
 use crate::core::policy::selector::Selector;
 use crate::core::state_name::StateName;
 use crate::core::way::Way;
@@ -53,10 +53,7 @@ impl Environment {
     pub fn holds(&self, state: &StateName) -> bool {
         match &state.name {
             // On a disk that ignores case, as a Mac's does, `PROD` reaches the state of `prod`.
-            Some(name) if self.is_guarded() => {
-                let is_alike = |pattern: &String| wildcard_match(&pattern.to_lowercase(), &name.to_lowercase());
-                self.states.iter().any(is_alike)
-            }
+            Some(name) if self.is_guarded() => matches_in_any_case(&self.states, name),
             Some(name) => self.states.iter().any(|pattern| wildcard_match(pattern, name)),
             None => state.environment.as_ref() == Some(&self.name),
         }

@@ -64,8 +64,7 @@ impl Scope {
         // On a disk that ignores case, as a Mac's does, `PROD` reaches the state of `prod`, so a name that differs only
         // in case gives `None`, for "unknown".
         let compare = |patterns: &[String], name: &String| {
-            let is_alike = |pattern: &String| wildcard_match(&pattern.to_lowercase(), &name.to_lowercase());
-            Some(matches(patterns, name)).filter(|is_a_match| *is_a_match || !patterns.iter().any(is_alike))
+            Some(matches(patterns, name)).filter(|is_a_match| *is_a_match || !matches_in_any_case(patterns, name))
         };
         let answer = |patterns: &[String], name: &Option<String>| match name {
             _ if patterns.is_empty() => Some(true),
@@ -82,4 +81,12 @@ impl Scope {
             of_the_environment,
         ]
     }
+}
+
+/// True if one of the patterns matches the name when case is ignored.
+pub fn matches_in_any_case(patterns: &[String], name: &str) -> bool {
+    let name = name.to_lowercase();
+    patterns
+        .iter()
+        .any(|pattern| wildcard_match(&pattern.to_lowercase(), &name))
 }
